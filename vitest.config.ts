@@ -1,0 +1,27 @@
+import { fileURLToPath } from "node:url";
+import { defineConfig } from "vitest/config";
+
+const WITHOUT_SERVICES = ["test/unit/**/*.test.ts", "test/simulation/**/*.test.ts"];
+const DIST = new RegExp(fileURLToPath(new URL("dist/", import.meta.url)).replace(/[.*+?^${}()|[\]\\]/g, "\\$&"));
+
+export default defineConfig({
+  test: {
+    maxWorkers: 2,
+    testTimeout: 60_000,
+    hookTimeout: 60_000,
+    // Node loads the built package itself, as it does for users: the SDK reads its own files and spawns from them.
+    server: { deps: { external: [DIST, /^heddle(\/|$)/] } },
+    projects: [
+      { extends: true, test: { name: "pure", include: WITHOUT_SERVICES } },
+      {
+        extends: true,
+        test: {
+          name: "services",
+          include: ["test/**/*.test.ts"],
+          exclude: WITHOUT_SERVICES,
+          globalSetup: "test/support/global-setup.ts",
+        },
+      },
+    ],
+  },
+});
