@@ -25,7 +25,16 @@ function layerRules(layer, index) {
   };
   if (PURE.includes(layer)) {
     patterns.push({ regex: `^(?!\\.|(${PURE_PACKAGES.join("|")})$)`, message: "The core does no I/O." });
-    const banned = ["process", "performance", "crypto", "fetch", "console", "setTimeout", "setInterval", "setImmediate"];
+    const banned = [
+      "process",
+      "performance",
+      "crypto",
+      "fetch",
+      "console",
+      "setTimeout",
+      "setInterval",
+      "setImmediate",
+    ];
     rules["no-restricted-globals"] = ["error", ...banned.map((name) => ({ name, message: impure }))];
     rules["no-restricted-properties"] = [
       "error",

@@ -1,0 +1,150 @@
+// How an attempt ends, and what becomes of its task.
+import { ERROR_NAMES } from "../protocol/errors.js";
+import type { Millis } from "../protocol/ids.js";
+import type { AttemptFailure, MessageOf, Output } from "../protocol/messages.js";
+import { show } from "../protocol/units.js";
+import { observeDuration } from "../scheduler/durations.js";
+import { seal } from "../state/ledger.js";
+import { canonical, isSettled } from "../state/objects.js";
+import type { Attempt, Node, ObjectRecord, ObjectState, Task, Tries } from "../state/records.js";
+import type { Tables } from "../state/tables.js";
+import { leaveAllocation, removeAttempt, setTaskState } from "../state/tasks.js";
+import { rejection, unknownObject } from "./callers.js";
+import { cancelDescendants } from "./cancelling.js";
+import { awaitInputs, failTask, removeIfSpent, retire, settle } from "./dependencies.js";
+import { newFailure } from "./failures.js";
+import { discardValue, dropHoldings, stateFor } from "./objects.js";
+import type { Outbox } from "./outbox.js";
+
+/** The attempt needs its allocation no more. If it was waiting, its node learns that nothing else is on the way. */
+export function vacate(tables: Tables, attempt: Attempt, out: Outbox): void {
+  const { id, node, allocation, phase } = attempt;
+  if (allocation && (phase === "blocked" || phase === "resuming")) {
+    out.order(node, { type: "resumed", allocation: allocation.id, attempt: id });
+  }
+  leaveAllocation(tables, attempt);
+}
+
+/** Takes an attempt off the books. False if its task was over already. */
+function end(tables: Tables, attempt: Attempt, failed: boolean, out: Outbox): boolean {
+  const { task } = attempt;
+  vacate(tables, attempt, out);
+  removeAttempt(tables, attempt);
+  if (attempt.held || attempt.watches) tables.agenda.add(task.spec.job.id, dropHoldings(tables, attempt, failed, out));
+  if (task.state.kind !== "finished") return true;
+  task.state.stopping = null;
+  removeIfSpent(tables, task);
+  return false;
+}
+
+/** Whether `output` would wait for itself by standing for `target`, directly or through lists. */
+function closesCycle(output: ObjectRecord, target: ObjectRecord): boolean {
+  const reached = new Set([canonical(target)]);
+  for (const object of reached) {
+    if (object.state.kind !== "list" || isSettled(object)) continue;
+    for (const member of object.state.members) reached.add(canonical(member));
+  }
+  return reached.has(output);
+}
+
+function stateOfOutput(
+  tables: Tables,
+  { task, node }: Attempt,
+  object: ObjectRecord,
+  output: Output,
+): ObjectState | string {
+  if (output.kind !== "alias") return stateFor(tables, output, node);
+  const target = tables.objects.get(output.target);
+  if (!target) return unknownObject(tables, output.target);
+  if (!closesCycle(object, target)) return { kind: "alias", target, shortcut: target };
+  return `Alias cycle: task ${show(task.spec.task.name)} returned a ref that leads back to its own result. Return a value.`;
+}
+
+export function discardOutputs(tables: Tables, node: Node, outputs: Output[], out: Outbox): void {
+  for (const output of outputs) if (output.kind !== "alias") discardValue(tables, output, node, out);
+}
+
+export function onFinished(tables: Tables, attempt: Attempt, report: MessageOf<"finished">, out: Outbox): void {
+  const { task, node } = attempt;
+  if (end(tables, attempt, false, out)) {
+    observeDuration(task, report.millis);
+    task.outputs.forEach((object, index) => {
+      const output = report.outputs[index];
+      const state = output ? stateOfOutput(tables, attempt, object, output) : "The node reported too few results.";
+      object.attempt = task.tries.made + 1;
+      if (typeof state !== "string") return settle(tables, object, state, out);
+      settle(tables, object, { kind: "failed", failure: newFailure(tables, object.job, rejection(state)) }, out);
+    });
+    tables.changeTotals().finished++;
+    retire(tables, task, out);
+  }
+  discardOutputs(tables, node, report.outputs, out);
+}
+
+/** The exponential step and up to half as much again. The jitter comes from the id, so a replay gives the same. */
+function backoffFor({ id, tries, spec }: Task): Millis {
+  const { initial, max } = spec.task.backoff;
+  const seed = [...id].reduce((hash, char) => Math.imul(hash ^ char.charCodeAt(0), 16777619), tries.made) >>> 0;
+  return Math.min(max, initial * 2 ** Math.min(tries.charged - 1, 60) * (1 + (seed % 1000) / 2000));
+}
+
+function count(tables: Tables, task: Task, change: Partial<Tries>): void {
+  task.tries = { ...task.tries, made: task.tries.made + 1, ...change };
+  tables.tasks.touch(task);
+}
+
+export function runAgain(tables: Tables, task: Task, out: Outbox): void {
+  setTaskState(tables, task, { kind: "waiting", missing: 0 });
+  awaitInputs(tables, task, out);
+}
+
+function isRetried({ spec }: Task, { kind, names }: AttemptFailure): boolean {
+  const { retryOn } = spec.task;
+  if (kind !== "error") return kind === "crash";
+  return Array.isArray(retryOn) ? retryOn.some((name) => names.includes(name)) : retryOn;
+}
+
+export function onFailed(tables: Tables, attempt: Attempt, failure: AttemptFailure, out: Outbox): void {
+  const { task } = attempt;
+  const { kind, error } = failure;
+  if (!end(tables, attempt, true, out)) return;
+  if (kind === "stopped" || kind === "bumped") {
+    count(tables, task, { alone: task.tries.alone || kind === "bumped" });
+    return runAgain(tables, task, out);
+  }
+  count(tables, task, { charged: task.tries.charged + 1 });
+  const again = isRetried(task, failure) && task.tries.charged <= task.spec.task.retries;
+  // The next attempt will ask for its keyed children, and they may need their siblings.
+  const reusesChildren = (): boolean =>
+    again && [...(task.children ?? [])].some(({ id }) => tables.objects.get(id)?.keyed);
+  if (error.code === "TIMEOUT" && !reusesChildren()) cancelDescendants(tables, task, false, out);
+  if (again) return setTaskState(tables, task, { kind: "delayed", until: tables.now + backoffFor(task) });
+  const { made } = task.tries;
+  const message =
+    kind === "crash" ? `After ${made} ${made === 1 ? "attempt" : "attempts"}: ${error.message}` : error.message;
+  failTask(tables, task, newFailure(tables, task.spec.job.id, { ...error, message }), out);
+}
+
+/** Its node has given it back unstarted. */
+export function onReturned(tables: Tables, attempt: Attempt, out: Outbox): void {
+  if (attempt.allocation) seal(attempt.allocation);
+  if (end(tables, attempt, false, out)) runAgain(tables, attempt.task, out);
+}
+
+/** Its node is dead, or does not have it. */
+export function onLost(tables: Tables, attempt: Attempt, why: string, out: Outbox): void {
+  const { task } = attempt;
+  if (attempt.phase !== "sent" || task.tries.forgiven) {
+    const message = `Task ${show(task.spec.task.name)} was lost: ${why}.`;
+    return onFailed(
+      tables,
+      attempt,
+      { kind: "crash", error: { code: "CRASHED", message }, names: [ERROR_NAMES.CRASHED] },
+      out,
+    );
+  }
+  // It may only have been queued there. From now on it is sent alone, so the next loss is its own.
+  if (!end(tables, attempt, true, out)) return;
+  count(tables, task, { forgiven: true });
+  runAgain(tables, task, out);
+}

@@ -1,0 +1,53 @@
+import type { MessageOf } from "../protocol/messages.js";
+import { show } from "../protocol/units.js";
+import { NONE } from "../state/records.js";
+import type { ObjectRecord, Task } from "../state/records.js";
+import type { Tables } from "../state/tables.js";
+import { failTask } from "./dependencies.js";
+import { excuse, newFailure } from "./failures.js";
+import type { Outbox } from "./outbox.js";
+
+/** Fails the task's outputs at once. Its attempt stays charged until its node says that it has stopped. */
+export function cancelOne(tables: Tables, task: Task, why: string, force: boolean, out: Outbox): void {
+  const { state, spec } = task;
+  const attempt = state.kind === "assigned" ? state.attempt : state.kind === "finished" && force && state.stopping;
+  if (attempt) out.order(attempt.node, { type: "stop", attempt: attempt.id, force });
+  if (state.kind === "finished") return;
+  const message = `Task ${show(spec.task.name)} was cancelled${why}.`;
+  failTask(tables, task, newFailure(tables, spec.job.id, { code: "CANCELLED", message }), out);
+}
+
+/** Cancels the children that the task has now, and theirs. */
+export function cancelDescendants(tables: Tables, task: Task, force: boolean, out: Outbox): void {
+  if (!task.children?.size) return;
+  task.cancelling = { below: tables.nextSerial, force };
+  tables.tasks.touch(task);
+  tables.agenda.add(task.spec.job.id, cancelChildren(tables, task, out));
+}
+
+export function* cancelChildren(tables: Tables, task: Task, out: Outbox): Generator<void> {
+  const { below = 0, force = false } = task.cancelling ?? {};
+  for (const child of task.children ?? NONE) {
+    if (child.serial >= below) continue;
+    cancelDescendants(tables, child, force, out);
+    yield cancelOne(tables, child, ` with its parent ${show(task.spec.task.name)}`, force, out);
+  }
+}
+
+/** The task that has the object as an output, while its row is there. */
+export function producerOf(tables: Tables, { id, creator }: ObjectRecord): Task | undefined {
+  return creator && (id === creator || id.startsWith(`${creator}:`)) ? tables.tasks.get(creator) : undefined;
+}
+
+export function onCancel(tables: Tables, { ids, force }: MessageOf<"cancel">, out: Outbox): void {
+  const objects = new Set(ids.flatMap((id) => tables.objects.get(id) ?? []));
+  for (const { state } of objects) if (state.kind === "list") for (const member of state.members) objects.add(member);
+  for (const object of objects) {
+    // Whoever cancels has no more interest in a failure.
+    excuse(tables, object);
+    const task = producerOf(tables, object);
+    if (!task) continue;
+    cancelDescendants(tables, task, force, out);
+    cancelOne(tables, task, "", force, out);
+  }
+}

@@ -1,0 +1,70 @@
+// An object is freed once nothing holds it, and takes with it what only it held.
+import { partitionOf, uploaderOf } from "../protocol/ids.js";
+import { isHeld, namedBy, removeObject, setObjectState } from "../state/objects.js";
+import { NONE, PENDING } from "../state/records.js";
+import type { Failure, Node, ObjectRecord, ObjectState } from "../state/records.js";
+import type { Tables } from "../state/tables.js";
+import type { Outbox } from "./outbox.js";
+
+const SHOWN_FAILURES = 5;
+const EMPTY: ObjectState = { kind: "list", members: NONE, missing: 0 };
+
+/** Has a replica delete a blob of this partition, unless a row names it. */
+export function discardBlob(tables: Tables, key: string, out: Outbox): void {
+  const { blobPrefix, partition } = tables.setup;
+  if (!key.startsWith(blobPrefix) || partitionOf(uploaderOf(key)) !== partition) return;
+  if (tables.blobs.has(key) || tables.trash.has(key)) return;
+  tables.trash.add({ id: key });
+  out.effects.trashed = true;
+}
+
+export function dropCopy(node: Node, key: string, out: Outbox): void {
+  const last = out.lastOrder(node, key.length);
+  if (last?.type === "drop") last.keys.push(key);
+  else out.order(node, { type: "drop", keys: [key] });
+}
+
+function forgetFailure(tables: Tables, failure: Failure): void {
+  tables.failures.delete(failure);
+  const job = tables.jobs.get(failure.job);
+  if (failure.observed || !job) return;
+  job.unobserved.count++;
+  if (job.unobserved.errors.length < SHOWN_FAILURES) job.unobserved.errors.push(failure.error);
+  tables.jobs.touch(job);
+}
+
+/** Gives an object another state, and lets go of all that the old one kept. */
+export function replaceState(tables: Tables, object: ObjectRecord, state: ObjectState, out: Outbox): void {
+  const old = object.state;
+  setObjectState(tables, object, state);
+  if (old.kind === "failed" && old.failure.objects === 0) forgetFailure(tables, old.failure);
+  if (old.kind === "blob") {
+    discardBlob(tables, old.blob.key, out);
+    for (const node of old.copies) dropCopy(node, old.blob.key, out);
+  }
+  const named = namedBy(old);
+  if (named.length > 0) tables.agenda.add(object.job, freeEach(tables, named, out));
+}
+
+export function freeIfUnheld(tables: Tables, object: ObjectRecord, out: Outbox): void {
+  if (isHeld(object) || !tables.objects.holds(object)) return;
+  replaceState(tables, object, PENDING, out);
+  removeObject(tables, object);
+}
+
+export function* freeEach(tables: Tables, objects: Iterable<ObjectRecord>, out: Outbox): Generator<void> {
+  for (const object of objects) yield freeIfUnheld(tables, object, out);
+}
+
+/** Counting cannot free objects that only hold each other. This empties those, and counting does the rest. */
+export function* breakCycles(tables: Tables, among: Set<ObjectRecord>, out: Outbox): Generator<void> {
+  const inner = new Map<ObjectRecord, number>();
+  for (const { state } of among) for (const named of namedBy(state)) inner.set(named, (inner.get(named) ?? 0) + 1);
+  const isRoot = (object: ObjectRecord): boolean => isHeld({ ...object, pins: object.pins - (inner.get(object) ?? 0) });
+  const reached = new Set([...among].filter(isRoot));
+  for (const { state } of reached) for (const named of namedBy(state)) if (among.has(named)) reached.add(named);
+  for (const object of [...among]) {
+    if (!reached.has(object) && tables.objects.holds(object)) replaceState(tables, object, EMPTY, out);
+    yield freeIfUnheld(tables, object, out);
+  }
+}

@@ -1,0 +1,114 @@
+// A job's code, and its end.
+import type { MessageOf } from "../protocol/messages.js";
+import { show } from "../protocol/units.js";
+import { hasCredit } from "../state/credit.js";
+import { removeHolder } from "../state/objects.js";
+import type { Code, Job } from "../state/records.js";
+import type { Tables } from "../state/tables.js";
+import { cancelOne } from "./cancelling.js";
+import { depart } from "./departures.js";
+import { settle } from "./dependencies.js";
+import { newFailure } from "./failures.js";
+import { breakCycles, discardBlob, freeIfUnheld } from "./freeing.js";
+import { blobProblem, dropHoldings } from "./objects.js";
+import type { Outbox } from "./outbox.js";
+
+export function onCode(tables: Tables, job: Job, { hash, blob }: MessageOf<"code">, out: Outbox): void {
+  let code = tables.code.get(hash);
+  if (!code && !blobProblem(tables, blob)) {
+    code = tables.code.add({ id: hash, blob, jobs: 0 });
+    tables.blobs.add(blob.key);
+  }
+  discardBlob(tables, blob.key, out);
+  if (!code || job.code.has(hash)) return;
+  code.jobs++;
+  job.code.add(hash);
+  tables.jobs.touch(job);
+}
+
+function setPhase(tables: Tables, job: Job, phase: Job["phase"]): void {
+  job.phase = phase;
+  tables.jobs.touch(job);
+  tables.closing.add(job);
+}
+
+export function onFinish(tables: Tables, job: Job, { cancel }: MessageOf<"finish">, out: Outbox): void {
+  if (cancel) endJob(tables, job, out);
+  else setPhase(tables, job, "finishing");
+}
+
+export function endJob(tables: Tables, job: Job, out: Outbox): void {
+  if (job.phase === "ending") return;
+  setPhase(tables, job, "ending");
+  for (const lane of job.lanes.values()) tables.backlog.delete(lane);
+  tables.agenda.add(job.id, windDown(tables, job, out));
+}
+
+export function* windDown(tables: Tables, job: Job, out: Outbox): Generator<void> {
+  const why = " because its job ended";
+  // What runs goes first: it is in other jobs' way.
+  for (const { task } of job.attempts) yield cancelOne(tables, task, why, false, out);
+  for (const task of job.tasks) {
+    const { outputs } = task;
+    cancelOne(tables, task, why, false, out);
+    // Freed in the same commit, its outputs are deleted without having been written again.
+    for (const output of outputs) {
+      removeHolder(tables, job, output);
+      freeIfUnheld(tables, output, out);
+    }
+    yield;
+  }
+  yield* dropHoldings(tables, job, false, out);
+  for (const object of job.objects) {
+    if (object.state.kind === "uploading") {
+      const message = `Object ${object.id} is lost: its job ended before it was uploaded.`;
+      settle(
+        tables,
+        object,
+        { kind: "failed", failure: newFailure(tables, job.id, { code: "OBJECT_LOST", message }) },
+        out,
+      );
+    }
+    if (object.keyed) tables.objects.touch(object);
+    object.keyed = false;
+    yield freeIfUnheld(tables, object, out);
+  }
+}
+
+function removeJob(tables: Tables, job: Job, out: Outbox): void {
+  out.reply(job, { type: "ended", unobserved: job.unobserved });
+  for (const node of tables.nodes.values())
+    if (node.state !== "joining") out.order(node, { type: "jobEnded", job: job.id });
+  for (const hash of job.code) {
+    const code = tables.code.get(hash) as Code;
+    if (--code.jobs > 0) continue;
+    tables.code.delete(code);
+    tables.blobs.delete(code.blob.key);
+    discardBlob(tables, code.blob.key, out);
+  }
+  const sender = tables.senders.get(job.id);
+  if (sender) depart(tables, sender, { code: "CONNECTION", message: "The job has ended." }, false, out);
+  tables.jobs.delete(job);
+  tables.closing.delete(job);
+  tables.throttled.delete(job);
+  out.event("info", `Job ${show(job.profile.name)} (${job.id}) has ended.`);
+}
+
+function* close(tables: Tables, job: Job, out: Outbox): Generator<void> {
+  yield* breakCycles(tables, job.objects, out);
+  removeJob(tables, job, out);
+}
+
+/** Moves on the jobs that wait for their tasks, for their clean-up or for credit. */
+export function advanceJobs(tables: Tables, out: Outbox): void {
+  for (const job of tables.closing) {
+    if (job.phase === "finishing" && job.unfinished === 0) endJob(tables, job, out);
+    const isQuiet = job.phase === "ending" && job.tasks.size === 0 && !tables.agenda.has(job.id);
+    if (isQuiet) tables.agenda.add(job.id, close(tables, job, out));
+  }
+  for (const job of tables.throttled) {
+    if (!hasCredit(tables, job)) continue;
+    tables.throttled.delete(job);
+    out.acknowledge(job);
+  }
+}

@@ -1,0 +1,29 @@
+// Finds, in freshly loaded tables, the cascades and waits that were under way.
+import { canonical, isHeld } from "../state/objects.js";
+import type { Tables } from "../state/tables.js";
+import { isSpent } from "../state/tasks.js";
+import { cancelChildren } from "./cancelling.js";
+import { awaitInputs, awaitMembers, enlist, removeSpent } from "./dependencies.js";
+import { freeEach } from "./freeing.js";
+import { windDown } from "./jobs.js";
+import type { Outbox } from "./outbox.js";
+
+/** Changes no row: whatever does is put on the agenda, which keeps commits small. Pauses after each row. */
+export function* resume(tables: Tables, out: Outbox): Generator<void> {
+  for (const job of tables.jobs.values()) {
+    if (job.phase !== "running") tables.closing.add(job);
+    if (job.phase === "ending") tables.agenda.add(job.id, windDown(tables, job, out));
+    else tables.throttled.add(job);
+  }
+  for (const object of tables.objects.values()) {
+    if (!isHeld(object)) tables.agenda.add(object.job, freeEach(tables, [object], out));
+    awaitMembers(tables, object, out);
+    for (const watch of object.watches) enlist(tables, watch, canonical(object), out);
+    yield;
+  }
+  for (const task of tables.tasks.values()) {
+    if (isSpent(task)) tables.agenda.add(task.spec.job.id, removeSpent(tables, task));
+    if (task.cancelling) tables.agenda.add(task.spec.job.id, cancelChildren(tables, task, out));
+    yield awaitInputs(tables, task, out);
+  }
+}

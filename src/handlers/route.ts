@@ -1,0 +1,151 @@
+// Hands each message to its handler.
+import type { ClientMessage, DriverMessage, InvalidMessage, Message, NodeMessage } from "../protocol/messages.js";
+import { isHeavy, pressureOf } from "../state/credit.js";
+import type { Attempt, Job, Node, Sender } from "../state/records.js";
+import type { Tables } from "../state/tables.js";
+import { isStopping } from "../state/tasks.js";
+import { discardOutputs, onFailed, onFinished, onReturned, vacate } from "./attempts.js";
+import { describeMemory, refuse, rejection } from "./callers.js";
+import type { Caller } from "./callers.js";
+import { onCancel } from "./cancelling.js";
+import { discardBlob } from "./freeing.js";
+import { onCode, onFinish } from "./jobs.js";
+import { attemptOn, markStarted, onBlocked, onEvicted, onFetched, onHeartbeat } from "./nodes.js";
+import { onLog, onProgress, onResume, setNodeState } from "./nodes.js";
+import { discardValue, onAll, onHold, onInspect, onPut, onRelease, onUnwatch, onUpload } from "./objects.js";
+import { onUploadEnded, onWatch } from "./objects.js";
+import type { Outbox } from "./outbox.js";
+import { expel } from "./senders.js";
+import { onSubmit } from "./submit.js";
+
+type AttemptReport = Extract<NodeMessage, { attempt: unknown }>;
+
+function onInvalid(tables: Tables, caller: Caller, { ids, reason }: InvalidMessage, out: Outbox): void {
+  const text = `A message was rejected because ${reason}.`;
+  out.event("warn", `${text} It came from ${caller.sender}.`);
+  if (ids.length > 0) refuse(tables, caller, ids, text);
+  else out.reply(caller.job, { type: "notice", text });
+}
+
+function fromUserCode(tables: Tables, caller: Caller, message: Message, out: Outbox): void {
+  switch (message.type) {
+    case "submit":
+      return onSubmit(tables, caller, message, out);
+    case "put":
+      return onPut(tables, caller, message, out);
+    case "all":
+      return onAll(tables, caller, message, out);
+    case "hold":
+      return onHold(tables, caller, message);
+    case "release":
+      return onRelease(tables, caller, message, out);
+    case "watch":
+      return onWatch(tables, caller, message, out);
+    case "unwatch":
+      return onUnwatch(tables, caller, message, out);
+    case "cancel":
+      return onCancel(tables, message, out);
+    case "inspect":
+      return onInspect(tables, caller, message, out);
+    case "invalid":
+      return onInvalid(tables, caller, message, out);
+    default:
+      return onInvalid(
+        tables,
+        caller,
+        { type: "invalid", reason: `its sender may not say "${message.type}"`, ids: [] },
+        out,
+      );
+  }
+}
+
+function fromDriver(tables: Tables, sender: Sender, job: Job, message: Message, out: Outbox): void {
+  const caller: Caller = { sender: job.id, job, holder: job, task: null };
+  if (message.type === "submit" && pressureOf(tables) === "critical" && isHeavy(tables, job)) {
+    // Even refusals take memory, so a job that keeps asking has to go.
+    const error = rejection(`The job was stopped: ${describeMemory(tables, job)}`);
+    expel(tables, sender, "has filled Redis", error, out);
+    return out.post(sender.address, { type: "gone", error }, true);
+  }
+  if (message.type === "uploaded" || message.type === "uploadFailed") return onUploadEnded(tables, job, message, out);
+  if (message.type === "code") return onCode(tables, job, message, out);
+  if (job.phase === "ending") return;
+  if (message.type === "upload") return onUpload(tables, caller, message);
+  if (message.type === "finish") return onFinish(tables, job, message, out);
+  fromUserCode(tables, caller, message, out);
+}
+
+function aboutAttempt(tables: Tables, attempt: Attempt, report: AttemptReport, out: Outbox): void {
+  if (report.type === "finished") return onFinished(tables, attempt, report, out);
+  if (report.type === "failed") return onFailed(tables, attempt, report.failure, out);
+  markStarted(tables, attempt);
+  switch (report.type) {
+    case "computed":
+      return vacate(tables, attempt, out);
+    case "blocked":
+      return onBlocked(tables, attempt);
+    case "resume":
+      return onResume(tables, attempt);
+    case "progress":
+      return onProgress(tables, attempt, report);
+    case "log":
+      return onLog(tables, attempt, report, out);
+  }
+}
+
+function fromAttempt(
+  tables: Tables,
+  node: Node,
+  message: ClientMessage | DriverMessage | InvalidMessage,
+  out: Outbox,
+): void {
+  const attempt = "by" in message && message.by ? attemptOn(tables, node, message.by) : undefined;
+  if (attempt && !isStopping(attempt) && attempt.task.spec.job.phase !== "ending") {
+    const { task } = attempt;
+    markStarted(tables, attempt);
+    return fromUserCode(tables, { sender: node.id, job: task.spec.job, holder: attempt, task }, message, out);
+  }
+  if (message.type === "put") discardValue(tables, message.value, node, out);
+  if (message.type === "invalid")
+    out.event("warn", `A message from ${node.id} was rejected because ${message.reason}.`);
+}
+
+function fromNode(tables: Tables, sender: Sender, node: Node, message: Message, out: Outbox): void {
+  if ("attempt" in message) {
+    const attempt = attemptOn(tables, node, message.attempt);
+    if (attempt) aboutAttempt(tables, attempt, message, out);
+    else if (message.type === "finished") discardOutputs(tables, node, message.outputs, out);
+    return;
+  }
+  switch (message.type) {
+    case "join":
+      return setNodeState(tables, node, "alive");
+    case "heartbeat":
+      return onHeartbeat(tables, node, message, out);
+    case "drain":
+      return setNodeState(tables, node, "draining");
+    case "leave":
+      setNodeState(tables, node, "draining");
+      return expel(tables, sender, "has left", { code: "CONNECTION", message: "The node has left." }, out);
+    case "returned":
+      for (const attempt of message.attempts.map((id) => attemptOn(tables, node, id))) {
+        if (attempt && tables.attempts.holds(attempt)) onReturned(tables, attempt, out);
+      }
+      return;
+    case "fetched":
+      return onFetched(tables, node, message, out);
+    case "evicted":
+      return onEvicted(tables, node, message);
+    case "discard":
+      return discardBlob(tables, message.key, out);
+    default:
+      return fromAttempt(tables, node, message, out);
+  }
+}
+
+export function route(tables: Tables, sender: Sender, message: Message, out: Outbox): void {
+  if (!tables.senders.holds(sender)) return;
+  const node = tables.nodes.get(sender.id);
+  if (node) fromNode(tables, sender, node, message, out);
+  else fromDriver(tables, sender, tables.jobs.get(sender.id) as Job, message, out);
+}

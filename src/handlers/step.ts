@@ -1,0 +1,142 @@
+// The core's entry: inputs and the time go in; changed rows and effects come out.
+import { messageOf } from "../protocol/errors.js";
+import { uploaderOf } from "../protocol/ids.js";
+import type { Millis } from "../protocol/ids.js";
+import type { Batch, Envelope } from "../protocol/messages.js";
+import { RECORD_WEIGHT, weigh } from "../protocol/weight.js";
+import { statusOf } from "../state/status.js";
+import type { Tables } from "../state/tables.js";
+import { dispatch, fireTimers } from "./dispatch.js";
+import { discardBlob } from "./freeing.js";
+import { checkHealth, healthInterval, listenUpTo } from "./health.js";
+import { advanceJobs } from "./jobs.js";
+import { Outbox } from "./outbox.js";
+import type { Effects } from "./outbox.js";
+import { resume } from "./resume.js";
+import { route } from "./route.js";
+import { hear, onHello } from "./senders.js";
+
+/** What the lock holder itself has found out. None of it needs to survive the holder. */
+export type Finding =
+  | { kind: "deleted"; keys: string[] }
+  | { kind: "listed"; keys: string[] }
+  | { kind: "memory"; used: number; limit: number }
+  /** The inbox was empty at this input's time. */
+  | { kind: "quiet" };
+
+export interface Input {
+  /** The inbox's time of arrival; 0 for a finding that says nothing about the inbox. */
+  at: Millis;
+  body: Envelope | Finding;
+}
+
+export interface Outcome extends Effects {
+  /** How many inputs were handled. The rest did not fit in one commit. */
+  consumed: number;
+  /** When to step again at the latest. */
+  wakeAt: Millis;
+}
+
+/** A step threw, and the tables are of no more use. `culprit` is what was being handled, if anything. */
+export class StepError extends Error {
+  constructor(
+    cause: unknown,
+    readonly culprit: { input: number; message: number | null } | null,
+  ) {
+    super(messageOf(cause), { cause });
+  }
+}
+
+/** A partition's tables, and the steps that change them. */
+export class Core {
+  /** It lasts as long as the tables, since chores outlive the step that began them. */
+  private readonly out: Outbox;
+  private culprit: StepError["culprit"] = null;
+
+  constructor(readonly tables: Tables) {
+    this.out = new Outbox(tables);
+  }
+
+  /** After a load, run this to its end before the first step. */
+  resume(now: Millis): Generator<void> {
+    this.tables.now = now;
+    return resume(this.tables, this.out);
+  }
+
+  /** With `singly`, all that follows from a message is done before the next, so that a throw finds its culprit. */
+  step(inputs: readonly Input[], now: Millis, singly = false): Outcome {
+    const { tables, out } = this;
+    tables.now = Math.max(tables.now, now);
+    this.culprit = null;
+    try {
+      let consumed = 0;
+      while (consumed < inputs.length && out.weight < tables.policy.stepWeight) {
+        this.handle(inputs[consumed] as Input, consumed++, singly);
+      }
+      if (!singly) this.culprit = null;
+      checkHealth(tables, out);
+      const isDone = this.followUp() && consumed === inputs.length;
+      const due = Math.min(tables.timers.peek()?.at ?? Infinity, tables.healthCheckedAt + healthInterval(tables));
+      return { ...out.close(), consumed, wakeAt: isDone ? due : tables.now };
+    } catch (error) {
+      throw new StepError(error, this.culprit);
+    }
+  }
+
+  private handle({ at, body }: Input, index: number, singly: boolean): void {
+    const { tables, out } = this;
+    this.culprit = { input: index, message: null };
+    if (at > 0) listenUpTo(tables, at);
+    switch (body.kind) {
+      case "hello":
+        return onHello(tables, body, out);
+      case "batch":
+        return this.handleBatch(body, index, singly);
+      case "beat":
+        return void hear(tables, body, out);
+      case "status":
+        return out.post(body.address, { type: "status", status: statusOf(tables) }, true);
+      case "deleted":
+        for (const id of body.keys) if (tables.trash.has(id)) tables.trash.delete({ id });
+        return;
+      case "listed":
+        for (const key of body.keys) if (!tables.senders.has(uploaderOf(key))) discardBlob(tables, key, out);
+        out.weight += body.keys.length * RECORD_WEIGHT;
+        return;
+      case "memory":
+        tables.memory = { used: body.used, limit: body.limit };
+        return;
+      case "quiet":
+        return;
+    }
+  }
+
+  private handleBatch(batch: Batch, input: number, singly: boolean): void {
+    const { tables, out } = this;
+    const sender = hear(tables, batch, out);
+    if (!sender || batch.seq <= sender.handled) return;
+    sender.handled = batch.seq;
+    tables.senders.touch(sender);
+    const job = tables.jobs.get(sender.id);
+    if (job) out.acknowledge(job);
+    batch.messages.forEach((message, index) => {
+      this.culprit = { input, message: index };
+      out.weight += weigh(message);
+      route(tables, sender, message, out);
+      if (singly) this.followUp();
+    });
+  }
+
+  /** Timers, cascades and dispatch. Gives false if some of it has to wait for the next commit. */
+  private followUp(): boolean {
+    const { tables, out } = this;
+    const limit = out.weight + tables.policy.stepWeight;
+    const spend = (): boolean => (out.weight += RECORD_WEIGHT) <= limit;
+    fireTimers(tables, spend, out);
+    do {
+      tables.agenda.advance(spend);
+      advanceJobs(tables, out);
+    } while (!tables.agenda.isEmpty && out.weight < limit);
+    return dispatch(tables, out) && tables.agenda.isEmpty;
+  }
+}

@@ -1,0 +1,111 @@
+// What the core says to senders.
+import type { ErrorRecord } from "./errors.js";
+import type { AllocationId, AttemptId, JobId, Millis, ObjectId, SenderId, TaskId } from "./ids.js";
+import type { Limits } from "./limits.js";
+import type { Blob, TaskSpec } from "./messages.js";
+import type { Status } from "./status.js";
+
+/** An object's content, as its reader gets it. */
+export type Content =
+  | { kind: "inline"; bytes: Uint8Array; refs: ObjectId[] }
+  | { kind: "blob"; id: ObjectId; blob: Blob; refs: ObjectId[] }
+  | { kind: "list"; members: Content[] }
+  /** Left out to keep the frame small: the reader watches it by id. */
+  | { kind: "deferred"; id: ObjectId };
+
+/** The answer to a watch. `settled` answers one that wants no value. */
+export type Delivery = Content | { kind: "failed"; error: ErrorRecord } | { kind: "settled" };
+
+export interface Inspection {
+  state: "waiting" | "ready" | "running" | "done" | "failed";
+  attempt: number;
+  progress: number | null;
+  error: ErrorRecord | null;
+}
+
+/** For user code, whether it runs in a driver or in a task. */
+export type ClientReply =
+  | { type: "delivery"; id: ObjectId; delivery: Delivery }
+  | { type: "inspected"; request: number; inspections: Inspection[] };
+
+export interface Unobserved {
+  count: number;
+  /** The first few. */
+  errors: ErrorRecord[];
+}
+
+export type Reply =
+  | ClientReply
+  | { type: "log"; task: string; node: string; stream: "stdout" | "stderr"; text: string }
+  | { type: "notice"; text: string }
+  | { type: "ended"; unobserved: Unobserved };
+
+export interface Assignment {
+  attempt: AttemptId;
+  task: TaskId;
+  /** Counts from 1. */
+  number: number;
+  args: Uint8Array | null;
+  inputs: Content[];
+  refs: ObjectId[];
+  /** It must not share its executor. */
+  alone: boolean;
+}
+
+export interface RunOrder {
+  type: "run";
+  allocation: AllocationId;
+  job: JobId;
+  spec: TaskSpec;
+  code: Blob;
+  /** Outputs above this size go to the blob store. */
+  inlineLimit: number;
+  assignments: Assignment[];
+}
+
+export type Order =
+  | RunOrder
+  | { type: "reply"; attempt: AttemptId; reply: ClientReply }
+  /** Answers each `blocked` once, even if the attempt has ended since. */
+  | { type: "resumed"; allocation: AllocationId; attempt: AttemptId }
+  | { type: "stop"; attempt: AttemptId; force: boolean }
+  | { type: "drop"; keys: string[] }
+  | { type: "jobEnded"; job: JobId };
+
+export interface Welcome {
+  type: "welcome";
+  sender: SenderId;
+  heartbeat: Millis;
+  limits: Limits;
+  /** Where this sender's uploads go. */
+  blobPrefix: string;
+}
+
+export interface ReplyFrame {
+  type: "replies";
+  seq: number;
+  /** The last batch that is in the tables. */
+  handled: number;
+  /** Whether the job may send new work. */
+  credit: boolean;
+  replies: Reply[];
+}
+
+export interface OrderFrame {
+  type: "orders";
+  seq: number;
+  orders: Order[];
+}
+
+/** Orders travel on a node's queue; every other frame on the reply stream of its address. */
+export type Frame =
+  Welcome | ReplyFrame | OrderFrame | { type: "gone"; error: ErrorRecord } | { type: "status"; status: Status };
+
+export type BlobContent = Extract<Content, { kind: "blob" }>;
+
+/** The blobs that `contents` name, those inside lists too. */
+export function blobsIn(contents: readonly Content[]): BlobContent[] {
+  return contents.flatMap((each) =>
+    each.kind === "blob" ? [each] : each.kind === "list" ? blobsIn(each.members) : [],
+  );
+}

@@ -1,0 +1,44 @@
+declare const brand: unique symbol;
+type Id<Name extends string> = string & { readonly [brand]: Name };
+
+/** One life of a driver or a node: `<partition>.<serial>`. A job and a node carry their sender's id. */
+export type SenderId = Id<"sender">;
+export type JobId = SenderId;
+export type NodeId = SenderId;
+/** Minted by the caller: `<sender>.<counter>`, or `<job>.k-<hash of the key>`. */
+export type ObjectId = Id<"object">;
+/** A task has the id of its first output. */
+export type TaskId = ObjectId;
+export type AttemptId = Id<"attempt">;
+export type AllocationId = Id<"allocation">;
+export type SpecId = Id<"spec">;
+export type FailureId = Id<"failure">;
+/** The random name under which a process listens. Unlike its sender id, it has one before its hello. */
+export type Address = Id<"address">;
+
+export type Millis = number;
+
+export const DEFAULT_PARTITION = "default";
+/** Names of clusters and partitions become parts of ids, Redis keys and blob keys. */
+export const NAME_PATTERN = /^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$/;
+
+export function partitionOf(id: string): string {
+  return id.split(".", 1)[0] ?? "";
+}
+
+export function outputId(task: TaskId, index: number): ObjectId {
+  return index === 0 ? task : (`${task}:${index}` as ObjectId);
+}
+
+export function keyPrefix(job: JobId): string {
+  return `${job}.k-`;
+}
+
+export function isMintedBy(id: ObjectId, sender: SenderId): boolean {
+  return id.startsWith(sender) && id[sender.length] === ".";
+}
+
+/** Blob keys end in `<uploader>/<name>`, so that a sweep can tell what dead senders left behind. */
+export function uploaderOf(blobKey: string): SenderId {
+  return (blobKey.split("/").at(-2) ?? "") as SenderId;
+}

@@ -1,0 +1,159 @@
+// What senders say to the core. schemas.ts checks these shapes at the edge; frames.ts has the way back.
+import type { ErrorRecord } from "./errors.js";
+import type { Address, AttemptId, Millis, ObjectId, SenderId, TaskId } from "./ids.js";
+import type { Amounts, Labels } from "./resources.js";
+
+export const PROTOCOL_VERSION = 1;
+
+export interface Blob {
+  key: string;
+  size: number;
+  crc32: number;
+}
+
+export type Value =
+  { kind: "inline"; bytes: Uint8Array; refs: ObjectId[] } | { kind: "blob"; blob: Blob; refs: ObjectId[] };
+
+/** One result of a task. */
+export type Output = Value | { kind: "alias"; target: ObjectId };
+
+/** All that the calls of one task with the same options have in common. */
+export interface TaskSpec {
+  name: string;
+  /** The hash of the bundle that declares it. */
+  code: string;
+  demand: Amounts;
+  labels: Labels;
+  returns: number;
+  retries: number;
+  retryOn: boolean | string[];
+  backoff: { initial: Millis; max: Millis };
+  timeout: Millis | null;
+  priority: number;
+  readonly: boolean;
+}
+
+export interface Call {
+  id: TaskId;
+  /** The serialized arguments; null if they are large, and so are the last of `inputs`. */
+  args: Uint8Array | null;
+  /** Refs that the task receives as values. */
+  inputs: ObjectId[];
+  /** Refs nested in the arguments. */
+  refs: ObjectId[];
+}
+
+/** From user code. `by` is the attempt that speaks; a driver's messages have none. */
+export type ClientMessage = { by?: AttemptId | undefined } & (
+  | { type: "submit"; spec: TaskSpec; calls: Call[] }
+  | { type: "put"; id: ObjectId; value: Value }
+  | { type: "all"; id: ObjectId; members: ObjectId[] }
+  | { type: "hold"; ids: ObjectId[] }
+  | { type: "release"; ids: ObjectId[] }
+  | { type: "watch"; ids: ObjectId[]; values: boolean }
+  | { type: "unwatch"; ids: ObjectId[] }
+  | { type: "cancel"; ids: ObjectId[]; force: boolean }
+  /** With no ids, the answer only shows that all before it has been handled. */
+  | { type: "inspect"; request: number; ids: ObjectId[] }
+);
+
+export type DriverMessage =
+  | { type: "code"; hash: string; blob: Blob }
+  /** A large `put`, announced before its upload so that nothing queues behind it. */
+  | { type: "upload"; id: ObjectId; refs: ObjectId[] }
+  | { type: "uploaded"; id: ObjectId; blob: Blob }
+  | { type: "uploadFailed"; id: ObjectId; error: ErrorRecord }
+  | { type: "finish"; cancel: boolean };
+
+/**
+ * Why an attempt gave no result. `error`: retried if `retryOn` says so. `crash`: retried. `fatal`: never retried.
+ * `bumped`: it died beside another task, so it runs again alone. `stopped`: its node ended it. The last two are free.
+ */
+export type FailureKind = "error" | "crash" | "fatal" | "bumped" | "stopped";
+
+export interface AttemptFailure {
+  kind: FailureKind;
+  error: ErrorRecord;
+  /** The names and codes along the cause chain. */
+  names: string[];
+}
+
+export type NodeMessage =
+  | { type: "join" }
+  | { type: "heartbeat"; applied: number; started: AttemptId[]; unstarted: AttemptId[] }
+  | { type: "drain" }
+  | { type: "leave" }
+  /** The function has returned and its outputs are being uploaded, which needs no allocation. */
+  | { type: "computed"; attempt: AttemptId }
+  | { type: "finished"; attempt: AttemptId; millis: Millis; outputs: Output[] }
+  | { type: "failed"; attempt: AttemptId; failure: AttemptFailure }
+  | { type: "returned"; attempts: AttemptId[] }
+  | { type: "blocked"; attempt: AttemptId }
+  | { type: "resume"; attempt: AttemptId }
+  | { type: "progress"; attempt: AttemptId; fraction: number }
+  | { type: "log"; attempt: AttemptId; stream: "stdout" | "stderr"; text: string }
+  | { type: "fetched"; id: ObjectId; key: string; size: number }
+  | { type: "evicted"; ids: ObjectId[] }
+  /** An upload that no report will name. */
+  | { type: "discard"; key: string };
+
+/** Stands in for a message that was malformed, or whose handling threw. */
+export interface InvalidMessage {
+  type: "invalid";
+  reason: string;
+  /** The objects that it would have made, where those could be read. */
+  ids: ObjectId[];
+  by?: AttemptId | undefined;
+}
+
+export type Message = ClientMessage | DriverMessage | NodeMessage | InvalidMessage;
+export type MessageOf<Type extends Message["type"]> = Extract<Message, { type: Type }>;
+
+export interface JobProfile {
+  role: "driver";
+  name: string;
+  tags: Labels;
+  priority: number;
+}
+
+export interface NodeProfile {
+  role: "node";
+  name: string;
+  capacity: Amounts;
+  labels: Labels;
+}
+
+export interface Hello {
+  kind: "hello";
+  protocol: number;
+  address: Address;
+  profile: JobProfile | NodeProfile;
+}
+
+interface FromSender {
+  sender: SenderId;
+  address: Address;
+  /** The number of the last frame that the sender has applied. */
+  confirmed: number;
+}
+
+export interface Batch extends FromSender {
+  kind: "batch";
+  seq: number;
+  messages: Message[];
+}
+
+/** A driver's sign of life, sent outside the order of its batches. */
+export interface Beat extends FromSender {
+  kind: "beat";
+  /** The last of its batches that it knows to be handled. */
+  handled: number;
+}
+
+export interface StatusQuery {
+  kind: "status";
+  address: Address;
+}
+
+/** One entry of a partition's inbox. */
+export type Envelope = Hello | Batch | Beat | StatusQuery;

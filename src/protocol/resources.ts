@@ -1,0 +1,41 @@
+import { UsageError } from "./errors.js";
+import { formatSize, isAmount, parseSize, show } from "./units.js";
+
+/**
+ * Amounts by resource name, sorted by name. They are whole numbers, so that the books add up exactly: bytes for
+ * `memory`, thousandths for the rest. Pairs keep users' names out of object keys.
+ */
+export type Amounts = readonly (readonly [name: string, amount: number])[];
+export type Labels = readonly (readonly [name: string, value: string])[];
+
+export const CPU = "cpu";
+export const MEMORY = "memory";
+export const RESOURCE_NAME = /^[A-Za-z0-9_][\w./-]{0,63}$/;
+export const ONE = 1000;
+
+export function byName<Pair extends readonly [string, unknown]>(pairs: Iterable<Pair>): Pair[] {
+  return [...pairs].sort(([a], [b]) => (a < b ? -1 : 1));
+}
+
+export function parseAmount(name: string, value: unknown, what: string): number {
+  if (!RESOURCE_NAME.test(name)) {
+    throw new UsageError(`${what}: a resource's name is up to 64 letters, digits and "_./-", not ${show(name)}.`);
+  }
+  if (name === MEMORY) return parseSize(value, what);
+  if (!isAmount(value) || value > 1e12)
+    throw new UsageError(`${what} must be a number, 0 or more, not ${show(value)}.`);
+  return value === 0 ? 0 : Math.max(1, Math.round(value * ONE));
+}
+
+export function amountOf(amounts: Amounts, name: string): number {
+  return amounts.find(([each]) => each === name)?.[1] ?? 0;
+}
+
+/** An amount as users give it. */
+export function plainAmount(name: string, amount: number): number {
+  return name === MEMORY ? amount : amount / ONE;
+}
+
+export function formatAmount(name: string, amount: number): string {
+  return `${name}=${name === MEMORY ? formatSize(amount).replace(/ |(?<=i)B/g, "") : amount / ONE}`;
+}

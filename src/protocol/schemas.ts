@@ -1,0 +1,183 @@
+// Checks what comes from outside, once. Only replicas load this module.
+import { z } from "zod";
+import { ERROR_NAMES, messageOf, RejectedError } from "./errors.js";
+import type { ErrorCode } from "./errors.js";
+import { outputId } from "./ids.js";
+import type { Address, AttemptId, ObjectId, SenderId } from "./ids.js";
+import { DEFAULT_LIMITS, INLINE_LIMIT, MAX_ENVELOPE_BYTES } from "./limits.js";
+import { PROTOCOL_VERSION } from "./messages.js";
+import type { Envelope, InvalidMessage, Message } from "./messages.js";
+import { RESOURCE_NAME } from "./resources.js";
+import { clip } from "./thrown.js";
+import { formatSize } from "./units.js";
+import { unpack } from "./wire.js";
+
+function id<Id extends string>(pattern: RegExp): z.ZodType<Id> {
+  return z.string().regex(pattern) as unknown as z.ZodType<Id>;
+}
+
+/** Copies the bytes, which would otherwise keep their whole batch in memory. */
+function bytes(limit: number): z.ZodType<Uint8Array> {
+  return z
+    .custom<Uint8Array>(
+      (value) => value instanceof Uint8Array && value.length <= limit,
+      `expected up to ${limit} bytes`,
+    )
+    .transform((value) => Buffer.from(value));
+}
+
+function pairs<Value>(name: z.ZodString, value: z.ZodType<Value>): z.ZodType<[string, Value][]> {
+  return z
+    .array(z.tuple([name, value]))
+    .max(256)
+    .refine((list) => new Map(list).size === list.length, "a name is repeated") as z.ZodType<[string, Value][]>;
+}
+
+const objectId = id<ObjectId>(/^[\w.:-]{1,200}$/);
+const newId = id<ObjectId>(/^[\w.-]{1,190}$/);
+const attempt = id<AttemptId>(/^[\w-]{1,64}$/);
+const sender = id<SenderId>(/^[\w.-]{1,128}$/);
+const address = id<Address>(/^[\w-]{1,64}$/);
+const ids = z.array(objectId);
+const count = z.int().min(0);
+const millis = z.number().min(0);
+const name = z.string().min(1).max(256);
+const hash = z.string().regex(/^[0-9a-f]{1,64}$/);
+const amounts = pairs(z.string().regex(RESOURCE_NAME), count);
+const labels = pairs(name, z.string().max(1024));
+const key = z.string().min(1).max(1024);
+const blob = z.object({ key, size: count, crc32: count });
+const error = z.object({
+  code: z.enum(Object.keys(ERROR_NAMES) as [ErrorCode]),
+  message: z.string().max(65_536),
+  cause: bytes(4 * 1024 * 1024).optional(),
+});
+
+const inline = z.object({ kind: z.literal("inline"), bytes: bytes(INLINE_LIMIT), refs: ids });
+const stored = z.object({ kind: z.literal("blob"), blob, refs: ids });
+const alias = z.object({ kind: z.literal("alias"), target: objectId });
+const spec = z.object({
+  name,
+  code: hash,
+  demand: amounts,
+  labels,
+  returns: z.int().min(1),
+  retries: count,
+  retryOn: z.union([z.boolean(), z.array(name).max(256)]),
+  backoff: z.object({ initial: millis, max: millis }),
+  timeout: millis.nullable(),
+  priority: z.number(),
+  readonly: z.boolean(),
+});
+const call = z.object({ id: newId, args: bytes(INLINE_LIMIT).nullable(), inputs: ids, refs: ids });
+const failure = z.object({
+  kind: z.enum(["error", "crash", "fatal", "bumped", "stopped"]),
+  error,
+  names: z.array(z.string()),
+});
+
+function of<Type extends string, Shape extends z.ZodRawShape>(
+  type: Type,
+  shape: Shape,
+): z.ZodObject<Shape & { type: z.ZodLiteral<Type> }> {
+  return z.object({ ...shape, type: z.literal(type) });
+}
+
+const by = attempt.optional();
+const message: z.ZodType<Message> = z.discriminatedUnion("type", [
+  of("submit", { by, spec, calls: z.array(call) }),
+  of("put", { by, id: newId, value: z.discriminatedUnion("kind", [inline, stored]) }),
+  of("all", { by, id: newId, members: ids }),
+  of("hold", { by, ids }),
+  of("release", { by, ids }),
+  of("watch", { by, ids, values: z.boolean() }),
+  of("unwatch", { by, ids }),
+  of("cancel", { by, ids, force: z.boolean() }),
+  of("inspect", { by, request: count, ids }),
+  of("code", { hash, blob }),
+  of("upload", { id: newId, refs: ids }),
+  of("uploaded", { id: objectId, blob }),
+  of("uploadFailed", { id: objectId, error }),
+  of("finish", { cancel: z.boolean() }),
+  of("join", {}),
+  of("heartbeat", { applied: count, started: z.array(attempt), unstarted: z.array(attempt) }),
+  of("drain", {}),
+  of("leave", {}),
+  of("computed", { attempt }),
+  of("finished", { attempt, millis, outputs: z.array(z.discriminatedUnion("kind", [inline, stored, alias])) }),
+  of("failed", { attempt, failure }),
+  of("returned", { attempts: z.array(attempt) }),
+  of("blocked", { attempt }),
+  of("resume", { attempt }),
+  of("progress", { attempt, fraction: z.number().min(0).max(1) }),
+  of("log", { attempt, stream: z.enum(["stdout", "stderr"]), text: z.string().max(INLINE_LIMIT) }),
+  of("fetched", { id: objectId, key, size: count }),
+  of("evicted", { ids }),
+  of("discard", { key }),
+]);
+
+const profile = z.discriminatedUnion("role", [
+  z.object({ role: z.literal("driver"), name, tags: labels, priority: z.number() }),
+  z.object({ role: z.literal("node"), name, capacity: amounts, labels }),
+]);
+const fromSender = { sender, address, confirmed: count };
+const envelope = z.discriminatedUnion("kind", [
+  z.object({ kind: z.literal("hello"), protocol: count, address, profile }),
+  z.object({ kind: z.literal("batch"), ...fromSender, seq: count, messages: z.array(z.unknown()) }),
+  z.object({ kind: z.literal("beat"), ...fromSender, handled: count }),
+  z.object({ kind: z.literal("status"), address }),
+]);
+/** What every version of the protocol has in its hello. */
+const anyHello = z.object({ kind: z.literal("hello"), protocol: count, address });
+
+function explain({ issues: [issue] }: z.ZodError): string {
+  return clip(`${z.core.toDotPath(issue?.path ?? []) || "the message"}: ${issue?.message}`, 300);
+}
+
+const made = z.object({
+  by: by.catch(undefined),
+  id: newId.optional().catch(undefined),
+  calls: z.array(z.object({ id: newId.optional().catch(undefined) })).catch([]),
+  spec: z.object({ returns: z.int().min(1).max(DEFAULT_LIMITS.returns) }).catch({ returns: 1 }),
+});
+
+/** Replaces a message, keeping the ids that it would have made so that they fail and nobody waits for them. */
+export function invalidate(raw: unknown, reason: string): InvalidMessage {
+  const { data } = made.safeParse(raw);
+  if (!data) return { type: "invalid", reason, ids: [] };
+  const roots = [data.id, ...data.calls.map((each) => each.id)].filter((each) => each !== undefined);
+  const outputs = roots.flatMap((root) => Array.from({ length: data.spec.returns }, (_, i) => outputId(root, i)));
+  return { type: "invalid", reason, ids: outputs, by: data.by };
+}
+
+function parseMessage(raw: unknown): Message {
+  const result = message.safeParse(raw);
+  return result.success ? result.data : invalidate(raw, `it is malformed (${explain(result.error)})`);
+}
+
+/** Checks an envelope but not the messages in it, which is all that ingress needs to route it. */
+export function openEnvelope(packed: Uint8Array): z.infer<typeof envelope> {
+  if (packed.length > MAX_ENVELOPE_BYTES) {
+    throw new RejectedError(`The envelope is larger than ${formatSize(MAX_ENVELOPE_BYTES)}.`);
+  }
+  let raw: unknown;
+  try {
+    raw = unpack(packed);
+  } catch (cause) {
+    throw new RejectedError(`The envelope is not MessagePack: ${clip(messageOf(cause), 100)}`);
+  }
+  const hello = (raw as Envelope | null)?.kind === "hello" ? anyHello.safeParse(raw).data : undefined;
+  if (hello && hello.protocol !== PROTOCOL_VERSION) {
+    // Its profile may have any shape, and the core only answers that the versions differ.
+    return { ...hello, profile: { role: "driver", name: "unknown", tags: [], priority: 0 } };
+  }
+  const result = envelope.safeParse(raw);
+  if (!result.success) throw new RejectedError(`The envelope is malformed (${explain(result.error)}).`);
+  return result.data;
+}
+
+/** Throws if the envelope is malformed. A malformed message in a sound envelope is rejected alone. */
+export function parseEnvelope(packed: Uint8Array): Envelope {
+  const opened = openEnvelope(packed);
+  return opened.kind === "batch" ? { ...opened, messages: opened.messages.map(parseMessage) } : opened;
+}

@@ -1,0 +1,62 @@
+export interface NodeStatus {
+  id: string;
+  name: string;
+  partition: string;
+  state: "alive" | "draining";
+  resources: Record<string, { total: number; used: number }>;
+  labels: Record<string, string>;
+  /** Attempts that are running or queued there. */
+  tasks: number;
+}
+
+export interface JobStatus {
+  id: string;
+  name: string;
+  partition: string;
+  state: "running" | "finishing" | "ending";
+  tags: Record<string, string>;
+  /** Its unfinished tasks. */
+  tasks: number;
+}
+
+export interface Tally {
+  count: number;
+  bytes: number;
+}
+
+/** A snapshot of a cluster, as `heddle status --json` prints it. */
+export interface Status {
+  /** `holder` names the replica that schedules the partition, or is null while none does. */
+  partitions: { name: string; holder: string | null }[];
+  nodes: NodeStatus[];
+  jobs: JobStatus[];
+  /** `running` includes the tasks that are queued on a node; `finished` and `failed` are totals. */
+  tasks: { waiting: number; ready: number; running: number; finished: number; failed: number };
+  /** Users' values that exist now. */
+  objects: Tally;
+  /** All fetches of large objects by nodes so far. */
+  transfers: Tally;
+}
+
+export function mergeStatus(parts: Status[]): Status {
+  const sum = (pick: (part: Status) => number): number => parts.reduce((total, part) => total + pick(part), 0);
+  const tasks = (state: keyof Status["tasks"]): number => sum((part) => part.tasks[state]);
+  const tally = (name: "objects" | "transfers"): Tally => ({
+    count: sum((part) => part[name].count),
+    bytes: sum((part) => part[name].bytes),
+  });
+  return {
+    partitions: parts.flatMap((part) => part.partitions),
+    nodes: parts.flatMap((part) => part.nodes),
+    jobs: parts.flatMap((part) => part.jobs),
+    tasks: {
+      waiting: tasks("waiting"),
+      ready: tasks("ready"),
+      running: tasks("running"),
+      finished: tasks("finished"),
+      failed: tasks("failed"),
+    },
+    objects: tally("objects"),
+    transfers: tally("transfers"),
+  };
+}

@@ -1,0 +1,70 @@
+import { inspect } from "node:util";
+import { UsageError } from "./errors.js";
+import type { Millis } from "./ids.js";
+
+/** Milliseconds, or text such as `"30s"` or `"1h30m"`. */
+export type Duration = number | string;
+/** Bytes, or text such as `"512Mi"` or `"2G"`. */
+export type Size = number | string;
+
+export const KIB = 1024;
+export const MIB = 1024 * KIB;
+
+const MILLIS = { ms: 1, s: 1e3, m: 60e3, h: 3600e3, d: 86400e3 };
+const NUMBER = String.raw`(\d+(?:\.\d+)?|\.\d+)`;
+const DURATION_PART = new RegExp(String.raw`${NUMBER}\s*(ms|s|m|h|d)\s*`, "gy");
+const PLAIN = new RegExp(`^${NUMBER}$`);
+const SIZE = new RegExp(String.raw`^${NUMBER}\s*(?:([kKMGTP])(i)?)?B?$`);
+
+export function show(value: unknown): string {
+  return typeof value === "string" ? JSON.stringify(value) : inspect(value, { depth: 0, breakLength: Infinity });
+}
+
+export function isAmount(value: unknown): value is number {
+  return typeof value === "number" && value >= 0 && value <= Number.MAX_SAFE_INTEGER;
+}
+
+/** The number that `text` spells in plain decimals; else the text, for the caller to refuse. */
+export function numberIn(text: string): number | string {
+  return PLAIN.test(text.trim()) ? Number(text) : text;
+}
+
+function durationIn(text: string): number | undefined {
+  if (PLAIN.test(text)) return Number(text);
+  const parts = [...text.matchAll(DURATION_PART)];
+  if (text === "" || parts.map(([part]) => part).join("") !== text) return undefined;
+  return parts.reduce((sum, [, count, unit]) => sum + Number(count) * MILLIS[unit as keyof typeof MILLIS], 0);
+}
+
+export function parseDuration(value: unknown, what: string): Millis {
+  const millis = typeof value === "string" ? durationIn(value.trim()) : value;
+  if (isAmount(millis)) return millis;
+  throw new UsageError(`${what} must be milliseconds or a duration such as "30s", not ${show(value)}.`);
+}
+
+function sizeIn(text: string): number | undefined {
+  const [, count, prefix, binary] = SIZE.exec(text) ?? [];
+  if (count === undefined) return undefined;
+  return Number(count) * (binary ? 1024 : 1000) ** (prefix ? "KMGTP".indexOf(prefix.toUpperCase()) + 1 : 0);
+}
+
+export function parseSize(value: unknown, what: string): number {
+  const bytes = typeof value === "string" ? sizeIn(value.trim()) : value;
+  if (isAmount(bytes)) return Math.ceil(bytes);
+  throw new UsageError(`${what} must be bytes or a size such as "512Mi", not ${show(value)}.`);
+}
+
+export function parseCount(value: unknown, what: string, least = 0): number {
+  const count = typeof value === "string" ? numberIn(value) : value;
+  if (isAmount(count) && Number.isInteger(count) && count >= least) return count;
+  throw new UsageError(`${what} must be a whole number, ${least} or more, not ${show(value)}.`);
+}
+
+export function formatSize(bytes: number): string {
+  const power = Math.min(4, Math.floor(Math.log2(Math.max(1, bytes)) / 10));
+  return `${Number((bytes / 1024 ** power).toFixed(1))} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
+}
+
+export function formatDuration(millis: Millis): string {
+  return millis < 1000 ? `${Math.round(millis)} ms` : `${Number((millis / 1000).toFixed(1))} s`;
+}

@@ -1,0 +1,34 @@
+// Estimates of packed sizes. They bound batches and commits without packing anything twice.
+import type { Call, Message, Output } from "./messages.js";
+
+const ID = 32;
+/** Counted for each record, so that a cap on bytes also caps the number of records. */
+export const RECORD_WEIGHT = 256;
+
+export function weighOutput(output: Output): number {
+  if (output.kind === "alias") return RECORD_WEIGHT;
+  return RECORD_WEIGHT + output.refs.length * ID + (output.kind === "inline" ? output.bytes.length : 0);
+}
+
+export function weighCall(call: Call, returns: number): number {
+  return RECORD_WEIGHT * (1 + returns) + (call.args?.length ?? 0) + (call.inputs.length + call.refs.length) * ID;
+}
+
+export function weigh(message: Message): number {
+  switch (message.type) {
+    case "submit":
+      return message.calls.reduce((sum, call) => sum + weighCall(call, message.spec.returns), 0);
+    case "put":
+      return weighOutput(message.value);
+    case "finished":
+      return message.outputs.reduce((sum, output) => sum + weighOutput(output), RECORD_WEIGHT);
+    case "failed":
+      return RECORD_WEIGHT + (message.failure.error.cause?.length ?? 0);
+    case "all":
+      return RECORD_WEIGHT + message.members.length * ID;
+    case "log":
+      return RECORD_WEIGHT + message.text.length;
+    default:
+      return RECORD_WEIGHT * ("ids" in message ? Math.max(1, message.ids.length) : 1);
+  }
+}

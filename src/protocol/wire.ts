@@ -1,0 +1,22 @@
+import { Packr } from "msgpackr";
+
+// Records name each shape's fields once per message, and every message stands on its own.
+const messages = new Packr({ useRecords: true });
+// Rows are plain MessagePack, so that any library can read the store.
+const rows = new Packr({ useRecords: false, variableMapSize: true });
+
+export function pack(message: unknown): Buffer {
+  return messages.pack(message);
+}
+
+export function unpack(bytes: Uint8Array): unknown {
+  return messages.unpack(bytes);
+}
+
+export function packRow(row: unknown): Buffer {
+  return rows.pack(row);
+}
+
+export function unpackRow(bytes: Uint8Array): unknown {
+  return rows.unpack(bytes);
+}

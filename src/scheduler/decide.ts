@@ -1,0 +1,125 @@
+// One scheduling pass. The caller applies each decision before it asks for the next.
+import TinyQueue from "tinyqueue";
+import type { Millis } from "../protocol/ids.js";
+import { canRead } from "../state/credit.js";
+import { compareReady } from "../state/lanes.js";
+import type { Lane, ReadyQueue } from "../state/lanes.js";
+import type { Allocation, Job, Node, Ready, Sender } from "../state/records.js";
+import type { Tables } from "../state/tables.js";
+import { expectedOn } from "./durations.js";
+import { place } from "./locality.js";
+
+/** Work queued behind an allocation covers this much, several round trips to the scheduler. */
+const QUEUE_MILLIS: Millis = 20;
+
+export type Decision =
+  /** On a new allocation. */
+  | { kind: "start"; entry: Ready; node: Node }
+  | { kind: "queue"; entry: Ready; allocation: Allocation }
+  /** It waits for a busy node that has its inputs. */
+  | { kind: "linger"; entry: Ready; until: Millis }
+  /** Other work wants the room, so the allocation takes no more. */
+  | { kind: "seal"; allocation: Allocation }
+  | { kind: "unfit"; entry: Ready };
+
+interface Candidate {
+  entry: Ready;
+  queue: ReadyQueue;
+}
+
+/** Drops lingering tasks from the front: their timers put them back. */
+function headOf(tables: Tables, { queue }: Lane): Ready | undefined {
+  for (let head = queue.peek(); head; queue.pop(), head = queue.peek()) {
+    if (head.linger === null || head.linger <= tables.now) return head;
+  }
+  return undefined;
+}
+
+function outranks(a: Ready | undefined, b: Ready): boolean {
+  return a !== undefined && a.task.spec.task.priority > b.task.spec.task.priority;
+}
+
+/** A task whose inputs are on a node with room; else the lane's first. */
+function candidateIn(tables: Tables, lane: Lane): Candidate | undefined {
+  const { roomy } = lane.shape;
+  if (roomy.size === 0) return undefined;
+  const head = headOf(tables, lane);
+  for (const node of roomy.size < lane.near.size ? roomy : lane.near.keys()) {
+    const queue = lane.near.get(node);
+    const entry = queue?.peek();
+    if (!queue || !entry) lane.near.delete(node);
+    else if (roomy.has(node) && !outranks(head, entry)) return { entry, queue };
+  }
+  return head && { entry: head, queue: lane.queue };
+}
+
+function compareJobs(a: Job, b: Job): number {
+  return b.profile.priority - a.profile.priority || a.allocations - b.allocations || a.turn - b.turn;
+}
+
+function* startTasks(tables: Tables, jobs: Set<Job>): Generator<Decision> {
+  const turns = new TinyQueue([...jobs], compareJobs);
+  for (let job = turns.pop(); job; job = turns.pop()) {
+    let best: Candidate | undefined;
+    for (const lane of job.lanes.values()) {
+      const candidate = candidateIn(tables, lane);
+      if (candidate && (!best || compareReady(candidate.entry, best.entry) < 0)) best = candidate;
+    }
+    if (!best) continue;
+    const { entry, queue } = best;
+    queue.pop();
+    const placement = place(tables, entry);
+    if ("node" in placement) yield { kind: "start", entry, node: placement.node };
+    else yield { kind: "linger", entry, until: placement.lingerUntil };
+    turns.push(job);
+  }
+}
+
+function isWanted(tables: Tables, { node, lane }: Allocation): boolean {
+  if (node.state !== "alive" || node.resuming.size > 0) return true;
+  for (const other of tables.backlog) if (other !== lane && other.shape.capable.has(node)) return true;
+  return false;
+}
+
+function* fill(tables: Tables, allocation: Allocation, share: number): Generator<Decision> {
+  const { lane, node } = allocation;
+  const sender = tables.senders.get(node.id) as Sender;
+  for (let count = 0; count < share && canRead(tables, sender); count++) {
+    if (allocation.load >= QUEUE_MILLIS && allocation.attempts > 1) return void lane.open.delete(allocation);
+    const head = headOf(tables, lane);
+    const near = lane.near.get(node)?.peek();
+    const entry = near && !outranks(head, near) ? near : head;
+    // A task that cannot queue is waiting for room of its own, which it would never get behind a refilled queue.
+    if (entry && expectedOn(node, entry.task) === Infinity) return yield { kind: "seal", allocation };
+    if (!entry) return;
+    yield { kind: "queue", entry, allocation };
+  }
+}
+
+/** Short tasks queue behind allocations, which hides the round trip between one task's end and the next's start. */
+function* queueTasks(tables: Tables, lane: Lane, isNew: (allocation: Allocation) => boolean): Generator<Decision> {
+  const share = Math.ceil(lane.ready / lane.open.size);
+  for (const allocation of lane.open) {
+    if (lane.ready === 0) return;
+    const wanted = isWanted(tables, allocation);
+    if (!wanted || isNew(allocation)) yield* fill(tables, allocation, share);
+    if (wanted) yield { kind: "seal", allocation };
+  }
+}
+
+export function* decide(tables: Tables): Generator<Decision> {
+  const jobs = new Set<Job>();
+  for (const lane of tables.backlog) {
+    const { job, shape } = lane;
+    if (shape.roomy.size > 0) jobs.add(job);
+    const entry = shape.capable.size === 0 && !job.warned.has(shape.key) && lane.queue.peek();
+    if (entry) yield { kind: "unfit", entry };
+  }
+  const started = new Set<Allocation | null>();
+  for (const decision of startTasks(tables, jobs)) {
+    yield decision;
+    const state = decision.kind === "start" ? decision.entry.task.state : undefined;
+    if (state?.kind === "assigned") started.add(state.attempt.allocation);
+  }
+  for (const lane of tables.backlog) yield* queueTasks(tables, lane, (allocation) => started.has(allocation));
+}

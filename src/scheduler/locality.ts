@@ -1,0 +1,75 @@
+// Which node a task should run on, given where its large inputs are.
+import type { Millis } from "../protocol/ids.js";
+import { CPU } from "../protocol/resources.js";
+import { blobsBehind, sizeOf } from "../state/objects.js";
+import { NONE } from "../state/records.js";
+import type { Node, ObjectRecord, Ready, Task } from "../state/records.js";
+import type { Tables } from "../state/tables.js";
+
+/** A fetch's assumed speed, 100 MB/s. It only weighs moving bytes against waiting for a busy node. */
+const BYTES_PER_MILLI = 100_000;
+/** A shorter wait is not worth a timer. */
+const LEAST_LINGER: Millis = 5;
+/** How many inputs, holders of each and quiet nodes are looked at, so that a choice takes constant time. */
+const SAMPLE = 8;
+
+export type Placement = { node: Node } | { lingerUntil: Millis };
+
+/** One fetch serves every task that reads the object there. Sharing out its cost keeps a common input from making a hot spot. */
+function costOf(blob: ObjectRecord): number {
+  return sizeOf(blob.state) / Math.max(1, blob.pins);
+}
+
+function fetchCost(blobs: readonly ObjectRecord[], node: Node): number {
+  return blobs.reduce((sum, blob) => (node.copies.has(blob) ? sum : sum + costOf(blob)), 0);
+}
+
+function holdersOfLargest(blobs: readonly ObjectRecord[]): Node[] {
+  const largest = blobs.toSorted((a, b) => costOf(b) - costOf(a)).slice(0, SAMPLE);
+  return [...new Set(largest.flatMap(({ state }) => (state.kind === "blob" ? state.copies.slice(0, SAMPLE) : [])))];
+}
+
+function loadOf({ used, capacity }: Node): number {
+  return (used.get(CPU) ?? 0) / (capacity.get(CPU) || 1);
+}
+
+function least<Item>(items: Iterable<Item>, ...measures: ((item: Item) => number)[]): Item | undefined {
+  let best: Item | undefined;
+  const beats = (a: Item, b: Item): boolean => measures.reduce((by, measure) => by || measure(a) - measure(b), 0) < 0;
+  for (const item of items) if (best === undefined || beats(item, best)) best = item;
+  return best;
+}
+
+function firstFew(nodes: Set<Node>): Node[] {
+  const few: Node[] = [];
+  for (const node of nodes) if (few.push(node) === SAMPLE) break;
+  return few;
+}
+
+export function hasInputs(node: Node, task: Task): boolean {
+  return blobsBehind(task.inputs).every((blob) => node.copies.has(blob));
+}
+
+/** The nodes that hold the most of a ready task's inputs. When one has room, the task goes ahead of others. */
+export function nodesNear(tables: Tables, task: Task): readonly Node[] {
+  const blobs = blobsBehind(task.inputs);
+  if (blobs.length === 0 || tables.policy.algorithm === "naive") return NONE;
+  const costs = holdersOfLargest(blobs).map((node) => ({ node, cost: fetchCost(blobs, node) }));
+  const lowest = Math.min(...costs.map(({ cost }) => cost));
+  return costs.filter(({ cost }) => cost === lowest).map(({ node }) => node);
+}
+
+/** The task's shape must have room on some node. */
+export function place(tables: Tables, { task, lane, since }: Ready): Placement {
+  const { roomy, capable } = lane.shape;
+  if (tables.policy.algorithm === "naive") return { node: least(roomy, ({ joined }) => joined) as Node };
+  const blobs = blobsBehind(task.inputs);
+  if (blobs.length === 0) return { node: least(firstFew(roomy), loadOf) as Node };
+
+  const holders = holdersOfLargest(blobs).filter((node) => capable.has(node));
+  const cost = (node: Node): number => fetchCost(blobs, node);
+  const node = least([...holders.filter((holder) => roomy.has(holder)), ...firstFew(roomy)], cost, loadOf) as Node;
+  // Wait for a busy holder as long as the fetch would take. At worst that doubles the cost of the better choice.
+  const patience = (cost(node) - Math.min(...holders.map(cost))) / BYTES_PER_MILLI;
+  return since + patience - tables.now >= LEAST_LINGER ? { lingerUntil: since + patience } : { node };
+}

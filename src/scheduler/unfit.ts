@@ -1,0 +1,34 @@
+import { CPU, formatAmount, MEMORY, plainAmount } from "../protocol/resources.js";
+import { show } from "../protocol/units.js";
+import type { Task } from "../state/records.js";
+import { hasLabels } from "../state/shapes.js";
+import type { Tables } from "../state/tables.js";
+
+function flagFor(name: string, amount: number): string {
+  if (name === CPU) return `--cpus ${plainAmount(name, amount)}`;
+  return name === MEMORY
+    ? `--${formatAmount(name, amount).replace("=", " ")}`
+    : `--resource ${formatAmount(name, amount)}`;
+}
+
+/** Why no node could run the task even if it were empty, and what to do about it. */
+export function explainUnfit(tables: Tables, task: Task): string {
+  const { name, demand, labels } = task.spec.task;
+  const nodes = [...tables.nodes.values()].filter(({ state }) => state === "alive");
+  const subject = `Task ${show(name)}`;
+  if (nodes.length === 0) {
+    return `${subject} is waiting: partition ${show(tables.setup.partition)} has no node. Start one with "heddle node".`;
+  }
+  for (const [resource, amount] of demand) {
+    const largest = nodes.reduce((most, node) => Math.max(most, node.capacity.get(resource) ?? 0), 0);
+    if (amount <= largest) continue;
+    return (
+      `${subject} is waiting: it needs ${formatAmount(resource, amount)}, but the largest node has ` +
+      `${formatAmount(resource, largest)}. Start a node with ${flagFor(resource, amount)}, or ask for less.`
+    );
+  }
+  const absent = labels.find((label) => !nodes.some((node) => hasLabels(node, [label])))?.join("=");
+  if (absent) return `${subject} is waiting: no node has the label ${absent}. Start one with --label ${absent}.`;
+  const needs = [...demand.map((amount) => formatAmount(...amount)), ...labels.map((label) => label.join("="))];
+  return `${subject} is waiting: no one node has all of ${needs.join(", ")}. Start such a node, or ask for less.`;
+}

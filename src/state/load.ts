@@ -1,0 +1,206 @@
+import type { AllocationId, AttemptId, FailureId, JobId, ObjectId, SenderId, SpecId } from "../protocol/ids.js";
+import { outputId } from "../protocol/ids.js";
+import type { Amounts, Labels } from "../protocol/resources.js";
+import { unpackRow } from "../protocol/wire.js";
+import { laneFor } from "./lanes.js";
+import { charge } from "./ledger.js";
+import { account, indexObject, linkHolder, linkWatch } from "./objects.js";
+import { NONE, PENDING } from "./records.js";
+import type { Holder, ObjectRecord, ObjectState, Task } from "./records.js";
+import { newJob, newNode, newObject, newSender, newSpec, newTask } from "./rows.js";
+import { reindexRoom, shapeFor } from "./shapes.js";
+import { EXCUSED, KEYED } from "./stored.js";
+import type { StoredHolder, StoredRows, StoredState, TableName } from "./stored.js";
+import type { Table } from "./table.js";
+import { Tables } from "./tables.js";
+import type { Setup } from "./tables.js";
+import { adopt, indexTask, joinAllocation, newAttempt } from "./tasks.js";
+
+function need<Id extends string, Row extends { id: Id }>(table: Table<Id, Row>, id: Id, what: string): Row {
+  const row = table.get(id);
+  if (!row) throw new Error(`The store is damaged: a row names ${what} ${id}, which has no row.`);
+  return row;
+}
+
+/**
+ * Builds tables from their stored form: `add` every row, table by table in the order of `TABLE_NAMES`, then run
+ * `link` to its end. Both work in small pieces, so that the caller can renew its lease in between.
+ */
+export class Loader {
+  readonly tables: Tables;
+  /** Rows that name rows which may come later. */
+  private readonly unlinkedObjects: [ObjectRecord, StoredRows["objects"]][] = [];
+  private readonly orphans: [Task, ObjectId][] = [];
+
+  constructor(setup: Setup) {
+    this.tables = new Tables(setup);
+  }
+
+  add(name: TableName, id: string, packed: Uint8Array): void {
+    // A scan may give a row twice.
+    if ((this.tables[name] as Table<string, { id: string }>).has(id)) return;
+    (this.decoders[name] as (id: string, row: unknown) => void)(id, unpackRow(packed));
+  }
+
+  *link(): Generator<void> {
+    const { tables } = this;
+    for (const [object, row] of this.unlinkedObjects) yield this.linkObject(object, row);
+    for (const [task, parent] of this.orphans) yield adopt(need(tables.tasks, parent, "task"), task);
+    for (const entry of [...tables.outbox.values()].sort((a, b) => a.frame.seq - b.frame.seq)) {
+      need(tables.nodes, entry.node, "node").outbox.push(entry);
+    }
+    for (const node of tables.nodes.values()) reindexRoom(tables, node);
+  }
+
+  private objectsOf(ids: ObjectId[]): readonly ObjectRecord[] {
+    return ids.length === 0 ? NONE : ids.map((id) => need(this.tables.objects, id, "object"));
+  }
+
+  private stateOf(object: ObjectRecord, stored: StoredState): ObjectState {
+    const { tables } = this;
+    switch (stored[0]) {
+      case "pending":
+        return PENDING;
+      case "uploading":
+        return { kind: "uploading", contains: this.objectsOf(stored[1]) };
+      case "inline":
+        return { kind: "inline", bytes: stored[1], contains: this.objectsOf(stored[2]) };
+      case "blob": {
+        const copies = stored[3].flatMap((id) => tables.nodes.get(id) ?? []);
+        if (copies.length < stored[3].length) tables.objects.touch(object);
+        return { kind: "blob", blob: stored[1], contains: this.objectsOf(stored[2]), copies };
+      }
+      case "list":
+        // Unsettled until its members have been counted again.
+        return { kind: "list", members: this.objectsOf(stored[1]), missing: 1 };
+      case "alias": {
+        const target = need(tables.objects, need(tables.aliases, object.id, "alias").target, "object");
+        return { kind: "alias", target, shortcut: target };
+      }
+      case "failed":
+        return { kind: "failed", failure: need(tables.failures, stored[1], "failure") };
+    }
+  }
+
+  private linkObject(object: ObjectRecord, [, , state, , holders, watches]: StoredRows["objects"]): void {
+    const { tables } = this;
+    object.state = this.stateOf(object, state);
+    account(tables, object, 1);
+    // An attempt's row goes before all its holds have been dropped.
+    const find = (stored: StoredHolder): Holder | undefined => {
+      const id = stored === true ? object.job : stored;
+      const holder = tables.jobs.get(id as JobId) ?? tables.attempts.get(id as AttemptId);
+      if (!holder) tables.objects.touch(object);
+      return holder;
+    };
+    for (const holder of holders.map(find)) if (holder) linkHolder(holder, object);
+    for (const [id, wantsValue] of watches) {
+      const holder = find(id);
+      if (holder) linkWatch(holder, object, wantsValue);
+    }
+  }
+
+  private addObject(id: ObjectId, row: StoredRows["objects"]): void {
+    const { tables } = this;
+    const [job, creator, state, attempt, holders, watches, flags] = row;
+    // The job's own string, so that a million rows share it.
+    const object = newObject(id, tables.jobs.get(job)?.id ?? job, creator === true ? id : creator);
+    object.attempt = attempt;
+    object.keyed = (flags & KEYED) !== 0;
+    object.excused = (flags & EXCUSED) !== 0;
+    indexObject(tables, tables.objects.restore(object));
+    const standsAlone = state[0] === "pending" && watches.length === 0 && holders.every((holder) => holder === true);
+    if (standsAlone) this.linkObject(object, row);
+    else this.unlinkedObjects.push([object, row]);
+  }
+
+  private addTask(id: ObjectId, row: StoredRows["tasks"]): void {
+    const { tables } = this;
+    const [spec, serial, parent, depth, args, inputs, refs, state, tries, cancelling] = row;
+    const task = newTask(tables.objects.get(id)?.id ?? id, need(tables.specs, spec, "spec"), serial, depth);
+    task.args = args;
+    task.inputs = this.objectsOf(inputs);
+    task.refs = this.objectsOf(refs);
+    task.tries = tries ?? task.tries;
+    task.cancelling = cancelling;
+    if (state === "finished") task.state = { kind: "finished", stopping: null };
+    else task.outputs = this.objectsOf(Array.from({ length: task.spec.task.returns }, (_, i) => outputId(id, i)));
+    if (typeof state === "number") {
+      task.state = { kind: "delayed", until: state };
+      tables.timers.push({ at: state, task, state: task.state });
+    }
+    if (parent) this.orphans.push([task, parent]);
+    tables.nextSerial = Math.max(tables.nextSerial, serial + 1, cancelling?.below ?? 0);
+    indexTask(tables, tables.tasks.restore(task));
+  }
+
+  private addAttempt(
+    id: AttemptId,
+    [taskId, nodeId, frame, allocation, phase, progress]: StoredRows["attempts"],
+  ): void {
+    const { tables } = this;
+    const task = need(tables.tasks, taskId, "task");
+    const node = need(tables.nodes, nodeId, "node");
+    const attempt = tables.attempts.restore(newAttempt(id, task, node, frame, Infinity));
+    attempt.phase = phase;
+    attempt.progress = progress;
+    if (allocation) joinAllocation(attempt, need(tables.allocations, allocation, "allocation"));
+    if (phase === "resuming") {
+      node.resuming.add(attempt);
+      tables.contested.add(node);
+    }
+    if (task.state.kind === "finished") return void (task.state.stopping = attempt);
+    tables.taskCounts[task.state.kind]--;
+    tables.taskCounts.assigned++;
+    task.state = { kind: "assigned", attempt };
+  }
+
+  private readonly decoders: { [Name in TableName]: (id: never, row: StoredRows[Name]) => void } = {
+    totals: (id: "totals", [finished, failed, transfers, transferBytes]) => {
+      this.tables.totals.restore({ id, finished, failed, transfers, transferBytes });
+    },
+    senders: (id: SenderId, [address, heartbeat, handled, sent]) => {
+      const sender = this.tables.senders.restore(newSender({ id, address, heartbeat, handled, sent }));
+      this.tables.addresses.set(address, sender);
+    },
+    departures: (id: SenderId, [at, error]) => void this.tables.departures.restore({ id, at, error }),
+    code: (id: string, [blob]) => {
+      this.tables.code.restore({ id, blob, jobs: 0 });
+      this.tables.blobs.add(blob.key);
+    },
+    jobs: (id: JobId, [profile, phase, code, unobserved, warned]) => {
+      this.tables.jobs.restore({
+        ...newJob(id, profile),
+        phase,
+        code: new Set(code),
+        unobserved,
+        warned: new Set(warned),
+      });
+      for (const hash of code) need(this.tables.code, hash, "code").jobs++;
+    },
+    nodes: (id: SenderId, [profile, joined, state]) => {
+      this.tables.nodes.restore(newNode(id, profile, joined)).state = state;
+      this.tables.nextSerial = Math.max(this.tables.nextSerial, joined + 1);
+    },
+    specs: (id: SpecId, [job, task]) => {
+      const spec = this.tables.specs.restore(newSpec(id, need(this.tables.jobs, job, "job"), task));
+      spec.job.specs.set(spec.key, spec);
+    },
+    failures: (id: FailureId, [job, error, observed]) => {
+      this.tables.failures.restore({ id, job, error, observed, objects: 0 });
+    },
+    aliases: (id: ObjectId, [target]) => void this.tables.aliases.restore({ id, target }),
+    objects: (id: ObjectId, row) => this.addObject(id, row),
+    tasks: (id: ObjectId, row) => this.addTask(id, row),
+    allocations: (id: AllocationId, [nodeId, job, shape, lent]) => {
+      const { tables } = this;
+      const [demand, labels] = JSON.parse(shape) as [Amounts, Labels];
+      const lane = laneFor(need(tables.jobs, job, "job"), shapeFor(tables, { demand, labels }));
+      const node = need(tables.nodes, nodeId, "node");
+      charge(tables, tables.allocations.restore({ id, node, lane, lent, attempts: 0, load: Infinity }));
+    },
+    attempts: (id: AttemptId, row) => this.addAttempt(id, row),
+    outbox: (id: string, [node, frame]) => void this.tables.outbox.restore({ id, node, frame }),
+    trash: (id: string) => void this.tables.trash.restore({ id }),
+  };
+}

@@ -1,0 +1,278 @@
+// The rows of a partition's tables. Fields under "derived" are not stored: load.ts works them out again.
+import type Denque from "denque";
+import type { ErrorRecord } from "../protocol/errors.js";
+import type { OrderFrame, Unobserved } from "../protocol/frames.js";
+import type { Address, AllocationId, AttemptId, FailureId, Millis, SenderId, SpecId } from "../protocol/ids.js";
+import type { JobId, NodeId, ObjectId, TaskId } from "../protocol/ids.js";
+import type { Blob, JobProfile, NodeProfile, TaskSpec } from "../protocol/messages.js";
+import type { Amounts, Labels } from "../protocol/resources.js";
+import type { Lane } from "./lanes.js";
+
+/** Shared by the many rows whose list is empty. */
+export const NONE: readonly never[] = Object.freeze([]);
+
+export interface Sender {
+  readonly id: SenderId;
+  readonly address: Address;
+  readonly heartbeat: Millis;
+  /** The number of its last handled batch. */
+  handled: number;
+  /** The number of the last frame made for it. */
+  sent: number;
+  // derived
+  heardAt: Millis;
+  /** The weights of the frames that it has not confirmed, oldest first, and their sum. */
+  readonly unread: Denque<{ seq: number; weight: number }>;
+  unreadWeight: number;
+  /** Watches whose answers wait until it has read more. */
+  readonly heldBack: Denque<Watch>;
+}
+
+/** Why a sender is gone, in case it speaks again. */
+export interface Departure {
+  readonly id: SenderId;
+  readonly at: Millis;
+  readonly error: ErrorRecord;
+}
+
+/** What a job's driver or an attempt holds and watches. The stored form is on the objects' rows. */
+interface Holdings {
+  held: Set<ObjectRecord> | null;
+  watches: Set<Watch> | null;
+}
+
+export interface Job extends Holdings {
+  readonly kind: "job";
+  readonly id: JobId;
+  readonly profile: JobProfile;
+  /** `finishing` waits for its tasks; `ending` cancels them. */
+  phase: "running" | "finishing" | "ending";
+  readonly code: Set<string>;
+  readonly unobserved: Unobserved;
+  /** The shapes of which its driver has been told that they fit no node. */
+  readonly warned: Set<string>;
+  // derived
+  readonly tasks: Set<Task>;
+  readonly objects: Set<ObjectRecord>;
+  readonly attempts: Set<Attempt>;
+  readonly specs: Map<string, Spec>;
+  readonly lanes: Map<Shape, Lane>;
+  /** A moving average of run times by task name. */
+  readonly durations: Map<string, Millis>;
+  unfinished: number;
+  allocations: number;
+  /** When it last got an allocation, as a serial, so that equal jobs take turns. */
+  turn: number;
+  /** The bytes of its unfinished tasks' arguments, and an estimate of all that it has in Redis. */
+  argumentBytes: number;
+  storedBytes: number;
+}
+
+export interface Node {
+  readonly id: NodeId;
+  readonly profile: NodeProfile;
+  readonly joined: number;
+  state: "joining" | "alive" | "draining";
+  // derived
+  readonly capacity: ReadonlyMap<string, number>;
+  readonly used: Map<string, number>;
+  readonly attempts: Set<Attempt>;
+  /** Attempts that want their CPU back, in order of asking. */
+  readonly resuming: Set<Attempt>;
+  readonly copies: Set<ObjectRecord>;
+  /** Orders that it has not confirmed, oldest first. */
+  readonly outbox: Denque<OutboxEntry>;
+  /** Since when it has confirmed nothing, and when its orders last went out. */
+  stalledSince: Millis;
+  relayedAt: Millis;
+}
+
+export interface OutboxEntry {
+  readonly id: string;
+  readonly node: NodeId;
+  readonly frame: OrderFrame;
+}
+
+export interface Code {
+  /** Its content hash. */
+  readonly id: string;
+  readonly blob: Blob;
+  // derived
+  jobs: number;
+}
+
+export interface Spec {
+  readonly id: SpecId;
+  readonly job: Job;
+  readonly task: TaskSpec;
+  // derived
+  readonly key: string;
+  readonly shapeKey: string;
+  tasks: number;
+}
+
+/** What a task needs of a node. All tasks with the same needs share one. */
+export interface Shape {
+  readonly key: string;
+  readonly demand: Amounts;
+  readonly labels: Labels;
+  /** The nodes that could run it if they were empty, and those that have room for it now. */
+  readonly capable: Set<Node>;
+  readonly roomy: Set<Node>;
+  lanes: number;
+}
+
+export interface Ready {
+  readonly kind: "ready";
+  readonly task: Task;
+  readonly lane: Lane;
+  readonly since: Millis;
+  /** Higher goes first, among equal priorities. */
+  readonly rank: number;
+  /** Set while it waits for a busy node that has its inputs. */
+  linger: Millis | null;
+}
+
+export type TaskState =
+  | { readonly kind: "waiting"; missing: number }
+  | { readonly kind: "delayed"; readonly until: Millis }
+  | Ready
+  | { readonly kind: "assigned"; readonly attempt: Attempt }
+  /** The row stays while a descendant is unfinished, or until its last attempt has stopped. */
+  | { readonly kind: "finished"; stopping: Attempt | null };
+
+/** What a task remembers of attempts that gave no result. */
+export interface Tries {
+  readonly made: number;
+  readonly charged: number;
+  /** It was lost once without being charged, or died beside another task. It then neither queues nor shares. */
+  readonly forgiven: boolean;
+  readonly alone: boolean;
+}
+
+export const UNTRIED: Tries = { made: 0, charged: 0, forgiven: false, alone: false };
+
+export interface Task {
+  readonly kind: "task";
+  readonly id: TaskId;
+  readonly spec: Spec;
+  /** Its place in the order of submission. */
+  readonly serial: number;
+  parent: Task | null;
+  readonly depth: number;
+  args: Uint8Array | null;
+  inputs: readonly ObjectRecord[];
+  refs: readonly ObjectRecord[];
+  state: TaskState;
+  tries: Tries;
+  /** Its children with a serial below this are being cancelled. */
+  cancelling: { below: number; force: boolean } | null;
+  // derived
+  outputs: readonly ObjectRecord[];
+  children: Set<Task> | null;
+}
+
+export interface Attempt extends Holdings {
+  readonly kind: "attempt";
+  readonly id: AttemptId;
+  readonly task: Task;
+  readonly node: Node;
+  /** The number of the frame that carried it to its node. */
+  readonly frame: number;
+  /** Null once its function has returned. */
+  allocation: Allocation | null;
+  phase: "sent" | "started" | "blocked" | "resuming";
+  progress: number | null;
+  // derived
+  /** How long it should take; Infinity if nothing may queue behind it. */
+  readonly expected: Millis;
+}
+
+/** A share of a node. Its attempts use it one after the other. */
+export interface Allocation {
+  readonly id: AllocationId;
+  readonly node: Node;
+  readonly lane: Lane;
+  /** Its CPU is given back while its attempt waits in `get`. */
+  lent: boolean;
+  // derived
+  attempts: number;
+  /** The expected time of its attempts; Infinity if it takes no more. */
+  load: Millis;
+}
+
+/** An error, stored once for all the objects that failed with it. */
+export interface Failure {
+  readonly id: FailureId;
+  readonly job: JobId;
+  readonly error: ErrorRecord;
+  observed: boolean;
+  // derived
+  objects: number;
+}
+
+export type ObjectState =
+  /** The output of an unfinished task. */
+  | { readonly kind: "pending" }
+  | { readonly kind: "uploading"; readonly contains: readonly ObjectRecord[] }
+  | { readonly kind: "inline"; readonly bytes: Uint8Array; readonly contains: readonly ObjectRecord[] }
+  | { readonly kind: "blob"; readonly blob: Blob; readonly contains: readonly ObjectRecord[]; copies: readonly Node[] }
+  /** Made by `all`. It is settled once no member is missing. */
+  | { readonly kind: "list"; readonly members: readonly ObjectRecord[]; missing: number }
+  /** `shortcut` is the furthest known object along the chain, which `target` keeps alive. */
+  | { readonly kind: "alias"; readonly target: ObjectRecord; shortcut: ObjectRecord }
+  | { readonly kind: "failed"; readonly failure: Failure };
+
+export const PENDING: ObjectState = { kind: "pending" };
+
+export interface ObjectRecord {
+  readonly kind: "object";
+  readonly id: ObjectId;
+  readonly job: JobId;
+  /** The task that made it; null for a driver. */
+  readonly creator: TaskId | null;
+  state: ObjectState;
+  /** Which attempt of its creator settled it. */
+  attempt: number;
+  holders: readonly Holder[];
+  watches: readonly Watch[];
+  /** Its key holds it until its job ends. */
+  keyed: boolean;
+  /** Should it fail, another failure already speaks for it. */
+  excused: boolean;
+  // derived
+  /** How many unfinished tasks and other objects name it. */
+  pins: number;
+  waiters: Set<Waiter> | null;
+}
+
+export interface Alias {
+  readonly id: ObjectId;
+  readonly target: ObjectId;
+}
+
+export type Holder = Job | Attempt;
+
+/** A `get` or a `wait` that is not answered yet. It holds its object. */
+export interface Watch {
+  readonly kind: "watch";
+  readonly holder: Holder;
+  readonly object: ObjectRecord;
+  wantsValue: boolean;
+}
+
+/** A task, a list or a watch, each waiting for an object to settle. */
+export type Waiter = Task | ObjectRecord | Watch;
+
+/** A blob that nothing names, until a replica has deleted it. */
+export interface Trash {
+  readonly id: string;
+}
+
+export interface Totals {
+  readonly id: "totals";
+  finished: number;
+  failed: number;
+  transfers: number;
+  transferBytes: number;
+}

@@ -1,0 +1,97 @@
+// Makes rows with their derived fields empty, for handlers and for the loader alike.
+import Denque from "denque";
+import type { JobId, NodeId, ObjectId, SpecId, TaskId } from "../protocol/ids.js";
+import type { JobProfile, NodeProfile, TaskSpec } from "../protocol/messages.js";
+import { NONE, PENDING, UNTRIED } from "./records.js";
+import type { Job, Node, ObjectRecord, Sender, Spec, Task } from "./records.js";
+import { capacityOf, shapeKey } from "./shapes.js";
+
+export function newSender(stored: Pick<Sender, "id" | "address" | "heartbeat" | "handled" | "sent">): Sender {
+  return { ...stored, heardAt: 0, unread: new Denque(), unreadWeight: 0, heldBack: new Denque() };
+}
+
+export function newJob(id: JobId, profile: JobProfile): Job {
+  return {
+    kind: "job",
+    id,
+    profile,
+    phase: "running",
+    code: new Set(),
+    unobserved: { count: 0, errors: [] },
+    warned: new Set(),
+    held: null,
+    watches: null,
+    tasks: new Set(),
+    objects: new Set(),
+    attempts: new Set(),
+    specs: new Map(),
+    lanes: new Map(),
+    durations: new Map(),
+    unfinished: 0,
+    allocations: 0,
+    turn: 0,
+    argumentBytes: 0,
+    storedBytes: 0,
+  };
+}
+
+export function newNode(id: NodeId, profile: NodeProfile, joined: number): Node {
+  return {
+    id,
+    profile,
+    joined,
+    state: "joining",
+    capacity: capacityOf(profile),
+    used: new Map(),
+    attempts: new Set(),
+    resuming: new Set(),
+    copies: new Set(),
+    outbox: new Denque(),
+    stalledSince: 0,
+    relayedAt: 0,
+  };
+}
+
+export function specKey(task: TaskSpec): string {
+  return JSON.stringify(task);
+}
+
+export function newSpec(id: SpecId, job: Job, task: TaskSpec): Spec {
+  return { id, job, task, key: specKey(task), shapeKey: shapeKey(task), tasks: 0 };
+}
+
+export function newObject(id: ObjectId, job: JobId, creator: TaskId | null): ObjectRecord {
+  return {
+    kind: "object",
+    id,
+    job,
+    creator,
+    state: PENDING,
+    attempt: 0,
+    holders: NONE,
+    watches: NONE,
+    keyed: false,
+    excused: false,
+    pins: 0,
+    waiters: null,
+  };
+}
+
+export function newTask(id: TaskId, spec: Spec, serial: number, depth: number): Task {
+  return {
+    kind: "task",
+    id,
+    spec,
+    serial,
+    parent: null,
+    depth,
+    args: null,
+    inputs: NONE,
+    refs: NONE,
+    state: { kind: "waiting", missing: 0 },
+    tries: UNTRIED,
+    cancelling: null,
+    outputs: NONE,
+    children: null,
+  };
+}

@@ -1,0 +1,169 @@
+// The stored form of each table: a Redis hash from id to a MessagePack array. New fields go at the end of a row.
+import type { ErrorRecord } from "../protocol/errors.js";
+import type { OrderFrame, Unobserved } from "../protocol/frames.js";
+import type { Address, AllocationId, AttemptId, FailureId, Millis, SpecId } from "../protocol/ids.js";
+import type { JobId, NodeId, ObjectId, TaskId } from "../protocol/ids.js";
+import type { Blob, JobProfile, NodeProfile, TaskSpec } from "../protocol/messages.js";
+import { packRow } from "../protocol/wire.js";
+import { UNTRIED } from "./records.js";
+import type { Attempt, Job, Node, ObjectState, Task, Tries } from "./records.js";
+import type { Table } from "./table.js";
+import type { Tables } from "./tables.js";
+
+export const FORMAT_VERSION = 1;
+
+export type StoredState =
+  | ["pending"]
+  | ["uploading", contains: ObjectId[]]
+  | ["inline", bytes: Uint8Array, contains: ObjectId[]]
+  | ["blob", blob: Blob, contains: ObjectId[], copies: NodeId[]]
+  | ["list", members: ObjectId[]]
+  | ["alias"]
+  | ["failed", failure: FailureId];
+
+/** `true` stands for the row's own job as a holder, and for its own id as a creator. */
+export type StoredHolder = true | JobId | AttemptId;
+
+export const KEYED = 1;
+export const EXCUSED = 2;
+
+export interface StoredRows {
+  totals: [finished: number, failed: number, transfers: number, transferBytes: number];
+  senders: [address: Address, heartbeat: Millis, handled: number, sent: number];
+  departures: [at: Millis, error: ErrorRecord];
+  code: [blob: Blob];
+  jobs: [profile: JobProfile, phase: Job["phase"], code: string[], unobserved: Unobserved, warned: string[]];
+  nodes: [profile: NodeProfile, joined: number, state: Node["state"]];
+  specs: [job: JobId, task: TaskSpec];
+  failures: [job: JobId, error: ErrorRecord, observed: boolean];
+  aliases: [target: ObjectId];
+  objects: [
+    job: JobId,
+    creator: true | TaskId | null,
+    state: StoredState,
+    attempt: number,
+    holders: StoredHolder[],
+    watches: [holder: StoredHolder, wantsValue: boolean][],
+    flags: number,
+  ];
+  tasks: [
+    spec: SpecId,
+    serial: number,
+    parent: TaskId | null,
+    depth: number,
+    args: Uint8Array | null,
+    inputs: ObjectId[],
+    refs: ObjectId[],
+    state: null | "finished" | Millis,
+    tries: Tries | null,
+    cancelling: Task["cancelling"],
+  ];
+  allocations: [node: NodeId, job: JobId, shape: string, lent: boolean];
+  attempts: [
+    task: TaskId,
+    node: NodeId,
+    frame: number,
+    allocation: AllocationId | null,
+    phase: Attempt["phase"],
+    progress: number | null,
+  ];
+  outbox: [node: NodeId, frame: OrderFrame];
+  trash: [];
+}
+
+export type TableName = keyof StoredRows;
+type RowOf<Name extends TableName> = NonNullable<ReturnType<Tables[Name]["get"]>>;
+
+function idsOf<Id>(rows: readonly { id: Id }[]): Id[] {
+  return rows.map(({ id }) => id);
+}
+
+function storeState(state: ObjectState): StoredState {
+  switch (state.kind) {
+    case "pending":
+      return ["pending"];
+    case "uploading":
+      return ["uploading", idsOf(state.contains)];
+    case "inline":
+      return ["inline", state.bytes, idsOf(state.contains)];
+    case "blob":
+      return ["blob", state.blob, idsOf(state.contains), idsOf(state.copies)];
+    case "list":
+      return ["list", idsOf(state.members)];
+    case "alias":
+      return ["alias"];
+    case "failed":
+      return ["failed", state.failure.id];
+  }
+}
+
+const ENCODERS: { [Name in TableName]: (row: RowOf<Name>) => StoredRows[Name] } = {
+  totals: (row) => [row.finished, row.failed, row.transfers, row.transferBytes],
+  senders: (row) => [row.address, row.heartbeat, row.handled, row.sent],
+  departures: (row) => [row.at, row.error],
+  code: (row) => [row.blob],
+  jobs: (row) => [row.profile, row.phase, [...row.code], row.unobserved, [...row.warned]],
+  nodes: (row) => [row.profile, row.joined, row.state],
+  specs: (row) => [row.job.id, row.task],
+  failures: (row) => [row.job, row.error, row.observed],
+  aliases: (row) => [row.target],
+  objects: (row) => [
+    row.job,
+    row.creator === row.id || row.creator,
+    storeState(row.state),
+    row.attempt,
+    row.holders.map(({ id }) => id === row.job || id),
+    row.watches.map(({ holder, wantsValue }) => [holder.id === row.job || holder.id, wantsValue]),
+    (row.keyed ? KEYED : 0) | (row.excused ? EXCUSED : 0),
+  ],
+  tasks: (row) => [
+    row.spec.id,
+    row.serial,
+    row.parent?.id ?? null,
+    row.depth,
+    row.args,
+    idsOf(row.inputs),
+    idsOf(row.refs),
+    row.state.kind === "finished" ? "finished" : row.state.kind === "delayed" ? row.state.until : null,
+    row.tries === UNTRIED ? null : row.tries,
+    row.cancelling,
+  ],
+  allocations: (row) => [row.node.id, row.lane.job.id, row.lane.shape.key, row.lent],
+  attempts: (row) => [row.task.id, row.node.id, row.frame, row.allocation?.id ?? null, row.phase, row.progress],
+  outbox: (row) => [row.node, row.frame],
+  trash: () => [],
+};
+
+/** In the order in which they are loaded. */
+export const TABLE_NAMES = Object.keys(ENCODERS) as TableName[];
+
+export interface TableChanges {
+  table: TableName;
+  /** Ids and packed rows, in turns. */
+  written: (string | Buffer)[];
+  deleted: string[];
+}
+
+/** The packed row of `id`, or undefined if there is none. */
+export function storedRow(tables: Tables, name: TableName, id: string): Buffer | undefined {
+  const row = (tables[name] as Table<string, { id: string }>).get(id);
+  return row && packRow((ENCODERS[name] as (row: unknown) => unknown)(row));
+}
+
+/** What has changed since the last call, packed for one commit. */
+export function takeChanges(tables: Tables): TableChanges[] {
+  return TABLE_NAMES.flatMap((table) => {
+    const changes: TableChanges = { table, written: [], deleted: [] };
+    for (const id of tables[table].takeChanged()) {
+      const row = storedRow(tables, table, id);
+      if (row) changes.written.push(id, row);
+      else changes.deleted.push(id);
+    }
+    return changes.written.length + changes.deleted.length > 0 ? [changes] : [];
+  });
+}
+
+/** For a partition that has no store. */
+export function forgetChanges(tables: Tables): void {
+  for (const table of TABLE_NAMES) tables[table].takeChanged();
+}

@@ -1,0 +1,58 @@
+/** Rows by id, and a note of which have changed since the last commit. */
+export class Table<Id extends string, Row extends { readonly id: Id }> {
+  private readonly rows = new Map<Id, Row>();
+  /** For each changed row, whether the store has it. */
+  private changed = new Map<Id, boolean>();
+
+  get size(): number {
+    return this.rows.size;
+  }
+
+  get(id: Id): Row | undefined {
+    return this.rows.get(id);
+  }
+
+  has(id: Id): boolean {
+    return this.rows.has(id);
+  }
+
+  /** Whether this very row is still in the table. */
+  holds(row: Row): boolean {
+    return this.rows.get(row.id) === row;
+  }
+
+  values(): IterableIterator<Row> {
+    return this.rows.values();
+  }
+
+  add(row: Row): Row {
+    this.rows.set(row.id, row);
+    if (!this.changed.has(row.id)) this.changed.set(row.id, false);
+    return row;
+  }
+
+  /** Adds a row that came from the store. */
+  restore(row: Row): Row {
+    this.rows.set(row.id, row);
+    return row;
+  }
+
+  touch(row: Row): void {
+    if (!this.changed.has(row.id)) this.changed.set(row.id, true);
+  }
+
+  delete(row: Row): void {
+    this.rows.delete(row.id);
+    // A row that comes and goes between two commits is never written.
+    if (this.changed.get(row.id) === false) this.changed.delete(row.id);
+    else this.changed.set(row.id, true);
+  }
+
+  /** The ids that changed since the last call. One that has no row now is to be deleted. */
+  takeChanged(): Iterable<Id> {
+    if (this.changed.size === 0) return [];
+    const { changed } = this;
+    this.changed = new Map();
+    return changed.keys();
+  }
+}

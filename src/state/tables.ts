@@ -1,0 +1,125 @@
+import TinyQueue from "tinyqueue";
+import type { Address, AllocationId, AttemptId, FailureId, Millis, SenderId, SpecId } from "../protocol/ids.js";
+import type { JobId, NodeId, ObjectId, TaskId } from "../protocol/ids.js";
+import { DEFAULT_LIMITS } from "../protocol/limits.js";
+import type { Limits } from "../protocol/limits.js";
+import { MIB } from "../protocol/units.js";
+import { Agenda } from "./agenda.js";
+import type { Lane } from "./lanes.js";
+import type { Alias, Allocation, Attempt, Code, Departure, Failure, Job, Node, ObjectRecord } from "./records.js";
+import type { OutboxEntry, Sender, Shape, Spec, Task, TaskState, Totals, Trash } from "./records.js";
+import { Table } from "./table.js";
+
+export const ALGORITHMS = ["locality", "naive"] as const;
+export type Algorithm = (typeof ALGORITHMS)[number];
+
+/** How a lock holder runs its partition. */
+export interface Policy {
+  algorithm: Algorithm;
+  heartbeat: Millis;
+  /** A sender is dead after this many; Infinity where senders share the core's process. */
+  missedHeartbeats: number;
+  limits: Limits;
+  /** A driver's new work waits while its unfinished tasks' arguments are this large. */
+  jobCredit: number;
+  /** Values and work for a sender wait while it has this much unread. */
+  replyCredit: number;
+  /** The weight at which each part of a step (inputs, cascades, dispatch) stops. */
+  stepWeight: number;
+}
+
+export const DEFAULT_POLICY: Policy = {
+  algorithm: "locality",
+  heartbeat: 3000,
+  missedHeartbeats: 5,
+  limits: DEFAULT_LIMITS,
+  jobCredit: 256 * MIB,
+  replyCredit: 8 * MIB,
+  stepWeight: 2 * MIB,
+};
+
+export interface Setup {
+  partition: string;
+  /** Unique to this load of the tables, even across a rollback. It starts every id that they mint. */
+  epoch: string;
+  /** Starts every blob key of the partition. */
+  blobPrefix: string;
+  policy: Policy;
+}
+
+export interface Timer {
+  readonly at: Millis;
+  readonly task: Task;
+  /** The timer is void once the task has left this state. */
+  readonly state: TaskState;
+}
+
+/** One partition: its stored tables, and the indexes that keep the work per message constant. */
+export class Tables {
+  readonly senders = new Table<SenderId, Sender>();
+  readonly departures = new Table<SenderId, Departure>();
+  readonly jobs = new Table<JobId, Job>();
+  readonly nodes = new Table<NodeId, Node>();
+  readonly code = new Table<string, Code>();
+  readonly specs = new Table<SpecId, Spec>();
+  readonly failures = new Table<FailureId, Failure>();
+  readonly objects = new Table<ObjectId, ObjectRecord>();
+  readonly aliases = new Table<ObjectId, Alias>();
+  readonly tasks = new Table<TaskId, Task>();
+  readonly allocations = new Table<AllocationId, Allocation>();
+  readonly attempts = new Table<AttemptId, Attempt>();
+  readonly outbox = new Table<string, OutboxEntry>();
+  readonly trash = new Table<string, Trash>();
+  readonly totals = new Table<"totals", Totals>();
+
+  readonly addresses = new Map<Address, Sender>();
+  readonly shapes = new Map<string, Shape>();
+  /** Lanes with ready tasks. */
+  readonly backlog = new Set<Lane>();
+  readonly timers = new TinyQueue<Timer>([], (a, b) => a.at - b.at);
+  readonly agenda = new Agenda();
+  /** Jobs that are finishing or ending. */
+  readonly closing = new Set<Job>();
+  /** Jobs whose driver may believe that it has no credit. */
+  readonly throttled = new Set<Job>();
+  /** Nodes where an attempt wants its CPU back. */
+  readonly contested = new Set<Node>();
+  /** The keys of all blobs that a row names. */
+  readonly blobs = new Set<string>();
+  readonly taskCounts: Record<TaskState["kind"], number> = {
+    waiting: 0,
+    delayed: 0,
+    ready: 0,
+    assigned: 0,
+    finished: 0,
+  };
+  objectBytes = 0;
+  nextSerial = 1;
+
+  now: Millis = 0;
+  /** The inbox's time up to the cursor, and since when it has run without a gap. */
+  heardUpTo: Millis = 0;
+  listeningSince: Millis = 0;
+  healthCheckedAt: Millis = 0;
+  /** Redis's memory, as last measured. */
+  memory = { used: 0, limit: Infinity };
+
+  readonly policy: Policy;
+  private minted = 0;
+
+  constructor(readonly setup: Setup) {
+    this.policy = setup.policy;
+  }
+
+  mint<Id extends string>(): Id {
+    return `${this.setup.epoch}-${(++this.minted).toString(36)}` as Id;
+  }
+
+  /** The totals, for a caller that is about to change them. */
+  changeTotals(): Totals {
+    const totals = this.totals.get("totals");
+    if (!totals) return this.totals.add({ id: "totals", finished: 0, failed: 0, transfers: 0, transferBytes: 0 });
+    this.totals.touch(totals);
+    return totals;
+  }
+}

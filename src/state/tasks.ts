@@ -1,0 +1,150 @@
+// The life of a task and of its attempts in the tables.
+import type { AttemptId, Millis } from "../protocol/ids.js";
+import { RECORD_WEIGHT } from "../protocol/weight.js";
+import { dequeue, enqueue, laneFor } from "./lanes.js";
+import { deallocate } from "./ledger.js";
+import type { Allocation, Attempt, Node, Ready, Task, TaskState } from "./records.js";
+import { reindexRoom, shapeFor } from "./shapes.js";
+import type { Tables } from "./tables.js";
+
+type Kind = TaskState["kind"];
+
+const TRANSITIONS: Record<Kind, readonly Kind[]> = {
+  waiting: ["ready", "finished"],
+  ready: ["assigned", "finished"],
+  assigned: ["waiting", "delayed", "finished"],
+  delayed: ["waiting", "finished"],
+  finished: [],
+};
+
+export function setTaskState(tables: Tables, task: Task, state: TaskState): void {
+  const previous = task.state;
+  if (!TRANSITIONS[previous.kind].includes(state.kind)) {
+    throw new Error(`Task ${task.id} cannot go from ${previous.kind} to ${state.kind}.`);
+  }
+  task.state = state;
+  tables.taskCounts[previous.kind]--;
+  tables.taskCounts[state.kind]++;
+  if (previous.kind === "ready") dequeue(tables, previous);
+  if (state.kind === "delayed") tables.timers.push({ at: state.until, task, state });
+  // The other states follow from the rows of the task's inputs and attempts.
+  if (state.kind === "delayed" || state.kind === "finished" || previous.kind === "delayed") tables.tasks.touch(task);
+}
+
+/** `near` are the nodes that should prefer it. */
+export function makeReady(tables: Tables, task: Task, near: Iterable<Node>): void {
+  const { spec } = task;
+  const lane = laneFor(spec.job, shapeFor(tables, spec.task, spec.shapeKey));
+  const naive = tables.policy.algorithm === "naive";
+  // Deeper calls and consumers of finished work go first, which bounds waiting parents and live objects.
+  const rank = naive ? 0 : 2 * task.depth + Math.min(1, task.inputs.length);
+  const entry: Ready = { kind: "ready", task, lane, since: tables.now, rank, linger: null };
+  setTaskState(tables, task, entry);
+  enqueue(tables, entry, near);
+}
+
+/** Enters a new or a loaded task in the indexes. */
+export function indexTask(tables: Tables, task: Task): void {
+  const { job } = task.spec;
+  task.spec.tasks++;
+  job.tasks.add(task);
+  job.storedBytes += RECORD_WEIGHT;
+  tables.taskCounts[task.state.kind]++;
+  if (task.state.kind !== "finished") accountUnfinished(task, 1);
+}
+
+/** Enters (1) or withdraws (-1) what only an unfinished task has: its arguments and its pins. */
+export function accountUnfinished(task: Task, sign: 1 | -1): void {
+  const { job } = task.spec;
+  const bytes = sign * (task.args?.length ?? 0);
+  job.unfinished += sign;
+  job.argumentBytes += bytes;
+  job.storedBytes += bytes;
+  for (const object of task.inputs) object.pins += sign;
+  for (const object of task.refs) object.pins += sign;
+  for (const object of task.outputs) object.pins += sign;
+}
+
+export function adopt(parent: Task, child: Task): void {
+  child.parent = parent;
+  (parent.children ??= new Set()).add(child);
+}
+
+/** A finished task's row is of no more use once nothing runs in it or below it. */
+export function isSpent({ state, children }: Task): boolean {
+  return state.kind === "finished" && !state.stopping && !children?.size;
+}
+
+export function removeTask(tables: Tables, task: Task): void {
+  const { spec } = task;
+  tables.tasks.delete(task);
+  tables.taskCounts.finished--;
+  task.parent?.children?.delete(task);
+  spec.job.tasks.delete(task);
+  spec.job.storedBytes -= RECORD_WEIGHT;
+  if (--spec.tasks > 0) return;
+  tables.specs.delete(spec);
+  spec.job.specs.delete(spec.key);
+}
+
+export function newAttempt(id: AttemptId, task: Task, node: Node, frame: number, expected: Millis): Attempt {
+  const attempt: Attempt = {
+    kind: "attempt",
+    id,
+    task,
+    node,
+    frame,
+    allocation: null,
+    phase: "sent",
+    progress: null,
+    expected,
+    held: null,
+    watches: null,
+  };
+  node.attempts.add(attempt);
+  task.spec.job.attempts.add(attempt);
+  return attempt;
+}
+
+export function joinAllocation(attempt: Attempt, allocation: Allocation): void {
+  attempt.allocation = allocation;
+  allocation.attempts++;
+  allocation.load += attempt.expected;
+  if (allocation.load < Infinity) allocation.lane.open.add(allocation);
+}
+
+export function setAttemptPhase(tables: Tables, attempt: Attempt, phase: Attempt["phase"]): void {
+  const { node } = attempt;
+  const contested = phase === "resuming" || attempt.phase === "resuming";
+  attempt.phase = phase;
+  tables.attempts.touch(attempt);
+  if (!contested) return;
+  node.resuming[phase === "resuming" ? "add" : "delete"](attempt);
+  tables.contested[node.resuming.size > 0 ? "add" : "delete"](node);
+  reindexRoom(tables, node);
+}
+
+/** The allocation ends with its last attempt. */
+export function leaveAllocation(tables: Tables, attempt: Attempt): void {
+  const { allocation } = attempt;
+  if (!allocation) return;
+  if (attempt.phase !== "started") setAttemptPhase(tables, attempt, "started");
+  attempt.allocation = null;
+  tables.attempts.touch(attempt);
+  if (--allocation.attempts === 0) return deallocate(tables, allocation);
+  if (allocation.load === Infinity) return;
+  allocation.load -= attempt.expected;
+  allocation.lane.open.add(allocation);
+}
+
+export function removeAttempt(tables: Tables, attempt: Attempt): void {
+  leaveAllocation(tables, attempt);
+  tables.attempts.delete(attempt);
+  attempt.node.attempts.delete(attempt);
+  attempt.task.spec.job.attempts.delete(attempt);
+}
+
+/** An attempt whose task is over only counts in the books, until its node says that it has stopped. */
+export function isStopping({ task }: Attempt): boolean {
+  return task.state.kind === "finished";
+}
