@@ -1,4 +1,5 @@
 // Who is in the partition: hellos, the order of batches, rollbacks and deaths.
+import { ROLLED_BACK } from "../protocol/errors.js";
 import type { ErrorRecord } from "../protocol/errors.js";
 import type { SenderId } from "../protocol/ids.js";
 import { PROTOCOL_VERSION } from "../protocol/messages.js";
@@ -13,13 +14,6 @@ import { endJob } from "./jobs.js";
 import { removeNode } from "./nodes.js";
 import type { Outbox } from "./outbox.js";
 import { answerHeldBack } from "./watches.js";
-
-const ROLLED_BACK: ErrorRecord = {
-  code: "CONNECTION",
-  message:
-    "The store was rolled back: Redis has lost work that it had acknowledged. " +
-    "Run the work again, and see that Redis has appendonly yes and appendfsync always.",
-};
 
 function admit(tables: Tables, { address, profile }: Hello, out: Outbox): Sender {
   const id = `${tables.setup.partition}.${tables.mint()}` as SenderId;

@@ -87,6 +87,13 @@ export interface ErrorRecord {
   cause?: Uint8Array | undefined;
 }
 
+export const ROLLED_BACK: ErrorRecord = {
+  code: "CONNECTION",
+  message:
+    "The store was rolled back: Redis has lost work that it had acknowledged. " +
+    "Run the work again, and see that Redis has appendonly yes and appendfsync always.",
+};
+
 export function messageOf(thrown: unknown): string {
   if (thrown instanceof AggregateError && !thrown.message) return messageOf(thrown.errors[0]);
   return thrown instanceof Error ? thrown.message : String(thrown);

@@ -1,0 +1,25 @@
+import { UsageError } from "../protocol/errors.js";
+import { isAmount, numberIn, show } from "../protocol/units.js";
+
+export function parseCpus(text: string): number {
+  const cpus = numberIn(text);
+  if (isAmount(cpus) && cpus > 0) return cpus;
+  throw new UsageError(`--cpus must be a number above 0, not ${show(text)}.`);
+}
+
+/** Gathers a flag that may be repeated. */
+export function collect(text: string, earlier: string[] = []): string[] {
+  return [...earlier, text];
+}
+
+export function parsePairs(texts: string[] = [], flag: string, example: string): [string, string][] {
+  const pairs = new Map<string, string>();
+  for (const text of texts) {
+    const [, name, value] = /^\s*([^=]*?)\s*=\s*(.*?)\s*$/s.exec(text) ?? [];
+    if (!name || value === undefined)
+      throw new UsageError(`${flag} takes a name and a value, such as ${example}, not ${show(text)}.`);
+    if (pairs.has(name)) throw new UsageError(`${flag} names ${show(name)} twice: give it once.`);
+    pairs.set(name, value);
+  }
+  return [...pairs];
+}

@@ -1,0 +1,19 @@
+// Module hooks for `heddle run`. They run in Node's loader thread, ahead of tsx's.
+import { readFileSync } from "node:fs";
+import type { InitializeHook, ResolveHook } from "node:module";
+
+const SCRIPT = /^file:(?!.*\/node_modules\/).*\.(tsx?|jsx?)(\?|$)/;
+const MODULE_SYNTAX = /^\uFEFF?\s*(import\s*[\w{*"']|export\s)/m;
+
+let sdk: string;
+
+export const initialize: InitializeHook<string> = (url) => void (sdk = url);
+
+export const resolve: ResolveHook = async (specifier, context, next) => {
+  if (specifier === "heddle") return { url: sdk, format: "module", shortCircuit: true };
+  const found = await next(specifier, context);
+  // A file with `import` is an ES module in any folder, so that it may await at its top level.
+  const isModule =
+    found.format !== "module" && SCRIPT.test(found.url) && MODULE_SYNTAX.test(readFileSync(new URL(found.url), "utf8"));
+  return isModule ? { ...found, format: "module" } : found;
+};

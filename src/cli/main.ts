@@ -1,0 +1,105 @@
+#!/usr/bin/env node
+// The `heddle` command. Each subcommand's module is loaded only when it runs.
+import { readFileSync } from "node:fs";
+import { Command, Option } from "commander";
+import { printError } from "../client/report.js";
+import { DEFAULT_PARTITION } from "../protocol/ids.js";
+import { parseCount } from "../protocol/units.js";
+import { LOG_LEVELS } from "../support/log.js";
+import { parseName } from "../support/settings.js";
+import { collect, parseCpus } from "./flags.js";
+
+const { version } = JSON.parse(readFileSync(new URL("../../package.json", import.meta.url), "utf8")) as {
+  version: string;
+};
+
+const heddle = new Command("heddle")
+  .description("Run graphs of TypeScript functions across machines.")
+  .version(version)
+  .enablePositionalOptions()
+  .configureOutput({
+    outputError: (text, write) =>
+      write(
+        `heddle: ${text
+          .replace(/^error: /, "")
+          .trim()
+          .replaceAll("\n", " ")}\n`,
+      ),
+  });
+
+function algorithmOption(): Option {
+  return new Option("--algorithm <name>", "how tasks are placed").choices(["locality", "naive"]).default("locality");
+}
+
+function daemon(name: string, description: string): Command {
+  return heddle
+    .command(name)
+    .description(description)
+    .option("--ready-file <file>", "write this file once it is ready")
+    .option("--log-file <file>", "append the log here instead of to standard error")
+    .addOption(new Option("--log-level <level>", "the least that is logged").choices(LOG_LEVELS).default("info"));
+}
+
+/** Ends the process even if a library has left a socket open, but not before standard output is written. */
+function exit(code: number): void {
+  process.stdout.write("", () => process.exit(code));
+}
+
+heddle
+  .command("run")
+  .description("run a TypeScript or JavaScript program, embedded unless HEDDLE_REDIS_URL is set")
+  .argument("<file>", "the program")
+  .argument("[args...]", "its arguments")
+  .option("--cpus <n>", "the CPUs of the embedded cluster (default: all)", parseCpus)
+  .passThroughOptions()
+  .action(async (file: string, args: string[], flags) => (await import("./run.js")).run(file, args, flags));
+
+heddle
+  .command("up")
+  .description("start Redis, RabbitMQ, MinIO, schedulers and nodes on loopback")
+  .usage("[options] [-- command...]")
+  .argument("[command...]", "run this with the cluster's settings, then stop")
+  .option("--nodes <n>", "how many nodes", (text) => parseCount(text, "--nodes"), 1)
+  .option("--schedulers <n>", "how many scheduler replicas", (text) => parseCount(text, "--schedulers"), 1)
+  .option("--cpus <n>", "the CPUs of each node (default: the machine's, shared out)", parseCpus)
+  .option("--dir <folder>", "keep the data here, across restarts (default: a temporary folder)")
+  .addOption(algorithmOption())
+  .passThroughOptions()
+  .action(async (command: string[], flags) => exit(await (await import("./up.js")).up(flags, command)));
+
+daemon("scheduler", "run a scheduler replica")
+  .addOption(algorithmOption())
+  .option("--until-idle", "exit once nothing is running or due")
+  .action(async (flags) => exit(await (await import("./scheduler.js")).scheduler(flags)));
+
+daemon("node", "run tasks on this machine")
+  .option("--name <name>", "how it is shown (default: the host name)")
+  .option("--cpus <n>", "the CPUs that it offers (default: all)", parseCpus)
+  .option("--memory <size>", "the memory that it offers (default: all)")
+  .option("--resource <name=amount>", "a custom resource, such as gpu=2; may be repeated", collect)
+  .option("--label <name=value>", "a label that tasks can require; may be repeated", collect)
+  .option(
+    "--partition <name>",
+    "the partition that it joins",
+    (text) => parseName(text, "--partition"),
+    DEFAULT_PARTITION,
+  )
+  .option("--dir <folder>", "where it keeps its cache (default: the temporary folder)")
+  .action(async (flags) => exit(await (await import("./node.js")).node(flags)));
+
+heddle
+  .command("status")
+  .description("show the cluster's nodes, jobs, tasks and objects")
+  .option("--json", "print JSON")
+  .action(async (flags) => exit(await (await import("./status.js")).status(flags)));
+
+heddle
+  .command("check")
+  .description("verify the invariants against Redis and S3; exit with 1 and name each breach")
+  .option("--json", "print JSON")
+  .action(async (flags) => exit(await (await import("./check.js")).check(flags)));
+
+heddle.parseAsync().catch((error: unknown) => {
+  printError(error);
+  exit(1);
+});

@@ -1,0 +1,54 @@
+import { statSync } from "node:fs";
+import Module, { register } from "node:module";
+import { relative, resolve } from "node:path";
+import { fileURLToPath, pathToFileURL } from "node:url";
+import { codeOf, HeddleError, messageOf, UsageError } from "../protocol/errors.js";
+
+const SDK = new URL("../index.js", import.meta.url);
+
+/** Makes TypeScript importable, and "heddle" this installation, from ES modules and CommonJS alike. */
+async function installLoaders(): Promise<void> {
+  const [esm, cjs, sdk] = await Promise.all([
+    import("tsx/esm/api"),
+    import("tsx/cjs/api"),
+    import(SDK.href) as Promise<unknown>,
+  ]);
+  esm.register();
+  cjs.register();
+  register("./hooks.js", { parentURL: import.meta.url, data: SDK.href });
+  const commonJs = Module as unknown as { _load(request: string, ...rest: unknown[]): unknown };
+  const load = commonJs._load.bind(Module);
+  commonJs._load = (request, ...rest) =>
+    request === "heddle" || request === fileURLToPath(SDK) ? sdk : load(request, ...rest);
+}
+
+/** What kept the program from starting, as one sentence. An error of its own code is left as it is. */
+async function explain(error: unknown, path: string): Promise<unknown> {
+  if (error instanceof HeddleError || !(error instanceof Error)) return error;
+  if (/MODULE_NOT_FOUND$/.test(String(codeOf(error)))) {
+    return new UsageError(`${messageOf(error).split("\n")[0]}: install it, or correct the import.`);
+  }
+  const [, file, place, text] = /^Transform failed.*\n(.+?):(\d+:\d+): ERROR: (.*)/.exec(error.message) ?? [];
+  if (file) return new UsageError(`Syntax error at ${relative(".", file)}:${place}: ${text}.`);
+  if (!(error instanceof SyntaxError) && error.name !== "TransformError" && !/^Parse error/.test(error.message))
+    return error;
+  // Node does not say where the syntax error of a JavaScript module is, but the bundler does.
+  const { findSyntaxError } = await import("../client/bundle.js");
+  const found = await findSyntaxError(path);
+  if (found) return new UsageError(`Syntax error at ${found}.`);
+  return /does not provide an export/.test(error.message) ? new UsageError(`${error.message}.`) : error;
+}
+
+export async function run(file: string, args: string[], { cpus }: { cpus?: number }): Promise<void> {
+  const path = resolve(file);
+  if (!statSync(path, { throwIfNoEntry: false })?.isFile())
+    throw new UsageError(`There is no file ${file}: check the path.`);
+  if (cpus !== undefined) process.env.HEDDLE_CPUS = String(cpus);
+  process.argv = [process.execPath, path, ...args];
+  await installLoaders();
+  try {
+    await import(pathToFileURL(path).href);
+  } catch (error) {
+    throw await explain(error, path);
+  }
+}

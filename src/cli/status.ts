@@ -1,0 +1,50 @@
+import { MEMORY } from "../protocol/resources.js";
+import type { NodeStatus, Status } from "../protocol/status.js";
+import { formatSize } from "../protocol/units.js";
+import { clusterStatus } from "../replica/status.js";
+import { readSettings } from "../support/settings.js";
+import { formatTable } from "./table.js";
+
+function formatUse({ resources }: NodeStatus): string {
+  const format = (name: string, amount: number): string => (name === MEMORY ? formatSize(amount) : String(amount));
+  return Object.entries(resources)
+    .map(([name, { used, total }]) => `${name} ${format(name, used)}/${format(name, total)}`)
+    .join(", ");
+}
+
+function formatStatus({ partitions, nodes, jobs, tasks, objects, transfers }: Status): string {
+  const labels = (node: NodeStatus): string =>
+    Object.entries(node.labels)
+      .map((pair) => pair.join("="))
+      .join(" ");
+  return [
+    formatTable(
+      ["PARTITION", "SCHEDULER"],
+      partitions.map(({ name, holder }) => [name, holder ?? `none: start one with "heddle scheduler"`]),
+      "",
+    ),
+    formatTable(
+      ["NODE", "PARTITION", "STATE", "TASKS", "IN USE", "LABELS"],
+      nodes.map((node) => [node.name, node.partition, node.state, node.tasks, formatUse(node), labels(node)]),
+      `No nodes. Start one with "heddle node".`,
+    ),
+    formatTable(
+      ["JOB", "ID", "STATE", "TASKS"],
+      jobs.map((job) => [job.name, job.id, job.state, job.tasks]),
+      "No jobs.",
+    ),
+    [
+      `Tasks      ${Object.entries(tasks)
+        .map(([state, count]) => `${count} ${state}`)
+        .join(", ")}`,
+      `Objects    ${objects.count} (${formatSize(objects.bytes)})`,
+      `Transfers  ${transfers.count} (${formatSize(transfers.bytes)})`,
+    ].join("\n"),
+  ].join("\n\n");
+}
+
+export async function status({ json }: { json?: boolean }): Promise<number> {
+  const found = await clusterStatus(readSettings(process.env));
+  console.log(json ? JSON.stringify(found, null, 2) : formatStatus(found));
+  return 0;
+}

@@ -1,0 +1,227 @@
+import { setMaxListeners } from "node:events";
+import pLimit from "p-limit";
+import { CancelledError, ConnectionError, messageOf, ROLLED_BACK } from "../protocol/errors.js";
+import type { BlobContent, Frame, Reply, ReplyFrame, Unobserved } from "../protocol/frames.js";
+import type { JobId, Millis, ObjectId } from "../protocol/ids.js";
+import type { Limits } from "../protocol/limits.js";
+import type { Blob, ClientMessage, JobProfile, TaskSpec } from "../protocol/messages.js";
+import type { Status } from "../protocol/status.js";
+import { reviveError } from "../protocol/thrown.js";
+import { formatDuration } from "../protocol/units.js";
+import type { Encoded } from "../protocol/values.js";
+import { Batcher } from "../support/batcher.js";
+import { describeBytes, patiently } from "../support/blobs.js";
+import { join } from "../support/link.js";
+import type { Admission, Link } from "../support/link.js";
+import { deferred, tryWithin } from "../support/time.js";
+import type { Bundle } from "./bundle.js";
+import type { Runtime, TaskConfig } from "./runtime.js";
+import { Scope } from "./scope.js";
+import { Shipper } from "./shipper.js";
+import type { Shipment } from "./shipper.js";
+
+const UPLOADS_AT_ONCE = 4;
+/** After this long without an answer, the user is told what the program is waiting for. */
+const NOTICE_AFTER: Millis = 5000;
+/** How long closing waits for the job's clean-up, which goes on without the driver. */
+const CLOSE_DEADLINE: Millis = 4000;
+
+export interface DriverOptions {
+  profile: JobProfile;
+  code: string[] | undefined;
+  connectTimeout: Millis;
+}
+
+export function notify(text: string): void {
+  process.stderr.write(`heddle: ${text}\n`);
+}
+
+/** A user's program as a sender: one job, from its hello to its end. */
+export class Driver implements Runtime {
+  readonly job: JobId;
+  readonly limits: Limits;
+  readonly scope: Scope = new Scope(this);
+  private readonly batcher: Batcher;
+  private readonly shipper: Shipper;
+  private readonly ended = deferred<Unobserved>();
+  private readonly stopping = new AbortController();
+  private readonly uploads = new Set<Promise<void>>();
+  private readonly uploadSlot = pLimit(UPLOADS_AT_ONCE);
+  /** The handled batch and the confirmed frame, shared with the heartbeat's thread. */
+  private readonly progress = new Float64Array(new SharedArrayBuffer(16));
+  private readonly watchdog: NodeJS.Timeout;
+  private minted = 0;
+  private closed: Promise<void> | undefined;
+
+  private constructor(
+    private readonly link: Link,
+    private readonly admission: Admission,
+    code: string[] | undefined,
+  ) {
+    const { welcome, channel } = admission;
+    this.job = welcome.sender;
+    this.limits = welcome.limits;
+    this.batcher = new Batcher(admission, "reply");
+    this.shipper = new Shipper(code, (bundle) => this.deliverCode(bundle));
+    setMaxListeners(0, this.stopping.signal);
+    channel.keepAlive(welcome, this.progress);
+    let wasLate = false;
+    this.watchdog = setInterval(() => {
+      const isLate = this.batcher.waited > NOTICE_AFTER;
+      if (isLate && !wasLate) notify(`Waiting for the scheduler of ${link.description}.`);
+      wasLate = isLate;
+    }, NOTICE_AFTER).unref();
+  }
+
+  /** It takes over `link`, and closes it if it cannot connect. */
+  static async connect(link: Link, options: DriverOptions, shipment: Shipment | undefined): Promise<Driver> {
+    let driver: Driver | undefined;
+    const onSilence = (millis: Millis): void => {
+      if (millis === NOTICE_AFTER) notify(`Waiting for a scheduler of ${link.description}.`);
+      if (millis < options.connectTimeout) return;
+      const waited = formatDuration(millis);
+      throw new ConnectionError(
+        `No scheduler of ${link.description} answered in ${waited}: start one with "heddle scheduler".`,
+      );
+    };
+    try {
+      const admission = await join(link, options.profile, (frame) => driver?.receive(frame), onSilence);
+      driver = new Driver(link, admission, options.code);
+      if (shipment) await driver.shipper.ship(shipment);
+      return driver;
+    } catch (error) {
+      await (driver ?? link).close();
+      throw error;
+    }
+  }
+
+  mint(): ObjectId {
+    // Joined, not concatenated, so that V8 keeps one flat string.
+    return [this.job, (++this.minted).toString(36)].join(".") as ObjectId;
+  }
+
+  send(message: ClientMessage): void {
+    if (!this.stopping.signal.aborted) this.batcher.push(message);
+  }
+
+  bind(config: TaskConfig): TaskSpec {
+    return this.shipper.bind(config);
+  }
+
+  upload(id: ObjectId, { bytes, refs }: Encoded): void {
+    this.batcher.push({ type: "upload", id, refs });
+    const upload = this.uploadSlot(() => this.putBlob(id.slice(this.job.length + 1), bytes)).then(
+      (blob) => this.batcher.push({ type: "uploaded", id, blob }),
+      (error: unknown) => {
+        if (this.stopping.signal.aborted) return;
+        const message = `Object ${id} could not be stored. ${messageOf(error)}`;
+        this.batcher.push({ type: "uploadFailed", id, error: { code: "OBJECT_LOST", message } });
+      },
+    );
+    this.uploads.add(upload);
+    void upload.then(() => this.uploads.delete(upload));
+  }
+
+  read({ blob }: BlobContent, signal: AbortSignal = this.stopping.signal): Promise<Uint8Array> {
+    const read = (): Promise<Uint8Array> => (this.stopping.signal.throwIfAborted(), this.link.blobs.get(blob, signal));
+    return patiently(read, signal, this.onBlobsAway);
+  }
+
+  waiting<T>(promise: Promise<T>): Promise<T> {
+    return promise;
+  }
+
+  status(): Promise<Status> {
+    return this.link.status();
+  }
+
+  /** Waits for the job's tasks and for its clean-up. Gives the failures that nobody saw. */
+  async finish(): Promise<Unobserved> {
+    this.scope.assertOpen();
+    this.scope.end();
+    await Promise.race([Promise.all(this.uploads), this.ended.promise]);
+    this.batcher.push({ type: "finish", cancel: false });
+    return this.ended.promise;
+  }
+
+  /** Cancels what is unfinished, and lets go of the cluster. It ends in seconds, even during an outage. */
+  close(): Promise<void> {
+    return (this.closed ??= this.shutDown());
+  }
+
+  private async shutDown(): Promise<void> {
+    const error = new CancelledError("The program has disconnected, which cancels its job.");
+    this.scope.end(error);
+    this.stopping.abort(error);
+    this.batcher.queue.clear();
+    this.batcher.push({ type: "finish", cancel: true });
+    await tryWithin(CLOSE_DEADLINE, this.ended.promise);
+    this.batcher.stop();
+    clearInterval(this.watchdog);
+    await this.admission.channel.close();
+    await this.link.close();
+  }
+
+  private readonly onBlobsAway = (error: Error): void => notify(`${error.message} Trying again.`);
+
+  private async putBlob(name: string, bytes: Uint8Array): Promise<Blob> {
+    const { signal } = this.stopping;
+    const blob = describeBytes(this.admission.welcome.blobPrefix + name, bytes);
+    await patiently(() => this.link.blobs.put(blob, bytes, signal), signal, this.onBlobsAway);
+    return blob;
+  }
+
+  private deliverCode(bundle: Promise<Bundle>): Promise<void> {
+    // Its place in the queue is taken now, ahead of the calls that need it, and filled in before anything leaves.
+    const message = { type: "code" as const, hash: "", blob: {} as Blob };
+    this.batcher.push(message);
+    const delivered = bundle.then(async ({ hash, bytes }) => {
+      Object.assign(message, { hash, blob: await this.putBlob(`code-${++this.minted}.mjs`, bytes) });
+    });
+    delivered.catch((error: Error) => {
+      this.scope.end(error);
+      void this.close();
+    });
+    this.batcher.holdUntil(delivered);
+    return delivered;
+  }
+
+  private fail(error: Error): void {
+    this.scope.end(error);
+    this.stopping.abort(error);
+    this.batcher.stop();
+    this.ended.reject(error);
+  }
+
+  private receive(frame: Frame): void {
+    if (frame.type === "gone") this.fail(reviveError(frame.error));
+    if (frame.type === "replies") this.receiveReplies(frame);
+  }
+
+  private receiveReplies({ seq, handled, credit, replies }: ReplyFrame): void {
+    const { batcher, progress } = this;
+    if (seq !== batcher.confirmed + 1) return this.fail(reviveError(ROLLED_BACK));
+    progress[0] = handled;
+    progress[1] = batcher.confirmed = seq;
+    batcher.acknowledge(handled, credit);
+    for (const reply of replies) this.receiveReply(reply);
+    // Reading earns the credit for more replies.
+    if (replies.length > 0) batcher.confirm(replies.length > 32);
+  }
+
+  private receiveReply(reply: Reply): void {
+    switch (reply.type) {
+      case "log":
+        return void process[reply.stream].write(
+          `${reply.text.replace(/^/gm, () => `[${reply.task}@${reply.node}] `)}\n`,
+        );
+      case "notice":
+        return notify(reply.text);
+      case "ended":
+        this.batcher.stop();
+        return this.ended.resolve(reply.unobserved);
+      default:
+        return this.scope.receive(reply);
+    }
+  }
+}

@@ -1,0 +1,70 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import type { ObjectId } from "../protocol/ids.js";
+import { DEFAULT_LIMITS } from "../protocol/limits.js";
+import { recordThrown, reviveError } from "../protocol/thrown.js";
+import { show } from "../protocol/units.js";
+import { decodeValue } from "../protocol/values.js";
+import { checkFraction, currentScope, runningTask, scopeIfAny } from "./context.js";
+import type { RunningTask, TaskContext } from "./context.js";
+import { fetchValues } from "./reading.js";
+import type { TaskConfig } from "./runtime.js";
+import { encodeArguments, encodeResult, joinArguments } from "./writing.js";
+import type { Arguments, Writer } from "./writing.js";
+
+export type TaskFunction = (...args: never[]) => unknown;
+
+const UNCONNECTED: Writer = { readRef: () => undefined, runtime: { limits: DEFAULT_LIMITS } };
+
+function localTask(given: Partial<TaskContext>): RunningTask {
+  const cleanups: RunningTask["cleanups"] = [];
+  let dir = given.dir;
+  const context: TaskContext = {
+    taskId: "local",
+    attempt: 1,
+    jobId: "local",
+    nodeName: "local",
+    signal: new AbortController().signal,
+    progress: (fraction) => void checkFraction(fraction),
+    ...given,
+    get dir() {
+      if (dir !== undefined) return dir;
+      const made = (dir = mkdtempSync(join(tmpdir(), "heddle-task-")));
+      cleanups.push(() => rmSync(made, { recursive: true, force: true }));
+      return made;
+    },
+  };
+  return { context, scope: runningTask.getStore()?.scope, cleanups };
+}
+
+/** Runs a task's function here, with its arguments, result and error passing through the same codecs as on a node. */
+export async function runLocally(
+  fn: TaskFunction,
+  { spec }: TaskConfig,
+  args: unknown[],
+  given: Partial<TaskContext>,
+): Promise<unknown> {
+  const writer = scopeIfAny() ?? UNCONNECTED;
+  const makeRef = (id: ObjectId): unknown => currentScope("local()").adopt(id, "found");
+  const fetch = async (ids: ObjectId[]): Promise<unknown[]> => {
+    const scope = ids.length > 0 && currentScope("local()");
+    return scope ? scope.runtime.waiting(fetchValues(scope, ids)) : [];
+  };
+  const encoded = encodeArguments(writer, spec.name, args);
+  const values = joinArguments(decodeValue(encoded, makeRef) as Arguments, await fetch(encoded.inputs));
+
+  const task = localTask(given);
+  let result: unknown;
+  try {
+    result = await runningTask.run(task, fn, ...(values as never[]));
+  } catch (thrown) {
+    throw reviveError(recordThrown(`Task ${show(spec.name)} failed`, thrown));
+  } finally {
+    for (const cleanup of task.cleanups) await cleanup();
+  }
+  const outputs = encodeResult(writer, spec.name, spec.returns, result).map(async (output) =>
+    typeof output === "string" ? (await fetch([output]))[0] : decodeValue(output, makeRef),
+  );
+  return spec.returns > 1 ? Promise.all(outputs) : outputs[0];
+}

@@ -1,0 +1,185 @@
+// The SDK's functions on refs.
+import { TimeoutError } from "../protocol/errors.js";
+import type { HeddleError } from "../protocol/errors.js";
+import type { Inspection as Inspected } from "../protocol/frames.js";
+import type { Status } from "../protocol/status.js";
+import { reviveError } from "../protocol/thrown.js";
+import { formatDuration, parseCount, parseDuration } from "../protocol/units.js";
+import type { Duration } from "../protocol/units.js";
+import { after } from "../support/time.js";
+import { currentScope } from "./context.js";
+import { checkKeys, expect } from "./options.js";
+import { fetchValues } from "./reading.js";
+import { Ref } from "./ref.js";
+import type { Scope } from "./scope.js";
+import type { Cloned, Values } from "./types.js";
+import { inChunks } from "./watches.js";
+import type { Listener } from "./watches.js";
+import { encode, enforce, store } from "./writing.js";
+
+export interface GetOptions {
+  /** Throws `TimeoutError` after this long. The task goes on. */
+  timeout?: Duration;
+  /** Throws its reason when it aborts. The task goes on. */
+  signal?: AbortSignal;
+}
+
+export interface WaitOptions {
+  /** How many must be ready. Default 1. */
+  count?: number;
+  /** Returns after this long with those that are ready. */
+  timeout?: Duration;
+}
+
+export interface Inspection {
+  state: Inspected["state"];
+  /** The attempt that is running, or the last one. 0 before the first. */
+  attempt: number;
+  /** What the running attempt last reported; 1 when it is done. */
+  progress: number | undefined;
+  error: HeddleError | undefined;
+}
+
+/** A ref to a snapshot of `value`. */
+export function put<T>(value: T): Ref<Cloned<T>> {
+  const scope = currentScope("put()");
+  return scope.adopt(
+    store(
+      scope,
+      encode(scope, value, () => "The value given to put()"),
+    ),
+    "made",
+  );
+}
+
+/** A ref to the array of the refs' values. Nothing is copied: whoever reads it fetches the members. */
+export function all<R extends readonly Ref[] | []>(refs: R): Ref<Values<R>>;
+export function all<T>(refs: Iterable<Ref<T>>): Ref<T[]>;
+export function all(refs: Iterable<Ref>): Ref {
+  const scope = currentScope("all()");
+  const members = scope.idsOf(refs, "all()");
+  enforce(scope, "arguments", members.length, () => "all()");
+  const id = scope.runtime.mint();
+  scope.runtime.send({ type: "all", id, members });
+  return scope.adopt(id, "made");
+}
+
+/** A signal that aborts with `signal` or after `timeout`, and a function that ends both watches. */
+function deadline({ timeout, signal }: GetOptions): [AbortSignal | undefined, (() => void)?] {
+  expect(
+    signal,
+    signal === undefined || signal instanceof AbortSignal,
+    `The option "signal" of get()`,
+    "an AbortSignal",
+  );
+  if (timeout === undefined || timeout === Infinity || signal?.aborted) return [signal];
+  const millis = parseDuration(timeout, `The option "timeout" of get()`);
+  const either = new AbortController();
+  const follow = (): void => either.abort(signal?.reason);
+  const message = (): string =>
+    `get() timed out after ${formatDuration(millis)}. The work goes on; cancel() would stop it.`;
+  const cancel = after(millis, () => either.abort(new TimeoutError(message())));
+  signal?.addEventListener("abort", follow);
+  return [either.signal, () => (cancel(), signal?.removeEventListener("abort", follow))];
+}
+
+/** The value of a ref, or those of several. It throws the error of the first that fails. */
+export function get<T>(ref: Ref<T>, options?: GetOptions): Promise<T>;
+export function get<R extends readonly Ref[] | []>(refs: R, options?: GetOptions): Promise<Values<R>>;
+export async function get(refs: Ref | readonly Ref[], options: GetOptions = {}): Promise<unknown> {
+  const scope = currentScope("get()");
+  checkKeys(options, ["timeout", "signal"], "get()");
+  const ids = scope.idsOf(Array.isArray(refs) ? refs : [refs], "get()");
+  const [signal, done] = deadline(options);
+  try {
+    const values = await scope.runtime.waiting(fetchValues(scope, ids, signal));
+    return Array.isArray(refs) ? values : values[0];
+  } finally {
+    done?.();
+  }
+}
+
+async function untilReady(
+  scope: Scope,
+  ids: ReturnType<Scope["idsOf"]>,
+  count: number,
+  timeout?: number,
+): Promise<void> {
+  const unknown = ids.filter((id) => !scope.isSettled(id));
+  let missing = count - (ids.length - unknown.length);
+  if (missing <= 0) return;
+  let listener: Listener | undefined;
+  let cancel: (() => void) | undefined;
+  try {
+    await scope.until<unknown>((resolve, reject) => {
+      listener = { wantsValue: false, hear: () => --missing === 0 && resolve(undefined) };
+      scope.watches.listen(unknown, listener);
+      if (timeout === undefined) return;
+      // Even the shortest wait reports what was ready when it began, unless the scheduler is away.
+      const asked = scope.inspect([]).catch(reject);
+      cancel = after(timeout, () => {
+        cancel = after(1000, () => resolve(undefined));
+        void asked.then(resolve);
+      });
+    });
+  } finally {
+    cancel?.();
+    if (listener) scope.watches.forget(unknown, listener, false);
+  }
+}
+
+/** Waits until `count` of the refs have a value or an error, and fetches none. `ready` has at most `count`, in order. */
+export async function wait<R extends Ref>(
+  refs: readonly R[],
+  options: WaitOptions = {},
+): Promise<{ ready: R[]; pending: R[] }> {
+  const scope = currentScope("wait()");
+  checkKeys(options, ["count", "timeout"], "wait()");
+  const ids = scope.idsOf(refs, "wait()");
+  const given = [...refs];
+  const what = `The option "count" of wait()`;
+  const count = parseCount(options.count ?? Math.min(1, ids.length), what);
+  expect(count, count <= ids.length, what, `at most the number of refs, ${ids.length}`);
+  const { timeout } = options;
+  const millis =
+    timeout === undefined || timeout === Infinity
+      ? undefined
+      : parseDuration(timeout, `The option "timeout" of wait()`);
+  await scope.runtime.waiting(untilReady(scope, ids, count, millis));
+  const result: { ready: R[]; pending: R[] } = { ready: [], pending: [] };
+  ids.forEach((id, index) =>
+    result[result.ready.length < count && scope.isSettled(id) ? "ready" : "pending"].push(given[index] as R),
+  );
+  return result;
+}
+
+/** Where the work behind a ref stands now. */
+export async function inspect(ref: Ref): Promise<Inspection> {
+  const scope = currentScope("inspect()");
+  const [{ state, attempt, progress, error }] = (await scope.inspect(scope.idsOf([ref], "inspect()"))) as [Inspected];
+  return { state, attempt, progress: progress ?? undefined, error: error ? reviveError(error) : undefined };
+}
+
+/** Lets go of refs now instead of at garbage collection. It does not cancel their tasks. */
+export function release(...refs: (Ref | readonly Ref[])[]): void {
+  for (const ref of refs.flat())
+    expect<Ref>(ref, Ref.handleOf(ref) !== undefined, "What release() is given", "a ref")[Symbol.dispose]();
+}
+
+/**
+ * Cancels a ref's task and its descendants, whose refs then fail with `CancelledError`. A running task has its signal
+ * aborted and is killed after a grace time, or at once with `force`. A finished task keeps its result.
+ */
+export function cancel(ref: Ref | readonly Ref[], options: { force?: boolean } = {}): void {
+  const scope = currentScope("cancel()");
+  checkKeys(options, ["force"], "cancel()");
+  const ids = scope.idsOf(Array.isArray(ref) ? ref : [ref], "cancel()");
+  inChunks(ids, (chunk) => scope.runtime.send({ type: "cancel", ids: chunk, force: options.force === true }));
+}
+
+/** What `heddle status --json` prints. */
+export async function status(): Promise<Status> {
+  const scope = currentScope("status()");
+  await scope.inspect([]);
+  return scope.runtime.status();
+}

@@ -1,0 +1,162 @@
+// Checks users' options, once, and turns them into what the core is told.
+import { UsageError } from "../protocol/errors.js";
+import type { TaskSpec } from "../protocol/messages.js";
+import { byName, CPU, MEMORY, parseAmount } from "../protocol/resources.js";
+import type { Amounts, Labels } from "../protocol/resources.js";
+import { parseCount, parseDuration, show } from "../protocol/units.js";
+import type { Duration, Size } from "../protocol/units.js";
+
+const MAX_PAIRS = 200;
+
+export interface TaskOptions {
+  /** CPUs that it needs; fractions are allowed. Default 1. */
+  cpu?: number;
+  /** Memory that is set aside for it. Default 0. */
+  memory?: Size;
+  /** Custom resources that it needs, such as `{ gpu: 1 }`. */
+  resources?: Record<string, number>;
+  /** Labels that its node must have. */
+  labels?: Record<string, string>;
+  /** Further attempts after a crash, a lost node, or an error that `retryOn` names. Default 3. */
+  retries?: number;
+  /** `true` for every error, or names and codes, which are matched along the cause chain. Default none. */
+  retryOn?: boolean | readonly (string | number)[];
+  /** The first wait before a retry, or the first and the longest. It doubles, with jitter. Default 100 ms to 30 s. */
+  backoff?: Duration | { initial?: Duration; max?: Duration };
+  /** For one attempt. */
+  timeout?: Duration;
+  /** Higher goes first within a job. Default 0. */
+  priority?: number;
+  /** The same key in the same job gives the same refs and runs once. */
+  key?: string;
+  /** It will not change its arguments, so large ones may be shared between calls. Default false. */
+  readonly?: boolean;
+}
+
+export type AnyTaskOptions = TaskOptions & { returns?: number };
+
+/** These belong to one call, not to the spec that calls share. */
+export const CALL_OPTIONS = ["key"];
+const TASK_OPTIONS = [
+  ...[
+    "cpu",
+    "memory",
+    "resources",
+    "labels",
+    "returns",
+    "retries",
+    "retryOn",
+    "backoff",
+    "timeout",
+    "priority",
+    "readonly",
+  ],
+  ...CALL_OPTIONS,
+];
+
+export function checkKeys(options: unknown, known: readonly string[], what: string): void {
+  if (typeof options !== "object" || options === null || Array.isArray(options)) {
+    throw new UsageError(`The options of ${what} must be an object, not ${show(options)}.`);
+  }
+  const unknown = Object.keys(options).find((key) => !known.includes(key));
+  if (unknown !== undefined)
+    throw new UsageError(`Unknown option ${show(unknown)} of ${what}: use one of ${known.join(", ")}.`);
+}
+
+export function expect<T>(value: unknown, isValid: boolean, what: string, wanted: string): T {
+  if (isValid) return value as T;
+  throw new UsageError(`${what} must be ${wanted}, not ${show(value)}.`);
+}
+
+export function parseText(value: unknown, what: string, longest = 256): string {
+  return expect(
+    value,
+    typeof value === "string" && value.length > 0 && value.length <= longest,
+    what,
+    `text of 1 to ${longest} characters`,
+  );
+}
+
+export function parsePriority(value: unknown, what: string): number {
+  return expect(value, Number.isFinite(value), what, "a number");
+}
+
+function entriesOf(value: unknown, what: string): [string, unknown][] {
+  const isRecord = typeof value === "object" && value !== null && !(Symbol.iterator in value);
+  return Object.entries(
+    expect<object>(
+      value,
+      isRecord && Object.keys(value).length <= MAX_PAIRS,
+      what,
+      `an object of up to ${MAX_PAIRS} names`,
+    ),
+  );
+}
+
+export function parseLabels(value: unknown, what: string): Labels {
+  const parse = ([name, text]: [string, unknown]): [string, string] => [
+    parseText(name, `A name in ${what}`),
+    expect(
+      text,
+      typeof text === "string" && text.length <= 1024,
+      `${what}: ${show(name)}`,
+      "text of up to 1,024 characters",
+    ),
+  ];
+  return byName(entriesOf(value, what).map(parse));
+}
+
+function parseDemand({ cpu = 1, memory = 0, resources = {} }: TaskOptions, of: (option: string) => string): Amounts {
+  const custom = entriesOf(resources, of("resources"));
+  const reserved = custom.find(([name]) => name === CPU || name === MEMORY)?.[0];
+  if (reserved) throw new UsageError(`${of("resources")} must not name ${reserved}: use the option ${show(reserved)}.`);
+  const amounts: [string, number][] = [
+    [CPU, parseAmount(CPU, cpu, of("cpu"))],
+    [MEMORY, parseAmount(MEMORY, memory, of("memory"))],
+    ...custom.map(([name, amount]): [string, number] => [name, parseAmount(name, amount, of(`resources.${name}`))]),
+  ];
+  return byName(amounts.filter(([, amount]) => amount > 0));
+}
+
+function parseBackoff(backoff: TaskOptions["backoff"] = {}, what: string): TaskSpec["backoff"] {
+  const given = typeof backoff === "object" ? backoff : { initial: backoff };
+  checkKeys(given, ["initial", "max"], what.replace(/^The o/, "the o"));
+  const max = given.max === undefined ? undefined : parseDuration(given.max, what);
+  const initial = parseDuration(given.initial ?? Math.min(100, max ?? Infinity), what);
+  if (max !== undefined && max < initial) throw new UsageError(`${what} must not have a max below its initial.`);
+  return { initial, max: max ?? Math.max(initial, 30_000) };
+}
+
+function parseRetryOn(value: TaskOptions["retryOn"] = false, what: string): TaskSpec["retryOn"] {
+  if (typeof value === "boolean") return value;
+  const isName = (name: unknown): boolean =>
+    typeof name === "number" || (typeof name === "string" && /^.{1,200}$/.test(name));
+  const isList = Array.isArray(value) && value.length <= MAX_PAIRS && value.every(isName);
+  return expect<unknown[]>(value, isList, what, "true, or a list of error names and codes").map(String);
+}
+
+export function optionOf(task: string): (option: string) => string {
+  return (option) => `The option ${show(option)} of task ${show(task)}`;
+}
+
+export function checkTaskKeys(name: string, options: unknown): void {
+  checkKeys(options, TASK_OPTIONS, `task ${show(name)}`);
+}
+
+export function parseTaskOptions(name: string, options: AnyTaskOptions): Omit<TaskSpec, "code"> {
+  const of = optionOf(name);
+  const { labels = {}, returns = 1, retries = 3, timeout, priority = 0, readonly = false } = options;
+  const limit = timeout === undefined ? null : parseDuration(timeout, of("timeout"));
+  return {
+    name,
+    demand: parseDemand(options, of),
+    labels: parseLabels(labels, of("labels")),
+    returns: parseCount(returns, of("returns"), 1),
+    retries: retries === Infinity ? Number.MAX_SAFE_INTEGER : parseCount(retries, of("retries")),
+    retryOn: parseRetryOn(options.retryOn, of("retryOn")),
+    backoff: parseBackoff(options.backoff, of("backoff")),
+    timeout: expect(limit, limit !== 0, of("timeout"), "above 0"),
+    priority: parsePriority(priority, of("priority")),
+    readonly: expect(readonly, typeof readonly === "boolean", of("readonly"), "true or false"),
+  };
+}

@@ -1,0 +1,103 @@
+// From ids to values: asks the core, fetches blobs and decodes.
+import pLimit from "p-limit";
+import type { BlobContent, Content } from "../protocol/frames.js";
+import type { ObjectId } from "../protocol/ids.js";
+import { reviveError } from "../protocol/thrown.js";
+import { decodeValue } from "../protocol/values.js";
+import type { Origin, Scope } from "./scope.js";
+import type { Listener } from "./watches.js";
+
+const BLOBS_AT_ONCE = 8;
+
+export interface Reading {
+  origin: Origin;
+  signal?: AbortSignal | undefined;
+  /** Gives a large value that readers share, making it with `decode` if it has none. */
+  share?: ((content: BlobContent, decode: () => Promise<unknown>) => Promise<unknown>) | undefined;
+}
+
+/** Rejects with the first error. The other answers still come, so that those errors count as seen too. */
+export function collect(scope: Scope, ids: readonly ObjectId[], signal?: AbortSignal): Promise<Content[]> {
+  let listener: Listener | undefined;
+  const collected = scope.until<Content[]>((resolve, reject) => {
+    const contents = new Array<Content>(ids.length);
+    let missing = ids.length;
+    if (missing === 0) return resolve(contents);
+    listener = {
+      wantsValue: true,
+      hear(index, delivery) {
+        if (missing < 0) return;
+        if (delivery.kind === "failed") return ((missing = -1), reject(reviveError(delivery.error)));
+        contents[index] = delivery as Content;
+        if (--missing === 0) resolve(contents);
+      },
+    };
+    scope.watches.listen(ids, listener);
+  }, signal);
+  if (!signal) return collected;
+  return collected.catch((error: unknown) => {
+    if (signal.aborted && listener) scope.watches.forget(ids, listener, true);
+    throw error;
+  });
+}
+
+type Gap<Kind extends Content["kind"]> = [content: Extract<Content, { kind: Kind }>, into: unknown[], index: number];
+
+/** The values. It gives a promise only if something has to be fetched, which keeps small tasks quick. */
+export function materialize(scope: Scope, contents: Content[], reading: Reading): unknown[] | Promise<unknown[]> {
+  const { origin, signal, share } = reading;
+  const makeRef = (id: ObjectId): unknown => scope.adopt(id, origin);
+  const deferred: Gap<"deferred">[] = [];
+  const blobs: Gap<"blob">[] = [];
+
+  function fill(content: Content, into: unknown[], index: number): void {
+    if (content.kind === "inline") into[index] = decodeValue(content, makeRef);
+    else if (content.kind === "list") into[index] = fillAll(content.members);
+    else if (content.kind === "blob") blobs.push([content, into, index]);
+    else deferred.push([content, into, index]);
+  }
+
+  function fillAll(members: Content[]): unknown[] {
+    const values = members.map((): unknown => undefined);
+    members.forEach((member, index) => fill(member, values, index));
+    return values;
+  }
+
+  async function readBlob([content, into, index]: Gap<"blob">): Promise<void> {
+    const { refs } = content;
+    const decode = async (): Promise<unknown> => {
+      return decodeValue({ bytes: await scope.runtime.read(content, signal), refs }, makeRef, true);
+    };
+    into[index] = await (share && refs.length === 0 ? share(content, decode) : decode());
+  }
+
+  async function fillGaps(): Promise<void> {
+    while (deferred.length > 0) {
+      const gaps = deferred.splice(0);
+      const found = await collect(
+        scope,
+        gaps.map(([{ id }]) => id),
+        signal,
+      );
+      gaps.forEach(([, into, index], at) => fill(found[at] as Content, into, index));
+    }
+    const limit = pLimit(BLOBS_AT_ONCE);
+    const reads = (): Promise<unknown> => Promise.all(blobs.map((gap) => limit(readBlob, gap)));
+    await scope
+      .until((resolve, reject) => void reads().then(resolve, reject), signal)
+      .finally(() => limit.clearQueue());
+  }
+
+  const values = fillAll(contents);
+  return deferred.length + blobs.length === 0 ? values : fillGaps().then(() => values);
+}
+
+/** The objects are kept meanwhile, so that the holds on refs inside them are sent before their own release. */
+export async function fetchValues(scope: Scope, ids: ObjectId[], signal?: AbortSignal): Promise<unknown[]> {
+  scope.keep(ids);
+  try {
+    return await materialize(scope, await collect(scope, ids, signal), { origin: "found", signal });
+  } finally {
+    scope.letGo(ids);
+  }
+}

@@ -1,0 +1,143 @@
+import { ReleasedError, UsageError } from "../protocol/errors.js";
+import type { ClientReply, Inspection } from "../protocol/frames.js";
+import type { ObjectId } from "../protocol/ids.js";
+import { show } from "../protocol/units.js";
+import { Ref } from "./ref.js";
+import type { Handle } from "./ref.js";
+import type { Runtime } from "./runtime.js";
+import { Watches } from "./watches.js";
+
+/** How a scope comes by an object: it `made` it and so holds it, `found` it in a value, or has it as an `argument`. */
+export type Origin = "made" | "found" | "argument";
+
+interface Entry {
+  count: number;
+  /** A task's arguments are held for it, so the core hears nothing of these. */
+  borrowed: boolean;
+  settled: boolean;
+}
+
+/** The refs of one driver or one attempt. It counts handles, and tells the core of the first and the last. */
+export class Scope {
+  readonly watches: Watches;
+  private readonly entries = new Map<ObjectId, Entry>();
+  private readonly questions = new Map<number, (inspections: Inspection[]) => void>();
+  private readonly pending = new Set<(error: unknown) => void>();
+  private asked = 0;
+  private ended: { error: Error | undefined } | null = null;
+
+  constructor(readonly runtime: Runtime) {
+    this.watches = new Watches(runtime);
+  }
+
+  adopt<T>(id: ObjectId, origin: Origin): Ref<T> {
+    const entry = this.entries.get(id);
+    if (entry) entry.count++;
+    else this.entries.set(id, { count: 1, borrowed: origin === "argument", settled: false });
+    if (!entry && origin === "found") this.runtime.send({ type: "hold", ids: [id] });
+    return new Ref({ id, owner: this, released: false });
+  }
+
+  release(handle: Handle): void {
+    if (!handle.released) this.letGo([handle.id]);
+    handle.released = true;
+  }
+
+  /** Keeps objects that it has refs to, until `letGo`. */
+  keep(ids: readonly ObjectId[]): void {
+    for (const id of ids) (this.entries.get(id) as Entry).count++;
+  }
+
+  letGo(ids: readonly ObjectId[]): void {
+    for (const id of ids) {
+      const entry = this.entries.get(id);
+      if (!entry || --entry.count > 0) continue;
+      this.entries.delete(id);
+      if (!entry.borrowed) this.runtime.send({ type: "release", ids: [id] });
+    }
+  }
+
+  /** The id of `value` if it is a ref. Throws if it is one that this scope may not use. */
+  readonly readRef = (value: unknown): ObjectId | undefined => {
+    const handle = Ref.handleOf(value);
+    if (!handle) return undefined;
+    if (handle.owner !== this) {
+      throw new ReleasedError(
+        `Ref(${handle.id}) belongs to another task or job, and ends with it. Pass it as an argument.`,
+      );
+    }
+    if (handle.released) throw new ReleasedError(`Ref(${handle.id}) was released, and cannot be used again.`);
+    return handle.id;
+  };
+
+  /** `call` names the function for the error, should one of `refs` be something else. */
+  idsOf(refs: Iterable<unknown>, call: string): ObjectId[] {
+    if (typeof refs?.[Symbol.iterator] !== "function")
+      throw new UsageError(`${call} takes an array of refs, not ${show(refs)}.`);
+    return Array.from(refs, (ref) => {
+      const id = this.readRef(ref);
+      if (id === undefined)
+        throw new UsageError(`${call} takes refs, not ${show(ref).slice(0, 80)}. Make one with put() or remote().`);
+      return id;
+    });
+  }
+
+  isSettled(id: ObjectId): boolean {
+    return this.entries.get(id)?.settled === true;
+  }
+
+  receive(reply: ClientReply): void {
+    if (reply.type === "inspected") return this.questions.get(reply.request)?.(reply.inspections);
+    const entry = this.entries.get(reply.id);
+    if (entry) entry.settled = true;
+    this.watches.deliver(reply.id, reply.delivery);
+  }
+
+  /** Also a barrier: all that was sent before has been handled when it resolves. */
+  inspect(ids: ObjectId[]): Promise<Inspection[]> {
+    const request = ++this.asked;
+    return this.until<Inspection[]>((resolve) => {
+      this.questions.set(request, resolve);
+      this.runtime.send({ type: "inspect", request, ids });
+    }).finally(() => this.questions.delete(request));
+  }
+
+  /** A promise that also rejects when the scope ends or `signal` aborts. */
+  until<T>(
+    start: (resolve: (value: T) => void, reject: (error: unknown) => void) => void,
+    signal?: AbortSignal,
+  ): Promise<T> {
+    return new Promise<T>((resolve, reject) => {
+      this.assertOpen();
+      signal?.throwIfAborted();
+      const abort = (): void => fail(signal?.reason);
+      const finish = (): void => {
+        this.pending.delete(fail);
+        signal?.removeEventListener("abort", abort);
+      };
+      const fail = (error: unknown): void => (finish(), reject(error));
+      this.pending.add(fail);
+      signal?.addEventListener("abort", abort);
+      start((value) => (finish(), resolve(value)), fail);
+    });
+  }
+
+  assertOpen(): void {
+    if (!this.ended) return;
+    throw (
+      this.ended.error ??
+      new ReleasedError("This task or job has ended, and its refs with it. Await its work before it ends.")
+    );
+  }
+
+  /**
+   * The core drops its holds by itself. With an `error`, waits and later calls throw that. Without, waits that nobody
+   * awaited stay pending, since rejecting them would crash the process.
+   */
+  end(error?: Error): void {
+    if (this.ended) return;
+    this.ended = { error };
+    this.entries.clear();
+    if (error) for (const fail of this.pending) fail(error);
+  }
+}

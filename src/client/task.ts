@@ -1,0 +1,122 @@
+import { createHash } from "node:crypto";
+import { keyPrefix, outputId } from "../protocol/ids.js";
+import type { ObjectId } from "../protocol/ids.js";
+import { show } from "../protocol/units.js";
+import { currentScope } from "./context.js";
+import type { TaskContext } from "./context.js";
+import { runLocally } from "./local.js";
+import type { TaskFunction } from "./local.js";
+import { mapOver } from "./map.js";
+import type { MapOptions } from "./map.js";
+import { Declarations } from "./modules.js";
+import { all } from "./objects.js";
+import { CALL_OPTIONS, checkTaskKeys, expect, optionOf, parseTaskOptions, parseText } from "./options.js";
+import type { AnyTaskOptions, TaskOptions } from "./options.js";
+import type { Ref } from "./ref.js";
+import type { TaskConfig } from "./runtime.js";
+import type { Argument, Arguments, Cloned, Refs, Resolved, Returns, Values } from "./types.js";
+import { enforce, sendCall } from "./writing.js";
+
+type Outcome<R, N extends number> = Cloned<N extends 1 ? R : Values<R>>;
+type Items<Params extends unknown[]> = [Params[0]] extends Params | [undefined]
+  ? Iterable<Argument<Params[0]>> | AsyncIterable<Argument<Params[0]>>
+  : never;
+
+/** A function that can run anywhere in the cluster. It takes `Params`, gives `R`, and has `N` returns. */
+export interface Task<Params extends unknown[], R, N extends number = 1> {
+  readonly name: string;
+  /** Submits a call and gives its ref at once. The task receives a ref argument as its value. */
+  remote(...args: Arguments<Params>): Refs<R, N>;
+  /** The same task with other options. */
+  options<const M extends number = N>(options: TaskOptions & { returns?: M & Returns<R, M> }): Task<Params, R, M>;
+  /** Calls it with each item, in bounded memory. Leaving the loop cancels the rest. */
+  map(items: Items<Params>, options: MapOptions & { refs: true }): AsyncGenerator<Ref<Outcome<R, N>>, void>;
+  map(items: Items<Params>, options?: MapOptions & { refs?: false }): AsyncGenerator<Outcome<R, N>, void>;
+  /** Runs it in this process, for unit tests. Values are still serialized. */
+  local(args: Arguments<Params>, context?: Partial<TaskContext>): Promise<Outcome<R, N>>;
+}
+
+export const declaredTasks = new Declarations<TaskFunction>("task");
+
+class TaskHandle {
+  readonly name: string;
+  readonly #fn: TaskFunction;
+  readonly #options: AnyTaskOptions;
+  readonly #config: TaskConfig;
+  readonly #keyHash: string | undefined;
+
+  constructor(fn: TaskFunction, options: AnyTaskOptions, config: TaskConfig) {
+    this.name = config.spec.name;
+    this.#fn = fn;
+    this.#options = options;
+    this.#config = config;
+    if (options.key === undefined) return;
+    const key = parseText(options.key, optionOf(this.name)("key"), 4096);
+    // As UTF-16, in which no two strings look alike.
+    this.#keyHash = createHash("sha256").update(key, "utf16le").digest("base64url").slice(0, 22);
+  }
+
+  remote(...args: unknown[]): Ref | Ref[] {
+    const scope = currentScope("remote()");
+    const { runtime } = scope;
+    const { name, returns } = this.#config.spec;
+    enforce(scope, "returns", returns, () => `Task ${show(name)}`);
+    const spec = runtime.bind(this.#config);
+    const id = this.#keyHash ? ((keyPrefix(runtime.job) + this.#keyHash) as ObjectId) : runtime.mint();
+    sendCall(scope, id, name, args, (call) => runtime.send({ type: "submit", spec, calls: [call] }));
+    if (returns === 1) return scope.adopt(id, "made");
+    return Array.from({ length: returns }, (_, index) => scope.adopt(outputId(id, index), "made"));
+  }
+
+  options(changes: AnyTaskOptions): TaskHandle {
+    checkTaskKeys(this.name, changes);
+    const options = { ...this.#options, ...changes };
+    const sharesSpec = Object.keys(changes).every((option) => CALL_OPTIONS.includes(option));
+    const config = sharesSpec ? this.#config : { ...this.#config, spec: parseTaskOptions(this.name, options) };
+    return new TaskHandle(this.#fn, options, config);
+  }
+
+  map(items: Iterable<unknown> | AsyncIterable<unknown>, options: MapOptions = {}): AsyncGenerator<unknown, void> {
+    expect(
+      this.#options.key,
+      !this.#keyHash,
+      optionOf(this.name)("key"),
+      "unset for map(), or all items would be one call",
+    );
+    const submit = (item: unknown): Ref => {
+      const refs = this.remote(item);
+      if (!Array.isArray(refs)) return refs;
+      const tuple = all(refs);
+      for (const ref of refs) ref[Symbol.dispose]();
+      return tuple;
+    };
+    return mapOver(items, submit, options);
+  }
+
+  async local(args: unknown[] = [], context: Partial<TaskContext> = {}): Promise<unknown> {
+    return runLocally(
+      this.#fn,
+      this.#config,
+      expect(args, Array.isArray(args), "The arguments of local()", "an array"),
+      context,
+    );
+  }
+}
+
+/** Declares a task. Call it at the top level of a module: that module is shipped to the executors. */
+export function task<Params extends unknown[], R>(
+  name: string,
+  fn: (...args: Params) => R,
+  options?: TaskOptions & { returns?: 1 },
+): Task<Params, Resolved<Awaited<R>>>;
+export function task<Params extends unknown[], R extends readonly unknown[] | [], const N extends number>(
+  name: string,
+  fn: (...args: Params) => R | Promise<R>,
+  options: TaskOptions & { returns: N & Returns<R, N> },
+): Task<Params, R, N>;
+export function task(name: string, fn: TaskFunction, options: AnyTaskOptions = {}): unknown {
+  expect(fn, typeof fn === "function", `The second argument of task(${show(name)}, …)`, "a function");
+  checkTaskKeys(name, options);
+  const spec = parseTaskOptions(name, options);
+  return new TaskHandle(fn, { ...options }, { spec, module: declaredTasks.add(name, fn) });
+}

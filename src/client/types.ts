@@ -1,0 +1,64 @@
+import type { Ref } from "./ref.js";
+
+/** What a task may return for a `T`: the value, or a ref to it. A recursive task needs this annotation. */
+export type Result<T> = T | Ref<T>;
+
+type Primitive = string | number | bigint | boolean | null | undefined | void;
+type Kept = Primitive | Ref | Date | RegExp | ArrayBuffer | ArrayBufferView;
+type Method = (...args: never[]) => unknown;
+type DataKey<T, K extends keyof T> = 0 extends 1 & T[K]
+  ? K
+  : [Exclude<T[K], undefined>] extends [never]
+    ? K
+    : Exclude<T[K], undefined> extends Method
+      ? never
+      : K;
+
+/** A `T` after it has crossed to another process: an instance of a class keeps its data and loses its methods. */
+export type Cloned<T> = unknown extends T
+  ? T
+  : T extends Kept
+    ? T
+    : T extends Method | symbol | PromiseLike<unknown>
+      ? never
+      : T extends Map<infer Key, infer Item>
+        ? Map<Cloned<Key>, Cloned<Item>>
+        : T extends Set<infer Item>
+          ? Set<Cloned<Item>>
+          : T extends ReadonlyMap<unknown, unknown> | ReadonlySet<unknown>
+            ? T
+            : T extends readonly (infer Item)[]
+              ? Item[] extends T
+                ? Cloned<Item>[]
+                : { [K in keyof T]: Cloned<T[K]> }
+              : { [K in keyof T as DataKey<T, K>]: Cloned<T[K]> };
+
+/** The value behind a ref; anything else is itself. */
+export type Resolved<T> = T extends Ref<infer Value> ? Value : T;
+
+/** What may be passed for a parameter. Nothing may for one that counts on methods, which would not arrive. */
+export type Argument<P> = [Cloned<P>] extends [P] ? P | Ref<P> : never;
+export type Arguments<Params extends unknown[]> = { [K in keyof Params]: Argument<Params[K]> };
+
+type Each<R> = { -readonly [K in keyof R]: Ref<Cloned<Resolved<R[K]>>> };
+
+/** What `remote` gives: a ref, or with `returns` above 1 a tuple of refs. */
+export type Refs<R, N extends number> = number extends N
+  ? Ref<Cloned<R>> | Each<R>
+  : N extends 1
+    ? Ref<Cloned<R>>
+    : Each<R>;
+
+/** `N`, if a function that returns `R` can have that many returns. */
+export type Returns<R, N extends number> = N extends 1
+  ? N
+  : [R] extends [readonly unknown[]]
+    ? number extends N
+      ? N
+      : R["length"] extends N
+        ? N
+        : never
+    : never;
+
+/** The values of refs, in the same shape. */
+export type Values<R> = { -readonly [K in keyof R]: Resolved<R[K]> };

@@ -1,0 +1,137 @@
+import { mkdirSync } from "node:fs";
+import { availableParallelism, tmpdir } from "node:os";
+import { dirname, join, resolve } from "node:path";
+import { Core } from "../handlers/step.js";
+import type { Input, Outcome } from "../handlers/step.js";
+import { ConnectionError, messageOf } from "../protocol/errors.js";
+import type { Frame } from "../protocol/frames.js";
+import type { Address, Millis } from "../protocol/ids.js";
+import { CPU, ONE, parseAmount } from "../protocol/resources.js";
+import type { Status } from "../protocol/status.js";
+import { numberIn } from "../protocol/units.js";
+import { statusOf } from "../state/status.js";
+import { forgetChanges } from "../state/stored.js";
+import { Tables } from "../state/tables.js";
+import { FolderBlobs } from "../store/folder.js";
+import type { Channel, Link } from "../support/link.js";
+import { SILENT } from "../support/log.js";
+import { readPolicy } from "../support/policy.js";
+import { CREDENTIAL_SETTINGS, parsedSetting } from "../support/settings.js";
+import { configureNode, removeFolder } from "../workers/node/config.js";
+import type { NodeConfig } from "../workers/node/config.js";
+import { NodeDaemon } from "../workers/node/node.js";
+
+/** Most programs keep at least this many executors busy, so they are started while the code is being bundled. */
+const SPARE_EXECUTORS = 2;
+
+function readConfig(cpus: number | undefined): NodeConfig {
+  const parseCpus = (text: string, what: string): number => parseAmount(CPU, numberIn(text), what) / ONE;
+  const options = {
+    name: "embedded",
+    cpus: cpus ?? parsedSetting(process.env, "HEDDLE_CPUS", parseCpus, availableParallelism()),
+    resources: [],
+    labels: [],
+    dir: tmpdir(),
+    secrets: CREDENTIAL_SETTINGS,
+    installations: [dirname(resolve(process.argv[1] ?? "index.js")), process.cwd()],
+  };
+  return configureNode(options, process.env);
+}
+
+/** The same core and node as on the services, inside the driver's process: its queues are arrays, its blobs files. */
+export class EmbeddedCluster implements Link {
+  readonly description = "the embedded cluster";
+  readonly blobs: FolderBlobs;
+  private readonly core: Core;
+  private readonly node: NodeDaemon;
+  private readonly listeners = new Map<Address, (frame: Frame) => void>();
+  private readonly inputs: Input[] = [];
+  private readonly cleanUp: () => void;
+  private isDue = false;
+  private isOver = false;
+  private timer: { at: Millis; handle: NodeJS.Timeout } | undefined;
+
+  private constructor(partition: string, cpus: number | undefined) {
+    // Its senders live and die with it, so silence means only that the program is busy.
+    const policy = { ...readPolicy(process.env), missedHeartbeats: Infinity };
+    const config = readConfig(cpus);
+    this.cleanUp = () => removeFolder(config.folder);
+    process.on("exit", this.cleanUp);
+    mkdirSync(join(config.folder, "blobs"));
+    this.blobs = new FolderBlobs(join(config.folder, "blobs"));
+    this.core = new Core(new Tables({ partition, policy, epoch: "e", blobPrefix: "blobs/" }));
+    this.node = new NodeDaemon(config, this, SILENT, Math.min(SPARE_EXECUTORS, Math.ceil(config.cpus)));
+  }
+
+  static async start(partition: string, cpus: number | undefined): Promise<Link> {
+    const cluster = new EmbeddedCluster(partition, cpus);
+    await cluster.node.ready;
+    return cluster;
+  }
+
+  async open(address: Address, _role: unknown, onFrame: (frame: Frame) => void): Promise<Channel> {
+    this.listeners.set(address, onFrame);
+    return {
+      send: async (envelope, again) => void (again || this.add(envelope)),
+      keepAlive() {},
+      close: async () => void this.listeners.delete(address),
+    };
+  }
+
+  async status(): Promise<Status> {
+    const { tables } = this.core;
+    return { ...statusOf(tables), partitions: [{ name: tables.setup.partition, holder: "embedded" }] };
+  }
+
+  async close(): Promise<void> {
+    await this.node.halt();
+    this.isOver = true;
+    clearTimeout(this.timer?.handle);
+    process.off("exit", this.cleanUp);
+  }
+
+  private add(body: Input["body"]): void {
+    this.inputs.push({ at: 0, body });
+    if (!this.isDue) queueMicrotask(this.step);
+    this.isDue = true;
+  }
+
+  private readonly step = (): void => {
+    this.isDue = false;
+    if (this.isOver) return;
+    let outcome: Outcome;
+    try {
+      outcome = this.core.step(this.inputs, performance.now());
+    } catch (cause) {
+      return this.collapse(cause);
+    }
+    this.inputs.splice(0, outcome.consumed);
+    forgetChanges(this.core.tables);
+    for (const { address, frame } of [...outcome.orders, ...outcome.letters]) this.listeners.get(address)?.(frame);
+    if (outcome.trashed) this.emptyTrash();
+    this.wakeAt(outcome.wakeAt);
+  };
+
+  private wakeAt(at: Millis): void {
+    if (at <= this.core.tables.now) return void setImmediate(this.step);
+    if (this.timer && this.timer.at <= at) return;
+    clearTimeout(this.timer?.handle);
+    const wake = (): void => ((this.timer = undefined), this.step());
+    this.timer = { at, handle: setTimeout(wake, Math.ceil(at - performance.now())) };
+  }
+
+  private emptyTrash(): void {
+    const keys = [...this.core.tables.trash.values()].map(({ id }) => id);
+    this.add({ kind: "deleted", keys });
+    // What cannot be deleted now goes with the folder.
+    this.blobs.delete(keys).catch(() => {});
+  }
+
+  /** With no store to load from, a step that throws is the end. */
+  private collapse(cause: unknown): void {
+    const { code, message } = new ConnectionError(`The embedded scheduler has failed: ${messageOf(cause)}`);
+    this.isOver = true;
+    void this.node.halt();
+    for (const listener of this.listeners.values()) listener({ type: "gone", error: { code, message } });
+  }
+}

@@ -1,0 +1,121 @@
+import { Worker } from "node:worker_threads";
+import type { Redis } from "ioredis";
+import type { Consumer, Parcel } from "../broker/bullmq.js";
+import type { Transport } from "../client/connection.js";
+import type { Frame, Welcome } from "../protocol/frames.js";
+import type { Address } from "../protocol/ids.js";
+import type { Hello } from "../protocol/messages.js";
+import type { Status } from "../protocol/status.js";
+import { show } from "../protocol/units.js";
+import { pack, unpack } from "../protocol/wire.js";
+import { identify, registerPartition } from "../store/cluster.js";
+import { PartitionKeys } from "../store/keys.js";
+import { holderOf } from "../store/lease.js";
+import { appendToInbox } from "../store/partition.js";
+import { connectRedis, createRedis } from "../store/redis.js";
+import { ReplyReader } from "../store/replies.js";
+import { S3Blobs } from "../store/s3.js";
+import type { Channel, Link } from "../support/link.js";
+import { publicAddress } from "../support/settings.js";
+import type { Settings } from "../support/settings.js";
+import { tryWithin } from "../support/time.js";
+import type { BeatData } from "./beat.js";
+
+/** A sender's way to a partition through the services. */
+export class RemoteLink implements Link {
+  readonly description: string;
+
+  private constructor(
+    private readonly settings: Settings,
+    private readonly keys: PartitionKeys,
+    private readonly redis: Redis,
+    readonly blobs: S3Blobs,
+    private readonly transmit: (envelope: Buffer) => Promise<unknown>,
+  ) {
+    this.description = `partition ${show(keys.partition)} of cluster ${show(keys.cluster)} at ${publicAddress(settings.redisUrl)}`;
+  }
+
+  static async open(settings: Settings, partition: string, transport: Transport): Promise<RemoteLink> {
+    const { cluster } = settings;
+    const keys = new PartitionKeys(cluster, partition);
+    const redis = await connectRedis(settings.redisUrl, "patient");
+    try {
+      await identify(redis, cluster);
+      await registerPartition(redis, cluster, partition);
+      const direct = (envelope: Buffer): Promise<unknown> => appendToInbox(redis, keys, envelope);
+      let transmit = direct;
+      if (transport === "bullmq") {
+        const { BATCH_QUEUE, openQueue, sendParcel } = await import("../broker/bullmq.js");
+        const queue = openQueue(redis, cluster, BATCH_QUEUE);
+        transmit = (envelope) =>
+          sendParcel(queue, partition, envelope).catch((error: Error) => {
+            // A full Redis refuses BullMQ, and releases and cancels must still pass.
+            if (error.message.includes("OOM")) return direct(envelope);
+            throw error;
+          });
+      }
+      return new RemoteLink(settings, keys, redis, await S3Blobs.open(settings.s3), transmit);
+    } catch (error) {
+      redis.disconnect();
+      throw error;
+    }
+  }
+
+  async open(address: Address, role: Hello["profile"]["role"], onFrame: (frame: Frame) => void): Promise<Channel> {
+    const { redis, keys, settings } = this;
+    const orders = role === "node" ? await this.takeOrders(address, onFrame) : undefined;
+    const replies = new ReplyReader(redis, createRedis(settings.redisUrl, "patient"), keys.replies(address), onFrame);
+    let beater: Worker | undefined;
+    return {
+      send: async (envelope, again) => {
+        if (!again || (await holderOf(redis, keys))) await this.transmit(pack(envelope));
+      },
+      keepAlive: (welcome, progress) => void (beater = this.startBeating(address, welcome, progress)),
+      async close() {
+        await Promise.all([beater?.terminate(), orders?.close()]);
+        await replies.close();
+      },
+    };
+  }
+
+  async status(): Promise<Status> {
+    return (await import("../replica/status.js")).clusterStatus(this.settings);
+  }
+
+  async close(): Promise<void> {
+    this.redis.disconnect();
+    this.blobs.close();
+  }
+
+  private async takeOrders(address: Address, onFrame: (frame: Frame) => void): Promise<Consumer> {
+    const { consume, nodeQueueName, removeQueue } = await import("../broker/bullmq.js");
+    const name = nodeQueueName(address);
+    // A job is done as soon as its orders are noted, so no lock is held while a task runs.
+    const consumer = consume(this.settings, name, { concurrency: 1, shared: false }, async (data) => {
+      onFrame(unpack(Buffer.from((data as Parcel).bytes, "base64")) as Frame);
+    });
+    return {
+      close: async () => {
+        await consumer.close();
+        await tryWithin(500, removeQueue(this.redis, this.keys.cluster, name));
+      },
+    };
+  }
+
+  private startBeating(address: Address, { sender, heartbeat }: Welcome, progress: Float64Array): Worker {
+    const { cluster, partition } = this.keys;
+    const workerData: BeatData = {
+      redisUrl: this.settings.redisUrl,
+      cluster,
+      partition,
+      sender,
+      address,
+      heartbeat,
+      progress,
+    };
+    // Without the program's loaders, which it does not need.
+    const worker = new Worker(new URL("beat.js", import.meta.url), { workerData, execArgv: [] });
+    worker.unref();
+    return worker;
+  }
+}

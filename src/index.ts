@@ -1,0 +1,52 @@
+// The package's entry. It loads the SDK alone: clusters, brokers and S3 are loaded on connecting.
+import { closeConnection, openConnection, runMain } from "./client/connection.js";
+import type { ConnectOptions, OpenLink } from "./client/connection.js";
+
+export type { ConnectOptions } from "./client/connection.js";
+export { context } from "./client/context.js";
+export type { TaskContext } from "./client/context.js";
+export type { MapOptions } from "./client/map.js";
+export { all, cancel, get, inspect, put, release, status, wait } from "./client/objects.js";
+export type { GetOptions, Inspection, WaitOptions } from "./client/objects.js";
+export type { TaskOptions } from "./client/options.js";
+export { Ref } from "./client/ref.js";
+export { task } from "./client/task.js";
+export type { Task } from "./client/task.js";
+export type { Cloned, Result } from "./client/types.js";
+export { variable } from "./client/variable.js";
+export type { Variable } from "./client/variable.js";
+export {
+  CancelledError,
+  ConnectionError,
+  CrashError,
+  HeddleError,
+  ObjectLostError,
+  RejectedError,
+  ReleasedError,
+  TaskError,
+  TimeoutError,
+  UsageError,
+} from "./protocol/errors.js";
+export type { ErrorCode } from "./protocol/errors.js";
+export type { JobStatus, NodeStatus, Status } from "./protocol/status.js";
+export type { Duration, Size } from "./protocol/units.js";
+
+const openLink: OpenLink = async (options) => (await import("./cluster/link.js")).openLink(options);
+
+/** Connects a long-lived program, or starts an embedded cluster for it. It sets no signal handlers. */
+export async function connect(options: ConnectOptions = {}): Promise<void> {
+  await openConnection(options, "connect()", openLink);
+}
+
+/** Cancels the job's unfinished tasks, frees its objects and disconnects. */
+export function disconnect(): Promise<void> {
+  return closeConnection();
+}
+
+/**
+ * Connects, runs `fn`, waits for its tasks and disconnects. It does nothing in an executor. The process exits with 1
+ * if `fn` throws or a failure went unobserved. Ctrl-C cancels the job and exits with 130.
+ */
+export function main(fn: () => unknown, options: ConnectOptions = {}): Promise<void> {
+  return runMain(fn, options, openLink);
+}

@@ -1,0 +1,72 @@
+import type { Effects } from "../handlers/outbox.js";
+import type { Finding } from "../handlers/step.js";
+import { messageOf } from "../protocol/errors.js";
+import type { Millis } from "../protocol/ids.js";
+import type { Tables } from "../state/tables.js";
+import type { Blobs } from "../support/blobs.js";
+import type { Log } from "../support/log.js";
+
+const KEYS_AT_ONCE = 1000;
+const RETRY_DELAY: Millis = 1000;
+export const SWEEP_INTERVAL: Millis = 10 * 60_000;
+/** Lets an upload that was under way when its sender went come to its end. */
+const SWEEP_DELAY: Millis = 1000;
+
+/** Deletes the blobs in the trash, and lists what dead senders left. What is garbage, only the core decides. */
+export class Janitor {
+  private deleting = false;
+  private sweeping = false;
+  private retryAt: Millis = 0;
+  /** When each key prefix is due for a listing. */
+  private readonly sweeps: Map<string, Millis>;
+
+  constructor(
+    private readonly tables: Tables,
+    private readonly blobs: Blobs,
+    private readonly log: Log,
+    private readonly report: (finding: Finding) => void,
+  ) {
+    this.sweeps = new Map([[tables.setup.blobPrefix, 0]]);
+  }
+
+  get isBusy(): boolean {
+    return this.deleting || this.sweeping;
+  }
+
+  /** Call after each commit, while the tables are what the store has. */
+  tend({ departed }: Effects): void {
+    const { now, trash, setup } = this.tables;
+    for (const { id } of departed) this.sweeps.set(`${setup.blobPrefix}${id}/`, now + SWEEP_DELAY);
+    if (now < this.retryAt) return;
+    if (!this.deleting && trash.size > 0) void this.emptyTrash();
+    if (this.sweeping) return;
+    for (const [prefix, due] of this.sweeps) if (due <= now) return void this.sweep(prefix);
+  }
+
+  private async emptyTrash(): Promise<void> {
+    const keys: string[] = [];
+    for (const { id } of this.tables.trash.values()) if (keys.push(id) === KEYS_AT_ONCE) break;
+    this.deleting = true;
+    await this.blobs.delete(keys).then(() => this.report({ kind: "deleted", keys }), this.postpone);
+    this.deleting = false;
+  }
+
+  private async sweep(prefix: string): Promise<void> {
+    this.sweeping = true;
+    try {
+      for await (const page of this.blobs.list(prefix))
+        this.report({ kind: "listed", keys: page.map(({ key }) => key) });
+      if (prefix === this.tables.setup.blobPrefix) this.sweeps.set(prefix, this.tables.now + SWEEP_INTERVAL);
+      else this.sweeps.delete(prefix);
+    } catch (error) {
+      this.postpone(error);
+    }
+    this.sweeping = false;
+  }
+
+  private readonly postpone = (error: unknown): void => {
+    const { now } = this.tables;
+    if (now > this.retryAt + 10 * RETRY_DELAY) this.log.warn(`Clean-up waits. ${messageOf(error)}`);
+    this.retryAt = now + RETRY_DELAY;
+  };
+}

@@ -1,0 +1,56 @@
+import type { Queue } from "bullmq";
+import type { Redis } from "ioredis";
+import { nodeQueueName, openQueue, removeQueue, sendParcel } from "../broker/bullmq.js";
+import type { Parcel } from "../broker/bullmq.js";
+import type { Effects } from "../handlers/outbox.js";
+import { messageOf } from "../protocol/errors.js";
+import type { Address } from "../protocol/ids.js";
+import { pack } from "../protocol/wire.js";
+import type { Tables } from "../state/tables.js";
+import type { PartitionKeys } from "../store/keys.js";
+import type { Log } from "../support/log.js";
+
+/** Takes committed orders to the nodes' queues. It waits for nothing: what does not arrive is sent again. */
+export class Relay {
+  private readonly queues = new Map<Address, Queue<Parcel>>();
+  private readonly complain = (error: unknown): void => this.log.warn(`A node's queue failed: ${messageOf(error)}`);
+
+  constructor(
+    private readonly redis: Redis,
+    private readonly keys: PartitionKeys,
+    private readonly log: Log,
+  ) {}
+
+  /** Removes the queues that an earlier holder left behind. Call it before the first step. */
+  async tidy(tables: Tables): Promise<void> {
+    const addresses = (await this.redis.smembers(this.keys.queues)) as Address[];
+    for (const address of addresses) if (!tables.addresses.has(address)) this.remove(address).catch(this.complain);
+  }
+
+  deliver({ orders, departed }: Effects): void {
+    for (const { address, frame } of orders) {
+      sendParcel(this.queueOf(address), this.keys.partition, pack(frame)).catch(this.complain);
+    }
+    for (const { address, role } of departed) if (role === "node") this.remove(address).catch(this.complain);
+  }
+
+  close(): void {
+    for (const queue of this.queues.values()) queue.close().catch(() => {});
+  }
+
+  private queueOf(address: Address): Queue<Parcel> {
+    let queue = this.queues.get(address);
+    if (!queue) {
+      this.redis.sadd(this.keys.queues, address).catch(this.complain);
+      this.queues.set(address, (queue = openQueue(this.redis, this.keys.cluster, nodeQueueName(address))));
+    }
+    return queue;
+  }
+
+  private async remove(address: Address): Promise<void> {
+    await this.queues.get(address)?.close();
+    this.queues.delete(address);
+    await removeQueue(this.redis, this.keys.cluster, nodeQueueName(address));
+    await this.redis.srem(this.keys.queues, address);
+  }
+}

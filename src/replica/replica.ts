@@ -1,0 +1,167 @@
+import { randomBytes } from "node:crypto";
+import { hostname } from "node:os";
+import type { Redis } from "ioredis";
+import { BATCH_QUEUE, openQueue } from "../broker/bullmq.js";
+import type { Consumer } from "../broker/bullmq.js";
+import { messageOf, UsageError } from "../protocol/errors.js";
+import type { Millis } from "../protocol/ids.js";
+import type { Policy } from "../state/tables.js";
+import { identify, listPartitions, signRoster } from "../store/cluster.js";
+import { PartitionKeys } from "../store/keys.js";
+import { HANDED_OVER, holderOf, Lease, LEASE } from "../store/lease.js";
+import { connectRedis, serverInfo } from "../store/redis.js";
+import { S3Blobs } from "../store/s3.js";
+import type { Log } from "../support/log.js";
+import type { Settings } from "../support/settings.js";
+import { deferred, pause, tryWithin } from "../support/time.js";
+import { Holder } from "./holder.js";
+import type { HolderContext } from "./holder.js";
+import { startIngress } from "./ingress.js";
+
+const ROUND: Millis = 200;
+/** A free lock is left this long to a replica that holds fewer. */
+const COURTESY: Millis = 600;
+/** Longer than a driver takes from one answer to its next request, and than it waits before it sends one again. */
+const IDLE_AFTER: Millis = 1000;
+
+async function warnOfUnsafeRedis(redis: Redis, log: Log): Promise<void> {
+  const info = await serverInfo(redis, "memory", "persistence").catch(() => new Map<string, string>());
+  const eviction = info.get("maxmemory_policy") ?? "noeviction";
+  if (eviction !== "noeviction")
+    log.warn(`Redis may evict locks and tables (${eviction}). Set maxmemory-policy noeviction.`);
+  if (info.get("aof_enabled") === "0") log.warn("Redis would lose work in a restart. Set appendonly yes.");
+}
+
+/** A scheduler process: ingress for all partitions, and a holder for its share of them. */
+export class Replica {
+  readonly id = `${hostname().replace(/\s/g, "")}-${process.pid}-${randomBytes(2).toString("hex")}`;
+  private readonly failure = deferred<never>();
+  /** Rejects if the replica can never go on, as when the store has been upgraded under it. */
+  readonly failed = this.failure.promise;
+  private readonly held = new Map<string, { lease: Lease; holder: Holder }>();
+  private readonly freeSince = new Map<string, Millis>();
+  private readonly stopping = new AbortController();
+  private stopped: Promise<void> | undefined;
+  private unsettledAt: Millis = performance.now();
+
+  private constructor(
+    private readonly context: HolderContext,
+    private readonly ingress: Consumer,
+    /** A patient connection, for ingress. */
+    private readonly patient: Redis,
+  ) {}
+
+  static async start(settings: Settings, policy: Policy, log: Log): Promise<Replica> {
+    const redis = await connectRedis(settings.redisUrl, "strict");
+    let blobs: S3Blobs | undefined;
+    try {
+      await identify(redis, settings.cluster);
+      await warnOfUnsafeRedis(redis, log);
+      blobs = await S3Blobs.open(settings.s3);
+      const patient = await connectRedis(settings.redisUrl, "patient");
+      const replica = new Replica(
+        { settings, policy, redis, blobs, log },
+        startIngress(patient, settings, log),
+        patient,
+      );
+      await replica.round();
+      void replica.keepBalance();
+      return replica;
+    } catch (error) {
+      redis.disconnect();
+      blobs?.close();
+      throw error;
+    }
+  }
+
+  /** Resolves once its partitions have had nothing to do for a moment, or `signal` aborts. */
+  async idle(signal: AbortSignal): Promise<void> {
+    const { redis, settings } = this.context;
+    const batches = openQueue(redis, settings.cluster, BATCH_QUEUE);
+    while (!signal.aborted) {
+      await pause(ROUND / 2, signal);
+      const busyAt = Math.max(this.unsettledAt, ...[...this.held.values()].map(({ holder }) => holder.busyAt));
+      if (performance.now() - busyAt > IDLE_AFTER && (await batches.getWaitingCount().catch(() => 1)) === 0) break;
+    }
+    await tryWithin(500, batches.close());
+  }
+
+  /** Hands its partitions over at once. It ends within a second or two even while Redis is away. */
+  stop(): Promise<void> {
+    return (this.stopped ??= this.close());
+  }
+
+  private async close(): Promise<void> {
+    const { redis, blobs, settings } = this.context;
+    this.stopping.abort();
+    const releases = [...this.held.values()].map(({ lease }) => lease.release());
+    const resigned = Promise.allSettled([signRoster(redis, settings.cluster, this.id, 0, 0), ...releases]);
+    await Promise.all([tryWithin(1000, resigned), this.ingress.close()]);
+    redis.disconnect();
+    this.patient.disconnect();
+    blobs.close();
+  }
+
+  private async keepBalance(): Promise<void> {
+    const { signal } = this.stopping;
+    for (await pause(ROUND, signal); !signal.aborted; await pause(ROUND, signal)) await this.round();
+  }
+
+  private async round(): Promise<void> {
+    try {
+      await this.balance();
+    } catch (error) {
+      this.unsettledAt = performance.now();
+      this.context.log.debug(`Redis is away: ${messageOf(error)}`);
+    }
+  }
+
+  /** Takes free locks while no replica holds fewer, and gives one up while another holds two fewer. */
+  private async balance(): Promise<void> {
+    const { redis, settings } = this.context;
+    const { cluster } = settings;
+    const [partitions, loads] = await Promise.all([
+      listPartitions(redis, cluster),
+      signRoster(redis, cluster, this.id, this.held.size, LEASE),
+    ]);
+    const fewest = Math.min(...loads);
+    const others = partitions.filter((name) => !this.held.has(name)).map((name) => new PartitionKeys(cluster, name));
+    const holders = await Promise.all(others.map((keys) => holderOf(redis, keys)));
+    let allTaken = true;
+    for (const [index, keys] of others.entries()) {
+      const holder = holders[index];
+      if (holder && holder !== this.id) {
+        this.freeSince.delete(keys.partition);
+        continue;
+      }
+      allTaken = false;
+      const since = this.freeSince.get(keys.partition) ?? performance.now();
+      this.freeSince.set(keys.partition, since);
+      if (this.held.size <= fewest || performance.now() - since > COURTESY) await this.take(keys);
+    }
+    if (!allTaken) this.unsettledAt = performance.now();
+    // The roster is a round behind, so act on it only when it accounts for every partition.
+    const isCurrent = allTaken && loads.reduce((sum, load) => sum + load, this.held.size) === partitions.length;
+    if (isCurrent && this.held.size >= fewest + 2) await [...this.held.values()].at(-1)?.lease.release();
+  }
+
+  private async take(keys: PartitionKeys): Promise<void> {
+    const { partition } = keys;
+    const { redis, log } = this.context;
+    const lease = this.stopping.signal.aborted ? null : await Lease.acquire(redis, keys, this.id);
+    if (!lease) return;
+    if (this.stopping.signal.aborted) return lease.release();
+    const holder = new Holder(this.context, lease);
+    this.freeSince.delete(partition);
+    this.held.set(partition, { lease, holder });
+    holder.run().catch(async (error: unknown) => {
+      const reason: unknown = lease.signal.reason ?? error;
+      if (reason === HANDED_OVER) log.info(`Handed partition "${partition}" over.`);
+      else log.warn(`Lost partition "${partition}": ${messageOf(reason)}`);
+      if (error instanceof UsageError) this.failure.reject(error);
+      await tryWithin(1000, lease.release());
+      this.held.delete(partition);
+      this.unsettledAt = performance.now();
+    });
+  }
+}

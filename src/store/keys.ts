@@ -1,0 +1,36 @@
+import type { Address } from "../protocol/ids.js";
+import type { TableName } from "../state/stored.js";
+
+/** The few keys that all partitions of a cluster share. */
+export function clusterKeys(cluster: string): Record<"identity" | "partitions" | "replicas", string> {
+  return { identity: `${cluster}:cluster`, partitions: `${cluster}:partitions`, replicas: `${cluster}:replicas` };
+}
+
+/** One partition's keys. They share a hash tag, so that one script can write them all. */
+export class PartitionKeys {
+  readonly lock: string;
+  readonly meta: string;
+  readonly inbox: string;
+  /** The addresses of nodes whose BullMQ queue may exist. */
+  readonly queues: string;
+  private readonly prefix: string;
+
+  constructor(
+    readonly cluster: string,
+    readonly partition: string,
+  ) {
+    this.prefix = `${cluster}:{${partition}}`;
+    this.lock = `${this.prefix}:lock`;
+    this.meta = `${this.prefix}:meta`;
+    this.inbox = `${this.prefix}:inbox`;
+    this.queues = `${this.prefix}:queues`;
+  }
+
+  table(name: TableName): string {
+    return `${this.prefix}:${name}`;
+  }
+
+  replies(address: Address): string {
+    return `${this.prefix}:replies:${address}`;
+  }
+}

@@ -1,0 +1,73 @@
+import { randomInt } from "node:crypto";
+import type { Redis } from "ioredis";
+import { messageOf } from "../protocol/errors.js";
+import type { Millis } from "../protocol/ids.js";
+import { pause } from "../support/time.js";
+import type { PartitionKeys } from "./keys.js";
+import { runScript } from "./redis.js";
+
+export const LEASE: Millis = 3000;
+const RENEWAL: Millis = 500;
+/** The reason with which a lease ends when its replica lets go of it. */
+export const HANDED_OVER = new Error("The lock was released.");
+
+/** The replica that holds the partition's lock now. */
+export async function holderOf(redis: Redis, keys: PartitionKeys): Promise<string | null> {
+  return (await redis.get(keys.lock))?.split(" ", 1)[0] ?? null;
+}
+
+/** One tenure of a partition's lock. It renews itself, and keeps Redis's time. */
+export class Lease {
+  private readonly ended = new AbortController();
+  /** Aborts, with the reason, when the lock may be another's. */
+  readonly signal: AbortSignal = this.ended.signal;
+  private offset = 0;
+
+  private constructor(
+    private readonly redis: Redis,
+    readonly keys: PartitionKeys,
+    readonly token: string,
+    private readonly fence: number,
+  ) {}
+
+  /** `redis` must be strict. */
+  static async acquire(redis: Redis, keys: PartitionKeys, replica: string): Promise<Lease | null> {
+    const args = [replica, randomInt(2 ** 47).toString(36), LEASE];
+    const granted = await runScript<[string, number] | null>(redis, "acquire", [keys.lock, keys.meta], args);
+    if (!granted) return null;
+    const lease = new Lease(redis, keys, ...granted);
+    await lease.renew();
+    void lease.keep();
+    return lease;
+  }
+
+  /** Redis's clock, which is the one that all replicas share. */
+  now(): Millis {
+    return Math.floor(this.offset + performance.now());
+  }
+
+  /** A string that no other load of the tables has had. */
+  newEpoch(): string {
+    return this.fence.toString(36) + randomInt(36 ** 5, 36 ** 6).toString(36);
+  }
+
+  async release(): Promise<void> {
+    this.ended.abort(HANDED_OVER);
+    await runScript(this.redis, "renew", [this.keys.lock], [this.token, 0]);
+  }
+
+  private async renew(): Promise<void> {
+    const time = await runScript<[string, string] | null>(this.redis, "renew", [this.keys.lock], [this.token, LEASE]);
+    if (!time) throw new Error("its lease has run out");
+    this.offset = Number(time[0]) * 1000 + Number(time[1]) / 1000 - performance.now();
+  }
+
+  private async keep(): Promise<void> {
+    try {
+      for (await pause(RENEWAL, this.signal); !this.signal.aborted; await pause(RENEWAL, this.signal))
+        await this.renew();
+    } catch (error) {
+      this.ended.abort(new Error(messageOf(error)));
+    }
+  }
+}

@@ -1,0 +1,54 @@
+#!lua flags=allow-oom
+-- Commits one step: changed rows, replies and the inbox's cursor, all or none.
+-- KEYS: lock, meta, inbox, then one key for each operation.
+-- ARGV: token, the expected commit number, the expected cursor, the new cursor, the lease in ms,
+--       then for each operation: its command, the number of its arguments, and those.
+-- Returns the new commit number, or an error that starts with FENCED, STALE or INVALID.
+local TYPES = { HSET = "hash", HDEL = "hash", XADD = "stream", PEXPIRE = "stream", DEL = "stream" }
+local FIRST_KEY, FIRST_OPERATION = 4, 6
+-- unpack takes fewer than 8,000 values. An even number keeps ids with their rows.
+local CHUNK = 1000
+
+if redis.call("GET", KEYS[1]) ~= ARGV[1] then
+  return redis.error_reply("FENCED the lock is no longer this replica's")
+end
+local meta = redis.call("HMGET", KEYS[2], "commit", "cursor")
+if (meta[1] or "0") ~= ARGV[2] or (meta[2] or "0-0") ~= ARGV[3] then
+  return redis.error_reply("STALE the store is not where this replica left it")
+end
+
+-- A script that fails midway keeps its writes, so everything is checked before the first.
+local function is(key, wanted)
+  local found = redis.call("TYPE", key).ok
+  return found == "none" or found == wanted
+end
+local valid = is(KEYS[3], "stream") and string.match(ARGV[4], "^%d+%-%d+$") and string.match(ARGV[5], "^%d+$")
+local at = FIRST_OPERATION
+for key = FIRST_KEY, #KEYS do
+  local command, count = ARGV[at], tonumber(ARGV[at + 1])
+  if not (TYPES[command] and count and is(KEYS[key], TYPES[command])) or (command == "HSET" and count % 2 == 1) then
+    return redis.error_reply("INVALID operation on " .. KEYS[key])
+  end
+  at = at + 2 + count
+end
+if not valid or at ~= #ARGV + 1 then
+  return redis.error_reply("INVALID arguments")
+end
+
+at = FIRST_OPERATION
+for key = FIRST_KEY, #KEYS do
+  local command, first = ARGV[at], at + 2
+  at = first + tonumber(ARGV[at + 1])
+  repeat
+    redis.call(command, KEYS[key], unpack(ARGV, first, math.min(first + CHUNK, at) - 1))
+    first = first + CHUNK
+  until first >= at
+end
+
+if ARGV[4] ~= ARGV[3] then
+  redis.call("HSET", KEYS[2], "cursor", ARGV[4])
+  redis.call("XTRIM", KEYS[3], "MINID", ARGV[4])
+  redis.call("XDEL", KEYS[3], ARGV[4])
+end
+redis.call("PEXPIRE", KEYS[1], ARGV[5])
+return redis.call("HINCRBY", KEYS[2], "commit", 1)

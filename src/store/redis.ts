@@ -1,0 +1,91 @@
+import { readFileSync } from "node:fs";
+import { Redis } from "ioredis";
+import type { RedisOptions } from "ioredis";
+import { ConnectionError, messageOf } from "../protocol/errors.js";
+import { publicAddress } from "../support/settings.js";
+
+const RECONNECT_DELAY = 200;
+const CONNECT_TIMEOUT = 5000;
+/** A connection that answers nothing for this long is made anew. It is above every blocking read. */
+const SOCKET_TIMEOUT = 15_000;
+
+type Script = "acquire" | "renew" | "append" | "commit" | "identify" | "roster";
+
+/**
+ * During an outage, a `patient` connection keeps its commands and sends them again, so they must be safe to repeat.
+ * A `strict` one rejects them, and never sends one twice.
+ */
+export type Temper = "patient" | "strict";
+
+const TEMPERS: Record<Temper, RedisOptions> = {
+  patient: { maxRetriesPerRequest: null },
+  strict: { maxRetriesPerRequest: 0, enableOfflineQueue: false, autoResendUnfulfilledCommands: false },
+};
+
+/** It connects on first use, and for ever after. */
+export function createRedis(url: string, temper: Temper): Redis {
+  const redis = new Redis(url, {
+    ...TEMPERS[temper],
+    lazyConnect: true,
+    connectTimeout: CONNECT_TIMEOUT,
+    socketTimeout: SOCKET_TIMEOUT,
+    disconnectTimeout: 100,
+    retryStrategy: () => RECONNECT_DELAY,
+  });
+  // Each failure also reaches a command or ends in a reconnection.
+  return redis.on("error", () => {}).setMaxListeners(0);
+}
+
+/** Fails at once, and says why, if Redis is not there. */
+export async function connectRedis(url: string, temper: Temper): Promise<Redis> {
+  const redis = createRedis(url, temper);
+  let timer: NodeJS.Timeout | undefined;
+  try {
+    await new Promise((resolve, reject) => {
+      const giveUp = (): void => reject(new Error("it does not answer"));
+      // A server that has answered may be loading its data, which takes as long as it takes.
+      timer = setTimeout(() => redis.stream?.bytesRead || giveUp(), CONNECT_TIMEOUT);
+      redis.once("error", reject).connect().then(resolve, reject);
+    });
+    return redis;
+  } catch (error) {
+    redis.disconnect();
+    const reason = messageOf(error).replace(/\.$/, "");
+    throw new ConnectionError(
+      `Cannot reach Redis at ${publicAddress(url)} (${reason}): start it, or correct HEDDLE_REDIS_URL.`,
+    );
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+/** Runs a script of `lua/`, whose head gives its contract. */
+export function runScript<Result>(
+  redis: Redis,
+  script: Script,
+  keys: string[],
+  args: (string | number | Buffer)[],
+): Promise<Result> {
+  const name = `heddle_${script}`;
+  if (!(name in redis))
+    redis.defineCommand(name, { lua: readFileSync(new URL(`lua/${script}.lua`, import.meta.url), "utf8") });
+  // As arrays, since a commit has more arguments than a call can take.
+  return (Reflect.get(redis, name) as (...all: unknown[]) => Promise<Result>).call(redis, keys.length, keys, args);
+}
+
+export interface StreamEntry {
+  id: string;
+  bytes: Buffer;
+}
+
+/** The entries after `cursor`, waiting up to `block` ms for the first. It needs a connection to itself. */
+export async function readStream(redis: Redis, key: string, cursor: string, block: number): Promise<StreamEntry[]> {
+  const streams = await redis.xreadBuffer("COUNT", 64, "BLOCK", Math.ceil(block), "STREAMS", key, cursor);
+  return (streams?.[0]?.[1] ?? []).map(([id, fields]) => ({ id: id.toString("latin1"), bytes: fields[1] as Buffer }));
+}
+
+/** The fields of `INFO`'s sections. */
+export async function serverInfo(redis: Redis, ...sections: string[]): Promise<Map<string, string>> {
+  const text = (await Promise.all(sections.map((section) => redis.info(section)))).join("\n");
+  return new Map([...text.matchAll(/^(\w+):(.*?)\r?$/gm)].map(([, name, value]) => [name as string, value as string]));
+}

@@ -1,0 +1,141 @@
+import type { Millis } from "../protocol/ids.js";
+import type { Batch, Message } from "../protocol/messages.js";
+import type { Admission } from "./link.js";
+import { MessageQueue } from "./message-queue.js";
+
+/** How long a release or a confirmation waits for a batch to ride on. */
+const LAZY_DELAY: Millis = 25;
+const FIRST_RESEND: Millis = 500;
+const LAST_RESEND: Millis = 2000;
+
+/** Numbers a sender's batches and keeps one in flight, which gives order and exactly-once effect on any transport. */
+export class Batcher {
+  readonly queue = new MessageQueue();
+  /** The last frame that the sender has applied. It rides on every batch. */
+  confirmed = 0;
+  private sentAt: Millis = 0;
+  private credit = true;
+  private seq = 0;
+  private inFlight: Batch | null = null;
+  private holds = 0;
+  private isSealed = false;
+  private mustConfirm = false;
+  private immediate: NodeJS.Immediate | undefined;
+  private lazy: NodeJS.Timeout | undefined;
+  private resend: NodeJS.Timeout | undefined;
+  private readonly onDrained: (() => void)[] = [];
+
+  /** A node's batch is acknowledged by the `inbox` that takes it; a driver's by a `reply` of the core. */
+  constructor(
+    private readonly admission: Admission,
+    private readonly acknowledgedBy: "inbox" | "reply",
+  ) {}
+
+  /** How long the batch in flight has gone unacknowledged. */
+  get waited(): Millis {
+    return this.inFlight ? performance.now() - this.sentAt : 0;
+  }
+
+  push(message: Message): void {
+    if (this.isSealed) return;
+    this.queue.push(message);
+    if (message.type === "release") this.flushLater();
+    else this.flushSoon();
+  }
+
+  /** Sends `confirmed` even if there is nothing else to say. */
+  confirm(urgently: boolean): void {
+    if (this.isSealed) return;
+    this.mustConfirm = true;
+    if (urgently) this.flushSoon();
+    else this.flushLater();
+  }
+
+  acknowledge(seq: number, credit = true): void {
+    const gainsCredit = credit && !this.credit;
+    this.credit = credit;
+    if (this.inFlight && seq >= this.inFlight.seq) {
+      this.inFlight = null;
+      clearTimeout(this.resend);
+    } else if (!gainsCredit) {
+      return;
+    }
+    if (!this.queue.isEmpty || this.onDrained.length > 0) this.flushSoon();
+    else if (this.mustConfirm) this.flushLater();
+  }
+
+  /** Nothing leaves until `ready` settles. */
+  holdUntil(ready: Promise<unknown>): void {
+    this.holds++;
+    const go = (): void => {
+      this.holds--;
+      this.flushSoon();
+    };
+    ready.then(go, go);
+  }
+
+  /** Resolves once all that was said is acknowledged. */
+  drained(): Promise<void> {
+    this.flushSoon();
+    return new Promise((resolve) => this.onDrained.push(resolve));
+  }
+
+  /** What is queued still goes out, but nothing more is taken. */
+  seal(): void {
+    this.isSealed = true;
+  }
+
+  stop(): void {
+    this.seal();
+    this.holds = Infinity;
+    this.inFlight = null;
+    clearTimeout(this.lazy);
+    clearTimeout(this.resend);
+  }
+
+  private flushSoon(): void {
+    this.immediate ??= setImmediate(() => {
+      this.immediate = undefined;
+      this.flush();
+    });
+  }
+
+  private flushLater(): void {
+    this.lazy ??= setTimeout(() => {
+      this.lazy = undefined;
+      this.flush();
+    }, LAZY_DELAY).unref();
+  }
+
+  private flush(): void {
+    if (this.inFlight || this.holds > 0) return;
+    const messages = this.queue.take(this.credit);
+    if (messages.length === 0 && !this.mustConfirm) {
+      if (this.queue.isEmpty) for (const resolve of this.onDrained.splice(0)) resolve();
+      return;
+    }
+    const { address, welcome } = this.admission;
+    this.mustConfirm = false;
+    this.sentAt = performance.now();
+    this.inFlight = {
+      kind: "batch",
+      sender: welcome.sender,
+      address,
+      seq: ++this.seq,
+      confirmed: this.confirmed,
+      messages,
+    };
+    this.transmit(this.inFlight, 0);
+  }
+
+  private transmit(batch: Batch, tries: number): void {
+    const again = (): void => {
+      if (this.inFlight !== batch) return;
+      const delay = Math.min(LAST_RESEND, FIRST_RESEND * 2 ** tries);
+      this.resend = setTimeout(() => this.transmit(batch, tries + 1), delay);
+    };
+    const isFinal = this.acknowledgedBy === "inbox";
+    const sent = this.admission.channel.send(batch, tries > 0 && !isFinal);
+    sent.then(isFinal ? () => this.acknowledge(batch.seq) : again, again);
+  }
+}

@@ -1,0 +1,70 @@
+// How a driver or a node reaches its partition, on the services and embedded alike.
+import { randomBytes } from "node:crypto";
+import type { Frame, Welcome } from "../protocol/frames.js";
+import type { Address } from "../protocol/ids.js";
+import { PROTOCOL_VERSION } from "../protocol/messages.js";
+import type { Envelope, Hello } from "../protocol/messages.js";
+import type { Status } from "../protocol/status.js";
+import { reviveError } from "../protocol/thrown.js";
+import type { Blobs } from "./blobs.js";
+import { deferred, within } from "./time.js";
+
+const HELLO_INTERVAL = 1000;
+
+export interface Channel {
+  /** Resolves once a service has the envelope. One that is sent `again` may be left out while nobody would read it. */
+  send(envelope: Envelope, again?: boolean): Promise<void>;
+  /** Beats for a driver even while its thread is busy. `progress` holds its handled batch and confirmed frame. */
+  keepAlive(welcome: Welcome, progress: Float64Array): void;
+  close(): Promise<void>;
+}
+
+export interface Link {
+  /** Names the partition and where it is, for messages. */
+  readonly description: string;
+  readonly blobs: Blobs;
+  open(address: Address, role: Hello["profile"]["role"], onFrame: (frame: Frame) => void): Promise<Channel>;
+  status(): Promise<Status>;
+  close(): Promise<void>;
+}
+
+export interface Admission {
+  address: Address;
+  channel: Channel;
+  welcome: Welcome;
+}
+
+export function newAddress(): Address {
+  return randomBytes(9).toString("hex") as Address;
+}
+
+/** Says hello until it is answered. `onSilence` is called each second meanwhile, and gives up by throwing. */
+export async function join(
+  link: Link,
+  profile: Hello["profile"],
+  onFrame: (frame: Frame) => void,
+  onSilence: (millis: number) => void,
+): Promise<Admission> {
+  const address = newAddress();
+  const answer = deferred<Welcome>();
+  const channel = await link.open(address, profile.role, (frame) => {
+    if (frame.type === "welcome") return answer.resolve(frame);
+    if (frame.type === "gone") answer.reject(reviveError(frame.error));
+    onFrame(frame);
+  });
+  try {
+    let sending = false;
+    for (let tries = 0; ; onSilence(++tries * HELLO_INTERVAL)) {
+      if (!sending) {
+        sending = true;
+        const sent = channel.send({ kind: "hello", protocol: PROTOCOL_VERSION, address, profile }, tries > 0);
+        void sent.catch(() => {}).then(() => (sending = false));
+      }
+      const welcome = await within(HELLO_INTERVAL, answer.promise);
+      if (welcome) return { address, channel, welcome };
+    }
+  } catch (error) {
+    await channel.close();
+    throw error;
+  }
+}

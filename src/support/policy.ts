@@ -1,0 +1,37 @@
+import { UsageError } from "../protocol/errors.js";
+import { DEFAULT_LIMITS, LIMIT_SETTINGS } from "../protocol/limits.js";
+import type { Limits } from "../protocol/limits.js";
+import { parseCount, parseDuration, parseSize } from "../protocol/units.js";
+import { DEFAULT_POLICY } from "../state/tables.js";
+import type { Algorithm, Policy } from "../state/tables.js";
+import { parsedSetting } from "./settings.js";
+import type { Environment } from "./settings.js";
+
+const SHORTEST_HEARTBEAT = 50;
+/** Node.js reads no larger file into memory. */
+const LARGEST_VALUE = 2 ** 31 - 1;
+
+/** The settings of a lock holder, or of an embedded cluster. */
+export function readPolicy(env: Environment, algorithm: Algorithm = DEFAULT_POLICY.algorithm): Policy {
+  const atLeast = (least: number) => (text: string, what: string) => parseCount(text, what, least);
+  const limit = (name: keyof Limits, parse = atLeast(1)): number =>
+    parsedSetting(env, LIMIT_SETTINGS[name], parse, DEFAULT_LIMITS[name]);
+  const policy: Policy = {
+    ...DEFAULT_POLICY,
+    algorithm,
+    heartbeat: parsedSetting(env, "HEDDLE_HEARTBEAT", parseDuration, DEFAULT_POLICY.heartbeat),
+    missedHeartbeats: parsedSetting(env, "HEDDLE_MISSED_HEARTBEATS", atLeast(2), DEFAULT_POLICY.missedHeartbeats),
+    jobCredit: Math.max(1, parsedSetting(env, "HEDDLE_JOB_CREDIT", parseSize, DEFAULT_POLICY.jobCredit)),
+    limits: {
+      arguments: limit("arguments"),
+      returns: limit("returns"),
+      valueSize: limit("valueSize", parseSize),
+      queuedTasks: limit("queuedTasks"),
+    },
+  };
+  if (policy.heartbeat < SHORTEST_HEARTBEAT) {
+    throw new UsageError(`HEDDLE_HEARTBEAT must be ${SHORTEST_HEARTBEAT} ms or more, such as "3s".`);
+  }
+  if (policy.limits.valueSize > LARGEST_VALUE) throw new UsageError("HEDDLE_MAX_VALUE_SIZE must be less than 2Gi.");
+  return policy;
+}

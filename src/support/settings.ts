@@ -1,0 +1,129 @@
+import { UsageError } from "../protocol/errors.js";
+import { NAME_PATTERN } from "../protocol/ids.js";
+import { show } from "../protocol/units.js";
+
+export type Environment = Record<string, string | undefined>;
+
+/** Where the services are. Each falls back to its environment variable. */
+export interface ServiceOptions {
+  /** `HEDDLE_REDIS_URL`. Without it, a program runs on an embedded cluster. */
+  redisUrl?: string;
+  /** `HEDDLE_AMQP_URL` */
+  amqpUrl?: string;
+  /** `HEDDLE_S3_ENDPOINT`. Leave it out for AWS itself. */
+  s3Endpoint?: string;
+  /** `HEDDLE_S3_BUCKET`. It is made if it is missing. */
+  s3Bucket?: string;
+  /** `AWS_REGION` */
+  s3Region?: string;
+  /** `AWS_ACCESS_KEY_ID`, `AWS_SECRET_ACCESS_KEY` and `AWS_SESSION_TOKEN` */
+  s3Credentials?: { accessKeyId: string; secretAccessKey: string; sessionToken?: string };
+  /** `HEDDLE_CLUSTER`. Two clusters share the services and nothing else. */
+  cluster?: string;
+}
+
+export const SERVICE_OPTIONS = [
+  "redisUrl",
+  "amqpUrl",
+  "s3Endpoint",
+  "s3Bucket",
+  "s3Region",
+  "s3Credentials",
+  "cluster",
+] as const satisfies (keyof ServiceOptions)[];
+
+export interface S3Settings {
+  endpoint: string | undefined;
+  bucket: string;
+  region: string;
+  /** Undefined leaves it to the AWS SDK's own chain. */
+  credentials: ServiceOptions["s3Credentials"];
+}
+
+export interface Settings {
+  cluster: string;
+  redisUrl: string;
+  amqpUrl: string | undefined;
+  s3: S3Settings;
+}
+
+/** Tasks do not get these. */
+export const CREDENTIAL_SETTINGS = ["HEDDLE_REDIS_URL", "HEDDLE_AMQP_URL", "HEDDLE_TOKEN"];
+export const S3_CREDENTIAL_SETTINGS = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"];
+/** Any of these asks for the SDK's chain, which may call a metadata service. */
+const CHAIN_SETTINGS = [
+  "HEDDLE_AWS_CHAIN",
+  "AWS_PROFILE",
+  "AWS_WEB_IDENTITY_TOKEN_FILE",
+  "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
+  "AWS_CONTAINER_CREDENTIALS_FULL_URI",
+];
+
+/** A blank setting counts as unset. */
+export function setting(env: Environment, name: string): string | undefined {
+  return env[name]?.trim() || undefined;
+}
+
+/** A setting through its parser, or the default. */
+export function parsedSetting<T>(env: Environment, name: string, parse: (text: string, what: string) => T, or: T): T {
+  const text = setting(env, name);
+  return text === undefined ? or : parse(text, name);
+}
+
+/** A service's address without its user, password or query. */
+export function publicAddress(url: string): string {
+  const { protocol, host } = new URL(url);
+  return `${protocol}//${host}`;
+}
+
+export function parseName(value: unknown, what: string): string {
+  if (typeof value === "string" && NAME_PATTERN.test(value)) return value;
+  throw new UsageError(`${what} must be up to 64 letters, digits, "-" and "_", not ${show(value)}.`);
+}
+
+function checkUrl<Url extends string | undefined>(url: Url, name: string, example: string): Url {
+  if (url === undefined) return url;
+  const scheme = example.split(":", 1)[0];
+  const parsed = URL.canParse(url) ? new URL(url) : undefined;
+  if (parsed?.host && [`${scheme}:`, `${scheme}s:`].includes(parsed.protocol)) return url;
+  // The value is not shown: it may hold a password.
+  throw new UsageError(`${name} must be a URL such as ${example}, with any special character in its password escaped.`);
+}
+
+function readS3(env: Environment, options: ServiceOptions): S3Settings {
+  const given = options.s3Endpoint ?? setting(env, "HEDDLE_S3_ENDPOINT");
+  const endpoint = checkUrl(given, "HEDDLE_S3_ENDPOINT", "http://localhost:9000");
+  const bucket = options.s3Bucket ?? setting(env, "HEDDLE_S3_BUCKET") ?? (endpoint && "heddle");
+  if (!bucket)
+    throw new UsageError("Large objects need S3: set HEDDLE_S3_ENDPOINT, or HEDDLE_S3_BUCKET for AWS itself.");
+  const [accessKeyId, secretAccessKey, sessionToken] = S3_CREDENTIAL_SETTINGS.map((name) => setting(env, name));
+  const credentials =
+    options.s3Credentials ??
+    (accessKeyId && secretAccessKey ? { accessKeyId, secretAccessKey, sessionToken } : undefined);
+  if (!credentials && !CHAIN_SETTINGS.some((name) => setting(env, name))) {
+    throw new UsageError(
+      "S3 needs credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or HEDDLE_AWS_CHAIN=1 for the machine's role.",
+    );
+  }
+  const region = options.s3Region ?? setting(env, "AWS_REGION") ?? setting(env, "AWS_DEFAULT_REGION") ?? "us-east-1";
+  return { endpoint, bucket, region, credentials };
+}
+
+export function hasServices(env: Environment, options: ServiceOptions = {}): boolean {
+  return (options.redisUrl ?? setting(env, "HEDDLE_REDIS_URL")) !== undefined;
+}
+
+export function readSettings(env: Environment, options: ServiceOptions = {}): Settings {
+  const redisUrl = options.redisUrl ?? setting(env, "HEDDLE_REDIS_URL");
+  if (redisUrl === undefined) {
+    throw new UsageError(
+      `HEDDLE_REDIS_URL is not set: set it to your cluster's Redis, or start a cluster with "heddle up".`,
+    );
+  }
+  return {
+    cluster: parseName(options.cluster ?? setting(env, "HEDDLE_CLUSTER") ?? "heddle", "HEDDLE_CLUSTER"),
+    redisUrl: checkUrl(redisUrl, "HEDDLE_REDIS_URL", "redis://localhost:6379"),
+    amqpUrl: checkUrl(options.amqpUrl ?? setting(env, "HEDDLE_AMQP_URL"), "HEDDLE_AMQP_URL", "amqp://localhost:5672"),
+    s3: readS3(env, options),
+  };
+}

@@ -1,0 +1,191 @@
+import { rmSync } from "node:fs";
+import { checkFraction } from "../../client/context.js";
+import type { RunningTask, TaskContext } from "../../client/context.js";
+import type { Runtime, TaskConfig } from "../../client/runtime.js";
+import { Scope } from "../../client/scope.js";
+import { codeOf } from "../../protocol/errors.js";
+import type { Assignment, BlobContent } from "../../protocol/frames.js";
+import type { AttemptId, JobId, Millis, ObjectId } from "../../protocol/ids.js";
+import { BATCH_BYTES } from "../../protocol/limits.js";
+import type { Limits } from "../../protocol/limits.js";
+import type { ClientMessage, TaskSpec } from "../../protocol/messages.js";
+import type { Status } from "../../protocol/status.js";
+import type { Encoded } from "../../protocol/values.js";
+import { MessageQueue } from "../../support/message-queue.js";
+import type { Report } from "../protocol.js";
+import { CpuLease } from "./cpu.js";
+import { LineBuffer } from "../output.js";
+import type { Stream } from "../output.js";
+import type { Workspace } from "./workspace.js";
+
+const PROGRESS_INTERVAL: Millis = 100;
+
+/** One attempt, as the SDK sees it from inside the task. Most tasks use little of it, so its parts are made on demand. */
+export class Attempt implements Runtime, RunningTask {
+  readonly id: AttemptId;
+  readonly job: JobId;
+  readonly limits: Limits;
+  readonly cleanups: (() => unknown)[] = [];
+  /** Ends the attempt with an error that its function did not throw itself. Set while the function is awaited. */
+  interrupt: ((thrown: unknown) => void) | undefined;
+  /** Whether the rest of its list must go to another executor. */
+  endsList = false;
+  ended = false;
+  private keepsRefs = false;
+  private madeScope: Scope | undefined;
+  private madeContext: TaskContext | undefined;
+  private cpu: CpuLease | undefined;
+  private aborter: AbortController | undefined;
+  private unsent: MessageQueue | undefined;
+  private output: Partial<Record<Stream, LineBuffer>> | undefined;
+  private progress: { sentAt: Millis; fraction: number; timer?: NodeJS.Timeout | undefined } | undefined;
+
+  /** `onBlocked` is called before the node hears that the attempt is waiting. */
+  constructor(
+    private readonly workspace: Workspace,
+    readonly spec: TaskSpec,
+    readonly assignment: Assignment,
+    private readonly onBlocked: () => void,
+  ) {
+    this.id = assignment.attempt;
+    this.job = workspace.setup.job;
+    this.limits = workspace.setup.limits;
+  }
+
+  get scope(): Scope {
+    this.madeScope ??= new Scope(this);
+    if (this.ended) this.madeScope.end();
+    return this.madeScope;
+  }
+
+  get context(): TaskContext {
+    return (this.madeContext ??= this.makeContext());
+  }
+
+  get isStopped(): boolean {
+    return this.aborter?.signal.aborted === true;
+  }
+
+  mint(): ObjectId {
+    return this.workspace.mint();
+  }
+
+  bind(config: TaskConfig): TaskSpec {
+    return this.workspace.bind(config);
+  }
+
+  send(message: ClientMessage): void {
+    if (this.ended || (this.keepsRefs && message.type === "release")) return;
+    this.unsent ??= new MessageQueue();
+    if (this.unsent.isEmpty) process.nextTick(() => this.flush());
+    message.by = this.id;
+    this.unsent.push(message);
+    // A long loop of calls gets going before it has ended.
+    if (this.unsent.weight > BATCH_BYTES / 4) this.flush();
+  }
+
+  upload(id: ObjectId, value: Encoded): void {
+    this.report({ type: "putFile", attempt: this.id, id, value: this.workspace.write(value) });
+  }
+
+  async read(content: BlobContent): Promise<Uint8Array> {
+    const { workspace, id: attempt } = this;
+    const { key } = content.blob;
+    try {
+      return await workspace.readCached(key);
+    } catch (error) {
+      if (codeOf(error) !== "ENOENT") throw error;
+    }
+    await workspace.line.ask((request) => ({ type: "fetch", attempt, request, content }));
+    return workspace.readCached(key).finally(() => this.report({ type: "read", attempt, key }));
+  }
+
+  waiting<T>(promise: Promise<T>): Promise<T> {
+    if (this.ended || this.isStopped) return promise;
+    this.cpu ??= new CpuLease((type) => {
+      if (type === "blocked") this.onBlocked();
+      this.report({ type, attempt: this.id });
+    });
+    return this.cpu.around(promise);
+  }
+
+  async status(): Promise<Status> {
+    return (await this.workspace.line.ask((request) => ({ type: "status", request }))) as Status;
+  }
+
+  resumed(): void {
+    this.cpu?.resumed();
+  }
+
+  stop(reason: Error): void {
+    this.endsList = true;
+    this.cpu?.end();
+    this.scope.end(reason);
+    (this.aborter ??= new AbortController()).abort(reason);
+  }
+
+  print(stream: Stream, chunk: string | Uint8Array): void {
+    const emit = (text: string): void => this.report({ type: "log", attempt: this.id, stream, text });
+    ((this.output ??= {})[stream] ??= new LineBuffer(emit)).write(chunk);
+  }
+
+  /** From now on nothing is released, not even by garbage collection: the report may name it. */
+  keepRefs(): void {
+    this.keepsRefs = true;
+  }
+
+  /** Says its last word. */
+  end(report: Report): void {
+    this.output?.stdout?.flush();
+    this.output?.stderr?.flush();
+    this.report(report);
+    this.ended = true;
+    this.madeScope?.end();
+    this.cpu?.end();
+    clearTimeout(this.progress?.timer);
+  }
+
+  private report(report: Report): void {
+    if (this.ended) return;
+    this.flush();
+    this.workspace.line.report(report);
+  }
+
+  private flush(): void {
+    while (this.unsent && !this.unsent.isEmpty) {
+      this.workspace.line.report({ type: "say", attempt: this.id, messages: this.unsent.take() as ClientMessage[] });
+    }
+  }
+
+  /** At once if it has been a while, since a loop that never yields runs no timer. */
+  private reportProgress(fraction: number): void {
+    const progress = (this.progress ??= { sentAt: -Infinity, fraction });
+    const send = (): void => {
+      clearTimeout(progress.timer);
+      Object.assign(progress, { sentAt: performance.now(), timer: undefined });
+      this.report({ type: "progress", attempt: this.id, fraction: progress.fraction });
+    };
+    progress.fraction = checkFraction(fraction);
+    if (performance.now() - progress.sentAt >= PROGRESS_INTERVAL) send();
+    else progress.timer ??= setTimeout(send, PROGRESS_INTERVAL);
+  }
+
+  private makeContext(): TaskContext {
+    const { workspace, cleanups, assignment } = this;
+    let dir: string | undefined;
+    return {
+      taskId: assignment.task,
+      attempt: assignment.number,
+      jobId: this.job,
+      nodeName: workspace.setup.nodeName,
+      signal: (this.aborter ??= new AbortController()).signal,
+      progress: (fraction) => this.reportProgress(fraction),
+      get dir() {
+        if (dir !== undefined) return dir;
+        const made = (dir = workspace.makeFolder());
+        cleanups.push(() => rmSync(made, { recursive: true, force: true }));
+        return made;
+      },
+    };
+  }
+}

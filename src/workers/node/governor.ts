@@ -1,0 +1,201 @@
+import { join } from "node:path";
+import type { Order } from "../../protocol/frames.js";
+import type { AttemptId } from "../../protocol/ids.js";
+import type { AttemptFailure, Message } from "../../protocol/messages.js";
+import { show } from "../../protocol/units.js";
+import type { Batcher } from "../../support/batcher.js";
+import type { Admission, Link } from "../../support/link.js";
+import type { Log } from "../../support/log.js";
+import { failureAround } from "../failures.js";
+import type { Stream } from "../output.js";
+import type { Report } from "../protocol.js";
+import { Cache } from "./cache.js";
+import { removeFolder } from "./config.js";
+import type { NodeConfig } from "./config.js";
+import { Inputs } from "./inputs.js";
+import { Pool } from "./pool.js";
+import type { ExecutorProcess } from "./process.js";
+import { Reporter } from "./reporter.js";
+import { Slots } from "./slots.js";
+import type { Executor, Work } from "./work.js";
+
+export interface GovernorParts {
+  config: NodeConfig;
+  link: Link;
+  admission: Admission;
+  batcher: Batcher;
+  spares: ExecutorProcess[];
+  log: Log;
+}
+
+function stopped(message: string): AttemptFailure {
+  return { kind: "stopped", error: { code: "CANCELLED", message }, names: [] };
+}
+
+/** Carries out the core's orders with executors, and passes on what those report. */
+export class Governor {
+  readonly works = new Map<AttemptId, Work>();
+  private readonly folder: string;
+  private readonly cache: Cache;
+  private readonly inputs: Inputs;
+  private readonly pool: Pool;
+  private readonly reporter: Reporter;
+  private readonly slots: Slots;
+
+  constructor(private readonly parts: GovernorParts) {
+    const { config, link, admission, batcher, spares, log } = parts;
+    const { works } = this;
+    const { blobs } = link;
+    const { welcome } = admission;
+    this.folder = join(config.folder, welcome.sender);
+    const cache = new Cache(
+      join(this.folder, "cache"),
+      config.cacheSize,
+      blobs,
+      (message) => batcher.push(message),
+      log,
+    );
+    this.cache = cache;
+    this.inputs = new Inputs(cache);
+    this.pool = new Pool(config, welcome, this.folder, cache, spares, {
+      report: (executor, report) => this.onReport(executor, report),
+      output: (executor, stream, text) => this.onOutput(executor, stream, text),
+      exit: (executor, how) => this.onExit(executor, how),
+    });
+    const stop = (work: Work, failure: AttemptFailure): void => this.slots.stop(work, failure);
+    this.reporter = new Reporter({ batcher, blobs, cache, blobPrefix: welcome.blobPrefix, log, works, stop });
+    const { inputs, pool, reporter } = this;
+    this.slots = new Slots({ works, inputs, pool, reporter, cancelGrace: config.cancelGrace });
+  }
+
+  obey(order: Order): void {
+    const work = "attempt" in order ? this.works.get(order.attempt) : undefined;
+    const process = work?.phase === "listed" ? work.slot.executor?.process : undefined;
+    switch (order.type) {
+      case "run":
+        return this.slots.accept(order);
+      case "reply":
+        return process?.send(order);
+      case "resumed":
+        process?.send({ type: "resumed", attempt: order.attempt });
+        return this.slots.resume(order.allocation);
+      case "stop":
+        return work && this.slots.stop(work, stopped(`Task ${show(work.order.spec.name)} was cancelled.`), order.force);
+      case "drop":
+        this.cache.drop(order.keys);
+        return this.pool.dropShared(order.keys);
+      case "jobEnded":
+        this.pool.endJob(order.job);
+        return this.inputs.endJob(order.job);
+    }
+  }
+
+  drain(): void {
+    this.slots.drain();
+  }
+
+  /** Kills what still runs. It is not charged a retry. */
+  stopAll(): void {
+    for (const work of this.works.values()) this.slots.stop(work, stopped("The node is shutting down."), true);
+  }
+
+  async close(): Promise<void> {
+    this.slots.close();
+    this.cache.close();
+    await this.pool.close();
+    removeFolder(this.folder);
+  }
+
+  private onReport(executor: Executor, report: Report): void {
+    switch (report.type) {
+      case "loaded":
+        return this.slots.loaded(executor);
+      case "tainted":
+        return this.pool.retire(executor);
+      case "status":
+        return this.answer(executor, report.request, this.parts.link.status());
+      case "skipped":
+        return this.onSkipped(report.attempts.flatMap((id) => this.listed(executor, id) ?? []));
+      default: {
+        const work = report.attempt === null ? undefined : this.listed(executor, report.attempt);
+        if (work) this.onAttemptReport(executor, work, report);
+        else if (report.type === "log") this.onOutput(executor, report.stream, report.text);
+      }
+    }
+  }
+
+  private listed(executor: Executor, id: AttemptId): Work | undefined {
+    const work = this.works.get(id);
+    return work?.phase === "listed" && work.slot.executor === executor ? work : undefined;
+  }
+
+  private onAttemptReport(executor: Executor, work: Work, report: Extract<Report, { attempt: unknown }>): void {
+    const { reporter, slots } = this;
+    switch (report.type) {
+      case "finished":
+      case "failed":
+        // A stopped task may have left child processes, and only the end of the group ends those.
+        if (work.verdict) executor.retiring = true;
+        if (report.type === "finished") reporter.finish(work, executor, report);
+        else reporter.fail(work, report.failure);
+        // Its disk may be full.
+        if (report.type === "failed" && report.failure.kind === "crash") void this.cache.shrinkTo(0);
+        slots.delist(work.slot, [work]);
+        return slots.advance(work.slot);
+      case "say":
+        return report.messages.forEach((message) => reporter.say(work, message));
+      case "putFile":
+        return reporter.put(work, executor, report.id, report.value);
+      case "blocked":
+        slots.pause(work.slot);
+        return reporter.say(work, report);
+      case "log":
+        return reporter.print(work, report);
+      case "fetch":
+        return this.answer(executor, report.request, Promise.resolve(this.inputs.pin(work, report.content)));
+      case "read":
+        return this.inputs.unpin(work, report.key);
+      default:
+        return reporter.say(work, report satisfies Message);
+    }
+  }
+
+  private answer({ process }: Executor, request: number, result: ReturnType<Link["status"]> | Promise<void>): void {
+    result.then(
+      (status) => process.send({ type: "answer", request, ...(status && { status }) }),
+      (error: unknown) => process.send({ type: "answer", request, error: failureAround(error).error }),
+    );
+  }
+
+  private onSkipped(works: Work[]): void {
+    const slot = works[0]?.slot;
+    if (!slot) return;
+    this.reporter.giveBack(works);
+    this.slots.delist(slot, works);
+    this.slots.advance(slot);
+  }
+
+  /** Output that names no attempt goes to the driver with the one that is running. */
+  private onOutput({ slots }: Executor, stream: Stream, text: string): void {
+    const work = ([...slots].find(({ paused }) => !paused) ?? [...slots][0])?.list[0];
+    if (work) this.reporter.print(work, { type: "log", stream, text });
+    else this.parts.log.info(`An idle executor wrote: ${text}`);
+  }
+
+  private onExit(executor: Executor, how: string): void {
+    const slots = [...executor.slots];
+    const { name } = this.parts.config.profile;
+    for (const slot of slots) {
+      const works = [...slot.list];
+      const [running, ...unstarted] = works as [Work, ...Work[]];
+      const message = `Task ${show(running.order.spec.name)} crashed on node ${show(name)}: its process ${how}.`;
+      if (!running.verdict) this.parts.log.warn(message);
+      // Among several, nobody knows whose fault it was.
+      const kind = slots.length > 1 ? "bumped" : "crash";
+      this.reporter.giveBack(unstarted);
+      this.reporter.fail(running, { kind, error: { code: "CRASHED", message }, names: [] });
+      this.slots.delist(slot, works);
+      this.slots.advance(slot);
+    }
+  }
+}

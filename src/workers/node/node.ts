@@ -1,0 +1,70 @@
+import type { Link } from "../../support/link.js";
+import type { Log } from "../../support/log.js";
+import { after, deferred } from "../../support/time.js";
+import { removeFolder } from "./config.js";
+import type { NodeConfig } from "./config.js";
+import { ExecutorProcess } from "./process.js";
+import { Session } from "./session.js";
+
+/** The daemon on a machine. When the core gives it up, it kills its executors and joins again as a new sender. */
+export class NodeDaemon {
+  private readonly firstJoin = deferred();
+  /** Resolves once it can be given work. */
+  readonly ready = this.firstJoin.promise;
+  /** Resolves when it has stopped, and rejects if it never can join. */
+  readonly done: Promise<void>;
+  private readonly stopping = new AbortController();
+  private readonly hurrying = new AbortController();
+  private readonly spares: ExecutorProcess[];
+
+  /** `spares` executors are started at once, so that the first tasks need not wait for theirs. */
+  constructor(
+    private readonly config: NodeConfig,
+    private readonly link: Link,
+    private readonly log: Log,
+    spares: number,
+  ) {
+    this.spares = Array.from({ length: spares }, () => new ExecutorProcess(config.taskEnv));
+    this.done = this.live().finally(() => {
+      for (const spare of this.spares) spare.kill();
+      removeFolder(config.folder);
+    });
+    this.done.catch(this.firstJoin.reject);
+  }
+
+  /** Lets running tasks end, up to the drain timeout, and leaves. */
+  drain(): Promise<void> {
+    this.stopping.abort();
+    return this.done;
+  }
+
+  /** Kills running tasks, which are not charged a retry, and leaves. */
+  halt(): Promise<void> {
+    this.hurrying.abort();
+    return this.drain();
+  }
+
+  private async live(): Promise<void> {
+    const { config, link, log } = this;
+    const { signal } = this.stopping;
+    const stopped = new Promise<undefined>((resolve) => signal.addEventListener("abort", () => resolve(undefined)));
+    while (!signal.aborted) {
+      const session = await Session.open(config, link, this.spares, log, signal).catch((error: unknown) => {
+        if (!signal.aborted) throw error;
+      });
+      if (!session) return;
+      void session.flushed().then(() => {
+        log.info(`Node "${config.profile.name}" has joined ${link.description}.`);
+        this.firstJoin.resolve();
+      });
+      const reason = await Promise.race([session.dismissed, stopped]);
+      if (reason === undefined) {
+        const cancel = after(config.drainTimeout, () => this.hurrying.abort());
+        await session.leave(this.hurrying.signal).finally(cancel);
+      } else {
+        log.warn(`Joining again. ${reason}`);
+      }
+      await session.close();
+    }
+  }
+}

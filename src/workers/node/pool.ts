@@ -1,0 +1,146 @@
+import { rm } from "node:fs/promises";
+import { join } from "node:path";
+import type { RunOrder, Welcome } from "../../protocol/frames.js";
+import type { JobId, Millis } from "../../protocol/ids.js";
+import { formatDuration } from "../../protocol/units.js";
+import { after } from "../../support/time.js";
+import type { Stream } from "../output.js";
+import type { Report } from "../protocol.js";
+import type { Cache } from "./cache.js";
+import type { NodeConfig } from "./config.js";
+import { ExecutorProcess } from "./process.js";
+import type { Executor, Slot } from "./work.js";
+
+const EXECUTORS_PER_CPU = 4;
+const IDLE_LIMIT: Millis = 60_000;
+
+export interface PoolEvents {
+  report(executor: Executor, report: Report): void;
+  output(executor: Executor, stream: Stream, text: string): void;
+  exit(executor: Executor, how: string): void;
+}
+
+function canShare({ slots }: Executor): boolean {
+  for (const { paused, list } of slots) if (!paused || list[0]?.assignment.alone) return false;
+  return true;
+}
+
+/** A node's executors, pooled by job and code. */
+export class Pool {
+  private readonly executors = new Set<Executor>();
+  private readonly limit: number;
+  private readonly reaper = setInterval(() => this.retireIdle(), IDLE_LIMIT / 4).unref();
+  private started = 0;
+
+  /** `spares` are processes that were started ahead of need, and belong to no job yet. */
+  constructor(
+    private readonly config: NodeConfig,
+    private readonly welcome: Welcome,
+    private readonly folder: string,
+    private readonly cache: Cache,
+    private readonly spares: ExecutorProcess[],
+    private readonly events: PoolEvents,
+  ) {
+    this.limit = EXECUTORS_PER_CPU * Math.max(1, Math.ceil(config.cpus));
+  }
+
+  /** An idle executor, or a new one. Past the limit, one whose tasks are all waiting. The order's code must be cached. */
+  acquire(slot: Slot, order: RunOrder, alone: boolean): Executor {
+    const pool = `${order.job} ${order.spec.code}`;
+    const usable = [...this.executors].filter(({ retiring }) => !retiring);
+    const own = usable.filter((executor) => executor.pool === pool);
+    let executor = own.find(({ slots }) => slots.size === 0);
+    if (!executor && usable.length >= this.limit) {
+      const [idlest] = usable.filter(({ slots }) => slots.size === 0).sort((a, b) => a.idleSince - b.idleSince);
+      if (idlest) this.retire(idlest);
+      else if (!alone) [executor] = own.filter(canShare).sort((a, b) => a.slots.size - b.slots.size);
+    }
+    executor ??= this.start(pool, order);
+    executor.slots.add(slot);
+    return executor;
+  }
+
+  release(executor: Executor, slot: Slot): void {
+    executor.slots.delete(slot);
+    executor.idleSince = performance.now();
+    if (executor.retiring) this.retire(executor);
+  }
+
+  retire(executor: Executor): void {
+    executor.retiring = true;
+    if (executor.slots.size === 0) executor.process.kill();
+  }
+
+  endJob(job: JobId): void {
+    for (const executor of this.executors) if (executor.job === job) this.retire(executor);
+  }
+
+  dropShared(keys: string[]): void {
+    for (const { shares, process } of this.executors) if (shares) process.send({ type: "drop", keys });
+  }
+
+  /** Kills them all. No event follows. */
+  async close(): Promise<void> {
+    clearInterval(this.reaper);
+    const processes = [...this.spares.splice(0), ...[...this.executors].map(({ process }) => process)];
+    this.executors.clear();
+    for (const process of processes) process.kill();
+    await Promise.all(processes.map(({ exited }) => exited));
+  }
+
+  private retireIdle(): void {
+    for (const executor of this.executors) {
+      if (executor.slots.size === 0 && performance.now() - executor.idleSince > IDLE_LIMIT) this.retire(executor);
+    }
+  }
+
+  private start(pool: string, { job, spec, code }: RunOrder): Executor {
+    const { config, welcome, cache, events, executors } = this;
+    const name = (++this.started).toString(36);
+    const spare = this.spares.pop();
+    const process = spare && !spare.hasExited ? spare : new ExecutorProcess(config.taskEnv);
+    const folder = join(this.folder, `executor-${name}`);
+    const executor: Executor = {
+      process,
+      pool,
+      job,
+      folder,
+      slots: new Set(),
+      loaded: false,
+      retiring: false,
+      shares: false,
+      idleSince: 0,
+    };
+    const cancelDeadline = after(config.startTimeout, () => {
+      process.kill(
+        `did not finish importing its code in ${formatDuration(config.startTimeout)} (HEDDLE_START_TIMEOUT)`,
+      );
+    });
+    process.events = {
+      report(report) {
+        if (report.type === "loaded") cancelDeadline();
+        if (executors.has(executor)) events.report(executor, report);
+      },
+      output: (stream, text) => executors.has(executor) && events.output(executor, stream, text),
+      exit(how) {
+        cancelDeadline();
+        if (executors.delete(executor)) events.exit(executor, how);
+        rm(folder, { recursive: true, force: true }).catch(() => {});
+      },
+    };
+    process.send({
+      type: "setup",
+      job,
+      code: spec.code,
+      bundle: cache.pathOf(code.key),
+      nodeName: config.profile.name,
+      idPrefix: `${welcome.sender}.${name}-`,
+      limits: welcome.limits,
+      folder,
+      cacheFolder: cache.folder,
+      installations: config.installations,
+    });
+    executors.add(executor);
+    return executor;
+  }
+}

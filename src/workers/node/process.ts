@@ -1,0 +1,120 @@
+import { spawn } from "node:child_process";
+import type { ChildProcess } from "node:child_process";
+import type { Duplex } from "node:stream";
+import { fileURLToPath } from "node:url";
+import { messageOf } from "../../protocol/errors.js";
+import type { Environment } from "../../support/settings.js";
+import { LineBuffer } from "../output.js";
+import type { Stream } from "../output.js";
+import { COMMAND_FD, frame, LIFELINE_FD, REPORT_FD, unframer } from "../protocol.js";
+import type { Command, Report } from "../protocol.js";
+
+const ENTRY = fileURLToPath(new URL("../../executor.js", import.meta.url));
+const TAIL_LENGTH = 8192;
+/** How long the pipes of a dead executor may stay open, as when it has left a daemon behind. */
+const PIPE_GRACE = 500;
+
+// The shell leaves a watchdog in the process group and becomes the executor. The watchdog reads a pipe that closes
+// only when the node dies, and then kills the group, however busy the user's code is.
+const LAUNCHER = `(read _ <&${LIFELINE_FD}; kill -9 0) >/dev/null 2>&1 ${COMMAND_FD}>&- ${REPORT_FD}>&- & exec "$@" ${LIFELINE_FD}<&-`;
+
+export interface ProcessEvents {
+  report(report: Report): void;
+  /** What its child processes and native code write, and Node's own last words. */
+  output(stream: Stream, text: string): void;
+  /** After its last report. `how` completes "its process …". */
+  exit(how: string): void;
+}
+
+/** An executor's operating system process, which leads a process group of its own. */
+export class ExecutorProcess {
+  events: ProcessEvents = { report() {}, output() {}, exit() {} };
+  readonly exited: Promise<void>;
+  hasExited = false;
+  private readonly child: ChildProcess;
+  private tail = "";
+  private fault: string | undefined;
+  private isGroupKilled = false;
+
+  constructor(env: Environment) {
+    const args = ["-c", LAUNCHER, "heddle-executor", process.execPath, "--enable-source-maps", ENTRY];
+    const child = spawn("/bin/sh", args, {
+      env,
+      detached: true,
+      stdio: ["ignore", "pipe", "pipe", "pipe", "pipe", "pipe"],
+    });
+    this.child = child;
+    // There are no pipes if the machine is out of descriptors.
+    for (const pipe of child.stdio ?? []) pipe?.on("error", () => {});
+    this.listen();
+    this.exited = new Promise((resolve) => {
+      const end = (how: string): void => {
+        if (this.hasExited) return;
+        this.hasExited = true;
+        for (const pipe of child.stdio ?? []) pipe?.destroy();
+        this.events.exit(this.fault ?? how);
+        resolve();
+      };
+      child.on("error", (error) => end(`could not be started (${messageOf(error)})`));
+      child.on("exit", (code, signal) => {
+        this.kill();
+        const finish = (): void => (clearTimeout(timer), end(this.describeExit(code, signal)));
+        const timer = setTimeout(() => setImmediate(finish), PIPE_GRACE);
+        child.on("close", finish);
+      });
+    });
+  }
+
+  send(command: Command): void {
+    this.pipe(COMMAND_FD)?.write(frame(command));
+  }
+
+  /** Kills it with all that it has started. `fault` is reported instead of the signal. */
+  kill(fault?: string): void {
+    this.fault ??= fault;
+    // Once the group is empty, its number may become another's.
+    if (this.isGroupKilled || this.child.pid === undefined) return;
+    this.isGroupKilled = true;
+    try {
+      process.kill(-this.child.pid, "SIGKILL");
+    } catch {
+      // It is gone already.
+    }
+  }
+
+  private pipe(fd: number): Duplex | undefined {
+    return (this.child.stdio as unknown[] | undefined)?.[fd] as Duplex | undefined;
+  }
+
+  private listen(): void {
+    const read = unframer<Report>((report) => this.events.report(report));
+    this.pipe(REPORT_FD)?.on("data", (chunk: Buffer) => {
+      try {
+        if (!this.fault) read(chunk);
+      } catch (error) {
+        this.kill(`wrote nonsense to its node (${messageOf(error)})`);
+      }
+    });
+    this.pipe(COMMAND_FD)?.resume();
+    this.pipe(LIFELINE_FD)?.resume();
+    for (const stream of ["stdout", "stderr"] as const) {
+      const lines = new LineBuffer((text) => {
+        if (stream === "stderr") this.tail = `${this.tail}${text}\n`.slice(-TAIL_LENGTH);
+        this.events.output(stream, text);
+      });
+      this.child[stream]?.on("data", (chunk: Buffer) => lines.write(chunk)).on("end", () => lines.flush());
+    }
+  }
+
+  private describeExit(code: number | null, signal: string | null): string {
+    if (/heap out of memory|allocation fail/i.test(this.tail)) return "ran out of memory";
+    const how =
+      signal === "SIGKILL"
+        ? "was killed (SIGKILL), perhaps for lack of memory"
+        : signal
+          ? `was ended by ${signal}`
+          : `exited with code ${code}`;
+    const lastLine = this.tail.trim().split("\n").at(-1)?.slice(0, 300);
+    return lastLine ? `${how}, after writing ${JSON.stringify(lastLine)}` : how;
+  }
+}

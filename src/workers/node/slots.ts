@@ -1,0 +1,213 @@
+// Runs each allocation's attempts one after the other, in lists, and hands back those that would wait too long.
+import Denque from "denque";
+import type { RunOrder } from "../../protocol/frames.js";
+import type { AllocationId, AttemptId, Millis } from "../../protocol/ids.js";
+import type { AttemptFailure, TaskSpec } from "../../protocol/messages.js";
+import { formatDuration, show } from "../../protocol/units.js";
+import { after } from "../../support/time.js";
+import { failureAround } from "../failures.js";
+import { monotonicNow } from "../protocol.js";
+import type { Inputs } from "./inputs.js";
+import type { Pool } from "./pool.js";
+import type { Reporter } from "./reporter.js";
+import type { Executor, Slot, Work } from "./work.js";
+
+const LIST_LENGTH = 128;
+/** Several times what the core expects a whole queue to take. Past it, the rest is better off elsewhere. */
+const LIST_DEADLINE: Millis = 100;
+
+export interface SlotParts {
+  works: Map<AttemptId, Work>;
+  inputs: Inputs;
+  pool: Pool;
+  reporter: Reporter;
+  cancelGrace: Millis;
+}
+
+function timedOut({ name, timeout }: TaskSpec): AttemptFailure {
+  const message = `Task ${show(name)} timed out after ${formatDuration(timeout ?? 0)}. Raise its timeout, or give it less to do.`;
+  return { kind: "error", error: { code: "TIMEOUT", message }, names: ["TimeoutError", "TIMEOUT"] };
+}
+
+export class Slots {
+  private readonly slots = new Map<AllocationId, Slot>();
+  private draining = false;
+
+  constructor(private readonly parts: SlotParts) {}
+
+  accept(order: RunOrder): void {
+    const { works, inputs, reporter } = this.parts;
+    const slot = this.slots.get(order.allocation) ?? this.open(order.allocation);
+    const given = order.assignments.map((assignment): Work => {
+      const { attempt: id } = assignment;
+      return {
+        id,
+        assignment,
+        order,
+        slot,
+        phase: "queued",
+        pins: [],
+        verdict: null,
+        cancelTimer: null,
+        uploads: null,
+      };
+    });
+    if (this.draining || slot.paused || slot.overdue) reporter.giveBack(given.splice(0));
+    for (const work of given) {
+      works.set(work.id, work);
+      slot.queue.push(work);
+      const fetching = inputs.gather(work);
+      if (!fetching) continue;
+      work.phase = "fetching";
+      fetching.then(
+        () => work.phase === "fetching" && ((work.phase = "queued"), this.advance(slot)),
+        (error: unknown) => work.phase === "fetching" && this.stop(work, failureAround(error)),
+      );
+    }
+    this.advance(slot);
+  }
+
+  /** The executor has imported its code, so its tasks' clocks start. */
+  loaded(executor: Executor): void {
+    executor.loaded = true;
+    for (const slot of executor.slots) this.startClocks(slot);
+  }
+
+  /** These attempts have left their executor's list. The caller reports on them. */
+  delist(slot: Slot, works: Work[]): void {
+    const [head] = slot.list;
+    if (works.length === 1 && works[0] === head) slot.list.shift();
+    else slot.list = slot.list.filter((work) => !works.includes(work));
+    for (const work of works) work.cancelTimer?.();
+    const [next] = slot.list;
+    if (next) return void (next !== head && this.startTimeout(next));
+    clearTimeout(slot.deadlineTimer);
+    if (slot.executor) this.parts.pool.release(slot.executor, slot);
+    slot.executor = null;
+    slot.overdue = false;
+  }
+
+  /** Its attempt is waiting in `get`, and gives up what is queued behind it. */
+  pause(slot: Slot): void {
+    slot.paused = true;
+    this.giveBackQueue(slot);
+  }
+
+  resume(allocation: AllocationId): void {
+    const slot = this.slots.get(allocation);
+    if (!slot) return;
+    slot.paused = false;
+    this.advance(slot);
+  }
+
+  /** Ends an attempt with `verdict`. One that runs has its signal aborted, and is killed when the grace time is over. */
+  stop(work: Work, verdict: AttemptFailure, force = false): void {
+    const { slot, phase } = work;
+    const isNews = !work.verdict;
+    work.verdict ??= verdict;
+    work.uploads?.abort.abort();
+    if (phase === "reporting" || (!isNews && !force)) return;
+    if (phase !== "listed") {
+      slot.queue.removeOne(slot.queue.toArray().indexOf(work));
+      this.parts.reporter.fail(work, verdict);
+      return this.advance(slot);
+    }
+    const executor = slot.executor as Executor;
+    const kill = (): void => {
+      // One that is further down its list is handed back at the list's deadline, or comes up first.
+      if (slot.list[0] === work) executor.process.kill();
+      else work.cancelTimer = after(LIST_DEADLINE, kill);
+    };
+    executor.process.send({ type: "stop", attempt: work.id, error: work.verdict.error });
+    work.cancelTimer?.();
+    work.cancelTimer = after(force ? 0 : this.parts.cancelGrace, kill);
+  }
+
+  /** Takes no more work, and hands back what has not reached an executor. */
+  drain(): void {
+    this.draining = true;
+    for (const slot of this.slots.values()) this.giveBackQueue(slot);
+  }
+
+  close(): void {
+    for (const slot of this.slots.values()) clearTimeout(slot.deadlineTimer);
+    for (const work of this.parts.works.values()) {
+      work.phase = "reporting";
+      work.cancelTimer?.();
+      work.uploads?.abort.abort();
+    }
+  }
+
+  /** Gives the slot's executor its next list, if it has finished the last. */
+  advance(slot: Slot): void {
+    const { queue } = slot;
+    const first = queue.peekFront();
+    if (slot.list.length > 0 || slot.paused) return;
+    if (!first) return void (this.slots.get(slot.id) === slot && this.slots.delete(slot.id));
+    if (first.phase !== "queued") return;
+    const { order, assignment } = first;
+    const executor = (slot.executor = this.parts.pool.acquire(slot, order, assignment.alone));
+    // An executor that is still starting would miss the deadline.
+    const length = executor.loaded ? LIST_LENGTH : 1;
+    const fits = (work: Work | undefined): boolean =>
+      work?.phase === "queued" && work.order.spec.code === order.spec.code;
+    while (slot.list.length < length && fits(queue.peekFront())) slot.list.push(queue.shift() as Work);
+
+    const specs: TaskSpec[] = [];
+    const tasks = slot.list.map((work) => {
+      const { spec } = work.order;
+      work.phase = "listed";
+      executor.shares ||= spec.readonly;
+      return { spec: specs.at(-1) === spec ? specs.length - 1 : specs.push(spec) - 1, assignment: work.assignment };
+    });
+    const deadline = monotonicNow() + LIST_DEADLINE;
+    executor.process.send({ type: "run", deadline, inlineLimit: order.inlineLimit, specs, tasks });
+    if (executor.loaded) this.startClocks(slot);
+  }
+
+  private open(id: AllocationId): Slot {
+    const slot: Slot = {
+      id,
+      queue: new Denque(),
+      list: [],
+      executor: null,
+      paused: false,
+      overdue: false,
+      deadlineTimer: undefined,
+    };
+    this.slots.set(id, slot);
+    return slot;
+  }
+
+  private startClocks(slot: Slot): void {
+    const deadline = monotonicNow() + LIST_DEADLINE;
+    const check = (): void => {
+      // A timer may fire early, after a long turn of the event loop.
+      if (monotonicNow() <= deadline)
+        return void (slot.deadlineTimer = setTimeout(check, deadline - monotonicNow() + 1));
+      const timer = slot.deadlineTimer;
+      // After one more poll, every result from before the deadline has been read, so only the first can be running.
+      setImmediate(() => slot.deadlineTimer === timer && slot.list.length > 0 && this.reclaim(slot));
+    };
+    slot.deadlineTimer = setTimeout(check, LIST_DEADLINE + 1);
+    this.startTimeout(slot.list[0] as Work);
+  }
+
+  private reclaim(slot: Slot): void {
+    slot.overdue = true;
+    this.parts.reporter.giveBack(slot.list.splice(1));
+    this.giveBackQueue(slot);
+  }
+
+  private giveBackQueue(slot: Slot): void {
+    this.parts.reporter.giveBack(slot.queue.toArray());
+    slot.queue.clear();
+    this.advance(slot);
+  }
+
+  private startTimeout(work: Work): void {
+    const { spec } = work.order;
+    if (spec.timeout !== null && !work.verdict)
+      work.cancelTimer = after(spec.timeout, () => this.stop(work, timedOut(spec)));
+  }
+}

@@ -1,0 +1,120 @@
+// What a node and its executors say to each other: MessagePack frames, each after its length in four bytes.
+import type { Assignment, BlobContent, ClientReply } from "../protocol/frames.js";
+import type { ErrorRecord } from "../protocol/errors.js";
+import type { AttemptId, JobId, Millis, ObjectId } from "../protocol/ids.js";
+import type { Limits } from "../protocol/limits.js";
+import type { AttemptFailure, ClientMessage, MessageOf, Output, TaskSpec } from "../protocol/messages.js";
+import type { Status } from "../protocol/status.js";
+import { pack, unpack } from "../protocol/wire.js";
+
+/** The executor's descriptors: commands in, reports out, and one that closes when its node dies. */
+export const COMMAND_FD = 3;
+export const REPORT_FD = 4;
+export const LIFELINE_FD = 5;
+
+/** A large value that an executor has written into its folder. */
+export interface FileValue {
+  kind: "file";
+  name: string;
+  size: number;
+  crc32: number;
+  refs: ObjectId[];
+}
+
+export interface Setup {
+  type: "setup";
+  job: JobId;
+  /** The hash and the path of its bundle. */
+  code: string;
+  bundle: string;
+  nodeName: string;
+  /** Starts the ids that it mints. */
+  idPrefix: string;
+  limits: Limits;
+  folder: string;
+  cacheFolder: string;
+  /** Folders from which native packages are resolved. */
+  installations: string[];
+}
+
+export interface Listed {
+  /** An index into the list's specs. */
+  spec: number;
+  assignment: Assignment;
+}
+
+export interface TaskList {
+  type: "run";
+  /** On the clock of `monotonicNow`. After it, no task but the first is started. */
+  deadline: Millis;
+  inlineLimit: number;
+  specs: TaskSpec[];
+  tasks: Listed[];
+}
+
+export type Command =
+  | Setup
+  | TaskList
+  | { type: "reply"; attempt: AttemptId; reply: ClientReply }
+  | { type: "resumed"; attempt: AttemptId }
+  | { type: "stop"; attempt: AttemptId; error: ErrorRecord }
+  | { type: "answer"; request: number; status?: Status; error?: ErrorRecord }
+  | { type: "drop"; keys: string[] };
+
+export type Report =
+  | { type: "loaded" }
+  | { type: "say"; attempt: AttemptId; messages: ClientMessage[] }
+  | { type: "putFile"; attempt: AttemptId; id: ObjectId; value: FileValue }
+  | { type: "finished"; attempt: AttemptId; millis: Millis; outputs: (Output | FileValue)[] }
+  | { type: "failed"; attempt: AttemptId; failure: AttemptFailure }
+  /** Tasks of a list that it will not start. */
+  | { type: "skipped"; attempts: AttemptId[] }
+  | MessageOf<"blocked" | "resume" | "progress">
+  /** Output with no attempt comes from a module's top level, or from what an ended task left running. */
+  | (Omit<MessageOf<"log">, "attempt"> & { attempt: AttemptId | null })
+  /** Asks for a blob to be in the cache, and to stay there until `read`. */
+  | { type: "fetch"; attempt: AttemptId; request: number; content: BlobContent }
+  | { type: "read"; attempt: AttemptId; key: string }
+  | { type: "status"; request: number }
+  /** Its state is in doubt, so it should get no more work. */
+  | { type: "tainted" };
+
+/** The one clock that a node and its executors share. */
+export function monotonicNow(): Millis {
+  const [seconds, nanos] = process.hrtime();
+  return seconds * 1e3 + nanos / 1e6;
+}
+
+/** A blob's file in the node's cache. Its uploader and its name are unique together. */
+export function cacheFileName(key: string): string {
+  return encodeURIComponent(key.split("/").slice(-2).join("+"));
+}
+
+export function frame(message: Command | Report): Buffer {
+  const body = pack(message);
+  const framed = Buffer.allocUnsafe(4 + body.length);
+  framed.writeUInt32LE(body.length);
+  framed.set(body, 4);
+  return framed;
+}
+
+/** Gives a function that takes a stream's chunks and calls `onMessage` for each whole frame. */
+export function unframer<Message>(onMessage: (message: Message) => void): (chunk: Buffer) => void {
+  let chunks: Buffer[] = [];
+  let buffered = 0;
+  let needed = 4;
+  return (chunk) => {
+    chunks.push(chunk);
+    if ((buffered += chunk.length) < needed) return;
+    const bytes = chunks.length === 1 ? chunk : Buffer.concat(chunks, buffered);
+    let at = 0;
+    for (;;) {
+      needed = 4 + (bytes.length - at >= 4 ? bytes.readUInt32LE(at) : 0);
+      if (bytes.length - at < needed) break;
+      onMessage(unpack(bytes.subarray(at + 4, at + needed)) as Message);
+      at += needed;
+    }
+    chunks = at < bytes.length ? [bytes.subarray(at)] : [];
+    buffered = bytes.length - at;
+  };
+}

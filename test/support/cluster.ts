@@ -1,0 +1,116 @@
+import { randomBytes } from "node:crypto";
+import { existsSync, mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { Redis } from "ioredis";
+import { inject } from "vitest";
+import { clusterStatus } from "../../src/replica/status.js";
+import { S3Blobs } from "../../src/store/s3.js";
+import { readSettings } from "../../src/support/settings.js";
+import { heddle, until } from "./processes.js";
+
+/** Real replicas and nodes on the real services, under a cluster name of their own. */
+export class TestCluster {
+  readonly name = `test-${randomBytes(5).toString("hex")}`;
+  readonly dir = mkdtempSync(join(tmpdir(), "heddle-test-"));
+  readonly schedulers = [];
+  readonly nodes = [];
+  readonly env;
+  readonly settings;
+  readonly redis;
+  private readonly children = [];
+
+  /** `env` adds settings, or replaces the shared services with private ones. */
+  constructor(env = {}) {
+    this.env = { ...inject("services"), HEDDLE_CLUSTER: this.name, ...env };
+    this.settings = readSettings(this.env);
+    this.redis = new Redis(this.settings.redisUrl, { lazyConnect: true, retryStrategy: () => 100 }).on(
+      "error",
+      () => {},
+    );
+  }
+
+  /** `nodes` has each node's flags, as `{ name, cpus, flags }`. */
+  static async start({ schedulers = 1, nodes = [{}], env = {}, schedulerFlags = [] } = {}) {
+    const cluster = new TestCluster(env);
+    try {
+      await Promise.all(Array.from({ length: schedulers }, () => cluster.addScheduler({ flags: schedulerFlags })));
+      await Promise.all(nodes.map((node) => cluster.addNode(node)));
+      return cluster;
+    } catch (error) {
+      await cluster.stop();
+      throw error;
+    }
+  }
+
+  /** Options for `connect`, so that the test's own process is a driver. */
+  get options() {
+    const { redisUrl, amqpUrl, cluster, s3 } = this.settings;
+    return { redisUrl, amqpUrl, cluster, s3Endpoint: s3.endpoint, s3Bucket: s3.bucket, s3Credentials: s3.credentials };
+  }
+
+  /** Starts a `heddle` command with this cluster's settings. It is killed with the cluster. */
+  heddle(args, { env = {}, ...options } = {}) {
+    const child = heddle(args, { ...options, env: { ...this.env, ...env } });
+    this.children.push(child);
+    return child;
+  }
+
+  addScheduler({ flags = [], env = {} } = {}) {
+    return this.addDaemon(this.schedulers, ["scheduler", ...flags], env);
+  }
+
+  addNode({ name = `node-${this.nodes.length + 1}`, cpus = 1, flags = [], env = {} } = {}) {
+    return this.addDaemon(this.nodes, ["node", "--name", name, "--cpus", `${cpus}`, "--dir", this.dir, ...flags], env);
+  }
+
+  status() {
+    return clusterStatus(this.settings);
+  }
+
+  /** The breaches that `heddle check` names. */
+  async check() {
+    return JSON.parse((await this.heddle(["check", "--json"]).ended).stdout).breaches;
+  }
+
+  /** The scheduler process that holds a partition's lock, once one does. */
+  holder(partition = "default") {
+    return until(async () => {
+      const token = await this.redis.get(`${this.name}:{${partition}}:lock`);
+      return this.schedulers.find(({ pid, hasEnded }) => !hasEnded && token?.includes(`-${pid}-`));
+    });
+  }
+
+  keys() {
+    return this.redis.keys(`${this.name}:*`);
+  }
+
+  /** The keys of all its blobs in the bucket. */
+  async blobs() {
+    const store = await S3Blobs.open(this.settings.s3);
+    const keys = [];
+    for await (const page of store.list(`${this.name}/`)) keys.push(...page.map(({ key }) => key));
+    store.close();
+    return keys;
+  }
+
+  async stop() {
+    await Promise.all(this.children.map((child) => child.kill()));
+    if (this.settings.redisUrl === inject("services").HEDDLE_REDIS_URL) {
+      const keys = await this.keys();
+      if (keys.length > 0) await this.redis.unlink(keys);
+    }
+    this.redis.disconnect();
+    rmSync(this.dir, { recursive: true, force: true, maxRetries: 3 });
+  }
+
+  private async addDaemon(list, args, env) {
+    const readyFile = join(this.dir, `ready-${this.children.length}`);
+    const daemon = this.heddle([...args, "--ready-file", readyFile], { env });
+    list.push(daemon);
+    await until(() => existsSync(readyFile) || daemon.hasEnded);
+    if (!existsSync(readyFile) && (await daemon.ended).code !== 0)
+      throw new Error(`${args[0]} did not start: ${daemon.stderr}`);
+    return daemon;
+  }
+}
