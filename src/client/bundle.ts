@@ -5,10 +5,11 @@ import { isBuiltin } from "node:module";
 import { dirname, extname, relative } from "node:path";
 import { pathToFileURL } from "node:url";
 import { build, transform } from "esbuild";
-import type { BuildFailure, Loader, OnLoadArgs, OnLoadResult, Plugin } from "esbuild";
+import type { BuildFailure, Loader, Metafile, OnLoadArgs, OnLoadResult, OutputFile, Plugin } from "esbuild";
 import { messageOf, UsageError } from "../protocol/errors.js";
 import { HOST_KEY } from "./host.js";
 import { isNative } from "./native.js";
+import { declaredTasks } from "./task.js";
 
 const HOST = `globalThis[Symbol.for(${JSON.stringify(HOST_KEY)})]`;
 const TARGET = "node20";
@@ -71,30 +72,59 @@ function describeBuildFailure(error: unknown): string | undefined {
   return `${file && location ? `${relative(".", file)}:${location.line}:${location.column + 1}: ` : ""}${text.replace(/\.$/, "")}`;
 }
 
+/** Its default export is `Contents`. Modules that are loaded `apart` run one by one, so that each can fail alone. */
+function entrySource(modules: string[], apart: boolean): string {
+  const rows = modules.map((path) => {
+    const load = apart ? `import(${JSON.stringify(path)})` : "{}";
+    return `[${JSON.stringify(declaredTasks.names(path))}, () => ${load}]`;
+  });
+  const imports = apart ? [] : modules.map((path) => `import ${JSON.stringify(path)};`);
+  return [...imports, `export default [${rows.join(", ")}];`].join("\n");
+}
+
+async function link(entry: string): Promise<{ output: OutputFile; metafile: Metafile }> {
+  const { outputFiles, metafile } = await build({
+    stdin: { contents: entry, resolveDir: "/" },
+    // With the root as every base, stack traces name the user's own files.
+    absWorkingDir: "/",
+    outfile: "/tasks.mjs",
+    sourceRoot: "file:///",
+    sourcemap: "inline",
+    sourcesContent: false,
+    bundle: true,
+    write: false,
+    format: "esm",
+    platform: "node",
+    target: TARGET,
+    keepNames: true,
+    // A module that declares a task has a side effect, whatever its package says.
+    ignoreAnnotations: true,
+    banner: { js: `const require = ${HOST}.require;` },
+    plugins: [shipping],
+    charset: "utf8",
+    metafile: true,
+    logLevel: "silent",
+  });
+  return { output: outputFiles[0] as OutputFile, metafile };
+}
+
+/** Loaded on demand, modules that import each other around a top-level await would wait for each other for ever. */
+function hasAwaitedCycle({ text }: OutputFile, { inputs }: Metafile): boolean {
+  const awaited = new Set(Array.from(text.matchAll(/^ {2}async "(.+)"\(\) \{$/gm), ([, path]) => path as string));
+  const waits = (path: string): boolean | undefined =>
+    inputs[path]?.imports.some((each) => each.kind === "import-statement" && awaited.has(each.path));
+  for (let before = Infinity; awaited.size < before;) {
+    before = awaited.size;
+    for (const path of awaited) if (!waits(path)) awaited.delete(path);
+  }
+  return awaited.size > 0;
+}
+
 export async function bundle(modules: string[]): Promise<Bundle> {
   try {
-    const { outputFiles } = await build({
-      stdin: { contents: modules.map((path) => `import ${JSON.stringify(path)};`).join("\n"), resolveDir: "/" },
-      // With the root as every base, stack traces name the user's own files.
-      absWorkingDir: "/",
-      outfile: "/tasks.mjs",
-      sourceRoot: "file:///",
-      sourcemap: "inline",
-      sourcesContent: false,
-      bundle: true,
-      write: false,
-      format: "esm",
-      platform: "node",
-      target: TARGET,
-      keepNames: true,
-      // A module that declares a task has a side effect, whatever its package says.
-      ignoreAnnotations: true,
-      banner: { js: `const require = ${HOST}.require;` },
-      plugins: [shipping],
-      logLevel: "silent",
-    });
-    const { contents: bytes } = outputFiles[0] as { contents: Uint8Array };
-    return { hash: createHash("sha256").update(bytes).digest("hex").slice(0, 32), bytes };
+    const apart = await link(entrySource(modules, true));
+    const { output } = hasAwaitedCycle(apart.output, apart.metafile) ? await link(entrySource(modules, false)) : apart;
+    return { hash: createHash("sha256").update(output.contents).digest("hex").slice(0, 32), bytes: output.contents };
   } catch (error) {
     throw new UsageError(`The tasks' code cannot be shipped: ${describeBuildFailure(error) ?? messageOf(error)}.`);
   }

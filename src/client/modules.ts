@@ -19,13 +19,19 @@ function callSites(): NodeJS.CallSite[] {
   }
 }
 
+/** tsx names a CommonJS module that an ES module imports by a data URL, with the path in its query. */
+function fileOf(script: string): string {
+  if (script.startsWith("data:")) return new URL(script).searchParams.get("filePath")?.split("?")[0] ?? script;
+  return script.startsWith("file:") ? fileURLToPath(script) : script;
+}
+
 /** The module whose top level is running, even if it calls through a helper of another module. */
 function runningModule(): string | undefined {
   const files: string[] = [];
   for (const site of callSites()) {
     const name = site.getFileName() ?? "";
     if (name.startsWith("node:") || site.isAsync()) break;
-    const file = name.startsWith("file:") ? fileURLToPath(name) : name;
+    const file = fileOf(name);
     if (isAbsolute(file) && !file.startsWith(OWN_FOLDER)) files.push(file);
   }
   // A test runner's own frames lie outside the module that it runs.
@@ -40,6 +46,11 @@ export class Declarations<Declared> {
 
   get(name: string): Declared | undefined {
     return this.byName.get(name)?.declared;
+  }
+
+  /** In the order of their declaration: all, or those of one module. */
+  names(module?: string): string[] {
+    return [...this.byName].filter(([, entry]) => !module || entry.module === module).map(([name]) => name);
   }
 
   /** Gives the declaring module. */

@@ -1,5 +1,4 @@
 import { Socket } from "node:net";
-import { pathToFileURL } from "node:url";
 import { inspect } from "node:util";
 import { runningTask, thisProcess } from "../../client/context.js";
 import type { ErrorRecord } from "../../protocol/errors.js";
@@ -23,23 +22,14 @@ class Executor {
   private readonly running = new Map<AttemptId, Attempt>();
   /** Tasks of its lists that have not started, and whether they have been told to stop. */
   private readonly unstarted = new Map<AttemptId, boolean>();
-  /** Gives what the bundle threw on import, if it did. */
-  private readonly loaded: Promise<{ thrown: unknown } | undefined>;
+  private readonly loaded: Promise<void>;
 
   constructor(
     setup: Setup,
     private readonly line: Line,
   ) {
     this.workspace = new Workspace(setup, line);
-    this.loaded = import(pathToFileURL(setup.bundle).href).then(
-      () => undefined,
-      (thrown: unknown) => ({ thrown }),
-    );
-    void this.loaded.then((failure) => {
-      // The cause may pass, so the next task gets a new try.
-      if (failure) line.report({ type: "tainted" });
-      line.report({ type: "loaded" });
-    });
+    this.loaded = this.workspace.code.load(setup.bundle).then(() => line.report({ type: "loaded" }));
   }
 
   obey(command: Exclude<Command, Setup>): void {
@@ -69,7 +59,7 @@ class Executor {
   private async runList({ tasks, specs, deadline, inlineLimit }: TaskList): Promise<void> {
     const { line, unstarted } = this;
     for (const { assignment } of tasks) unstarted.set(assignment.attempt, false);
-    const failure = await this.loaded;
+    await this.loaded;
     let next = 0;
     const skipRest = (): void => {
       const attempts = tasks.splice(next).map(({ assignment }) => assignment.attempt);
@@ -83,7 +73,10 @@ class Executor {
       if (unstarted.get(id) || (next > 0 && monotonicNow() > deadline)) break;
       unstarted.delete(id);
       next++;
+      const failure = this.workspace.code.failureOf(spec.name);
       if (failure) {
+        // The cause may pass, so a later task gets a new try.
+        line.report({ type: "tainted" });
         const error = recordThrown(
           `Task ${show(spec.name)} cannot run, because its code threw on import`,
           failure.thrown,

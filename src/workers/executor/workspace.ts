@@ -3,18 +3,20 @@ import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { crc32 } from "node:zlib";
 import type { TaskConfig } from "../../client/runtime.js";
-import { CrashError, messageOf } from "../../protocol/errors.js";
+import { CrashError, messageOf, UsageError } from "../../protocol/errors.js";
 import type { ObjectId } from "../../protocol/ids.js";
 import type { TaskSpec } from "../../protocol/messages.js";
 import { formatSize, show } from "../../protocol/units.js";
 import type { Encoded } from "../../protocol/values.js";
 import { cacheFileName } from "../protocol.js";
 import type { FileValue, Setup } from "../protocol.js";
+import { Code } from "./code.js";
 import type { Line } from "./line.js";
 import { SharedValues } from "./shared.js";
 
 /** What all attempts in one executor have in common: its ids, its code and its files. */
 export class Workspace {
+  readonly code = new Code();
   readonly shared = new SharedValues();
   private readonly specs = new WeakMap<TaskConfig, TaskSpec>();
   private counter = 0;
@@ -29,6 +31,12 @@ export class Workspace {
   }
 
   bind(config: TaskConfig): TaskSpec {
+    if (!this.code.has(config.spec.name)) {
+      throw new UsageError(
+        `Task ${show(config.spec.name)} was declared while a task ran, so other executors do not know it: ` +
+          "declare it at the top level of a module, and import that module statically.",
+      );
+    }
     let spec = this.specs.get(config);
     if (!spec) this.specs.set(config, (spec = { ...config.spec, code: this.setup.code }));
     return spec;
