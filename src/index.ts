@@ -1,6 +1,7 @@
 // The package's entry. It loads the SDK alone: clusters, brokers and S3 are loaded on connecting.
 import { closeConnection, openConnection, runMain } from "./client/connection.js";
 import type { ConnectOptions, OpenLink } from "./client/connection.js";
+import { deferToOriginal } from "./client/single-copy.js";
 
 export type { ConnectOptions } from "./client/connection.js";
 export { context } from "./client/context.js";
@@ -30,6 +31,8 @@ export {
 export type { ErrorCode } from "./protocol/errors.js";
 export type { JobStatus, NodeStatus, Status } from "./protocol/status.js";
 export type { Duration, Size } from "./protocol/units.js";
+
+if (typeof module === "object") deferToOriginal(module, import.meta.url);
 
 const openLink: OpenLink = async (options) => (await import("./cluster/link.js")).openLink(options);
 

@@ -4,6 +4,8 @@ import type { InitializeHook, ResolveHook } from "node:module";
 
 const SCRIPT = /^file:(?!.*\/node_modules\/).*\.(tsx?|jsx?)(\?|$)/;
 const MODULE_SYNTAX = /^\uFEFF?\s*(import\s*[\w{*"']|export\s)/m;
+/** What tsx appends to the URL of a file that it takes for CommonJS, when something is imported from it by name. */
+const COMMONJS_MARK = /(%3F|\?)tsx-commonjs-.*$/;
 
 let sdk: string;
 
@@ -12,8 +14,9 @@ export const initialize: InitializeHook<string> = (url) => void (sdk = url);
 export const resolve: ResolveHook = async (specifier, context, next) => {
   if (specifier === "heddle") return { url: sdk, format: "module", shortCircuit: true };
   const found = await next(specifier, context);
+  const url = found.url.replace(COMMONJS_MARK, "");
   // A file with `import` is an ES module in any folder, so that it may await at its top level.
   const isModule =
-    found.format !== "module" && SCRIPT.test(found.url) && MODULE_SYNTAX.test(readFileSync(new URL(found.url), "utf8"));
-  return isModule ? { ...found, format: "module" } : found;
+    found.format !== "module" && SCRIPT.test(url) && MODULE_SYNTAX.test(readFileSync(new URL(url), "utf8"));
+  return isModule ? { ...found, url, format: "module" } : found;
 };

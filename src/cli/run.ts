@@ -4,7 +4,10 @@ import { relative, resolve } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { codeOf, HeddleError, messageOf, UsageError } from "../protocol/errors.js";
 
+type Hook = (request: string, ...rest: unknown[]) => unknown;
+
 const SDK = new URL("../index.js", import.meta.url);
+const COMMONJS_SDK = fileURLToPath(new URL("sdk.cjs", import.meta.url));
 
 /** Makes TypeScript importable, and "heddle" this installation, from ES modules and CommonJS alike. */
 async function installLoaders(): Promise<void> {
@@ -16,10 +19,10 @@ async function installLoaders(): Promise<void> {
   esm.register();
   cjs.register();
   register("./hooks.js", { parentURL: import.meta.url, data: SDK.href });
-  const commonJs = Module as unknown as { _load(request: string, ...rest: unknown[]): unknown };
-  const load = commonJs._load.bind(Module);
-  commonJs._load = (request, ...rest) =>
-    request === "heddle" || request === fileURLToPath(SDK) ? sdk : load(request, ...rest);
+  const commonJs = Module as unknown as Record<"_load" | "_resolveFilename", Hook>;
+  const [load, find] = [commonJs._load.bind(Module), commonJs._resolveFilename.bind(Module)];
+  commonJs._resolveFilename = (request, ...rest) => (request === "heddle" ? COMMONJS_SDK : find(request, ...rest));
+  commonJs._load = (request, ...rest) => (request === "heddle" ? sdk : load(request, ...rest));
 }
 
 /** What kept the program from starting, as one sentence. An error of its own code is left as it is. */
@@ -49,6 +52,8 @@ export async function run(file: string, args: string[], { cpus }: { cpus?: numbe
   try {
     await import(pathToFileURL(path).href);
   } catch (error) {
+    // Node reports the failure of an imported CommonJS module a second time. The process is about to exit anyway.
+    process.on("unhandledRejection", () => {});
     throw await explain(error, path);
   }
 }
