@@ -10,7 +10,7 @@ import type { ServiceOptions } from "../support/settings.js";
 import type { Link } from "../support/link.js";
 import { misplaced, runningTask, thisProcess } from "./context.js";
 import type { Driver, DriverOptions } from "./driver.js";
-import { checkKeys, expect, parseLabels, parsePriority, parseText } from "./options.js";
+import { checkKeys, expect, parseFlag, parseLabels, parsePriority, parseText } from "./options.js";
 import { printError } from "./report.js";
 import { prepareShipment } from "./shipper.js";
 
@@ -56,6 +56,7 @@ function parseOptions(options: ConnectOptions, call: string): DriverOptions {
   } = options;
   expect(transport, TRANSPORTS.includes(transport), of("transport"), `one of ${TRANSPORTS.join(", ")}`);
   expect(cpus, isAmount(cpus) && cpus > 0, of("cpus"), "a number above 0");
+  parseFlag(options.embedded ?? false, of("embedded"));
   const modules = options.code === undefined ? undefined : [options.code].flat();
   expect(options.code, modules?.length !== 0, of("code"), "one module or more");
   const pathOf = (module: string | URL): string =>

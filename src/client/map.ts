@@ -3,7 +3,7 @@ import type { ObjectId } from "../protocol/ids.js";
 import { parseCount } from "../protocol/units.js";
 import { Bell } from "../support/time.js";
 import { currentScope } from "./context.js";
-import { checkKeys, expect } from "./options.js";
+import { checkKeys, expect, parseFlag } from "./options.js";
 import { fetchValues } from "./reading.js";
 import type { Ref } from "./ref.js";
 import type { Scope } from "./scope.js";
@@ -38,7 +38,8 @@ export async function* mapOver<Item>(
 ): AsyncGenerator<unknown, void> {
   const scope = currentScope("map()");
   checkKeys(options, ["concurrency", "ordered", "refs"], "map()");
-  const { ordered = true, refs = false } = options;
+  const ordered = parseFlag(options.ordered ?? true, `The option "ordered" of map()`);
+  const refs = parseFlag(options.refs ?? false, `The option "refs" of map()`);
   const concurrency = parseCount(options.concurrency ?? 256, `The option "concurrency" of map()`, 1);
   expect(
     items,

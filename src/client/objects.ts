@@ -8,7 +8,7 @@ import { formatDuration, parseCount, parseDuration } from "../protocol/units.js"
 import type { Duration } from "../protocol/units.js";
 import { after } from "../support/time.js";
 import { currentScope } from "./context.js";
-import { checkKeys, expect } from "./options.js";
+import { checkKeys, expect, parseFlag } from "./options.js";
 import { fetchValues } from "./reading.js";
 import { Ref } from "./ref.js";
 import type { Scope } from "./scope.js";
@@ -173,8 +173,9 @@ export function release(...refs: (Ref | readonly Ref[])[]): void {
 export function cancel(ref: Ref | readonly Ref[], options: { force?: boolean } = {}): void {
   const scope = currentScope("cancel()");
   checkKeys(options, ["force"], "cancel()");
+  const force = parseFlag(options.force ?? false, `The option "force" of cancel()`);
   const ids = scope.idsOf(Array.isArray(ref) ? ref : [ref], "cancel()");
-  inChunks(ids, (chunk) => scope.runtime.send({ type: "cancel", ids: chunk, force: options.force === true }));
+  inChunks(ids, (chunk) => scope.runtime.send({ type: "cancel", ids: chunk, force }));
 }
 
 /** What `heddle status --json` prints. */

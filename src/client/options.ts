@@ -77,6 +77,10 @@ export function parseText(value: unknown, what: string, longest = 256): string {
   );
 }
 
+export function parseFlag(value: unknown, what: string): boolean {
+  return expect(value, typeof value === "boolean", what, "true or false");
+}
+
 export function parsePriority(value: unknown, what: string): number {
   return expect(value, Number.isFinite(value), what, "a number");
 }
@@ -157,6 +161,6 @@ export function parseTaskOptions(name: string, options: AnyTaskOptions): Omit<Ta
     backoff: parseBackoff(options.backoff, of("backoff")),
     timeout: expect(limit, limit !== 0, of("timeout"), "above 0"),
     priority: parsePriority(priority, of("priority")),
-    readonly: expect(readonly, typeof readonly === "boolean", of("readonly"), "true or false"),
+    readonly: parseFlag(readonly, of("readonly")),
   };
 }

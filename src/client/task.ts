@@ -17,6 +17,7 @@ import type { TaskConfig } from "./runtime.js";
 import type { Argument, Arguments, Cloned, Refs, Resolved, Returns, Values } from "./types.js";
 import { enforce, sendCall } from "./writing.js";
 
+type Tuple = readonly unknown[] | [];
 type Outcome<R, N extends number> = Cloned<N extends 1 ? R : Values<R>>;
 type Items<Params extends unknown[]> = [Params[0]] extends Params | [undefined]
   ? Iterable<Argument<Params[0]>> | AsyncIterable<Argument<Params[0]>>
@@ -103,17 +104,19 @@ class TaskHandle {
   }
 }
 
+// The order matters: a function's result is inferred once, and only the first form makes a tuple of an array literal.
+/** Declares a task whose function returns a tuple, and whose calls give a ref for each member. */
+export function task<Fn extends (...args: never[]) => Tuple | Promise<Tuple>, const N extends number>(
+  name: string,
+  fn: Fn,
+  options: TaskOptions & { returns: N & Returns<Awaited<ReturnType<Fn>>, N> },
+): Task<Parameters<Fn>, Awaited<ReturnType<Fn>>, N>;
 /** Declares a task. Call it at the top level of a module: that module is shipped to the executors. */
-export function task<Params extends unknown[], R>(
+export function task<Fn extends TaskFunction>(
   name: string,
-  fn: (...args: Params) => R,
+  fn: Fn,
   options?: TaskOptions & { returns?: 1 },
-): Task<Params, Resolved<Awaited<R>>>;
-export function task<Params extends unknown[], R extends readonly unknown[] | [], const N extends number>(
-  name: string,
-  fn: (...args: Params) => R | Promise<R>,
-  options: TaskOptions & { returns: N & Returns<R, N> },
-): Task<Params, R, N>;
+): Task<Parameters<Fn>, Resolved<Awaited<ReturnType<Fn>>>>;
 export function task(name: string, fn: TaskFunction, options: AnyTaskOptions = {}): unknown {
   expect(fn, typeof fn === "function", `The second argument of task(${show(name)}, …)`, "a function");
   checkTaskKeys(name, options);

@@ -6,6 +6,7 @@ export type Result<T> = T | Ref<T>;
 type Primitive = string | number | bigint | boolean | null | undefined | void;
 type Kept = Primitive | Ref | Date | RegExp | ArrayBuffer | ArrayBufferView;
 type Method = (...args: never[]) => unknown;
+type Hollow = Method | symbol | PromiseLike<unknown>;
 type DataKey<T, K extends keyof T> = 0 extends 1 & T[K]
   ? K
   : [Exclude<T[K], undefined>] extends [never]
@@ -19,25 +20,30 @@ export type Cloned<T> = unknown extends T
   ? T
   : T extends Kept
     ? T
-    : T extends Method | symbol | PromiseLike<unknown>
+    : T extends Hollow
       ? never
       : T extends Map<infer Key, infer Item>
         ? Map<Cloned<Key>, Cloned<Item>>
         : T extends Set<infer Item>
           ? Set<Cloned<Item>>
-          : T extends ReadonlyMap<unknown, unknown> | ReadonlySet<unknown>
-            ? T
-            : T extends readonly (infer Item)[]
-              ? Item[] extends T
-                ? Cloned<Item>[]
-                : { [K in keyof T]: Cloned<T[K]> }
-              : { [K in keyof T as DataKey<T, K>]: Cloned<T[K]> };
+          : T extends ReadonlyMap<infer Key, infer Item>
+            ? ReadonlyMap<Cloned<Key>, Cloned<Item>>
+            : T extends ReadonlySet<infer Item>
+              ? ReadonlySet<Cloned<Item>>
+              : T extends readonly (infer Item)[]
+                ? Item[] extends T
+                  ? Cloned<Item>[]
+                  : { [K in keyof T]: Cloned<T[K]> }
+                : { [K in keyof T as DataKey<T, K>]: Cloned<T[K]> };
 
 /** The value behind a ref; anything else is itself. */
 export type Resolved<T> = T extends Ref<infer Value> ? Value : T;
 
-/** What may be passed for a parameter. Nothing may for one that counts on methods, which would not arrive. */
-export type Argument<P> = [Cloned<P>] extends [P] ? P | Ref<P> : never;
+/**
+ * What may be passed for a parameter. Nothing may for one that counts on methods, which would not arrive, or on a ref,
+ * which would arrive as its value.
+ */
+export type Argument<P> = [Cloned<P>] extends [P] ? Exclude<P, Ref | Hollow> | Ref<P> : never;
 export type Arguments<Params extends unknown[]> = { [K in keyof Params]: Argument<Params[K]> };
 
 type Each<R> = { -readonly [K in keyof R]: Ref<Cloned<Resolved<R[K]>>> };
