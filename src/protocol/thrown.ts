@@ -5,6 +5,8 @@ import { codeOf, ERROR_CLASSES, ERROR_NAMES, HeddleError, TaskError } from "./er
 import type { ErrorCode, ErrorRecord } from "./errors.js";
 
 const MAX_TEXT = 4096;
+const MAX_NAME = 200;
+const UNREADABLE = "[unreadable]";
 const MAX_FIELD_BYTES = 8192;
 /** Of a longer cause chain, the outer and the innermost links are kept. */
 const KEPT_AT_EACH_END = 4;
@@ -16,35 +18,52 @@ export function clip(text: string, length = MAX_TEXT): string {
   return text.length > length ? `${text.slice(0, length)}…` : text;
 }
 
+/** Looking at a thrown value runs its getters, its `toString` and its proxy's traps, any of which may throw. */
+function safely<Result>(look: () => Result): Result | undefined {
+  try {
+    return look();
+  } catch {
+    return undefined;
+  }
+}
+
 function isError(value: unknown): value is Error {
-  return value instanceof Error || types.isNativeError(value);
+  return safely(() => value instanceof Error) === true || types.isNativeError(value);
+}
+
+function textOf(error: Error, key: "name" | "message" | "stack", length: number): string {
+  return clip(safely(() => String(error[key])) ?? UNREADABLE, length);
+}
+
+function describe(value: unknown): string {
+  return safely(() => inspect(value, { depth: 1, breakLength: Infinity })) ?? UNREADABLE;
 }
 
 function causeChain(thrown: unknown): unknown[] {
   const chain = new Set([thrown]);
-  for (const link of chain) if (isError(link) && link.cause !== undefined && chain.size < 1000) chain.add(link.cause);
+  for (const link of chain) {
+    const cause = isError(link) ? safely(() => link.cause) : undefined;
+    if (cause !== undefined && chain.size < 1000) chain.add(cause);
+  }
   return [...chain];
 }
 
-/** The value itself if it is small and can be cloned; else a description of it. */
+/** A copy of the value if it is small and can be both written and read; else a description of it. */
 function portable(value: unknown): unknown {
-  try {
-    if (serialize(value).length <= MAX_FIELD_BYTES) return value;
-  } catch {
-    // Described below.
-  }
-  return clip(typeof value === "string" ? value : inspect(value, { depth: 1 }), 512);
+  const bytes = safely(() => serialize([value]));
+  const copy = bytes && bytes.length <= MAX_FIELD_BYTES ? safely(() => deserialize(bytes) as [unknown]) : undefined;
+  return copy ? copy[0] : clip(typeof value === "string" ? value : describe(value), 512);
 }
 
 function toLink(thrown: unknown): Link {
   if (!isError(thrown)) return { value: portable(thrown) };
-  const keys = Object.keys(thrown).filter((key) => !["cause", "message", "stack"].includes(key));
-  if (thrown instanceof AggregateError) keys.push("errors");
+  const own = safely(() => [...Object.keys(thrown), ...(thrown instanceof AggregateError ? ["errors"] : [])]) ?? [];
+  const keys = own.filter((key) => !["cause", "message", "stack"].includes(key)).slice(0, 32);
   return {
-    name: String(thrown.name),
-    message: clip(String(thrown.message)),
-    stack: clip(String(thrown.stack), 2 * MAX_TEXT),
-    fields: keys.slice(0, 32).map((key) => [key, portable(Reflect.get(thrown, key))]),
+    name: textOf(thrown, "name", MAX_NAME),
+    message: textOf(thrown, "message", MAX_TEXT),
+    stack: textOf(thrown, "stack", 2 * MAX_TEXT),
+    fields: keys.map((key) => [clip(key, MAX_NAME), portable(safely((): unknown => Reflect.get(thrown, key)))]),
   };
 }
 
@@ -64,9 +83,10 @@ function fromLink(link: Link, options: ErrorOptions | undefined): unknown {
 }
 
 function summarize(chain: unknown[]): string {
-  const thrown = chain.findLast((link) => link instanceof TaskError) ?? chain[0];
-  if (thrown instanceof HeddleError) return thrown.message;
-  return isError(thrown) ? `${thrown.name}: ${thrown.message}` : inspect(thrown, { depth: 1, breakLength: Infinity });
+  const thrown = chain.findLast((link) => safely(() => link instanceof TaskError)) ?? chain[0];
+  if (!isError(thrown)) return describe(thrown);
+  const message = textOf(thrown, "message", MAX_TEXT);
+  return safely(() => thrown instanceof HeddleError) ? message : `${textOf(thrown, "name", MAX_NAME)}: ${message}`;
 }
 
 /** A `TaskError` whose message is `prefix` and a summary of `thrown`, and whose cause is `thrown`. */
@@ -79,9 +99,12 @@ export function recordThrown(prefix: string, thrown: unknown): ErrorRecord {
 
 /** The names and codes along a cause chain, which is what `retryOn` is matched against. */
 export function namesAlong(thrown: unknown): string[] {
-  const names = causeChain(thrown).flatMap((link) => [...(isError(link) ? [link.name] : []), codeOf(link)]);
+  const names = causeChain(thrown).flatMap((link) => [
+    isError(link) && safely(() => link.name),
+    safely(() => codeOf(link)),
+  ]);
   const known = names.filter((name) => typeof name === "string" || typeof name === "number");
-  return [...new Set(known.map((name) => clip(String(name), 200)))];
+  return [...new Set(known.map((name) => clip(String(name), MAX_NAME)))];
 }
 
 export function reviveError({ code, message, cause }: ErrorRecord): HeddleError {

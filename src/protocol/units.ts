@@ -29,11 +29,17 @@ export function numberIn(text: string): number | string {
   return PLAIN.test(text.trim()) ? Number(text) : text;
 }
 
+/** Without the error of binary fractions, by which 1.1 × 1000 is more than 1100. */
+function scale(count: string | undefined, unit: number): number {
+  const product = Number(count) * unit;
+  return Number.isInteger(product) ? product : Number(product.toPrecision(15));
+}
+
 function durationIn(text: string): number | undefined {
   if (PLAIN.test(text)) return Number(text);
   const parts = [...text.matchAll(DURATION_PART)];
   if (text === "" || parts.map(([part]) => part).join("") !== text) return undefined;
-  return parts.reduce((sum, [, count, unit]) => sum + Number(count) * MILLIS[unit as keyof typeof MILLIS], 0);
+  return parts.reduce((sum, [, count, unit]) => sum + scale(count, MILLIS[unit as keyof typeof MILLIS]), 0);
 }
 
 export function parseDuration(value: unknown, what: string): Millis {
@@ -45,7 +51,7 @@ export function parseDuration(value: unknown, what: string): Millis {
 function sizeIn(text: string): number | undefined {
   const [, count, prefix, binary] = SIZE.exec(text) ?? [];
   if (count === undefined) return undefined;
-  return Number(count) * (binary ? 1024 : 1000) ** (prefix ? "KMGTP".indexOf(prefix.toUpperCase()) + 1 : 0);
+  return scale(count, (binary ? 1024 : 1000) ** (prefix ? "KMGTP".indexOf(prefix.toUpperCase()) + 1 : 0));
 }
 
 export function parseSize(value: unknown, what: string): number {
@@ -61,10 +67,12 @@ export function parseCount(value: unknown, what: string, least = 0): number {
 }
 
 export function formatSize(bytes: number): string {
-  const power = Math.min(4, Math.floor(Math.log2(Math.max(1, bytes)) / 10));
+  let power = 0;
+  // What would be rounded up to 1024 takes the next unit.
+  while (power < 4 && bytes / 1024 ** power >= 1023.95) power++;
   return `${Number((bytes / 1024 ** power).toFixed(1))} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
 }
 
 export function formatDuration(millis: Millis): string {
-  return millis < 1000 ? `${Math.round(millis)} ms` : `${Number((millis / 1000).toFixed(1))} s`;
+  return Math.round(millis) < 1000 ? `${Math.round(millis)} ms` : `${Number((millis / 1000).toFixed(1))} s`;
 }

@@ -47,6 +47,7 @@ function pathStep(key: string | number): string {
 function collectRefs(root: unknown, readRef: RefReader): ObjectId[] {
   const refs = new Set<ObjectId>();
   const seen = new Set<object>();
+  const openErrors = new Set<object>();
 
   function child(value: unknown, key: string | number, describe: (key: string | number) => string = pathStep): void {
     try {
@@ -61,14 +62,23 @@ function collectRefs(root: unknown, readRef: RefReader): ObjectId[] {
     if (typeof value === "function" || typeof value === "symbol") {
       throw new Hollow(`is a ${typeof value}, which cannot cross a process. Pass data instead`);
     }
-    if (typeof value !== "object" || value === null || seen.has(value)) return;
+    if (typeof value !== "object" || value === null) return;
+    if (seen.has(value)) {
+      // Node 20 writes such an error, but cannot read it.
+      if (openErrors.has(value)) throw new Hollow("is the error that it is a cause of. Break the cycle");
+      return;
+    }
     seen.add(value);
     if (Array.isArray(value)) return value.forEach((item, index) => child(item, index));
     const id = readRef(value);
     if (id !== undefined) return void refs.add(id);
     if (Object.getPrototypeOf(value) !== Object.prototype) {
       if (isLeaf(value)) return;
-      if (types.isNativeError(value)) return child(value.cause, "cause");
+      if (types.isNativeError(value)) {
+        openErrors.add(value);
+        child(value.cause, "cause");
+        return void openErrors.delete(value);
+      }
       if (types.isSet(value)) return [...value].forEach((item, index) => child(item, index));
       if (types.isMap(value)) {
         return value.forEach((item, key) => {
