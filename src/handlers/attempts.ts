@@ -6,15 +6,19 @@ import { show } from "../protocol/units.js";
 import { observeDuration } from "../scheduler/durations.js";
 import { seal } from "../state/ledger.js";
 import { canonical, isSettled } from "../state/objects.js";
+import { NONE } from "../state/records.js";
 import type { Attempt, Node, ObjectRecord, ObjectState, Task, Tries } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
 import { leaveAllocation, removeAttempt, setTaskState } from "../state/tasks.js";
 import { rejection, unknownObject } from "./callers.js";
-import { cancelDescendants } from "./cancelling.js";
+import { cancelDescendants, producerOf } from "./cancelling.js";
 import { awaitInputs, failTask, removeIfSpent, retire, settle } from "./dependencies.js";
 import { newFailure } from "./failures.js";
 import { discardValue, dropHoldings, stateFor } from "./objects.js";
 import type { Outbox } from "./outbox.js";
+
+/** How far back a cycle is looked for among tasks, so that an alias into a large graph costs no more than this. */
+const SEARCHED_INPUTS = 256;
 
 /** The attempt needs its allocation no more. If it was waiting, its node learns that nothing else is on the way. */
 export function vacate(tables: Tables, attempt: Attempt, out: Outbox): void {
@@ -37,12 +41,20 @@ function end(tables: Tables, attempt: Attempt, failed: boolean, out: Outbox): bo
   return false;
 }
 
-/** Whether `output` would wait for itself by standing for `target`, directly or through lists. */
-function closesCycle(output: ObjectRecord, target: ObjectRecord): boolean {
+/** Whether `output` would wait for itself by standing for `target`: directly, or through lists and tasks' inputs. */
+function closesCycle(tables: Tables, output: ObjectRecord, target: ObjectRecord): boolean {
+  // Only its own task names it.
+  if (output.pins === 1) return target === output;
   const reached = new Set([canonical(target)]);
+  let budget = SEARCHED_INPUTS;
   for (const object of reached) {
-    if (object.state.kind !== "list" || isSettled(object)) continue;
-    for (const member of object.state.members) reached.add(canonical(member));
+    if (isSettled(object)) continue;
+    let needs = object.state.kind === "list" ? object.state.members : NONE;
+    if (object.state.kind === "pending") {
+      needs = producerOf(tables, object)?.inputs.slice(0, budget) ?? NONE;
+      budget -= needs.length;
+    }
+    for (const need of needs) reached.add(canonical(need));
   }
   return reached.has(output);
 }
@@ -56,7 +68,7 @@ function stateOfOutput(
   if (output.kind !== "alias") return stateFor(tables, output, node);
   const target = tables.objects.get(output.target);
   if (!target) return unknownObject(tables, output.target);
-  if (!closesCycle(object, target)) return { kind: "alias", target, shortcut: target };
+  if (!closesCycle(tables, object, target)) return { kind: "alias", target, shortcut: target };
   return `Alias cycle: task ${show(task.spec.task.name)} returned a ref that leads back to its own result. Return a value.`;
 }
 
@@ -114,10 +126,8 @@ export function onFailed(tables: Tables, attempt: Attempt, failure: AttemptFailu
   }
   count(tables, task, { charged: task.tries.charged + 1 });
   const again = isRetried(task, failure) && task.tries.charged <= task.spec.task.retries;
-  // The next attempt will ask for its keyed children, and they may need their siblings.
-  const reusesChildren = (): boolean =>
-    again && [...(task.children ?? [])].some(({ id }) => tables.objects.get(id)?.keyed);
-  if (error.code === "TIMEOUT" && !reusesChildren()) cancelDescendants(tables, task, false, out);
+  // The next attempt will ask for its keyed descendants, and they may need their siblings.
+  if (error.code === "TIMEOUT" && !(again && task.usesKeys)) cancelDescendants(tables, task, false, out);
   if (again) return setTaskState(tables, task, { kind: "delayed", until: tables.now + backoffFor(task) });
   const { made } = task.tries;
   const message =

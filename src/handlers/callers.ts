@@ -40,15 +40,16 @@ export function rejection(message: string): ErrorRecord {
   return { code: "REJECTED", message };
 }
 
-/** Makes the objects as failed ones, so that whoever waits for them learns why they will never come. */
-export function refuse(tables: Tables, caller: Caller, ids: ObjectId[], message: string): void {
+/** Makes the objects as failed ones, so that whoever waits learns why they will never come. False if it made none. */
+export function refuse(tables: Tables, caller: Caller, ids: ObjectId[], message: string): boolean {
   const fresh = [...new Set(ids)].filter((id) => mayCreate(tables, caller, id));
-  if (fresh.length === 0) return;
+  if (fresh.length === 0) return false;
   const failure = newFailure(tables, caller.job.id, rejection(message));
   for (const id of fresh) {
     const object = createObject(tables, caller, id, caller.task?.id ?? null);
     setObjectState(tables, object, { kind: "failed", failure });
   }
+  return true;
 }
 
 export function unknownObject(tables: Tables, id: ObjectId): string {

@@ -34,6 +34,28 @@ export function* cancelChildren(tables: Tables, task: Task, out: Outbox): Genera
   }
 }
 
+export function cancelWithJob(tables: Tables, task: Task, out: Outbox): void {
+  cancelOne(tables, task, " because its job ended", false, out);
+}
+
+/**
+ * Notes on a task and its ancestors that it makes a keyed call. If a cancellation is on its way down to it, it is
+ * cancelled now instead and this gives false, since that would leave the key cancelled for the next attempt.
+ */
+export function claimKeys(tables: Tables, task: Task, out: Outbox): boolean {
+  const line: Task[] = [];
+  for (let each: Task | null = task; each && !each.usesKeys; each = each.parent) line.push(each);
+  if (line.some(({ serial, parent }) => serial < (parent?.cancelling?.below ?? 0))) {
+    cancelOne(tables, task, ` with its parent ${show(task.parent?.spec.task.name)}`, false, out);
+    return false;
+  }
+  for (const each of line) {
+    each.usesKeys = true;
+    tables.tasks.touch(each);
+  }
+  return true;
+}
+
 /** The task that has the object as an output, while its row is there. */
 export function producerOf(tables: Tables, { id, creator }: ObjectRecord): Task | undefined {
   return creator && (id === creator || id.startsWith(`${creator}:`)) ? tables.tasks.get(creator) : undefined;

@@ -5,7 +5,7 @@ import { hasCredit } from "../state/credit.js";
 import { removeHolder } from "../state/objects.js";
 import type { Code, Job } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
-import { cancelOne } from "./cancelling.js";
+import { cancelWithJob } from "./cancelling.js";
 import { depart } from "./departures.js";
 import { settle } from "./dependencies.js";
 import { newFailure } from "./failures.js";
@@ -45,12 +45,11 @@ export function endJob(tables: Tables, job: Job, out: Outbox): void {
 }
 
 export function* windDown(tables: Tables, job: Job, out: Outbox): Generator<void> {
-  const why = " because its job ended";
   // What runs goes first: it is in other jobs' way.
-  for (const { task } of job.attempts) yield cancelOne(tables, task, why, false, out);
+  for (const { task } of job.attempts) yield cancelWithJob(tables, task, out);
   for (const task of job.tasks) {
     const { outputs } = task;
-    cancelOne(tables, task, why, false, out);
+    cancelWithJob(tables, task, out);
     // Freed in the same commit, its outputs are deleted without having been written again.
     for (const output of outputs) {
       removeHolder(tables, job, output);
@@ -99,10 +98,15 @@ function* close(tables: Tables, job: Job, out: Outbox): Generator<void> {
   removeJob(tables, job, out);
 }
 
+/** Whether its tasks are over, and the answers that they settled have gone out. */
+function isComplete(tables: Tables, job: Job): boolean {
+  return job.unfinished === 0 && !tables.agenda.has(job.id) && !tables.senders.get(job.id)?.heldBack.length;
+}
+
 /** Moves on the jobs that wait for their tasks, for their clean-up or for credit. */
 export function advanceJobs(tables: Tables, out: Outbox): void {
   for (const job of tables.closing) {
-    if (job.phase === "finishing" && job.unfinished === 0) endJob(tables, job, out);
+    if (job.phase === "finishing" && isComplete(tables, job)) endJob(tables, job, out);
     const isQuiet = job.phase === "ending" && job.tasks.size === 0 && !tables.agenda.has(job.id);
     if (isQuiet) tables.agenda.add(job.id, close(tables, job, out));
   }

@@ -1,5 +1,6 @@
 // Finds, in freshly loaded tables, the cascades and waits that were under way.
 import { canonical, isHeld } from "../state/objects.js";
+import type { ObjectRecord } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
 import { isSpent } from "../state/tasks.js";
 import { cancelChildren } from "./cancelling.js";
@@ -7,6 +8,11 @@ import { awaitInputs, awaitMembers, enlist, removeSpent } from "./dependencies.j
 import { freeEach } from "./freeing.js";
 import { windDown } from "./jobs.js";
 import type { Outbox } from "./outbox.js";
+
+function* rewrite(tables: Tables, object: ObjectRecord): Generator<void> {
+  tables.outdated.delete(object);
+  if (tables.objects.holds(object)) yield tables.objects.touch(object);
+}
 
 /** Changes no row: whatever does is put on the agenda, which keeps commits small. Pauses after each row. */
 export function* resume(tables: Tables, out: Outbox): Generator<void> {
@@ -17,6 +23,7 @@ export function* resume(tables: Tables, out: Outbox): Generator<void> {
   }
   for (const object of tables.objects.values()) {
     if (!isHeld(object)) tables.agenda.add(object.job, freeEach(tables, [object], out));
+    if (tables.outdated.has(object)) tables.agenda.add(object.job, rewrite(tables, object));
     awaitMembers(tables, object, out);
     for (const watch of object.watches) enlist(tables, watch, canonical(object), out);
     yield;

@@ -7,7 +7,7 @@ import { isStopping } from "../state/tasks.js";
 import { discardOutputs, onFailed, onFinished, onReturned, vacate } from "./attempts.js";
 import { describeMemory, refuse, rejection } from "./callers.js";
 import type { Caller } from "./callers.js";
-import { onCancel } from "./cancelling.js";
+import { cancelWithJob, onCancel } from "./cancelling.js";
 import { discardBlob } from "./freeing.js";
 import { onCode, onFinish } from "./jobs.js";
 import { attemptOn, markStarted, onBlocked, onEvicted, onFetched, onHeartbeat } from "./nodes.js";
@@ -23,8 +23,9 @@ type AttemptReport = Extract<NodeMessage, { attempt: unknown }>;
 function onInvalid(tables: Tables, caller: Caller, { ids, reason }: InvalidMessage, out: Outbox): void {
   const text = `A message was rejected because ${reason}.`;
   out.event("warn", `${text} It came from ${caller.sender}.`);
-  if (ids.length > 0) refuse(tables, caller, ids, text);
-  else out.reply(caller.job, { type: "notice", text });
+  // It may have been the end of an upload, which nothing else would end.
+  for (const id of ids) onUploadEnded(tables, caller.job, { type: "uploadFailed", id, error: rejection(text) }, out);
+  if (!refuse(tables, caller, ids, text)) out.reply(caller.job, { type: "notice", text });
 }
 
 function fromUserCode(tables: Tables, caller: Caller, message: Message, out: Outbox): void {
@@ -100,7 +101,9 @@ function fromAttempt(
   out: Outbox,
 ): void {
   const attempt = "by" in message && message.by ? attemptOn(tables, node, message.by) : undefined;
-  if (attempt && !isStopping(attempt) && attempt.task.spec.job.phase !== "ending") {
+  // Ahead of its job's clean-up, or its result would count though it names objects that were never made.
+  if (attempt?.task.spec.job.phase === "ending") cancelWithJob(tables, attempt.task, out);
+  if (attempt && !isStopping(attempt)) {
     const { task } = attempt;
     markStarted(tables, attempt);
     return fromUserCode(tables, { sender: node.id, job: task.spec.job, holder: attempt, task }, message, out);

@@ -9,6 +9,7 @@ import type { Tables } from "../state/tables.js";
 import { adopt, indexTask } from "../state/tasks.js";
 import { createObject, isKey, lookUp, mayCreate, memoryRefusal, refuse } from "./callers.js";
 import type { Caller } from "./callers.js";
+import { claimKeys } from "./cancelling.js";
 import { awaitInputs } from "./dependencies.js";
 import { onHold } from "./objects.js";
 import type { Outbox } from "./outbox.js";
@@ -42,6 +43,7 @@ function callProblem(tables: Tables, job: Job, call: Call): string | undefined {
 
 export function onSubmit(tables: Tables, caller: Caller, message: MessageOf<"submit">, out: Outbox): void {
   const { job, task: parent } = caller;
+  if (parent && message.calls.some(({ id }) => isKey(caller, id)) && !claimKeys(tables, parent, out)) return;
   const returns = Math.min(message.spec.returns, tables.policy.limits.returns);
   const common = specProblem(tables, job, message.spec);
   const refused = new Map<string, ObjectId[]>();

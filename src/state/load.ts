@@ -67,7 +67,7 @@ export class Loader {
         return { kind: "inline", bytes: stored[1], contains: this.objectsOf(stored[2]) };
       case "blob": {
         const copies = stored[3].flatMap((id) => tables.nodes.get(id) ?? []);
-        if (copies.length < stored[3].length) tables.objects.touch(object);
+        if (copies.length < stored[3].length) tables.outdated.add(object);
         return { kind: "blob", blob: stored[1], contains: this.objectsOf(stored[2]), copies };
       }
       case "list":
@@ -90,7 +90,7 @@ export class Loader {
     const find = (stored: StoredHolder): Holder | undefined => {
       const id = stored === true ? object.job : stored;
       const holder = tables.jobs.get(id as JobId) ?? tables.attempts.get(id as AttemptId);
-      if (!holder) tables.objects.touch(object);
+      if (!holder) tables.outdated.add(object);
       return holder;
     };
     for (const holder of holders.map(find)) if (holder) linkHolder(holder, object);
@@ -116,13 +116,14 @@ export class Loader {
 
   private addTask(id: ObjectId, row: StoredRows["tasks"]): void {
     const { tables } = this;
-    const [spec, serial, parent, depth, args, inputs, refs, state, tries, cancelling] = row;
+    const [spec, serial, parent, depth, args, inputs, refs, state, tries, cancelling, usesKeys] = row;
     const task = newTask(tables.objects.get(id)?.id ?? id, need(tables.specs, spec, "spec"), serial, depth);
     task.args = args;
     task.inputs = this.objectsOf(inputs);
     task.refs = this.objectsOf(refs);
     task.tries = tries ?? task.tries;
     task.cancelling = cancelling;
+    task.usesKeys = usesKeys;
     if (state === "finished") task.state = { kind: "finished", stopping: null };
     else task.outputs = this.objectsOf(Array.from({ length: task.spec.task.returns }, (_, i) => outputId(id, i)));
     if (typeof state === "number") {

@@ -167,6 +167,8 @@ export interface Task {
   tries: Tries;
   /** Its children with a serial below this are being cancelled. */
   cancelling: { below: number; force: boolean } | null;
+  /** It or a descendant has made a keyed call, which its next attempt will ask for again. */
+  usesKeys: boolean;
   // derived
   outputs: readonly ObjectRecord[];
   children: Set<Task> | null;

@@ -91,6 +91,7 @@ export function newTask(id: TaskId, spec: Spec, serial: number, depth: number): 
     state: { kind: "waiting", missing: 0 },
     tries: UNTRIED,
     cancelling: null,
+    usesKeys: false,
     outputs: NONE,
     children: null,
   };

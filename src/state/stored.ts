@@ -57,6 +57,7 @@ export interface StoredRows {
     state: null | "finished" | Millis,
     tries: Tries | null,
     cancelling: Task["cancelling"],
+    usesKeys: boolean,
   ];
   allocations: [node: NodeId, job: JobId, shape: string, lent: boolean];
   attempts: [
@@ -127,6 +128,7 @@ const ENCODERS: { [Name in TableName]: (row: RowOf<Name>) => StoredRows[Name] } 
     row.state.kind === "finished" ? "finished" : row.state.kind === "delayed" ? row.state.until : null,
     row.tries === UNTRIED ? null : row.tries,
     row.cancelling,
+    row.usesKeys,
   ],
   allocations: (row) => [row.node.id, row.lane.job.id, row.lane.shape.key, row.lent],
   attempts: (row) => [row.task.id, row.node.id, row.frame, row.allocation?.id ?? null, row.phase, row.progress],

@@ -84,6 +84,8 @@ export class Tables {
   readonly throttled = new Set<Job>();
   /** Nodes where an attempt wants its CPU back. */
   readonly contested = new Set<Node>();
+  /** Loaded objects whose stored rows still name a holder or a node that is gone. */
+  readonly outdated = new Set<ObjectRecord>();
   /** The keys of all blobs that a row names. */
   readonly blobs = new Set<string>();
   readonly taskCounts: Record<TaskState["kind"], number> = {
