@@ -1,0 +1,70 @@
+// What must hold after each commit, at each `get`, and at the end.
+import assert from "node:assert/strict";
+import { checkInvariants } from "../../src/state/invariants.js";
+import { causeOf, explains, lineOf } from "./programs/meanings.js";
+
+function fingerprint(content) {
+  if (content.kind === "list") return `[${content.members.map(fingerprint)}]`;
+  return content.blob?.key ?? content.error?.message ?? content.bytes?.toString() ?? content.id;
+}
+
+/** Whoever reads an object, whenever, gets the same. */
+function checkDeliveries({ delivered }, { letters, orders }) {
+  const replies = [
+    ...letters.flatMap(({ frame }) => frame.replies ?? []),
+    ...orders.flatMap(({ frame }) => frame.orders.flatMap((order) => order.reply ?? [])),
+  ];
+  for (const { type, id, delivery } of replies) {
+    if (type !== "delivery" || delivery.kind === "settled") continue;
+    const print = fingerprint(delivery);
+    assert.equal(print, delivered.get(id) ?? print, `Object ${id} has changed.`);
+    delivered.set(id, print);
+  }
+}
+
+export function checkCommit(world, tables, outcome) {
+  const breaches = [...checkInvariants(tables), ...world.store.differences(tables)];
+  // A rollback brings back rows whose blobs were rightly deleted.
+  for (const key of world.rolledBack ? [] : tables.blobs) {
+    if (!world.blobs.has(key)) breaches.push(`Blob ${key} is named but deleted.`);
+  }
+  if (breaches.length > 0) assert.fail(breaches.join("\n"));
+  checkDeliveries(world, outcome);
+}
+
+/** Whether the tables would still take this attempt's result. One that is being stopped may see anything fail. */
+function stillCounts({ store }, attempt) {
+  const [task] = store.row("attempts", attempt.id) ?? [];
+  return task && store.row("tasks", task)[7] !== "finished" && store.row("jobs", attempt.job)[1] !== "ending";
+}
+
+export function checkValue({ client }, expected, { text }) {
+  assert.equal(text, expected.text, "A get gave another value than the plain evaluation.");
+  client.world.count("values checked");
+}
+
+export function checkError({ client, site }, expected, error) {
+  const { world } = client;
+  const cause = causeOf(error);
+  if (site ? !stillCounts(world, client) : !world.store.row("senders", client.job)) return;
+  world.count("errors checked");
+  if (cause === "OBJECT_LOST" && world.rolledBack) return world.count("blobs lost to a rollback");
+  // It may be left over from an attempt that timed out, and see its siblings cancelled before it is.
+  if (cause === "CANCELLED" && lineOf(site?.parent).some(({ fault }) => fault?.kind === "timeout")) return;
+  assert.ok(explains(expected.needs, cause, world.hasLostWork), `A get failed for no reason: ${error.message}`);
+}
+
+export function checkUnobserved(world, { count, errors }) {
+  world.count("unobserved failures", count);
+  for (const error of errors) {
+    // Only the core rejects, and these programs give it no reason to.
+    assert.notEqual(causeOf(error), "REJECTED", `A job ended with an error of the core's making: ${error.message}`);
+  }
+}
+
+/** What the jobs have left behind, other than the rows of the nodes themselves. */
+export function litter(world) {
+  const tables = world.store.leftovers().filter((table) => !["senders", "nodes"].includes(table));
+  const busy = world.nodes.filter(({ attempts, cache }) => attempts.size + cache.copies.size > 0);
+  return [...tables.map((table) => `the ${table} table`), ...busy.map(({ address }) => `node ${address}`)];
+}

@@ -1,0 +1,117 @@
+import assert from "node:assert/strict";
+import { parseEnvelope } from "../../../src/protocol/schemas.js";
+import { pack } from "../../../src/protocol/wire.js";
+import { checkCommit } from "../checks.js";
+
+/** Whichever replica holds the lock. When it dies, the next one starts from the store. */
+export class Replica {
+  private core = null;
+  private findings = [];
+  private wakeAt = Infinity;
+  private deaths = 0;
+  private loads = 0;
+  private lastLetter = 0;
+
+  constructor(private readonly world) {
+    this.takeOver();
+  }
+
+  kill(absence = this.world.random.pick([1, 1, 20, 20, 500, 7000])) {
+    if (this.core && !this.core.tables.agenda.isEmpty) this.world.count("cascades cut by a reload");
+    this.world.count("replica deaths");
+    this.core = null;
+    const death = ++this.deaths;
+    const { clock, storeAwayUntil } = this.world;
+    clock.after(Math.max(absence, storeAwayUntil - clock.now), () => death === this.deaths && this.takeOver());
+  }
+
+  wake(delay = this.world.random.int(0, 3)) {
+    const { clock } = this.world;
+    const at = clock.now + delay;
+    if (at >= this.wakeAt) return;
+    this.wakeAt = at;
+    clock.after(delay, () => {
+      if (this.wakeAt !== at) return;
+      this.wakeAt = Infinity;
+      if (this.core) this.turn();
+    });
+  }
+
+  sweep() {
+    this.find({ kind: "listed", keys: [...this.world.blobs.keys()] });
+  }
+
+  private find(body) {
+    this.findings.push({ at: 0, body });
+    this.wake();
+  }
+
+  private takeOver() {
+    const { store, policy, clock, random } = this.world;
+    // A scan has no order, and may give a row twice.
+    const scan = (rows) => random.shuffle([...rows, ...random.some(rows, 1)]);
+    this.core = store.load(`e${++this.loads}`, policy, clock.now, scan);
+    this.findings = [];
+    this.emptyTrash();
+    this.wake();
+  }
+
+  private emptyTrash() {
+    const { world, core } = this;
+    const keys = [...world.store.rows.get("trash").keys()];
+    world.clock.after(world.random.int(1, 50), () => {
+      if (this.core !== core || keys.length === 0) return;
+      for (const key of keys) world.blobs.delete(key);
+      this.find({ kind: "deleted", keys });
+    });
+  }
+
+  private dies(when) {
+    const { world } = this;
+    if (!world.strikes(world.weather.replicaDeath)) return false;
+    world.count(`replica deaths ${when}`);
+    this.kill(world.random.pick([1, 1, 5, 50]));
+    return true;
+  }
+
+  private turn() {
+    const { world, core, findings } = this;
+    const { store, clock, random } = world;
+    const entries = store.inbox.slice(0, random.pick([1, 4, 100, 100]));
+    const inputs = [...findings, ...entries.map(({ at, packed }) => ({ at, body: parseEnvelope(packed) }))];
+    if (store.inbox.length === 0) inputs.push({ at: clock.now, body: { kind: "quiet" } });
+    for (const { body } of inputs) {
+      for (const message of body.messages ?? []) assert.notEqual(message.type, "invalid", message.reason);
+      world.trace?.("in", body);
+    }
+    const outcome = core.step(inputs, clock.now, random.chance(0.02));
+    world.count("steps");
+    if (this.dies("before a commit")) return;
+
+    store.inbox.splice(0, Math.max(0, outcome.consumed - findings.length));
+    findings.splice(0, outcome.consumed);
+    this.commit(outcome);
+    checkCommit(world, core.tables, outcome);
+    if (this.dies("before a relay")) return;
+
+    for (const { address, frame } of outcome.orders) world.network.relay(address, pack(frame));
+    if (outcome.trashed) this.emptyTrash();
+    this.wake(store.inbox.length > 0 ? 1 : Math.max(1, Math.ceil(outcome.wakeAt - clock.now)));
+  }
+
+  private commit({ departed, letters, orders, events }) {
+    const { world } = this;
+    const { store } = world;
+    store.write(this.core.tables);
+    for (const { address, dead, role } of departed) {
+      if (dead) store.streams.delete(address);
+      if (role === "node") world.hasLostWork = true;
+    }
+    for (const { address, frame } of letters) {
+      if (!store.streams.has(address)) store.streams.set(address, []);
+      store.streams.get(address).push({ id: ++this.lastLetter, packed: pack(frame) });
+      world.network.notify(address);
+    }
+    if (world.trace) for (const effect of [...events, ...letters, ...orders]) world.trace("out", effect);
+  }
+}

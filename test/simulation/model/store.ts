@@ -1,0 +1,69 @@
+import { Core } from "../../../src/handlers/step.js";
+import { unpackRow } from "../../../src/protocol/wire.js";
+import { Loader } from "../../../src/state/load.js";
+import { storedRow, TABLE_NAMES, takeChanges } from "../../../src/state/stored.js";
+
+export const PARTITION = "p";
+export const BLOB_PREFIX = "blobs/";
+
+/** What Redis has of a partition: packed rows, the unhandled inbox and the reply streams. */
+export class Store {
+  rows = new Map(TABLE_NAMES.map((name) => [name, new Map()]));
+  inbox = [];
+  streams = new Map();
+
+  copy() {
+    const copy = new Store();
+    copy.rows = new Map([...this.rows].map(([name, rows]) => [name, new Map(rows)]));
+    copy.inbox = [...this.inbox];
+    copy.streams = new Map([...this.streams].map(([address, letters]) => [address, [...letters]]));
+    return copy;
+  }
+
+  row(table, id) {
+    const packed = this.rows.get(table).get(id);
+    return packed && unpackRow(packed);
+  }
+
+  /** Writes what has changed in the tables, and gives the number of rows. */
+  write(tables) {
+    let count = 0;
+    for (const { table, written, deleted } of takeChanges(tables)) {
+      const rows = this.rows.get(table);
+      for (let i = 0; i < written.length; i += 2) rows.set(written[i], written[i + 1]);
+      for (const id of deleted) rows.delete(id);
+      count += written.length / 2 + deleted.length;
+    }
+    return count;
+  }
+
+  /** A new core from the stored form alone. `scan` gives a table's rows in the order in which they are read. */
+  load(epoch, policy, now, scan = (rows) => rows) {
+    const loader = new Loader({ partition: PARTITION, epoch, blobPrefix: BLOB_PREFIX, policy });
+    for (const [table, rows] of this.rows) for (const [id, packed] of scan([...rows])) loader.add(table, id, packed);
+    Array.from(loader.link());
+    const core = new Core(loader.tables);
+    Array.from(core.resume(now));
+    return core;
+  }
+
+  /** Where the store is not a fresh encoding of the tables, which means that a change was not noted. */
+  differences(tables) {
+    const found = [];
+    for (const [table, rows] of this.rows) {
+      for (const row of tables[table].values()) {
+        const { id } = row;
+        if (tables.outdated.has(row)) continue;
+        if (!rows.get(id)?.equals(storedRow(tables, table, id))) found.push(`Row ${id} of ${table} is stale.`);
+      }
+      if (rows.size > tables[table].size) found.push(`The store keeps deleted rows of ${table}.`);
+    }
+    return found;
+  }
+
+  /** The tables that have rows, other than those that are history. */
+  leftovers() {
+    const kept = [...this.rows].filter(([table, rows]) => rows.size > 0 && !["departures", "totals"].includes(table));
+    return kept.map(([table]) => table);
+  }
+}

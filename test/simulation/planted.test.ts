@@ -1,0 +1,76 @@
+// A simulation that passes proves little unless it can fail. Each bug here is planted in a bundled copy of the core.
+import { readFile } from "node:fs/promises";
+import { createRequire } from "node:module";
+import { fileURLToPath } from "node:url";
+import { compileFunction } from "node:vm";
+import { build } from "esbuild";
+import { expect, test } from "vitest";
+
+const MOST_SEEDS = 250;
+
+// The first is caught by comparing the store with the tables. The others leave the books in order.
+const BUGS = [
+  {
+    name: "a lent CPU is not written to the store",
+    file: "state/ledger.ts",
+    sound: "  seal(allocation);\n  tables.allocations.touch(allocation);",
+    broken: "  seal(allocation);",
+    symptom: /of allocations is stale/,
+  },
+  {
+    name: "a new lock holder forgets the jobs that were ending",
+    file: "handlers/resume.ts",
+    sound: 'if (job.phase !== "running") tables.closing.add(job);',
+    broken: 'if (job.phase === "finishing") tables.closing.add(job);',
+    symptom: /never ended|not empty after the jobs/,
+  },
+  {
+    name: "a list gives a repeated member only once",
+    file: "handlers/content.ts",
+    sound: "state.members.map(",
+    broken: "[...new Set(state.members)].map(",
+    symptom: /another value than the plain evaluation/,
+  },
+  {
+    name: "a report of progress frees its task's CPU",
+    file: "handlers/route.ts",
+    sound: "return onProgress(tables, attempt, report);",
+    broken: "return vacate(tables, attempt, out);",
+    symptom: /uses more cpu than it has/,
+  },
+];
+
+async function simulatorWith({ file, sound, broken }) {
+  const plant = async ({ path }) => {
+    const source = await readFile(path, "utf8");
+    expect(source.split(sound), `${file} has changed, so this bug needs a new place`).toHaveLength(2);
+    return { contents: source.replace(sound, broken), loader: "ts" };
+  };
+  const { outputFiles } = await build({
+    entryPoints: [fileURLToPath(new URL("simulate.ts", import.meta.url))],
+    plugins: [{ name: "plant", setup: (bundler) => bundler.onLoad({ filter: new RegExp(`src/${file}$`) }, plant) }],
+    bundle: true,
+    platform: "node",
+    write: false,
+  });
+  const module = { exports: {} };
+  compileFunction(outputFiles[0].text, ["module", "require"])(module, createRequire(import.meta.url));
+  return module.exports.simulate;
+}
+
+function failureOf(simulate, seed) {
+  try {
+    simulate(seed);
+    return undefined;
+  } catch (error) {
+    return error.message;
+  }
+}
+
+test.each(BUGS)("it finds that $name, and the seed replays", async (bug) => {
+  const simulate = await simulatorWith(bug);
+  let seed = 1;
+  while (seed < MOST_SEEDS && !failureOf(simulate, seed)) seed++;
+  expect(failureOf(simulate, seed)).toMatch(bug.symptom);
+  expect(failureOf(simulate, seed)).toContain(`npm run simulate -- --seed ${seed}`);
+});

@@ -1,0 +1,63 @@
+// Runs a program's bodies as user code, through a client.
+import { outputId } from "../../../src/protocol/ids.js";
+import { digest } from "./meanings.js";
+import { OPERATIONS } from "./operations.js";
+
+const FAULTS = {
+  throw: ["error", "TASK_FAILED", "Flaky"],
+  crash: ["crash", "CRASHED", "CrashError"],
+  timeout: ["error", "TIMEOUT", "TimeoutError"],
+};
+
+/** A site's planned failure, as its node reports it. */
+export class Fault {
+  readonly kind;
+  readonly error;
+  readonly names;
+
+  constructor({ id, fault }) {
+    const [kind, code, name] = FAULTS[fault.kind];
+    this.kind = kind;
+    this.error = { code, message: `${fault.kind}@${id}` };
+    this.names = [name];
+  }
+}
+
+function* runAll(operations, frame) {
+  for (const operation of operations) {
+    frame.client.world.count(`operations: ${operation.kind}`);
+    yield* OPERATIONS[operation.kind].run(operation, frame) ?? [];
+  }
+}
+
+export function runMain(client, program) {
+  return runAll(program.operations, { client, site: null, slots: [], read: [] });
+}
+
+export function* runTask(client, { task, number, args, inputs, refs }) {
+  const { world } = client;
+  const values = [];
+  for (const input of inputs) values.push(yield* client.read(input));
+  const site = world.sites.get((args ? JSON.parse(args.toString()) : values.pop()).site);
+  const frame = { client, site, slots: refs.map((id) => client.hold(id)), read: values.map(({ text }) => text) };
+  const { operations, fault } = site;
+  const isStruck = number <= fault?.times;
+  if (site.millis > 50) {
+    client.report({ type: "progress", fraction: 0.5 });
+    client.report({ type: "log", stream: "stdout", text: `site ${site.id}` });
+  }
+  yield* runAll(isStruck ? operations.slice(0, fault.at) : operations, frame);
+  yield client.timer(site.millis);
+  if (isStruck) throw new Fault(site);
+  return site.results.map(({ alias, large, refs, circular }, index) => {
+    if (alias !== undefined) {
+      world.count("aliases returned");
+      return { target: frame.slots[alias] };
+    }
+    if (circular) world.count("values that contain themselves");
+    const inside = [...refs.map((slot) => frame.slots[slot]), ...(circular ? [outputId(task, index)] : [])];
+    // The attempt's id makes each attempt's value its own, so that it shows if two of them count.
+    const value = { text: digest(site.id, index, ...frame.read), refs: [...new Set(inside)], by: client.id };
+    return { value, large };
+  });
+}

@@ -1,0 +1,71 @@
+// One seeded run: the real core among simulated drivers, nodes and replicas.
+import assert from "node:assert/strict";
+import { litter } from "./checks.js";
+import { planFaults } from "./faults.js";
+import { Driver } from "./model/driver.js";
+import { Node } from "./model/node.js";
+import { evaluateProgram } from "./programs/evaluate.js";
+import { generateProgram } from "./programs/generate.js";
+import { World } from "./world.js";
+
+/** In simulated time, far beyond what any of these programs needs. */
+const PATIENCE = 600_000;
+
+function startNodes(world) {
+  const { random, clock } = world;
+  for (let index = random.int(0, 2); index >= 0; index--) {
+    // The first fits every task, but it may be late.
+    const capacity =
+      index === 0 ? { cpu: 2000, gpu: 1000, memory: 1000 } : { cpu: random.pick([1000, 1000, 3000]), memory: 1300 };
+    const labels = [["zone", index === 0 ? "a" : "b"]];
+    const profile = { role: "node", name: `node${index}`, capacity: Object.entries(capacity), labels };
+    clock.after(random.pick([0, 0, 0, 300]), () => new Node(world, profile));
+  }
+}
+
+function startDrivers(world) {
+  const { random, clock } = world;
+  for (let index = random.int(0, 2); index >= 0; index--) {
+    const program = evaluateProgram(generateProgram(world));
+    clock.after(random.pick([0, 10, 400]), () => new Driver(world, `job${index}`, program));
+  }
+}
+
+function runUntil({ clock }, remaining, complaint) {
+  const deadline = clock.now + PATIENCE;
+  do clock.run(500);
+  while (remaining().length > 0 && clock.now < deadline);
+  assert.deepEqual(remaining(), [], `${complaint}: ${remaining().join(", ")}.`);
+}
+
+function play(world) {
+  startNodes(world);
+  startDrivers(world);
+  planFaults(world);
+  runUntil(world, () => world.drivers.map(({ address }) => address), "These never ended");
+  runUntil(world, () => litter(world), "These are not empty after the jobs");
+
+  world.isClosing = true;
+  const remains = () => {
+    for (const node of world.nodes) node.drain(0);
+    if (world.blobs.size > 0) world.replica.sweep();
+    return [...world.store.leftovers(), ...world.blobs.keys()];
+  };
+  runUntil(world, remains, "These are left after the nodes and a sweep");
+}
+
+/** Gives counts of what the run exercised, or throws an error that says how to replay it. */
+export function simulate(seed, trace = undefined) {
+  const world = new World(seed, trace && ((...parts) => trace(world.clock.now, ...parts)));
+  try {
+    play(world);
+  } catch (cause) {
+    throw new Error(`Seed ${seed} fails: ${cause.message}\nReplay it: npm run simulate -- --seed ${seed}`, { cause });
+  }
+  return world.counts;
+}
+
+export function addCounts(totals, counts) {
+  for (const [what, count] of counts) totals.set(what, (totals.get(what) ?? 0) + count);
+  return totals;
+}

@@ -1,0 +1,29 @@
+import { expect, test } from "vitest";
+import { addCounts, simulate } from "./simulate.js";
+
+const SEEDS = Array.from({ length: 200 }, (_, index) => index + 1);
+
+/** A change to the generator or the models must not quietly stop exercising these. */
+const EXERCISED = [
+  ...["values checked", "errors checked", "jobs run to their end", "unobserved failures", "keyed calls"],
+  ...["aliases returned", "values that contain themselves", "evictions", "waits for credit", "operations: cancel"],
+  ...["CPUs lent", "attempts queued behind another", "attempts returned", "attempts failed: timeout"],
+  ...["messages dropped", "messages doubled", "messages delayed", "node deaths", "driver deaths"],
+  ...["replica deaths before a commit", "replica deaths before a relay", "cascades cut by a reload"],
+  ...["attempts mislaid by their node", "store outages", "senders told of a rollback"],
+];
+
+test(`${SEEDS.length} seeds keep every guarantee, and meet every kind of fault`, { timeout: 180_000 }, () => {
+  const totals = SEEDS.map((seed) => simulate(seed)).reduce(addCounts, new Map());
+  expect(EXERCISED.filter((what) => !totals.get(what))).toEqual([]);
+});
+
+test("a seed replays exactly", () => {
+  const [first, second] = [1, 2].map(() => {
+    const lines = [];
+    simulate(7, (...parts) => lines.push(JSON.stringify(parts)));
+    return lines;
+  });
+  expect(first.length).toBeGreaterThan(100);
+  expect(second).toEqual(first);
+});

@@ -1,0 +1,82 @@
+import { DEFAULT_POLICY } from "../../src/state/tables.js";
+import { Clock, START } from "./clock.js";
+import { Network } from "./model/network.js";
+import { Replica } from "./model/replica.js";
+import { Store } from "./model/store.js";
+import { Random } from "./random.js";
+
+/** Faults happen for this long, after which all work must come to an end. */
+export const STORM = 6000;
+
+function choosePolicy(random) {
+  return {
+    ...DEFAULT_POLICY,
+    heartbeat: 1000,
+    algorithm: random.pick(["locality", "locality", "naive"]),
+    // Small ones spread a cascade over many commits, where a reload can cut it.
+    stepWeight: random.pick([600, 1500, 8000, DEFAULT_POLICY.stepWeight]),
+    jobCredit: random.pick([300, DEFAULT_POLICY.jobCredit, DEFAULT_POLICY.jobCredit]),
+    replyCredit: random.pick([1500, DEFAULT_POLICY.replyCredit, DEFAULT_POLICY.replyCredit]),
+  };
+}
+
+/** The chance of each mishap, per message or per step. Each is absent from many seeds, so that none hides another. */
+function chooseWeather(random) {
+  return {
+    drop: random.pick([0, 0, 0.02, 0.15]),
+    double: random.pick([0, 0.05, 0.2]),
+    delay: random.pick([0, 0.03, 0.2]),
+    replicaDeath: random.pick([0, 0.01, 0.05, 0.2]),
+  };
+}
+
+/** Everything in one run. */
+export class World {
+  readonly random;
+  readonly policy;
+  readonly weather;
+  readonly replica;
+  readonly clock = new Clock();
+  readonly network = new Network(this);
+  store = new Store();
+  storeAwayUntil = 0;
+  readonly blobs = new Map();
+  readonly sites = new Map();
+  /** What each object was when it was first read. */
+  readonly delivered = new Map();
+  readonly counts = new Map();
+  lives = 0;
+  /** What has happened that excuses some errors. */
+  hasLostWork = false;
+  rolledBack = false;
+  isClosing = false;
+  private lastId = 0;
+
+  constructor(
+    seed,
+    readonly trace,
+  ) {
+    this.random = new Random(seed);
+    this.policy = choosePolicy(this.random);
+    this.weather = chooseWeather(this.random);
+    this.replica = new Replica(this);
+  }
+
+  readonly nextId = () => ++this.lastId;
+
+  get nodes() {
+    return [...this.network.peers.values()].filter(({ profile }) => profile.role === "node");
+  }
+
+  get drivers() {
+    return [...this.network.peers.values()].filter(({ profile }) => profile.role === "driver");
+  }
+
+  strikes(probability) {
+    return probability > 0 && this.clock.now < START + STORM && this.random.chance(probability);
+  }
+
+  count(what, amount = 1) {
+    this.counts.set(what, (this.counts.get(what) ?? 0) + amount);
+  }
+}
