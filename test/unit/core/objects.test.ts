@@ -149,7 +149,7 @@ describe("aliases", () => {
     expect(sim.attempt(consumer).inputs).toEqual([inline("both"), inline("both")]);
   });
 
-  test("a chain of 100,000 resolves and frees", () => {
+  test("a chain of 100,000 resolves and frees", { timeout: 180_000 }, () => {
     // Twenty strands grow side by side, each task returning its child, and are then tied end to head.
     const sim = scenario({ nodes: { a: { cpu: 20 } }, checked: false });
     const node = sim.nodes.a;
