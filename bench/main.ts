@@ -1,0 +1,28 @@
+import { Command } from "commander";
+import { printError } from "../src/client/report.js";
+import { numberIn, parseCount } from "../src/protocol/units.js";
+import { compareSystems, NAMES } from "./compare.js";
+import { compareAlgorithms } from "./locality.js";
+
+const bench = new Command("npm run bench --").enablePositionalOptions();
+
+bench
+  .description("measure heddle, on the services and embedded, beside Ray")
+  .argument("[names...]", `run only these: ${NAMES.join(", ")}`)
+  .option("--json", "print JSON")
+  .action(compareSystems);
+
+bench
+  .command("locality")
+  .description("replay traces under both scheduling algorithms, on three one-CPU nodes")
+  .argument("<traces...>", "recorded workflows, in WfFormat 1.5")
+  .option("--runs <n>", "take the median of this many", (text) => parseCount(numberIn(text), "--runs", 1), 3)
+  .option("--time-scale <x>", "multiplies runtimes (default: chosen from each trace)")
+  .option("--size-scale <x>", "multiplies file sizes (default: chosen from each trace)")
+  .option("--json", "print JSON")
+  .action(compareAlgorithms);
+
+await bench.parseAsync().catch((error: unknown) => {
+  printError(error);
+  process.exitCode = 1;
+});

@@ -1,0 +1,92 @@
+// The workloads. ray_workloads.py has the same ones; keep the two alike.
+import assert from "node:assert/strict";
+import { get, put, release, task, type ConnectOptions, type Ref } from "heddle";
+import { median } from "./median.js";
+
+const MIB = 1 << 20;
+
+export interface Workload {
+  unit: "ms" | "tasks/s" | "MiB/s";
+  run(): Promise<number>;
+  /** For a variant, the workload of Ray that it is compared with. */
+  like?: string;
+  /** Only the services have a choice of transport. */
+  transport?: ConnectOptions["transport"];
+}
+
+export const identity = task("identity", (value: number) => value);
+const add = task("add", (a: number, b: number) => a + b);
+const edges = task("edges", (block: Uint8Array) => block[0]! + block.at(-1)!);
+const ones = (mebibytes: number): Uint8Array => new Uint8Array(mebibytes * MIB).fill(1);
+const makeBlock = task("make-block", ones);
+
+const times = <T>(count: number, make: (index: number) => T): T[] => Array.from({ length: count }, (_, i) => make(i));
+
+/** Times `submit` until the results are in, and checks their sum. */
+async function rate(amount: number, expected: number, submit: () => Ref<number>[]): Promise<number> {
+  const start = performance.now();
+  const refs = submit();
+  const sum = (await get(refs)).reduce((a, b) => a + b, 0);
+  const seconds = (performance.now() - start) / 1000;
+  assert.equal(sum, expected);
+  release(refs);
+  return amount / seconds;
+}
+
+export function fanout(tasks = 10_000): Promise<number> {
+  return rate(tasks, (tasks * (tasks - 1)) / 2, () => times(tasks, (index) => identity.remote(index)));
+}
+
+async function roundtrip(calls = 300): Promise<number> {
+  const millis: number[] = [];
+  for (let call = 0; call < calls; call++) {
+    const start = performance.now();
+    assert.equal(await get(identity.remote(call)), call);
+    millis.push(performance.now() - start);
+  }
+  return median(millis);
+}
+
+function chain(tasks = 1000): Promise<number> {
+  return rate(tasks, tasks, () => {
+    let last = add.remote(0, 1);
+    for (let made = 1; made < tasks; made++) last = add.remote(last, 1);
+    return [last];
+  });
+}
+
+function tree(leaves = 2048): Promise<number> {
+  const reduce = (level: Ref<number>[]): Ref<number>[] =>
+    level.length === 1 ? level : reduce(times(level.length / 2, (i) => add.remote(level[2 * i]!, level[2 * i + 1]!)));
+  return rate(2 * leaves - 1, leaves, () => reduce(times(leaves, () => identity.remote(1))));
+}
+
+function broadcast(readonly: boolean, readers = 200): Promise<number> {
+  const reader = edges.options({ readonly });
+  const block = ones(64);
+  return rate(readers, 2 * readers, () => {
+    using shared = put(block);
+    return times(readers, () => reader.remote(shared));
+  });
+}
+
+function pipeline(blocks = 32, mebibytes = 16): Promise<number> {
+  return rate(blocks * mebibytes, 2 * blocks, () =>
+    times(blocks, () => {
+      using block = makeBlock.remote(mebibytes);
+      return edges.remote(block);
+    }),
+  );
+}
+
+export const WORKLOADS: Record<string, Workload> = {
+  fanout: { unit: "tasks/s", run: fanout },
+  roundtrip: { unit: "ms", run: roundtrip },
+  "roundtrip-direct": { unit: "ms", run: roundtrip, like: "roundtrip", transport: "direct" },
+  chain: { unit: "tasks/s", run: chain },
+  tree: { unit: "tasks/s", run: tree },
+  // By default each reader gets a private copy. Ray's readers share one, as those of a readonly task do.
+  broadcast: { unit: "tasks/s", run: () => broadcast(false) },
+  "broadcast-readonly": { unit: "tasks/s", run: () => broadcast(true), like: "broadcast" },
+  pipeline: { unit: "MiB/s", run: pipeline },
+};
