@@ -8,9 +8,11 @@ import type { Tables } from "../state/tables.js";
 
 /** A fetch's assumed speed, 100 MB/s. It only weighs moving bytes against waiting for a busy node. */
 const BYTES_PER_MILLI = 100_000;
+/** How many times longer a task waits for a holder when the node that it would move to is uploading. */
+const UPLOAD_PATIENCE = 4;
 /** A shorter wait is not worth a timer. */
 const LEAST_LINGER: Millis = 5;
-/** How many inputs, holders of each and quiet nodes are looked at, so that a choice takes constant time. */
+/** How many inputs, holders of each, quiet nodes and attempts are looked at, so that a choice takes constant time. */
 const SAMPLE = 8;
 
 export type Placement = { node: Node } | { lingerUntil: Millis };
@@ -40,10 +42,15 @@ function least<Item>(items: Iterable<Item>, ...measures: ((item: Item) => number
   return best;
 }
 
-function firstFew(nodes: Set<Node>): Node[] {
-  const few: Node[] = [];
-  for (const node of nodes) if (few.push(node) === SAMPLE) break;
+function firstFew<Item>(items: Set<Item>): Item[] {
+  const few: Item[] = [];
+  for (const item of items) if (few.push(item) === SAMPLE) break;
   return few;
+}
+
+/** Such a node only looks idle: its outputs' readers are about to be ready, and would have to move if it were taken. */
+function isUploading({ attempts }: Node): boolean {
+  return firstFew(attempts).some(({ allocation }) => allocation === null);
 }
 
 export function hasInputs(node: Node, task: Task): boolean {
@@ -70,6 +77,7 @@ export function place(tables: Tables, { task, lane, since }: Ready): Placement {
   const cost = (node: Node): number => fetchCost(blobs, node);
   const node = least([...holders.filter((holder) => roomy.has(holder)), ...firstFew(roomy)], cost, loadOf) as Node;
   // Wait for a busy holder as long as the fetch would take. At worst that doubles the cost of the better choice.
-  const patience = (cost(node) - Math.min(...holders.map(cost))) / BYTES_PER_MILLI;
+  const fetchMillis = (cost(node) - Math.min(...holders.map(cost))) / BYTES_PER_MILLI;
+  const patience = isUploading(node) ? UPLOAD_PATIENCE * fetchMillis : fetchMillis;
   return since + patience - tables.now >= LEAST_LINGER ? { lingerUntil: since + patience } : { node };
 }
