@@ -32,8 +32,15 @@ export interface DriverOptions {
   connectTimeout: Millis;
 }
 
+const ignore = (): void => {};
+
+/** A reader that has gone, as in `heddle run … | head`, must not end the program. */
+function print(stream: NodeJS.WriteStream, text: string): void {
+  stream.write(`${text}\n`, (error) => error && stream.off("error", ignore).once("error", ignore));
+}
+
 export function notify(text: string): void {
-  process.stderr.write(`heddle: ${text}\n`);
+  print(process.stderr, `heddle: ${text}`);
 }
 
 /** A user's program as a sender: one job, from its hello to its end. */
@@ -212,8 +219,9 @@ export class Driver implements Runtime {
   private receiveReply(reply: Reply): void {
     switch (reply.type) {
       case "log":
-        return void process[reply.stream].write(
-          `${reply.text.replace(/^/gm, () => `[${reply.task}@${reply.node}] `)}\n`,
+        return print(
+          process[reply.stream],
+          reply.text.replace(/(?<=^|\n)/g, () => `[${reply.task}@${reply.node}] `),
         );
       case "notice":
         return notify(reply.text);

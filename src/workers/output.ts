@@ -33,7 +33,9 @@ export class LineBuffer {
 export function captureOutput(write: (stream: Stream, chunk: string | Uint8Array) => void): void {
   for (const stream of ["stdout", "stderr"] as const) {
     process[stream].write = (chunk: string | Uint8Array, ...rest: unknown[]): boolean => {
-      write(stream, chunk);
+      const [encoding] = rest;
+      const isEncoded = typeof chunk === "string" && typeof encoding === "string";
+      write(stream, isEncoded ? Buffer.from(chunk, encoding as BufferEncoding) : chunk);
       const callback = rest.at(-1);
       if (typeof callback === "function") process.nextTick(callback);
       return true;
