@@ -1,5 +1,5 @@
-import { statSync } from "node:fs";
-import Module, { register } from "node:module";
+import { realpathSync, statSync } from "node:fs";
+import Module, { createRequire, register } from "node:module";
 import { relative, resolve } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { codeOf, HeddleError, messageOf, UsageError } from "../protocol/errors.js";
@@ -10,7 +10,7 @@ const SDK = new URL("../index.js", import.meta.url);
 const COMMONJS_SDK = fileURLToPath(new URL("sdk.cjs", import.meta.url));
 
 /** Makes TypeScript importable, and "heddle" this installation, from ES modules and CommonJS alike. */
-async function installLoaders(): Promise<void> {
+async function installLoaders(program: string): Promise<void> {
   const [esm, cjs, sdk] = await Promise.all([
     import("tsx/esm/api"),
     import("tsx/cjs/api"),
@@ -22,7 +22,11 @@ async function installLoaders(): Promise<void> {
   const commonJs = Module as unknown as Record<"_load" | "_resolveFilename", Hook>;
   const [load, find] = [commonJs._load.bind(Module), commonJs._resolveFilename.bind(Module)];
   commonJs._resolveFilename = (request, ...rest) => (request === "heddle" ? COMMONJS_SDK : find(request, ...rest));
-  commonJs._load = (request, ...rest) => (request === "heddle" ? sdk : load(request, ...rest));
+  commonJs._load = (request, ...rest) => {
+    // As under node, `require.main === module` holds in the program.
+    if (request === program) process.mainModule = createRequire(program).cache[program];
+    return request === "heddle" ? sdk : load(request, ...rest);
+  };
 }
 
 /** What kept the program from starting, as one sentence. An error of its own code is left as it is. */
@@ -30,6 +34,9 @@ async function explain(error: unknown, path: string): Promise<unknown> {
   if (error instanceof HeddleError || !(error instanceof Error)) return error;
   if (/MODULE_NOT_FOUND$/.test(String(codeOf(error)))) {
     return new UsageError(`${messageOf(error).split("\n")[0]}: install it, or correct the import.`);
+  }
+  if (codeOf(error) === "ERR_UNKNOWN_FILE_EXTENSION") {
+    return new UsageError(`${error.message}: only TypeScript and JavaScript can be run.`);
   }
   const [, file, place, text] = /^Transform failed.*\n(.+?):(\d+:\d+): ERROR: (.*)/.exec(error.message) ?? [];
   if (file) return new UsageError(`Syntax error at ${relative(".", file)}:${place}: ${text}.`);
@@ -48,7 +55,7 @@ export async function run(file: string, args: string[], { cpus }: { cpus?: numbe
     throw new UsageError(`There is no file ${file}: check the path.`);
   if (cpus !== undefined) process.env.HEDDLE_CPUS = String(cpus);
   process.argv = [process.execPath, path, ...args];
-  await installLoaders();
+  await installLoaders(realpathSync(path));
   try {
     await import(pathToFileURL(path).href);
   } catch (error) {
