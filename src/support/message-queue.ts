@@ -23,34 +23,52 @@ function merge(into: Message, next: Message): boolean {
   return Reflect.get(into, "values") === Reflect.get(other, "values") && into.ids.push(...other.ids) > 0;
 }
 
-function namedIn(message: Message): ObjectId[] {
+/** The objects that a message makes, waits for or acts on. */
+function subjectsOf(message: Message): ObjectId[] {
+  if (message.type === "hold" || message.type === "release") return [];
+  if (message.type !== "submit") return "ids" in message ? message.ids : "id" in message ? [message.id] : [];
+  return message.calls.flatMap(({ id }) =>
+    Array.from({ length: message.spec.returns }, (_, index) => outputId(id, index)),
+  );
+}
+
+/** The objects that only have to exist when it is handled. */
+function neededBy(message: Message): ObjectId[] {
   switch (message.type) {
     case "submit":
-      return message.calls.flatMap(({ id, inputs, refs }) => [
-        ...Array.from({ length: message.spec.returns }, (_, index) => outputId(id, index)),
-        ...inputs,
-        ...refs,
-      ]);
+      return message.calls.flatMap(({ inputs, refs }) => [...inputs, ...refs]);
     case "put":
-      return [message.id, ...message.value.refs];
+      return message.value.refs;
     case "upload":
-      return [message.id, ...message.refs];
+      return message.refs;
     case "all":
-      return [message.id, ...message.members];
+      return message.members;
+    case "hold":
+    case "release":
+      return message.ids;
     default:
-      return "ids" in message ? message.ids : "id" in message ? [message.id] : [];
+      return [];
+  }
+}
+
+function count(counts: Map<ObjectId, number>, ids: ObjectId[], sign: 1 | -1): void {
+  for (const id of ids) {
+    const total = (counts.get(id) ?? 0) + sign;
+    if (total > 0) counts.set(id, total);
+    else counts.delete(id);
   }
 }
 
 /**
- * What a sender has yet to say. Without credit, new tasks are parked, and with them whatever names their objects.
- * All else overtakes them: releases and cancels are what brings credit back.
+ * What a sender has yet to say. Without credit, new tasks are parked, and with them whatever names their outputs or
+ * lets go of their inputs. All else overtakes them: releases, cancels and uploads are what brings credit back.
  */
 export class MessageQueue {
   weight = 0;
   private readonly fresh = new Denque<Item>();
   private readonly parked = new Denque<Item>();
-  private readonly parkedNames = new Map<ObjectId, number>();
+  private readonly parkedSubjects = new Map<ObjectId, number>();
+  private readonly parkedNeeds = new Map<ObjectId, number>();
   private parkedHolds = 0;
 
   get isEmpty(): boolean {
@@ -69,7 +87,8 @@ export class MessageQueue {
   clear(): void {
     this.fresh.clear();
     this.parked.clear();
-    this.parkedNames.clear();
+    this.parkedSubjects.clear();
+    this.parkedNeeds.clear();
     this.parkedHolds = this.weight = 0;
   }
 
@@ -89,7 +108,9 @@ export class MessageQueue {
   private nextWithoutCredit(): Item | undefined {
     for (let item = this.fresh.shift(); item; item = this.fresh.shift()) {
       const { message } = item;
-      const isParked = (id: ObjectId): boolean => this.parkedNames.has(id);
+      const changesHolds = message.type === "hold" || message.type === "release";
+      const isParked = (id: ObjectId): boolean =>
+        this.parkedSubjects.has(id) || (changesHolds && this.parkedNeeds.has(id));
       if ("ids" in message && message.type !== "inspect" && !(message.type === "release" && this.parkedHolds > 0)) {
         const behind = message.ids.filter(isParked);
         if (behind.length === 0) return item;
@@ -101,7 +122,7 @@ export class MessageQueue {
         this.weight += parked.weight + passing.weight;
         this.park(parked);
         if (passing.weight > 0) return passing;
-      } else if (this.mustWait(message) || namedIn(message).some(isParked)) {
+      } else if (this.mustWait(message) || subjectsOf(message).some(isParked) || neededBy(message).some(isParked)) {
         this.park(item);
       } else {
         return item;
@@ -129,10 +150,7 @@ export class MessageQueue {
 
   private countNames(message: Message, sign: 1 | -1): void {
     if (message.type === "hold") this.parkedHolds += sign;
-    for (const id of namedIn(message)) {
-      const count = (this.parkedNames.get(id) ?? 0) + sign;
-      if (count > 0) this.parkedNames.set(id, count);
-      else this.parkedNames.delete(id);
-    }
+    count(this.parkedSubjects, subjectsOf(message), sign);
+    count(this.parkedNeeds, neededBy(message), sign);
   }
 }
