@@ -20,6 +20,7 @@ import type { Blobs, ListedBlob } from "../support/blobs.js";
 import { SILENT } from "../support/log.js";
 import { publicAddress } from "../support/settings.js";
 import type { S3Settings } from "../support/settings.js";
+import { deferred } from "../support/time.js";
 
 const KEYS_PER_DELETE = 1000;
 const OPEN_TIMEOUT = 10_000;
@@ -31,6 +32,10 @@ function statusOf(error: unknown): number | undefined {
 /** A failure of this machine's disk is not the store's. */
 function isLocal(error: unknown): boolean {
   return ["ENOSPC", "EDQUOT", "EFBIG", "EROFS", "EACCES", "ENOENT", "EIO"].includes(codeOf(error) as string);
+}
+
+function* slices(bytes: Uint8Array): Generator<Uint8Array> {
+  for (let at = 0; at < bytes.length; at += MIB) yield bytes.subarray(at, at + MIB);
 }
 
 /** Blobs in a bucket. Each goes up in one PUT, so an upload that is cut short leaves nothing. */
@@ -75,22 +80,34 @@ export class S3Blobs implements Blobs {
   }
 
   async put({ key, size }: Blob, source: Uint8Array | string, signal?: AbortSignal): Promise<void> {
+    signal?.throwIfAborted();
+    let taken = 0;
+    async function* pieces(): AsyncGenerator<Uint8Array> {
+      const all = typeof source === "string" ? createReadStream(source, { highWaterMark: MIB }) : slices(source);
+      for await (const piece of all as AsyncIterable<Uint8Array>) {
+        taken += piece.length;
+        yield piece;
+      }
+    }
     // As a stream, the body is not hashed on this thread.
-    const Body =
-      typeof source === "string" ? createReadStream(source, { highWaterMark: MIB }) : Readable.from([source]);
-    const unreadable = new Promise<never>((_, reject) => Body.on("error", reject));
+    const Body = Readable.from(pieces(), { objectMode: false });
     const stop = new AbortController();
-    const abort = (): void => stop.abort();
+    const command = new PutObjectCommand({ ...this.bucket, Key: key, Body, ContentLength: size });
+    const sent = this.client.send(command, { abortSignal: stop.signal });
+    const hangUp = (): void => (stop.abort(), void Body.destroy());
+    const givenUp = deferred<never>();
+    const abort = (): void => givenUp.reject(signal?.reason);
+    Body.on("error", givenUp.reject);
     signal?.addEventListener("abort", abort);
     try {
-      const command = new PutObjectCommand({ ...this.bucket, Key: key, Body, ContentLength: size });
-      await this.call(() => Promise.race([this.client.send(command, { abortSignal: stop.signal }), unreadable]));
+      await this.call(() => Promise.race([sent, givenUp.promise]));
     } catch (error) {
-      abort();
+      // Hanging up does not stop a body that has left whole, and it might land after the core's deletion.
+      if (signal?.aborted && taken === size) sent.then(() => this.delete([key])).catch(hangUp);
+      else hangUp();
       throw error;
     } finally {
       signal?.removeEventListener("abort", abort);
-      Body.destroy();
     }
   }
 
