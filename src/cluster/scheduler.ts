@@ -1,4 +1,5 @@
 // A replica as a function: the entry `heddle/scheduler`, for platforms that run code on a trigger or a timer.
+import { once } from "node:events";
 import { checkKeys, expect } from "../client/options.js";
 import { parseDuration } from "../protocol/units.js";
 import type { Duration } from "../protocol/units.js";
@@ -10,9 +11,9 @@ import type { LogLevel } from "../support/log.js";
 import { readPolicy } from "../support/policy.js";
 import { readSettings, SERVICE_OPTIONS } from "../support/settings.js";
 import type { ServiceOptions } from "../support/settings.js";
-import { after } from "../support/time.js";
+import { after, tryWithin } from "../support/time.js";
 
-/** Stopping takes at most this long, even while Redis is away. */
+/** How much of the time is kept for handing over. */
 const STOP_MARGIN = 1000;
 
 export interface SchedulerOptions extends ServiceOptions {
@@ -39,17 +40,23 @@ export async function runScheduler(options: SchedulerOptions = {}): Promise<{ id
     of("deadline"),
   );
 
+  const settings = readSettings(process.env, options);
+  const policy = readPolicy(process.env, algorithm);
+
   const timeUp = new AbortController();
-  const cancel = after(millis - Math.min(STOP_MARGIN, millis / 4), () => timeUp.abort());
-  let replica: Replica | undefined;
+  const endsAt = performance.now() + millis;
+  const margin = Math.min(STOP_MARGIN, millis / 4);
+  const cancel = after(millis - margin, () => timeUp.abort());
+  const starting = createLog("scheduler", logLevel).then((log) => Replica.start(settings, policy, log));
+  const schedule = (replica: Replica): Promise<void> => Promise.race([replica.idle(timeUp.signal), replica.failed]);
   try {
-    const log = await createLog("scheduler", logLevel);
-    replica = await Replica.start(readSettings(process.env, options), readPolicy(process.env, algorithm), log);
-    await Promise.race([replica.idle(timeUp.signal), replica.failed]);
+    await Promise.race([starting.then(schedule), once(timeUp.signal, "abort")]);
     return { idle: !timeUp.signal.aborted };
   } finally {
     cancel();
     timeUp.abort();
-    await replica?.stop();
+    // A service that does not answer holds up starting and stopping. What is cut short here ends by itself.
+    const stopped = starting.then((replica) => replica.stop());
+    await tryWithin(Math.max(0, endsAt - margin / 4 - performance.now()), stopped);
   }
 }

@@ -1,4 +1,5 @@
 import { randomBytes } from "node:crypto";
+import { once } from "node:events";
 import { hostname } from "node:os";
 import type { Redis } from "ioredis";
 import { BATCH_QUEUE, openQueue } from "../broker/bullmq.js";
@@ -78,12 +79,16 @@ export class Replica {
   async idle(signal: AbortSignal): Promise<void> {
     const { redis, settings } = this.context;
     const batches = openQueue(redis, settings.cluster, BATCH_QUEUE);
+    // A Redis that is frozen answers nothing, and must not outlast the signal.
+    const aborted = once(signal, "abort");
+    const isEmpty = async (): Promise<boolean> =>
+      (await Promise.race([batches.getWaitingCount(), aborted]).catch(() => 1)) === 0;
     while (!signal.aborted) {
       await pause(ROUND / 2, signal);
       const busyAt = Math.max(this.unsettledAt, ...[...this.held.values()].map(({ holder }) => holder.busyAt));
-      if (performance.now() - busyAt > IDLE_AFTER && (await batches.getWaitingCount().catch(() => 1)) === 0) break;
+      if (performance.now() - busyAt > IDLE_AFTER && !signal.aborted && (await isEmpty())) break;
     }
-    await tryWithin(500, batches.close());
+    batches.close().catch(() => {});
   }
 
   /** Hands its partitions over at once. It ends within a second or two even while Redis is away. */
