@@ -37,9 +37,7 @@ export class Cache {
     private readonly blobs: Blobs,
     private readonly tell: (message: NodeMessage) => void,
     private readonly log: Log,
-  ) {
-    mkdirSync(folder, { recursive: true });
-  }
+  ) {}
 
   pathOf(key: string): string {
     return join(this.folder, cacheFileName(key));
@@ -61,6 +59,7 @@ export class Cache {
 
   /** Takes in a file that was made here, pinned. */
   adopt(id: ObjectId, blob: Blob, path: string): void {
+    this.makeFolder();
     renameSync(path, this.pathOf(blob.key));
     this.add(id, blob).pins++;
   }
@@ -103,6 +102,11 @@ export class Cache {
     return entry;
   }
 
+  /** Not before it is needed, so that a full disk fails a task and not a node that is joining again. */
+  private makeFolder(): void {
+    mkdirSync(this.folder, { recursive: true });
+  }
+
   private scratchPath(): string {
     return join(this.folder, `.${++this.scratchFiles}`);
   }
@@ -129,6 +133,8 @@ export class Cache {
     const partial = this.scratchPath();
     const download = async (): Promise<void> => {
       await rm(partial, { force: true });
+      signal.throwIfAborted();
+      this.makeFolder();
       await patiently(
         () => this.blobs.download(blob, partial, signal),
         signal,
