@@ -22,7 +22,7 @@ export function listenUpTo(tables: Tables, time: Millis): void {
 
 function resendOrders(tables: Tables, node: Node, { address, heardAt }: Sender, out: Outbox): void {
   const { now } = tables;
-  const stalled = now - Math.max(node.stalledSince, tables.listeningSince);
+  const stalled = now - Math.max(node.stalledSince, tables.listeningSince, tables.resumedAt);
   const due = now - Math.max(node.stalledSince, node.relayedAt) >= Math.max(healthInterval(tables), stalled / 4);
   // Copies for a node that may be dead would only pile up in its queue.
   if (!due || heardAt < node.relayedAt) return;
@@ -44,7 +44,7 @@ export function checkHealth(tables: Tables, out: Outbox): void {
     if (since(sender.heardAt) > patience) {
       kill(sender, `sent no heartbeat for ${formatDuration(patience)}`);
     } else if (node && !node.outbox.isEmpty()) {
-      const deaf = since(node.stalledSince) > DEAF_FACTOR * patience;
+      const deaf = since(Math.max(node.stalledSince, tables.resumedAt)) > DEAF_FACTOR * patience;
       if (deaf) kill(sender, `took no orders for ${formatDuration(DEAF_FACTOR * patience)}`);
       else resendOrders(tables, node, sender, out);
     }

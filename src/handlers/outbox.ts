@@ -28,6 +28,10 @@ interface Draft<Item> {
   weight: number;
 }
 
+export function outboxId(node: NodeId, seq: number): string {
+  return `${node}/${seq}`;
+}
+
 function noEffects(): Effects {
   return { letters: [], orders: [], departed: [], trashed: false, events: [] };
 }
@@ -119,9 +123,9 @@ export class Outbox {
   private sendOrders({ id, address }: Sender, orders: Order[], seq: number): void {
     const { tables } = this;
     const node = tables.nodes.get(id) as Node;
-    const frame: OrderFrame = { type: "orders", seq, orders };
+    const frame: OrderFrame = { type: "orders", seq, epoch: tables.setup.epoch, orders };
     if (node.outbox.isEmpty()) node.stalledSince = tables.now;
-    node.outbox.push(tables.outbox.add({ id: `${id}/${seq}`, node: id, frame }));
+    node.outbox.push(tables.outbox.add({ id: outboxId(id, seq), node: id, frame }));
     this.effects.orders.push({ address, frame });
   }
 }

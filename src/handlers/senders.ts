@@ -12,6 +12,7 @@ import { rejection } from "./callers.js";
 import { depart } from "./departures.js";
 import { endJob } from "./jobs.js";
 import { removeNode } from "./nodes.js";
+import { outboxId } from "./outbox.js";
 import type { Outbox } from "./outbox.js";
 import { answerHeldBack } from "./watches.js";
 
@@ -67,11 +68,19 @@ function confirm(tables: Tables, sender: Sender, confirmed: number, out: Outbox)
   answerHeldBack(tables, sender, out);
 }
 
+/** Whether a node has applied orders that a rollback has replaced with others of the same numbers. */
+function isForked(tables: Tables, envelope: Batch | Beat): boolean {
+  const applied = (envelope.kind === "batch" && envelope.applied) || [];
+  return applied.some(
+    ([epoch, seq]) => (tables.outbox.get(outboxId(envelope.sender, seq))?.frame.epoch ?? epoch) !== epoch,
+  );
+}
+
 /** Notes a sign of life. Gives the sender if it is known and agrees with the tables about the past. */
 export function hear(tables: Tables, envelope: Batch | Beat, out: Outbox): Sender | undefined {
   const sender = tables.senders.get(envelope.sender);
   const acknowledged = envelope.kind === "batch" ? envelope.seq - 1 : envelope.handled;
-  if (sender && acknowledged <= sender.handled && envelope.confirmed <= sender.sent) {
+  if (sender && acknowledged <= sender.handled && envelope.confirmed <= sender.sent && !isForked(tables, envelope)) {
     sender.heardAt = tables.heardUpTo;
     confirm(tables, sender, envelope.confirmed, out);
     return sender;

@@ -59,7 +59,7 @@ export class Core {
 
   /** After a load, run this to its end before the first step. */
   resume(now: Millis): Generator<void> {
-    this.tables.now = now;
+    this.tables.now = this.tables.resumedAt = now;
     return resume(this.tables, this.out);
   }
 

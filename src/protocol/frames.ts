@@ -94,6 +94,8 @@ export interface ReplyFrame {
 export interface OrderFrame {
   type: "orders";
   seq: number;
+  /** Of the tables that made it. After a rollback, other orders may have the same number. */
+  epoch: string;
   orders: Order[];
 }
 

@@ -140,6 +140,8 @@ interface FromSender {
 export interface Batch extends FromSender {
   kind: "batch";
   seq: number;
+  /** From a node: for each epoch, the last order frame of it that was applied since the batch before. */
+  applied?: [epoch: string, seq: number][] | undefined;
   messages: Message[];
 }
 

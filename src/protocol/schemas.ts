@@ -123,7 +123,13 @@ const profile = z.discriminatedUnion("role", [
 const fromSender = { sender, address, confirmed: count };
 const envelope = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("hello"), protocol: count, address, profile }),
-  z.object({ kind: z.literal("batch"), ...fromSender, seq: count, messages: z.array(z.unknown()) }),
+  z.object({
+    kind: z.literal("batch"),
+    ...fromSender,
+    seq: count,
+    applied: z.array(z.tuple([z.string(), count])).optional(),
+    messages: z.array(z.unknown()),
+  }),
   z.object({ kind: z.literal("beat"), ...fromSender, handled: count }),
   z.object({ kind: z.literal("status"), address }),
 ]);

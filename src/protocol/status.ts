@@ -32,7 +32,7 @@ export interface Status {
   jobs: JobStatus[];
   /** `running` includes the tasks that are queued on a node; `finished` and `failed` are totals. */
   tasks: { waiting: number; ready: number; running: number; finished: number; failed: number };
-  /** Users' values that exist now. */
+  /** Users' objects, those that tasks have yet to make too. Code is not counted. */
   objects: Tally;
   /** All fetches of large objects by nodes so far. */
   transfers: Tally;

@@ -1,3 +1,4 @@
+import { messageOf } from "../protocol/errors.js";
 import type { AllocationId, AttemptId, FailureId, JobId, ObjectId, SenderId, SpecId } from "../protocol/ids.js";
 import { outputId } from "../protocol/ids.js";
 import type { Amounts, Labels } from "../protocol/resources.js";
@@ -18,7 +19,7 @@ import { adopt, indexTask, joinAllocation, newAttempt } from "./tasks.js";
 
 function need<Id extends string, Row extends { id: Id }>(table: Table<Id, Row>, id: Id, what: string): Row {
   const row = table.get(id);
-  if (!row) throw new Error(`The store is damaged: a row names ${what} ${id}, which has no row.`);
+  if (!row) throw new Error(`A row names ${what} ${id}, which has no row.`);
   return row;
 }
 
@@ -39,7 +40,11 @@ export class Loader {
   add(name: TableName, id: string, packed: Uint8Array): void {
     // A scan may give a row twice.
     if ((this.tables[name] as Table<string, { id: string }>).has(id)) return;
-    (this.decoders[name] as (id: string, row: unknown) => void)(id, unpackRow(packed));
+    try {
+      (this.decoders[name] as (id: string, row: unknown) => void)(id, unpackRow(packed));
+    } catch (cause) {
+      throw new Error(`Row ${id} of table "${name}" is damaged: ${messageOf(cause)}`, { cause });
+    }
   }
 
   *link(): Generator<void> {

@@ -103,6 +103,8 @@ export class Tables {
   heardUpTo: Millis = 0;
   listeningSince: Millis = 0;
   healthCheckedAt: Millis = 0;
+  /** When these tables were loaded. Before, nobody may have sent orders again. */
+  resumedAt: Millis = 0;
   /** Redis's memory, as last measured. */
   memory = { used: 0, limit: Infinity };
 

@@ -13,6 +13,8 @@ export class Batcher {
   readonly queue = new MessageQueue();
   /** The last frame that the sender has applied. It rides on every batch. */
   confirmed = 0;
+  /** By epoch, the last order frame that a node has applied since its last batch. */
+  readonly applied = new Map<string, number>();
   private sentAt: Millis = 0;
   private credit = true;
   private seq = 0;
@@ -125,6 +127,8 @@ export class Batcher {
       confirmed: this.confirmed,
       messages,
     };
+    if (this.applied.size > 0) this.inFlight.applied = [...this.applied];
+    this.applied.clear();
     this.transmit(this.inFlight, 0);
   }
 

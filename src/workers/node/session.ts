@@ -98,6 +98,7 @@ export class Session {
     if (frame.seq > batcher.confirmed) early.set(frame.seq, frame);
     for (let next = early.get(batcher.confirmed + 1); next; next = early.get(batcher.confirmed + 1)) {
       early.delete(++batcher.confirmed);
+      batcher.applied.set(next.epoch, next.seq);
       for (const order of next.orders) this.governor.obey(order);
     }
     batcher.confirm(frame.orders.length > 32);

@@ -36,7 +36,8 @@ export class Node extends Sender {
   onOrders(frame) {
     if (frame.seq > this.confirmed) this.early.set(frame.seq, frame);
     while (this.id && !this.hasLeft && this.early.has(this.confirmed + 1)) {
-      const { orders } = this.early.get(++this.confirmed);
+      const { orders, epoch } = this.early.get(++this.confirmed);
+      this.applied.set(epoch, this.confirmed);
       this.early.delete(this.confirmed);
       for (const order of orders) this.apply(order);
     }

@@ -9,6 +9,7 @@ export abstract class Sender {
   alive = true;
   /** The last frame that it has applied. */
   confirmed = 0;
+  readonly applied = new Map();
   protected blobPrefix = "";
   protected seq = 0;
   protected inFlight = null;
@@ -86,6 +87,12 @@ export abstract class Sender {
     this.flush();
   }
 
+  private takeApplied() {
+    const applied = [...this.applied];
+    this.applied.clear();
+    return applied;
+  }
+
   protected get header() {
     return { sender: this.id, address: this.address, confirmed: this.confirmed };
   }
@@ -114,7 +121,13 @@ export abstract class Sender {
   private flush() {
     if (this.inFlight || this.pending.length === 0 || !this.alive) return;
     const messages = this.pending.splice(0, this.world.random.pick([1, 5, 1000, 1000]));
-    const batch = (this.inFlight = { kind: "batch", ...this.header, seq: ++this.seq, messages });
+    const batch = (this.inFlight = {
+      kind: "batch",
+      applied: this.takeApplied(),
+      ...this.header,
+      seq: ++this.seq,
+      messages,
+    });
     this.repeat(
       () => this.inFlight === batch,
       () => this.transmit(batch),

@@ -109,6 +109,16 @@ describe("orders", () => {
   });
 });
 
+test("a node that has applied other orders of the same number, before a rollback, is given up", () => {
+  const sim = scenario();
+  const { a } = sim.nodes;
+  a.reads = false;
+  sim.submit();
+  const { seq } = a.orderFrames.at(-1);
+  sim.deliver({ ...a.batch(), confirmed: seq, applied: [["lost-epoch", seq]] });
+  expect(a.gone.message).toMatch(/^The store was rolled back/);
+});
+
 describe("silence starts afresh", () => {
   test.each([
     ["a takeover", (sim) => sim.reload()],
