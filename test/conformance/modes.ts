@@ -1,0 +1,71 @@
+import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
+import { connect, disconnect, get, status } from "heddle";
+import { afterAll, beforeAll, describe, expect, onTestFinished, vi } from "vitest";
+import { TestCluster } from "../support/cluster.js";
+import { until } from "../support/processes.js";
+
+/** Every conformance test runs in each of these. A mode without a transport is embedded. */
+const MODES = [
+  { name: "embedded" },
+  { name: "services, bullmq", transport: "bullmq" },
+  { name: "services, direct", transport: "direct" },
+];
+
+/**
+ * Declares `tests` once for each mode, with this process as the driver of one job on one node. `tests` is given a
+ * function that ends that job and starts another.
+ */
+export function inEachMode(tests, { cpus = 2, env = {} } = {}) {
+  let cluster;
+  beforeAll(async () => {
+    cluster = await TestCluster.start({ nodes: [{ cpus }], env });
+    for (const [name, value] of Object.entries(env)) vi.stubEnv(name, value);
+  });
+  afterAll(() => (vi.unstubAllEnvs(), cluster?.stop()));
+
+  describe.each(MODES)("$name", ({ transport }) => {
+    const open = () => connect(transport ? { ...cluster.options, transport } : { embedded: true, cpus });
+    beforeAll(open);
+    afterAll(async () => {
+      await disconnect();
+      if (!transport) return;
+      await until(async () => (await cluster.status()).jobs.length === 0);
+      expect((await cluster.status()).objects).toEqual({ count: 0, bytes: 0 });
+      expect(await cluster.check()).toEqual([]);
+    });
+    tests(() => disconnect().then(open));
+  });
+}
+
+/** A file through which a test and its tasks signal to each other. */
+export function scratchFile() {
+  const folder = mkdtempSync(join(tmpdir(), "heddle-test-"));
+  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
+  const path = join(folder, "file");
+  const lines = () => (existsSync(path) ? readFileSync(path, "utf8").split("\n").slice(0, -1) : []);
+  return {
+    path,
+    lines,
+    open: () => writeFileSync(path, ""),
+    written: (count = 1) => until(() => lines().length >= count && lines()),
+  };
+}
+
+/** The error that a ref fails with. */
+export function failureOf(ref) {
+  return get(ref).then(
+    (value) => expect.unreachable(`It gave ${value}.`),
+    (error) => error,
+  );
+}
+
+export const objectCount = async () => (await status()).objects.count;
+
+export function collectGarbage() {
+  setFlagsFromString("--expose-gc");
+  runInNewContext("gc")();
+}
