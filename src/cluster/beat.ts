@@ -1,5 +1,5 @@
 // A driver's heartbeat. It runs as a worker thread, so that a driver that computes is not taken for dead.
-import { workerData } from "node:worker_threads";
+import { parentPort, workerData } from "node:worker_threads";
 import type { Address, Millis, SenderId } from "../protocol/ids.js";
 import type { Beat } from "../protocol/messages.js";
 import { pack } from "../protocol/wire.js";
@@ -22,6 +22,7 @@ export interface BeatData {
 async function beat({ redisUrl, cluster, partition, sender, address, heartbeat, progress }: BeatData): Promise<void> {
   const redis = createRedis(redisUrl, "patient");
   const keys = new PartitionKeys(cluster, partition);
+  parentPort?.postMessage("beating");
   for (;;) {
     const [handled = 0, confirmed = 0] = progress;
     const envelope: Beat = { kind: "beat", sender, address, handled, confirmed };

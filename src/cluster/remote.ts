@@ -4,7 +4,7 @@ import type { Consumer, Parcel } from "../broker/bullmq.js";
 import type { Transport } from "../client/connection.js";
 import type { Frame, Welcome } from "../protocol/frames.js";
 import type { Address } from "../protocol/ids.js";
-import type { Hello } from "../protocol/messages.js";
+import type { Beat, Hello } from "../protocol/messages.js";
 import type { Status } from "../protocol/status.js";
 import { show } from "../protocol/units.js";
 import { pack, unpack } from "../protocol/wire.js";
@@ -115,6 +115,11 @@ export class RemoteLink implements Link {
     };
     // Without the program's loaders, which it does not need.
     const worker = new Worker(new URL("beat.js", import.meta.url), { workerData, execArgv: [] });
+    // The thread may be slow to start on a busy machine, so this one beats until it has.
+    const beat: Beat = { kind: "beat", sender, address, handled: 0, confirmed: 0 };
+    const append = (): void => void appendToInbox(this.redis, this.keys, pack(beat)).catch(() => {});
+    const standIn = setInterval(append, heartbeat).unref();
+    for (const event of ["message", "exit"]) worker.once(event, () => clearInterval(standIn));
     worker.unref();
     return worker;
   }
