@@ -1,0 +1,9 @@
+/** What a cluster keeps with no driver and no node. None of it grows without bound. */
+const LASTING = /^[^:]+:(cluster|partitions|replicas|batches:[a-z-]+|\{.+\}:(lock|meta|inbox|departures|totals))$/;
+
+/** The keys that belong to some driver, node or job, and will not expire by themselves. */
+export async function strayKeys(redis, cluster) {
+  const keys = (await redis.keys(`${cluster}:*`)).filter((key) => !LASTING.test(key));
+  const lives = await Promise.all(keys.map((key) => redis.pttl(key)));
+  return keys.filter((_, index) => lives[index] === -1);
+}
