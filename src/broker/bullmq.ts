@@ -2,7 +2,7 @@
 import { Queue, Worker } from "bullmq";
 import type { Redis } from "ioredis";
 import type { Address } from "../protocol/ids.js";
-import { createRedis } from "../store/redis.js";
+import { createRedis, runScript } from "../store/redis.js";
 import type { Settings } from "../support/settings.js";
 import { tryWithin } from "../support/time.js";
 
@@ -36,8 +36,7 @@ export async function sendParcel(queue: Queue<Parcel>, partition: string, bytes:
 }
 
 export async function removeQueue(redis: Redis, cluster: string, name: string): Promise<void> {
-  const queue = openQueue(redis, cluster, name);
-  await queue.obliterate({ force: true }).finally(() => queue.close());
+  await runScript(redis, "discard", [`${cluster}:${name}:`], []);
 }
 
 export interface Consumer {

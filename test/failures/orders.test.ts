@@ -5,6 +5,7 @@ import { RemoteLink } from "../../dist/cluster/remote.js";
 import { SILENT } from "../../dist/support/log.js";
 import { configureNode } from "../../dist/workers/node/config.js";
 import { NodeDaemon } from "../../dist/workers/node/node.js";
+import { consume, openQueue, removeQueue, sendParcel } from "../../src/broker/bullmq.js";
 import { BARE_ENV, until } from "../support/processes.js";
 import {
   drive,
@@ -90,4 +91,20 @@ test("a node is not taken for deaf because no replica was there to send its orde
 
   expect(await get(result)).toBe("late");
   expect(await nodeIds(cluster)).toEqual(nodes);
+});
+
+test("a node's queue goes whole, with its waiting and active jobs, even if the remover hangs up at once", async () => {
+  const cluster = await startCluster({ schedulers: 0, nodes: [] });
+  const queue = openQueue(cluster.redis, cluster.name, "node-gone");
+  for (const number of range(3)) await sendParcel(queue, "default", Buffer.from([number]));
+  let taken = 0;
+  const stallAtSecond = async () => ++taken === 2 && new Promise(() => {});
+  const consumer = consume(cluster.settings, "node-gone", { concurrency: 1, shared: false }, stallAtSecond);
+  await until(() => taken === 2);
+  await Promise.all([consumer.close(), queue.close()]);
+  const remover = cluster.redis.duplicate();
+  await remover.ping();
+
+  await Promise.allSettled([removeQueue(remover, cluster.name, "node-gone"), remover.quit()]);
+  expect(await cluster.keys()).toEqual([]);
 });
