@@ -1,5 +1,6 @@
 // heddle's BullMQ queues. Senders number what they send and send it again, so no job here is ever retried.
 import { Queue, Worker } from "bullmq";
+import type { Job } from "bullmq";
 import type { Redis } from "ioredis";
 import type { Address } from "../protocol/ids.js";
 import { createRedis, runScript } from "../store/redis.js";
@@ -31,6 +32,12 @@ export function openQueue<Data = Parcel>(redis: Redis, cluster: string, name: st
   return queue.on("error", () => {});
 }
 
+/** A queue that producers use too, and whose settings are left to them. */
+export function openForeignQueue(redis: Redis, cluster: string, name: string): Queue {
+  const options = { connection: redis, prefix: cluster, skipVersionCheck: true, skipMetasUpdate: true };
+  return new Queue(name, options).on("error", () => {});
+}
+
 export async function sendParcel(queue: Queue<Parcel>, partition: string, bytes: Buffer): Promise<void> {
   await queue.add("parcel", { partition, bytes: bytes.toString("base64") });
 }
@@ -48,12 +55,12 @@ export function consume(
   { redisUrl, cluster }: Pick<Settings, "redisUrl" | "cluster">,
   name: string,
   { concurrency, shared }: { concurrency: number; shared: boolean },
-  handle: (data: unknown) => Promise<unknown>,
+  handle: (data: unknown, job: Job) => Promise<unknown>,
 ): Consumer {
   const connection = createRedis(redisUrl, "patient");
   const running = new Set<Promise<unknown>>();
-  const work = (job: { data: unknown }): Promise<unknown> => {
-    const result = handle(job.data).finally(() => running.delete(result));
+  const work = (job: Job): Promise<unknown> => {
+    const result = handle(job.data, job).finally(() => running.delete(result));
     running.add(result);
     return result;
   };
@@ -67,6 +74,8 @@ export function consume(
     stalledInterval: 5000,
     maxStalledCount: 1_000_000,
     runRetryDelay: 200,
+    // For producers' jobs that do not say, so that receipts do not pile up.
+    removeOnComplete: { count: 1000 },
   });
   worker.on("error", () => {});
   return {

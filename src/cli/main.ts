@@ -7,6 +7,7 @@ import { DEFAULT_PARTITION } from "../protocol/ids.js";
 import { parseCount } from "../protocol/units.js";
 import { LOG_LEVELS } from "../support/log.js";
 import { parseName } from "../support/settings.js";
+import { addProducerCommands } from "./producers/commands.js";
 import { collect, parseCpus } from "./flags.js";
 
 const { version } = JSON.parse(readFileSync(new URL("../../package.json", import.meta.url), "utf8")) as {
@@ -98,6 +99,8 @@ heddle
   .description("verify the invariants against Redis and S3; exit with 1 and name each breach")
   .option("--json", "print JSON")
   .action(async (flags) => exit(await (await import("./check.js")).check(flags)));
+
+addProducerCommands(heddle, exit);
 
 heddle.parseAsync().catch((error: unknown) => {
   printError(error);

@@ -1,5 +1,5 @@
 import { availableParallelism, hostname, tmpdir } from "node:os";
-import { parseLabels, parseText } from "../client/options.js";
+import { parseLabels, parseText } from "../protocol/options.js";
 import { RemoteLink } from "../cluster/remote.js";
 import { UsageError } from "../protocol/errors.js";
 import { CPU, MEMORY, parseAmount } from "../protocol/resources.js";

@@ -1,6 +1,7 @@
 // The one connection of a program: `connect`, `disconnect` and `main`.
 import { basename, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
+import { DEFAULT_QUEUE, parseQueue } from "../protocol/durable.js";
 import { UsageError } from "../protocol/errors.js";
 import { DEFAULT_PARTITION } from "../protocol/ids.js";
 import { reviveError } from "../protocol/thrown.js";
@@ -10,23 +11,25 @@ import type { ServiceOptions } from "../support/settings.js";
 import type { Link } from "../support/link.js";
 import { misplaced, runningTask, thisProcess } from "./context.js";
 import type { Driver, DriverOptions } from "./driver.js";
-import { checkKeys, expect, parseFlag, parseLabels, parsePriority, parseText } from "./options.js";
+import { checkKeys, expect, parseFlag, parseLabels, parsePriority, parseText } from "../protocol/options.js";
 import { printError } from "./report.js";
 import { prepareShipment } from "./shipper.js";
 
-export const TRANSPORTS = ["bullmq", "direct"] as const;
+export const TRANSPORTS = ["bullmq", "amqp", "direct"] as const;
 export type Transport = (typeof TRANSPORTS)[number];
 
 export interface ConnectOptions extends ServiceOptions {
   /** The job's name. Default: the program's file name. */
   name?: string;
+  /** The tenant queue to which its keys, kept names and schedules belong. Default `"root.default"`. */
+  queue?: string;
   /** Shown with the job in `status`. */
   tags?: Record<string, string>;
   /** Default `"default"`. */
   partition?: string;
   /** A job with a higher one gets room first. Default 0. */
   priority?: number;
-  /** How calls reach the scheduler: through a queue (`"bullmq"`, the default), or `"direct"` to its inbox. */
+  /** How calls reach the scheduler: through `"bullmq"` (the default) or `"amqp"`, or `"direct"` to its inbox. */
   transport?: Transport;
   /** The modules to ship instead of those that were seen to declare tasks, for an app that is already bundled. */
   code?: string | URL | readonly (string | URL)[];
@@ -39,10 +42,25 @@ export interface ConnectOptions extends ServiceOptions {
 /** Connects to the services, or starts an embedded cluster. */
 export type OpenLink = (options: ConnectOptions & { partition: string }) => Promise<Link>;
 
-const OPTIONS = ["name", "tags", "partition", "priority", "transport", "code", "embedded", "cpus", ...SERVICE_OPTIONS];
+const OPTIONS = [
+  "name",
+  "queue",
+  "tags",
+  "partition",
+  "priority",
+  "transport",
+  "code",
+  "embedded",
+  "cpus",
+  ...SERVICE_OPTIONS,
+];
 const EXIT_CODES = { SIGINT: 130, SIGTERM: 143 };
 
 let connection: Promise<Driver> | undefined;
+
+export function connectTimeout(): number {
+  return parsedSetting(process.env, "HEDDLE_CONNECT_TIMEOUT", parseDuration, 30_000);
+}
 
 function parseOptions(options: ConnectOptions, call: string): DriverOptions {
   checkKeys(options, OPTIONS, call);
@@ -65,11 +83,12 @@ function parseOptions(options: ConnectOptions, call: string): DriverOptions {
     profile: {
       role: "driver",
       name: parseText(name, of("name")),
+      queue: parseQueue(options.queue ?? DEFAULT_QUEUE, of("queue")),
       tags: parseLabels(tags, of("tags")),
       priority: parsePriority(priority, of("priority")),
     },
     code: modules?.map(pathOf),
-    connectTimeout: parsedSetting(process.env, "HEDDLE_CONNECT_TIMEOUT", parseDuration, 30_000),
+    connectTimeout: connectTimeout(),
   };
 }
 

@@ -1,6 +1,8 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { joinArguments } from "../protocol/arguments.js";
+import type { Arguments } from "../protocol/arguments.js";
 import type { ObjectId } from "../protocol/ids.js";
 import { DEFAULT_LIMITS } from "../protocol/limits.js";
 import { recordThrown, reviveError } from "../protocol/thrown.js";
@@ -10,8 +12,8 @@ import { checkFraction, currentScope, runningTask, scopeIfAny } from "./context.
 import type { RunningTask, TaskContext } from "./context.js";
 import { fetchValues } from "./reading.js";
 import type { TaskConfig } from "./runtime.js";
-import { encodeArguments, encodeResult, joinArguments } from "./writing.js";
-import type { Arguments, Writer } from "./writing.js";
+import { encodeArguments, encodeResult } from "./writing.js";
+import type { Writer } from "./writing.js";
 
 export type TaskFunction = (...args: never[]) => unknown;
 

@@ -2,13 +2,14 @@
 import { TimeoutError } from "../protocol/errors.js";
 import type { HeddleError } from "../protocol/errors.js";
 import type { Inspection as Inspected } from "../protocol/frames.js";
+import type { ObjectId } from "../protocol/ids.js";
 import type { Status } from "../protocol/status.js";
 import { reviveError } from "../protocol/thrown.js";
 import { formatDuration, parseCount, parseDuration } from "../protocol/units.js";
 import type { Duration } from "../protocol/units.js";
 import { after } from "../support/time.js";
 import { currentScope } from "./context.js";
-import { checkKeys, expect, parseFlag } from "./options.js";
+import { checkKeys, expect, parseFlag } from "../protocol/options.js";
 import { fetchValues } from "./reading.js";
 import { Ref } from "./ref.js";
 import type { Scope } from "./scope.js";
@@ -99,12 +100,7 @@ export async function get(refs: Ref | readonly Ref[], options: GetOptions = {}):
   }
 }
 
-async function untilReady(
-  scope: Scope,
-  ids: ReturnType<Scope["idsOf"]>,
-  count: number,
-  timeout?: number,
-): Promise<void> {
+export async function untilReady(scope: Scope, ids: ObjectId[], count: number, timeout?: number): Promise<void> {
   const unknown = ids.filter((id) => !scope.isSettled(id));
   let missing = count - (ids.length - unknown.length);
   if (missing <= 0) return;

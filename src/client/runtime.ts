@@ -15,6 +15,8 @@ export interface TaskConfig {
 /** What the SDK needs of the process that it runs in. A driver is one; so is each attempt in an executor. */
 export interface Runtime {
   readonly job: JobId;
+  /** In a job that never ends, the root task to which keyed calls belong. */
+  readonly keyScope?: string | undefined;
   readonly limits: Limits;
   mint(): ObjectId;
   send(message: ClientMessage): void;

@@ -1,6 +1,9 @@
+import type { Request, Response } from "../protocol/durable.js";
 import { ReleasedError, UsageError } from "../protocol/errors.js";
 import type { ClientReply, Inspection } from "../protocol/frames.js";
 import type { ObjectId } from "../protocol/ids.js";
+import type { ClientMessage } from "../protocol/messages.js";
+import { reviveError } from "../protocol/thrown.js";
 import { show } from "../protocol/units.js";
 import { Ref } from "./ref.js";
 import type { Handle } from "./ref.js";
@@ -9,6 +12,8 @@ import { Watches } from "./watches.js";
 
 /** How a scope comes by an object: it `made` it and so holds it, `found` it in a value, or has it as an `argument`. */
 export type Origin = "made" | "found" | "argument";
+
+type Answer = Extract<ClientReply, { request: number }>;
 
 interface Entry {
   count: number;
@@ -21,7 +26,7 @@ interface Entry {
 export class Scope {
   readonly watches: Watches;
   private readonly entries = new Map<ObjectId, Entry>();
-  private readonly questions = new Map<number, (inspections: Inspection[]) => void>();
+  private readonly questions = new Map<number, (answer: Answer) => void>();
   private readonly pending = new Set<(error: unknown) => void>();
   private asked = 0;
   private ended: { error: Error | undefined } | null = null;
@@ -87,18 +92,29 @@ export class Scope {
   }
 
   receive(reply: ClientReply): void {
-    if (reply.type === "inspected") return this.questions.get(reply.request)?.(reply.inspections);
+    if (reply.type !== "delivery") return this.questions.get(reply.request)?.(reply);
     const entry = this.entries.get(reply.id);
     if (entry) entry.settled = true;
     this.watches.deliver(reply.id, reply.delivery);
   }
 
   /** Also a barrier: all that was sent before has been handled when it resolves. */
-  inspect(ids: ObjectId[]): Promise<Inspection[]> {
+  async inspect(ids: ObjectId[]): Promise<Inspection[]> {
+    return (await this.question<"inspected">((request) => ({ type: "inspect", request, ids }))).inspections;
+  }
+
+  /** Resolves once the request is committed, and throws the core's refusal. */
+  async ask(body: Request): Promise<Response> {
+    const { response, error } = await this.question<"response">((request) => ({ type: "request", request, body }));
+    if (error) throw reviveError(error);
+    return response;
+  }
+
+  private question<Type>(message: (request: number) => ClientMessage): Promise<Extract<Answer, { type: Type }>> {
     const request = ++this.asked;
-    return this.until<Inspection[]>((resolve) => {
-      this.questions.set(request, resolve);
-      this.runtime.send({ type: "inspect", request, ids });
+    return this.until<Extract<Answer, { type: Type }>>((resolve) => {
+      this.questions.set(request, resolve as (answer: Answer) => void);
+      this.runtime.send(message(request));
     }).finally(() => this.questions.delete(request));
   }
 

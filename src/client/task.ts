@@ -1,19 +1,31 @@
 import { createHash } from "node:crypto";
+import { EXPORT_TASK } from "../protocol/durable.js";
 import { keyPrefix, outputId } from "../protocol/ids.js";
 import type { ObjectId } from "../protocol/ids.js";
+import type { Delay } from "../protocol/messages.js";
 import { show } from "../protocol/units.js";
 import { currentScope } from "./context.js";
 import type { TaskContext } from "./context.js";
+import { scheduleCall, submitCall } from "./durable.js";
+import type { Callable, ScheduleOptions, SubmitOptions } from "./durable.js";
 import { runLocally } from "./local.js";
 import type { TaskFunction } from "./local.js";
 import { mapOver } from "./map.js";
 import type { MapOptions } from "./map.js";
 import { Declarations } from "./modules.js";
 import { all } from "./objects.js";
-import { CALL_OPTIONS, checkTaskKeys, expect, optionOf, parseTaskOptions, parseText } from "./options.js";
-import type { AnyTaskOptions, TaskOptions } from "./options.js";
+import {
+  CALL_OPTIONS,
+  checkTaskKeys,
+  expect,
+  optionOf,
+  parseDelay,
+  parseTaskOptions,
+  parseText,
+} from "../protocol/options.js";
+import type { AnyTaskOptions, TaskOptions } from "../protocol/options.js";
 import type { Ref } from "./ref.js";
-import type { TaskConfig } from "./runtime.js";
+import type { Runtime, TaskConfig } from "./runtime.js";
 import type { Argument, Arguments, Cloned, Refs, Resolved, Returns, Values } from "./types.js";
 import { enforce, sendCall } from "./writing.js";
 
@@ -28,6 +40,8 @@ export interface Task<Params extends unknown[], R, N extends number = 1> {
   readonly name: string;
   /** Submits a call and gives its ref at once. The task receives a ref argument as its value. */
   remote(...args: Arguments<Params>): Refs<R, N>;
+  /** Submits a call that outlives this program, and gives its ref once it is stored. Ref arguments are awaited first. */
+  submit(args: Arguments<Params>, options?: SubmitOptions): Promise<Ref<Outcome<R, N>>>;
   /** The same task with other options. */
   options<const M extends number = N>(options: TaskOptions & { returns?: M & Returns<R, M> }): Task<Params, R, M>;
   /** Calls it with each item, in bounded memory. Leaving the loop cancels the rest. */
@@ -37,24 +51,39 @@ export interface Task<Params extends unknown[], R, N extends number = 1> {
   local(args: Arguments<Params>, context?: Partial<TaskContext>): Promise<Outcome<R, N>>;
 }
 
-export const declaredTasks = new Declarations<TaskFunction>("task");
+export const declaredTasks = new Declarations<{ fn: TaskFunction; options: AnyTaskOptions }>("task");
+
+function keyedId({ job, keyScope = "" }: Runtime, key: string): ObjectId {
+  // As UTF-16, in which no two strings look alike.
+  const hash = createHash("sha256").update(`${keyScope} ${key}`, "utf16le").digest("base64url");
+  return (keyPrefix(job) + hash.slice(0, 22)) as ObjectId;
+}
 
 class TaskHandle {
   readonly name: string;
   readonly #fn: TaskFunction;
   readonly #options: AnyTaskOptions;
   readonly #config: TaskConfig;
-  readonly #keyHash: string | undefined;
+  readonly #key: string | undefined;
+  readonly #delay: Delay | undefined;
 
   constructor(fn: TaskFunction, options: AnyTaskOptions, config: TaskConfig) {
     this.name = config.spec.name;
     this.#fn = fn;
     this.#options = options;
     this.#config = config;
-    if (options.key === undefined) return;
-    const key = parseText(options.key, optionOf(this.name)("key"), 4096);
-    // As UTF-16, in which no two strings look alike.
-    this.#keyHash = createHash("sha256").update(key, "utf16le").digest("base64url").slice(0, 22);
+    const { key, delay } = options;
+    this.#key = key === undefined ? undefined : parseText(key, optionOf(this.name)("key"), 4096);
+    this.#delay = delay === undefined ? undefined : parseDelay(delay, optionOf(this.name)("delay"));
+  }
+
+  static callableOf(task: unknown): Callable {
+    const handle = expect<TaskHandle>(task, task instanceof TaskHandle, "What is scheduled", "a task");
+    return { config: handle.#config, key: handle.#key, delay: handle.#delay };
+  }
+
+  async submit(args: unknown[] = [], options: SubmitOptions = {}): Promise<Ref> {
+    return submitCall(TaskHandle.callableOf(this), args, options);
   }
 
   remote(...args: unknown[]): Ref | Ref[] {
@@ -63,8 +92,11 @@ class TaskHandle {
     const { name, returns } = this.#config.spec;
     enforce(scope, "returns", returns, () => `Task ${show(name)}`);
     const spec = runtime.bind(this.#config);
-    const id = this.#keyHash ? ((keyPrefix(runtime.job) + this.#keyHash) as ObjectId) : runtime.mint();
-    sendCall(scope, id, name, args, (call) => runtime.send({ type: "submit", spec, calls: [call] }));
+    const id = this.#key === undefined ? runtime.mint() : keyedId(runtime, this.#key);
+    const delay = this.#delay;
+    sendCall(scope, id, name, args, (call) =>
+      runtime.send({ type: "submit", spec, calls: [delay ? { ...call, delay } : call] }),
+    );
     if (returns === 1) return scope.adopt(id, "made");
     return Array.from({ length: returns }, (_, index) => scope.adopt(outputId(id, index), "made"));
   }
@@ -80,7 +112,7 @@ class TaskHandle {
   map(items: Iterable<unknown> | AsyncIterable<unknown>, options: MapOptions = {}): AsyncGenerator<unknown, void> {
     expect(
       this.#options.key,
-      !this.#keyHash,
+      this.#key === undefined,
       optionOf(this.name)("key"),
       "unset for map(), or all items would be one call",
     );
@@ -119,7 +151,21 @@ export function task<Fn extends TaskFunction>(
 ): Task<Parameters<Fn>, Resolved<Awaited<ReturnType<Fn>>>>;
 export function task(name: string, fn: TaskFunction, options: AnyTaskOptions = {}): unknown {
   expect(fn, typeof fn === "function", `The second argument of task(${show(name)}, …)`, "a function");
+  expect(name, name !== EXPORT_TASK, "A task's name", "other than a built-in task's");
   checkTaskKeys(name, options);
   const spec = parseTaskOptions(name, options);
-  return new TaskHandle(fn, { ...options }, { spec, module: declaredTasks.add(name, fn) });
+  return new TaskHandle(fn, { ...options }, { spec, module: declaredTasks.add(name, { fn, options: { ...options } }) });
+}
+
+/**
+ * Calls a task at each tick of a cron expression, whether or not this program still runs. It replaces the tenant
+ * queue's schedule of that name, and gives the next tick.
+ */
+export async function schedule<Params extends unknown[], R, N extends number>(
+  name: string,
+  options: ScheduleOptions,
+  task: Task<Params, R, N>,
+  args: NoInfer<Arguments<Params>>,
+): Promise<Date> {
+  return scheduleCall(name, options, TaskHandle.callableOf(task), args ?? []);
 }

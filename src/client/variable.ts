@@ -3,7 +3,7 @@ import { show } from "../protocol/units.js";
 import { runningTask } from "./context.js";
 import type { RunningTask } from "./context.js";
 import { Declarations } from "./modules.js";
-import { expect } from "./options.js";
+import { expect } from "../protocol/options.js";
 
 /** A value that each process makes once and its tasks reuse. */
 export interface Variable<T> {

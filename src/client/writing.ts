@@ -1,4 +1,5 @@
 // From values to messages: arguments, `put` and results.
+import type { Arguments } from "../protocol/arguments.js";
 import { RejectedError } from "../protocol/errors.js";
 import type { ObjectId } from "../protocol/ids.js";
 import { INLINE_LIMIT, pastLimit } from "../protocol/limits.js";
@@ -8,9 +9,6 @@ import { show } from "../protocol/units.js";
 import { encodeValue } from "../protocol/values.js";
 import type { Encoded, RefReader } from "../protocol/values.js";
 import type { Scope } from "./scope.js";
-
-/** A call's arguments as they are serialized: the values, and the places that refs' values go to. */
-export type Arguments = [values: unknown[], places: number[]];
 
 /** What encoding needs of a scope. `t.local` has one without a cluster. */
 export interface Writer {
@@ -53,11 +51,6 @@ export function encodeArguments(writer: Writer, task: string, args: unknown[]): 
     path.length > 0 ? `In a call of task ${show(task)}, args${path.join("")}` : subject();
   const { bytes, refs } = encodeAt(writer, [values, places] satisfies Arguments, subject, where);
   return { bytes, refs, inputs };
-}
-
-export function joinArguments([values, places]: Arguments, inputs: unknown[]): unknown[] {
-  places.forEach((place, index) => (values[place] = inputs[index]));
-  return values;
 }
 
 /** A new object that the scope holds. */

@@ -24,6 +24,11 @@ import { NodeDaemon } from "../workers/node/node.js";
 /** Most programs keep at least this many executors busy, so they are started while the code is being bundled. */
 const SPARE_EXECUTORS = 2;
 
+/** The time of day, for delays and schedules, but never running backwards. */
+function now(): Millis {
+  return performance.timeOrigin + performance.now();
+}
+
 function readConfig(cpus: number | undefined): NodeConfig {
   const parseCpus = (text: string, what: string): number => parseAmount(CPU, numberIn(text), what) / ONE;
   const options = {
@@ -101,7 +106,7 @@ export class EmbeddedCluster implements Link {
     if (this.isOver) return;
     let outcome: Outcome;
     try {
-      outcome = this.core.step(this.inputs, performance.now());
+      outcome = this.core.step(this.inputs, now());
     } catch (cause) {
       return this.collapse(cause);
     }
@@ -117,7 +122,7 @@ export class EmbeddedCluster implements Link {
     if (this.timer && this.timer.at <= at) return;
     clearTimeout(this.timer?.handle);
     const wake = (): void => ((this.timer = undefined), this.step());
-    this.timer = { at, handle: setTimeout(wake, Math.ceil(at - performance.now())) };
+    this.timer = { at, handle: setTimeout(wake, Math.ceil(at - now())) };
   }
 
   private emptyTrash(): void {

@@ -1,7 +1,9 @@
 import { Worker } from "node:worker_threads";
 import type { Redis } from "ioredis";
+import type { Amqp } from "../broker/amqp.js";
 import type { Consumer, Parcel } from "../broker/bullmq.js";
 import type { Transport } from "../client/connection.js";
+import { UsageError } from "../protocol/errors.js";
 import type { Frame, Welcome } from "../protocol/frames.js";
 import type { Address } from "../protocol/ids.js";
 import type { Beat, Hello } from "../protocol/messages.js";
@@ -16,10 +18,24 @@ import { connectRedis, createRedis } from "../store/redis.js";
 import { ReplyReader } from "../store/replies.js";
 import { S3Blobs } from "../store/s3.js";
 import type { Channel, Link } from "../support/link.js";
+import { SILENT } from "../support/log.js";
 import { publicAddress } from "../support/settings.js";
 import type { Settings } from "../support/settings.js";
 import { tryWithin } from "../support/time.js";
 import type { BeatData } from "./beat.js";
+
+type Transmit = (envelope: Buffer) => Promise<unknown>;
+
+async function overAmqp(amqp: Amqp, cluster: string, partition: string): Promise<Transmit> {
+  const [{ AmqpPublisher, amqpQueueName, EXPENDABLE }, { BATCH_QUEUE }] = await Promise.all([
+    import("../broker/amqp.js"),
+    import("../broker/bullmq.js"),
+  ]);
+  const queue = amqpQueueName(cluster, BATCH_QUEUE);
+  const publisher = new AmqpPublisher(amqp);
+  await amqp.declare(queue, EXPENDABLE);
+  return (envelope) => publisher.publish(queue, envelope, { type: partition });
+}
 
 /** A sender's way to a partition through the services. */
 export class RemoteLink implements Link {
@@ -30,7 +46,8 @@ export class RemoteLink implements Link {
     private readonly keys: PartitionKeys,
     private readonly redis: Redis,
     readonly blobs: S3Blobs,
-    private readonly transmit: (envelope: Buffer) => Promise<unknown>,
+    private readonly transmit: Transmit,
+    private readonly amqp: Amqp | undefined,
   ) {
     this.description = `partition ${show(keys.partition)} of cluster ${show(keys.cluster)} at ${publicAddress(settings.redisUrl)}`;
   }
@@ -39,12 +56,17 @@ export class RemoteLink implements Link {
     const { cluster } = settings;
     const keys = new PartitionKeys(cluster, partition);
     const redis = await connectRedis(settings.redisUrl, "patient");
+    let amqp: Amqp | undefined;
     try {
       await identify(redis, cluster);
       await registerPartition(redis, cluster, partition);
       const direct = (envelope: Buffer): Promise<unknown> => appendToInbox(redis, keys, envelope);
       let transmit = direct;
-      if (transport === "bullmq") {
+      if (transport === "amqp") {
+        if (!settings.amqpUrl) throw new UsageError(`The transport "amqp" needs RabbitMQ: set HEDDLE_AMQP_URL.`);
+        amqp = await (await import("../broker/amqp.js")).Amqp.open(settings.amqpUrl, SILENT);
+        transmit = await overAmqp(amqp, cluster, partition);
+      } else if (transport === "bullmq") {
         const { BATCH_QUEUE, openQueue, sendParcel } = await import("../broker/bullmq.js");
         const queue = openQueue(redis, cluster, BATCH_QUEUE);
         transmit = (envelope) =>
@@ -54,9 +76,10 @@ export class RemoteLink implements Link {
             throw error;
           });
       }
-      return new RemoteLink(settings, keys, redis, await S3Blobs.open(settings.s3), transmit);
+      return new RemoteLink(settings, keys, redis, await S3Blobs.open(settings.s3), transmit, amqp);
     } catch (error) {
       redis.disconnect();
+      await amqp?.close();
       throw error;
     }
   }
@@ -85,6 +108,7 @@ export class RemoteLink implements Link {
   async close(): Promise<void> {
     this.redis.disconnect();
     this.blobs.close();
+    await this.amqp?.close();
   }
 
   private async takeOrders(address: Address, onFrame: (frame: Frame) => void): Promise<Consumer> {

@@ -4,6 +4,7 @@ import { isMintedBy, keyPrefix, partitionOf } from "../protocol/ids.js";
 import type { ObjectId, SenderId, TaskId } from "../protocol/ids.js";
 import { formatSize, show } from "../protocol/units.js";
 import { isHeavy, pressureOf } from "../state/credit.js";
+import { indexKeyed, rootOf } from "../state/durable.js";
 import { addHolder, indexObject, setObjectState } from "../state/objects.js";
 import { NONE } from "../state/records.js";
 import type { Holder, Job, ObjectRecord, Task } from "../state/records.js";
@@ -31,6 +32,8 @@ export function mayCreate(tables: Tables, caller: Caller, id: ObjectId): boolean
 export function createObject(tables: Tables, caller: Caller, id: ObjectId, creator: TaskId | null): ObjectRecord {
   const object = tables.objects.add(newObject(id, caller.job.id, creator));
   object.keyed = isKey(caller, id);
+  if (object.keyed && caller.task && caller.job.owner !== "driver") object.keyOwner = rootOf(caller.task).id;
+  indexKeyed(tables, object);
   indexObject(tables, object);
   addHolder(tables, caller.holder, object);
   return object;

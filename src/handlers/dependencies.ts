@@ -68,6 +68,10 @@ function notify(tables: Tables, waiter: Waiter, object: ObjectRecord, out: Outbo
     const end = canonical(object);
     return isSettled(end) ? answerWatch(tables, waiter, out) : void enlist(tables, waiter, end, out);
   }
+  if (waiter.kind === "ticket") {
+    const end = canonical(object);
+    return void (isSettled(end) ? tables.settledTickets.add(waiter) : enlist(tables, waiter, end, out));
+  }
   const { state } = waiter;
   if (state.kind !== "waiting" && !(state.kind === "list" && state.missing > 0)) return;
   const end = canonical(object);

@@ -8,6 +8,7 @@ import type { Decision } from "../scheduler/decide.js";
 import { expectedOn } from "../scheduler/durations.js";
 import { explainUnfit } from "../scheduler/unfit.js";
 import { isHeavy, pressureOf } from "../state/credit.js";
+import { rootOf } from "../state/durable.js";
 import { allocate, reclaim, seal } from "../state/ledger.js";
 import { addCopy, blobsBehind } from "../state/objects.js";
 import type { Allocation, Code, Ready, Sender, Task } from "../state/records.js";
@@ -33,6 +34,7 @@ function sendTo(tables: Tables, { id, node }: Allocation, task: Task, attempt: A
     refs: task.refs.map((ref) => ref.id),
     alone: task.tries.alone,
   };
+  if (job.owner !== "driver") assignment.keyScope = rootOf(task).id;
   const last = out.lastOrder(node, 2 * RECORD_WEIGHT + (task.args?.length ?? 0) + describer.weight);
   if (last?.type === "run" && last.allocation === id && last.spec === spec)
     return void last.assignments.push(assignment);

@@ -1,4 +1,5 @@
 // An object is freed once nothing holds it, and takes with it what only it held.
+import { ingressTimeOf } from "../protocol/durable.js";
 import { partitionOf, uploaderOf } from "../protocol/ids.js";
 import { isHeld, namedBy, removeObject, setObjectState } from "../state/objects.js";
 import { NONE, PENDING } from "../state/records.js";
@@ -6,6 +7,8 @@ import type { Failure, Node, ObjectRecord, ObjectState } from "../state/records.
 import type { Tables } from "../state/tables.js";
 import type { Outbox } from "./outbox.js";
 
+/** By this long after an upload at ingress, its message is in the inbox or never will be. */
+const INGRESS_GRACE = 15 * 60_000;
 const SHOWN_FAILURES = 5;
 const EMPTY: ObjectState = { kind: "list", members: NONE, missing: 0 };
 
@@ -16,6 +19,13 @@ export function discardBlob(tables: Tables, key: string, out: Outbox): void {
   if (tables.blobs.has(key) || tables.trash.has(key)) return;
   tables.trash.add({ id: key });
   out.effects.trashed = true;
+}
+
+/** For a blob that a sweep has found: its uploader may yet name it, unless it is dead. */
+export function discardIfOrphan(tables: Tables, key: string, out: Outbox): void {
+  const uploader = uploaderOf(key);
+  const isRecent = (ingressTimeOf(uploader) ?? -Infinity) + INGRESS_GRACE > tables.heardUpTo;
+  if (!isRecent && !tables.senders.has(uploader)) discardBlob(tables, key, out);
 }
 
 export function dropCopy(node: Node, key: string, out: Outbox): void {

@@ -1,30 +1,18 @@
-// A job's code, and its end.
+// A job's end.
 import type { MessageOf } from "../protocol/messages.js";
 import { show } from "../protocol/units.js";
 import { hasCredit } from "../state/credit.js";
 import { removeHolder } from "../state/objects.js";
-import type { Code, Job } from "../state/records.js";
+import type { Job } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
 import { cancelWithJob } from "./cancelling.js";
+import { releaseCode } from "./code.js";
 import { depart } from "./departures.js";
 import { settle } from "./dependencies.js";
 import { newFailure } from "./failures.js";
-import { breakCycles, discardBlob, freeIfUnheld } from "./freeing.js";
-import { blobProblem, dropHoldings } from "./objects.js";
+import { breakCycles, freeIfUnheld } from "./freeing.js";
+import { dropHoldings } from "./objects.js";
 import type { Outbox } from "./outbox.js";
-
-export function onCode(tables: Tables, job: Job, { hash, blob }: MessageOf<"code">, out: Outbox): void {
-  let code = tables.code.get(hash);
-  if (!code && !blobProblem(tables, blob)) {
-    code = tables.code.add({ id: hash, blob, jobs: 0 });
-    tables.blobs.add(blob.key);
-  }
-  discardBlob(tables, blob.key, out);
-  if (!code || job.code.has(hash)) return;
-  code.jobs++;
-  job.code.add(hash);
-  tables.jobs.touch(job);
-}
 
 function setPhase(tables: Tables, job: Job, phase: Job["phase"]): void {
   job.phase = phase;
@@ -76,15 +64,8 @@ export function* windDown(tables: Tables, job: Job, out: Outbox): Generator<void
 
 function removeJob(tables: Tables, job: Job, out: Outbox): void {
   out.reply(job, { type: "ended", unobserved: job.unobserved });
-  for (const node of tables.nodes.values())
-    if (node.state !== "joining") out.order(node, { type: "jobEnded", job: job.id });
-  for (const hash of job.code) {
-    const code = tables.code.get(hash) as Code;
-    if (--code.jobs > 0) continue;
-    tables.code.delete(code);
-    tables.blobs.delete(code.blob.key);
-    discardBlob(tables, code.blob.key, out);
-  }
+  out.orderAll({ type: "jobEnded", job: job.id });
+  for (const hash of job.code) releaseCode(tables, job, hash, out);
   const sender = tables.senders.get(job.id);
   if (sender) depart(tables, sender, { code: "CONNECTION", message: "The job has ended." }, false, out);
   tables.jobs.delete(job);
@@ -100,6 +81,7 @@ function* close(tables: Tables, job: Job, out: Outbox): Generator<void> {
 
 /** Whether its tasks are over, and the answers that they settled have gone out. */
 function isComplete(tables: Tables, job: Job): boolean {
+  if (job.owner !== "driver" && tables.settledTickets.size > 0) return false;
   return job.unfinished === 0 && !tables.agenda.has(job.id) && !tables.senders.get(job.id)?.heldBack.length;
 }
 

@@ -66,6 +66,8 @@ export function onProgress(tables: Tables, attempt: Attempt, { fraction }: Messa
 export function onLog(tables: Tables, { task, node }: Attempt, report: MessageOf<"log">, out: Outbox): void {
   const { job, task: spec } = task.spec;
   const driver = tables.senders.get(job.id);
+  if (job.owner !== "driver")
+    return out.event("info", `[${job.profile.name}: ${spec.name}@${node.profile.name}] ${report.text}`);
   if (!driver) return;
   if (canRead(tables, driver)) {
     const { stream, text } = report;

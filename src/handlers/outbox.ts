@@ -2,6 +2,7 @@ import type { ClientReply, Frame, Order, OrderFrame, Reply } from "../protocol/f
 import type { Address, NodeId } from "../protocol/ids.js";
 import { RECORD_WEIGHT } from "../protocol/weight.js";
 import { hasCredit } from "../state/credit.js";
+import type { Answer } from "../state/durable.js";
 import type { Holder, Job, Node, Sender } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
 
@@ -18,6 +19,8 @@ export interface Effects {
   orders: { address: Address; frame: OrderFrame }[];
   /** Senders that are gone. A dead one's stream is deleted before any letter is added. */
   departed: { id: NodeId; address: Address; role: "driver" | "node"; dead: boolean }[];
+  /** New rows of the answers table. */
+  answers: Answer[];
   /** Whether there is new trash. */
   trashed: boolean;
   events: { level: "info" | "warn"; text: string }[];
@@ -33,7 +36,7 @@ export function outboxId(node: NodeId, seq: number): string {
 }
 
 function noEffects(): Effects {
-  return { letters: [], orders: [], departed: [], trashed: false, events: [] };
+  return { letters: [], orders: [], departed: [], answers: [], trashed: false, events: [] };
 }
 
 /** Collects what a step says, and makes one frame of it for each sender. */
@@ -65,6 +68,10 @@ export class Outbox {
 
   order(node: Node, order: Order, weight = RECORD_WEIGHT): void {
     this.draft(this.orders, node, weight)?.items.push(order);
+  }
+
+  orderAll(order: Order): void {
+    for (const node of this.tables.nodes.values()) if (node.state !== "joining") this.order(node, order);
   }
 
   /** The node's latest order, for a caller that adds `weight` to it or after it. */

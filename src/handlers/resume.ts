@@ -7,6 +7,7 @@ import { cancelChildren } from "./cancelling.js";
 import { awaitInputs, awaitMembers, enlist, removeSpent } from "./dependencies.js";
 import { freeEach } from "./freeing.js";
 import { windDown } from "./jobs.js";
+import { awaitResult } from "./tickets.js";
 import type { Outbox } from "./outbox.js";
 
 function* rewrite(tables: Tables, object: ObjectRecord): Generator<void> {
@@ -19,7 +20,7 @@ export function* resume(tables: Tables, out: Outbox): Generator<void> {
   for (const job of tables.jobs.values()) {
     if (job.phase !== "running") tables.closing.add(job);
     if (job.phase === "ending") tables.agenda.add(job.id, windDown(tables, job, out));
-    else tables.throttled.add(job);
+    else tables[job.owner === "driver" ? "throttled" : "untidy"].add(job);
   }
   for (const object of tables.objects.values()) {
     if (!isHeld(object)) tables.agenda.add(object.job, freeEach(tables, [object], out));
@@ -27,6 +28,12 @@ export function* resume(tables: Tables, out: Outbox): Generator<void> {
     awaitMembers(tables, object, out);
     for (const watch of object.watches) enlist(tables, watch, canonical(object), out);
     yield;
+  }
+  for (const ticket of tables.tickets.values()) {
+    yield ticket.due === null || ticket.waiting.length > 0 ? awaitResult(tables, ticket, out) : undefined;
+  }
+  for (const [id, [object]] of tables.keyedUnder) {
+    if (object && !tables.tasks.has(id)) tables.spentRoots.push({ id, job: object.job });
   }
   for (const task of tables.tasks.values()) {
     if (isSpent(task)) tables.agenda.add(task.spec.job.id, removeSpent(tables, task));

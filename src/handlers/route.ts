@@ -8,21 +8,25 @@ import { discardOutputs, onFailed, onFinished, onReturned, vacate } from "./atte
 import { describeMemory, refuse, rejection } from "./callers.js";
 import type { Caller } from "./callers.js";
 import { cancelWithJob, onCancel } from "./cancelling.js";
+import { onCode } from "./code.js";
 import { discardBlob } from "./freeing.js";
-import { onCode, onFinish } from "./jobs.js";
+import { onFinish } from "./jobs.js";
 import { attemptOn, markStarted, onBlocked, onEvicted, onFetched, onHeartbeat } from "./nodes.js";
 import { onLog, onProgress, onResume, setNodeState } from "./nodes.js";
 import { discardValue, onAll, onHold, onInspect, onPut, onRelease, onUnwatch, onUpload } from "./objects.js";
 import { onUploadEnded, onWatch } from "./objects.js";
 import type { Outbox } from "./outbox.js";
+import { onRequest } from "./requests.js";
 import { expel } from "./senders.js";
 import { onSubmit } from "./submit.js";
 
 type AttemptReport = Extract<NodeMessage, { attempt: unknown }>;
 
-function onInvalid(tables: Tables, caller: Caller, { ids, reason }: InvalidMessage, out: Outbox): void {
+function onInvalid(tables: Tables, caller: Caller, { ids, reason, request }: InvalidMessage, out: Outbox): void {
   const text = `A message was rejected because ${reason}.`;
   out.event("warn", `${text} It came from ${caller.sender}.`);
+  if (request !== undefined)
+    return out.answer(caller.holder, { type: "response", request, response: null, error: rejection(text) });
   // It may have been the end of an upload, which nothing else would end.
   for (const id of ids) onUploadEnded(tables, caller.job, { type: "uploadFailed", id, error: rejection(text) }, out);
   if (!refuse(tables, caller, ids, text)) out.reply(caller.job, { type: "notice", text });
@@ -48,6 +52,8 @@ function fromUserCode(tables: Tables, caller: Caller, message: Message, out: Out
       return onCancel(tables, message, out);
     case "inspect":
       return onInspect(tables, caller, message, out);
+    case "request":
+      return onRequest(tables, caller, message, out);
     case "invalid":
       return onInvalid(tables, caller, message, out);
     default:

@@ -1,25 +1,30 @@
 // The core's entry: inputs and the time go in; changed rows and effects come out.
 import { messageOf } from "../protocol/errors.js";
-import { uploaderOf } from "../protocol/ids.js";
 import type { Millis } from "../protocol/ids.js";
 import type { Batch, Envelope } from "../protocol/messages.js";
-import { RECORD_WEIGHT, weigh } from "../protocol/weight.js";
+import { RECORD_WEIGHT, weigh, weighSubmission } from "../protocol/weight.js";
 import { statusOf } from "../state/status.js";
 import type { Tables } from "../state/tables.js";
+import { answerTickets, meetDeadlines } from "./deadlines.js";
+import { reopenDeployments } from "./deployments.js";
 import { dispatch, fireTimers } from "./dispatch.js";
-import { discardBlob } from "./freeing.js";
+import { discardIfOrphan } from "./freeing.js";
 import { checkHealth, healthInterval, listenUpTo } from "./health.js";
 import { advanceJobs } from "./jobs.js";
 import { Outbox } from "./outbox.js";
 import type { Effects } from "./outbox.js";
+import { onSubmission } from "./producers.js";
 import { resume } from "./resume.js";
 import { route } from "./route.js";
 import { hear, onHello } from "./senders.js";
+import { tidyJobs } from "./standing.js";
+import { onAnswered } from "./tickets.js";
 
 /** What the lock holder itself has found out. None of it needs to survive the holder. */
 export type Finding =
   | { kind: "deleted"; keys: string[] }
   | { kind: "listed"; keys: string[] }
+  | { kind: "answered"; ids: string[] }
   | { kind: "memory"; used: number; limit: number }
   /** The inbox was empty at this input's time. */
   | { kind: "quiet" };
@@ -76,7 +81,11 @@ export class Core {
       if (!singly) this.culprit = null;
       checkHealth(tables, out);
       const isDone = this.followUp() && consumed === inputs.length;
-      const due = Math.min(tables.timers.peek()?.at ?? Infinity, tables.healthCheckedAt + healthInterval(tables));
+      const due = Math.min(
+        tables.timers.peek()?.at ?? Infinity,
+        tables.deadlines.peek()?.at ?? Infinity,
+        tables.healthCheckedAt + healthInterval(tables),
+      );
       return { ...out.close(), consumed, wakeAt: isDone ? due : tables.now };
     } catch (error) {
       throw new StepError(error, this.culprit);
@@ -100,9 +109,19 @@ export class Core {
         for (const id of body.keys) if (tables.trash.has(id)) tables.trash.delete({ id });
         return;
       case "listed":
-        for (const key of body.keys) if (!tables.senders.has(uploaderOf(key))) discardBlob(tables, key, out);
+        for (const key of body.keys) discardIfOrphan(tables, key, out);
         out.weight += body.keys.length * RECORD_WEIGHT;
         return;
+      case "produced":
+        return body.submissions.forEach((submission, message) => {
+          this.culprit = { input: index, message };
+          out.weight += weighSubmission(submission);
+          onSubmission(tables, submission, out);
+          if (singly) this.followUp();
+        });
+      case "answered":
+        out.weight += body.ids.length * RECORD_WEIGHT;
+        return onAnswered(tables, body.ids, out);
       case "memory":
         tables.memory = { used: body.used, limit: body.limit };
         return;
@@ -133,10 +152,15 @@ export class Core {
     const limit = out.weight + tables.policy.stepWeight;
     const spend = (): boolean => (out.weight += RECORD_WEIGHT) <= limit;
     fireTimers(tables, spend, out);
+    meetDeadlines(tables, spend, out);
+    const isDone = (): boolean => tables.agenda.isEmpty && tables.settledTickets.size === 0;
     do {
       tables.agenda.advance(spend);
+      answerTickets(tables, spend, out);
+      tidyJobs(tables, out);
       advanceJobs(tables, out);
-    } while (!tables.agenda.isEmpty && out.weight < limit);
-    return dispatch(tables, out) && tables.agenda.isEmpty;
+    } while (!isDone() && out.weight < limit);
+    reopenDeployments(tables);
+    return dispatch(tables, out) && isDone();
   }
 }

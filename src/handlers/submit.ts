@@ -1,12 +1,12 @@
 import { outputId } from "../protocol/ids.js";
-import type { ObjectId, SpecId } from "../protocol/ids.js";
+import type { Millis, ObjectId, SpecId, TaskId } from "../protocol/ids.js";
 import { pastLimit } from "../protocol/limits.js";
-import type { Call, MessageOf, TaskSpec } from "../protocol/messages.js";
+import type { Call, Delay, MessageOf, TaskSpec } from "../protocol/messages.js";
 import { show } from "../protocol/units.js";
-import type { Job, Spec } from "../state/records.js";
+import type { Job, ObjectRecord, Spec, Task } from "../state/records.js";
 import { newSpec, newTask, specKey } from "../state/rows.js";
 import type { Tables } from "../state/tables.js";
-import { adopt, indexTask } from "../state/tasks.js";
+import { adopt, indexTask, setTaskState } from "../state/tasks.js";
 import { createObject, isKey, lookUp, mayCreate, memoryRefusal, refuse } from "./callers.js";
 import type { Caller } from "./callers.js";
 import { claimKeys } from "./cancelling.js";
@@ -14,31 +14,71 @@ import { awaitInputs } from "./dependencies.js";
 import { onHold } from "./objects.js";
 import type { Outbox } from "./outbox.js";
 
-function internSpec(tables: Tables, job: Job, task: TaskSpec): Spec {
-  let spec = job.specs.get(specKey(task));
-  if (!spec) {
-    spec = tables.specs.add(newSpec(tables.mint<SpecId>(), job, task));
-    job.specs.set(spec.key, spec);
-  }
+/** A call, with its objects looked up. */
+export interface TaskParts extends Pick<Task, "args" | "inputs" | "refs"> {
+  /** It starts no sooner than this. */
+  until: Millis | null;
+}
+
+export function internSpec(tables: Tables, job: Job, task: TaskSpec): Spec {
+  const key = specKey(task);
+  let spec = job.specs.get(key);
+  if (!spec) job.specs.set(key, (spec = tables.specs.add(newSpec(tables.mint<SpecId>(), job, task))));
   return spec;
 }
 
-function outputIds({ id }: Call, returns: number): ObjectId[] {
+function outputIds(id: TaskId, returns: number): ObjectId[] {
   return returns === 1 ? [id] : Array.from({ length: returns }, (_, index) => outputId(id, index));
 }
 
-function specProblem(tables: Tables, job: Job, { name, code, returns }: TaskSpec): string | undefined {
-  if (!job.code.has(code)) return `Task ${show(name)} names code that its job has not shipped.`;
-  return pastLimit(tables.policy.limits, "returns", returns, `Task ${show(name)}`) ?? memoryRefusal(tables, job);
+export function notBefore({ now }: Tables, delay: Delay | undefined): Millis | null {
+  const until = !delay ? now : "wait" in delay ? now + delay.wait : delay.until;
+  return until > now ? until : null;
 }
 
-function callProblem(tables: Tables, job: Job, call: Call): string | undefined {
+/** Why `job` may not call this task, if so. `runner` is the job that would run it. */
+export function specProblem(
+  tables: Tables,
+  job: Job,
+  { name, code, returns }: TaskSpec,
+  runner = job,
+): string | undefined {
+  if (!job.code.has(code)) return `Task ${show(name)} names code that its job has not shipped.`;
+  return pastLimit(tables.policy.limits, "returns", returns, `Task ${show(name)}`) ?? memoryRefusal(tables, runner);
+}
+
+/** The call's parts, or a sentence about why it is refused. */
+export function partsOf(tables: Tables, job: Job, call: Call): TaskParts | string {
   const { limits } = tables.policy;
   if (call.args === null && call.inputs.length === 0) return "A call has no arguments.";
-  return (
+  const inputs =
     pastLimit(limits, "arguments", call.inputs.length - (call.args ? 0 : 1), "A call") ??
-    pastLimit(limits, "queuedTasks", job.unfinished + 1, "With this call the job")
-  );
+    pastLimit(limits, "queuedTasks", job.unfinished + 1, "With this call the job") ??
+    lookUp(tables, call.inputs);
+  if (typeof inputs === "string") return inputs;
+  const refs = lookUp(tables, call.refs);
+  return typeof refs === "string" ? refs : { args: call.args, inputs, refs, until: notBefore(tables, call.delay) };
+}
+
+export function addTask(
+  tables: Tables,
+  id: TaskId,
+  spec: Spec,
+  parent: Task | null,
+  parts: TaskParts,
+  makeOutput: (id: ObjectId) => ObjectRecord,
+  out: Outbox,
+): Task {
+  const task = tables.tasks.add(newTask(id, spec, tables.nextSerial++, parent ? parent.depth + 1 : 0));
+  task.args = parts.args;
+  task.inputs = parts.inputs;
+  task.refs = parts.refs;
+  task.outputs = outputIds(id, spec.task.returns).map(makeOutput);
+  if (parent) adopt(parent, task);
+  indexTask(tables, task);
+  if (parts.until === null) awaitInputs(tables, task, out);
+  else setTaskState(tables, task, { kind: "delayed", until: parts.until });
+  return task;
 }
 
 export function onSubmit(tables: Tables, caller: Caller, message: MessageOf<"submit">, out: Outbox): void {
@@ -50,29 +90,20 @@ export function onSubmit(tables: Tables, caller: Caller, message: MessageOf<"sub
   let spec: Spec | undefined;
 
   for (const call of message.calls) {
-    const ids = outputIds(call, returns);
-    if (!mayCreate(tables, caller, call.id)) {
+    const { id } = call;
+    if (!mayCreate(tables, caller, id)) {
       // A key that has been used gives the same outputs again.
-      if (isKey(caller, call.id)) onHold(tables, caller, { type: "hold", ids });
+      if (isKey(caller, id)) onHold(tables, caller, { type: "hold", ids: outputIds(id, returns) });
       continue;
     }
-    const inputs = common ?? callProblem(tables, job, call) ?? lookUp(tables, call.inputs);
-    const refs = typeof inputs === "string" ? inputs : lookUp(tables, call.refs);
-    if (typeof inputs === "string" || typeof refs === "string") {
-      const same = refused.get(refs as string);
-      if (same) same.push(...ids);
-      else refused.set(refs as string, ids);
+    const parts = common ?? partsOf(tables, job, call);
+    if (typeof parts === "string") {
+      const ids = outputIds(id, returns);
+      if (!refused.get(parts)?.push(...ids)) refused.set(parts, ids);
       continue;
     }
     spec ??= internSpec(tables, job, message.spec);
-    const task = tables.tasks.add(newTask(call.id, spec, tables.nextSerial++, parent ? parent.depth + 1 : 0));
-    task.args = call.args;
-    task.inputs = inputs;
-    task.refs = refs;
-    task.outputs = ids.map((id) => createObject(tables, caller, id, task.id));
-    if (parent) adopt(parent, task);
-    indexTask(tables, task);
-    awaitInputs(tables, task, out);
+    addTask(tables, id, spec, parent, parts, (output) => createObject(tables, caller, output, id), out);
   }
   for (const [problem, ids] of refused) refuse(tables, caller, ids, problem);
 }

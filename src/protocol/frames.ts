@@ -1,4 +1,5 @@
 // What the core says to senders.
+import type { Response } from "./durable.js";
 import type { ErrorRecord } from "./errors.js";
 import type { AllocationId, AttemptId, JobId, Millis, ObjectId, SenderId, TaskId } from "./ids.js";
 import type { Limits } from "./limits.js";
@@ -26,7 +27,8 @@ export interface Inspection {
 /** For user code, whether it runs in a driver or in a task. */
 export type ClientReply =
   | { type: "delivery"; id: ObjectId; delivery: Delivery }
-  | { type: "inspected"; request: number; inspections: Inspection[] };
+  | { type: "inspected"; request: number; inspections: Inspection[] }
+  | { type: "response"; request: number; response: Response; error: ErrorRecord | null };
 
 export interface Unobserved {
   count: number;
@@ -50,6 +52,8 @@ export interface Assignment {
   refs: ObjectId[];
   /** It must not share its executor. */
   alone: boolean;
+  /** In a standing job, the root task to which its keyed calls belong. */
+  keyScope?: TaskId;
 }
 
 export interface RunOrder {
@@ -70,6 +74,7 @@ export type Order =
   | { type: "resumed"; allocation: AllocationId; attempt: AttemptId }
   | { type: "stop"; attempt: AttemptId; force: boolean }
   | { type: "drop"; keys: string[] }
+  | { type: "codeFreed"; hash: string; key: string }
   | { type: "jobEnded"; job: JobId };
 
 export interface Welcome {

@@ -1,4 +1,5 @@
 // What senders say to the core. schemas.ts checks these shapes at the edge; frames.ts has the way back.
+import type { Produced, Request } from "./durable.js";
 import type { ErrorRecord } from "./errors.js";
 import type { Address, AttemptId, Millis, ObjectId, SenderId, TaskId } from "./ids.js";
 import type { Amounts, Labels } from "./resources.js";
@@ -41,7 +42,11 @@ export interface Call {
   inputs: ObjectId[];
   /** Refs nested in the arguments. */
   refs: ObjectId[];
+  delay?: Delay | undefined;
 }
+
+/** A wait counts from when the scheduler has the call; a time is on its clock. */
+export type Delay = { wait: Millis } | { until: Millis };
 
 /** From user code. `by` is the attempt that speaks; a driver's messages have none. */
 export type ClientMessage = { by?: AttemptId | undefined } & (
@@ -55,6 +60,7 @@ export type ClientMessage = { by?: AttemptId | undefined } & (
   | { type: "cancel"; ids: ObjectId[]; force: boolean }
   /** With no ids, the answer only shows that all before it has been handled. */
   | { type: "inspect"; request: number; ids: ObjectId[] }
+  | { type: "request"; request: number; body: Request }
 );
 
 export type DriverMessage =
@@ -104,6 +110,8 @@ export interface InvalidMessage {
   /** The objects that it would have made, where those could be read. */
   ids: ObjectId[];
   by?: AttemptId | undefined;
+  /** Set if its sender waits for a response. */
+  request?: number | undefined;
 }
 
 export type Message = ClientMessage | DriverMessage | NodeMessage | InvalidMessage;
@@ -112,6 +120,8 @@ export type MessageOf<Type extends Message["type"]> = Extract<Message, { type: T
 export interface JobProfile {
   role: "driver";
   name: string;
+  /** Its tenant queue, to which its keys and names belong. */
+  queue: string;
   tags: Labels;
   priority: number;
 }
@@ -158,4 +168,4 @@ export interface StatusQuery {
 }
 
 /** One entry of a partition's inbox. */
-export type Envelope = Hello | Batch | Beat | StatusQuery;
+export type Envelope = Hello | Batch | Beat | StatusQuery | Produced;

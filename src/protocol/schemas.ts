@@ -1,8 +1,11 @@
 // Checks what comes from outside, once. Only replicas load this module.
+import { DEFAULT_QUEUE, LONGEST_KEY, OVERLAPS, QUEUE_PATTERN } from "./durable.js";
+import type { Submission } from "./durable.js";
+import type { AnyTaskOptions } from "./options.js";
 import { z } from "zod";
 import { ERROR_NAMES, messageOf, RejectedError } from "./errors.js";
 import type { ErrorCode } from "./errors.js";
-import { outputId } from "./ids.js";
+import { NAME_PATTERN, outputId } from "./ids.js";
 import type { Address, AttemptId, ObjectId, SenderId } from "./ids.js";
 import { DEFAULT_LIMITS, INLINE_LIMIT, MAX_ENVELOPE_BYTES } from "./limits.js";
 import { PROTOCOL_VERSION } from "./messages.js";
@@ -69,7 +72,14 @@ const spec = z.object({
   priority: z.number(),
   readonly: z.boolean(),
 });
-const call = z.object({ id: newId, args: bytes(INLINE_LIMIT).nullable(), inputs: ids, refs: ids });
+const delay = z.union([z.object({ wait: millis }), z.object({ until: z.number() })]);
+const call = z.object({
+  id: newId,
+  args: bytes(INLINE_LIMIT).nullable(),
+  inputs: ids,
+  refs: ids,
+  delay: delay.optional(),
+});
 const failure = z.object({
   kind: z.enum(["error", "crash", "fatal", "bumped", "stopped"]),
   error,
@@ -83,6 +93,67 @@ function of<Type extends string, Shape extends z.ZodRawShape>(
   return z.object({ ...shape, type: z.literal(type) });
 }
 
+function op<Op extends string, Shape extends z.ZodRawShape>(
+  op: Op,
+  shape: Shape,
+): z.ZodObject<Shape & { op: z.ZodLiteral<Op> }> {
+  return z.object({ ...shape, op: z.literal(op) });
+}
+
+// Long enough for the keys that ingress and schedules make.
+const userKey = z
+  .string()
+  .min(1)
+  .max(LONGEST_KEY + 64);
+const deployment = z.string().regex(NAME_PATTERN);
+// The core parses these itself.
+const taskOptions = z.custom<AnyTaskOptions>((value) => typeof value === "object" && value !== null);
+const timetable = z.object({ cron: name, tz: name, overlap: z.enum(OVERLAPS), ttl: millis });
+const request = z.discriminatedUnion("op", [
+  op("submit", { spec, call, key: userKey.nullable(), ttl: millis, retry: z.boolean() }),
+  op("lookup", { key: userKey, deployment: deployment.nullable() }),
+  op("keep", { name: userKey, id: objectId }),
+  op("drop", { name: userKey }),
+  op("schedule", { name: userKey, timetable, spec, call }),
+  op("unschedule", { name: userKey }),
+  op("deploy", { name: deployment, hash, tasks: z.array(z.tuple([name, taskOptions])), keep: z.int().min(1) }),
+  op("rollback", { name: deployment, version: hash.nullable() }),
+  op("undeploy", { name: deployment }),
+]);
+
+const broker = z.enum(["amqp", "bullmq"]);
+const replyTo = z.object({ broker, queue: name, correlationId: z.string().nullable() });
+const step = z.object({
+  path: z.string(),
+  task: name,
+  options: taskOptions.nullable(),
+  args: z.union([bytes(INLINE_LIMIT), blob]),
+  inputs: z.array(z.union([z.object({ step: count }), z.object({ name: z.string(), path: z.string() })])),
+});
+const submission: z.ZodType<Submission> = z
+  .object({
+    deployment,
+    version: hash.nullable(),
+    key: userKey,
+    fingerprint: name,
+    ttl: millis,
+    retry: z.boolean(),
+    steps: z.array(step),
+    result: count,
+    original: z.object({
+      broker,
+      body: z.instanceof(Uint8Array),
+      messageId: z.string().nullable(),
+      replyTo: replyTo.nullable(),
+    }),
+  })
+  .refine(
+    ({ steps, result }) =>
+      result < steps.length &&
+      steps.every(({ inputs }, at) => inputs.every((input) => !("step" in input) || input.step < at)),
+    "its steps are out of order",
+  );
+
 const by = attempt.optional();
 const message: z.ZodType<Message> = z.discriminatedUnion("type", [
   of("submit", { by, spec, calls: z.array(call) }),
@@ -94,6 +165,7 @@ const message: z.ZodType<Message> = z.discriminatedUnion("type", [
   of("unwatch", { by, ids }),
   of("cancel", { by, ids, force: z.boolean() }),
   of("inspect", { by, request: count, ids }),
+  of("request", { by, request: count, body: request }),
   of("code", { hash, blob }),
   of("upload", { id: newId, refs: ids }),
   of("uploaded", { id: objectId, blob }),
@@ -117,7 +189,13 @@ const message: z.ZodType<Message> = z.discriminatedUnion("type", [
 ]);
 
 const profile = z.discriminatedUnion("role", [
-  z.object({ role: z.literal("driver"), name, tags: labels, priority: z.number() }),
+  z.object({
+    role: z.literal("driver"),
+    name,
+    queue: z.string().regex(QUEUE_PATTERN).default(DEFAULT_QUEUE),
+    tags: labels,
+    priority: z.number(),
+  }),
   z.object({ role: z.literal("node"), name, capacity: amounts, labels }),
 ]);
 const fromSender = { sender, address, confirmed: count };
@@ -132,6 +210,7 @@ const envelope = z.discriminatedUnion("kind", [
   }),
   z.object({ kind: z.literal("beat"), ...fromSender, handled: count }),
   z.object({ kind: z.literal("status"), address }),
+  z.object({ kind: z.literal("produced"), submissions: z.array(submission) }),
 ]);
 /** What every version of the protocol has in its hello. */
 const anyHello = z.object({ kind: z.literal("hello"), protocol: count, address });
@@ -142,6 +221,8 @@ function explain({ issues: [issue] }: z.ZodError): string {
 
 const made = z.object({
   by: by.catch(undefined),
+  type: z.unknown().optional(),
+  request: count.optional().catch(undefined),
   id: newId.optional().catch(undefined),
   calls: z.array(z.object({ id: newId.optional().catch(undefined) })).catch([]),
   spec: z.object({ returns: z.int().min(1).max(DEFAULT_LIMITS.returns) }).catch({ returns: 1 }),
@@ -153,7 +234,13 @@ export function invalidate(raw: unknown, reason: string): InvalidMessage {
   if (!data) return { type: "invalid", reason, ids: [] };
   const roots = [data.id, ...data.calls.map((each) => each.id)].filter((each) => each !== undefined);
   const outputs = roots.flatMap((root) => Array.from({ length: data.spec.returns }, (_, i) => outputId(root, i)));
-  return { type: "invalid", reason, ids: outputs, by: data.by };
+  return {
+    type: "invalid",
+    reason,
+    ids: outputs,
+    by: data.by,
+    ...(data.type === "request" && { request: data.request }),
+  };
 }
 
 function parseMessage(raw: unknown): Message {
@@ -175,7 +262,7 @@ export function openEnvelope(packed: Uint8Array): z.infer<typeof envelope> {
   const hello = (raw as Envelope | null)?.kind === "hello" ? anyHello.safeParse(raw).data : undefined;
   if (hello && hello.protocol !== PROTOCOL_VERSION) {
     // Its profile may have any shape, and the core only answers that the versions differ.
-    return { ...hello, profile: { role: "driver", name: "unknown", tags: [], priority: 0 } };
+    return { ...hello, profile: { role: "driver", name: "unknown", queue: DEFAULT_QUEUE, tags: [], priority: 0 } };
   }
   const result = envelope.safeParse(raw);
   if (!result.success) throw new RejectedError(`The envelope is malformed (${explain(result.error)}).`);

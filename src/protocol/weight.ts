@@ -1,4 +1,5 @@
 // Estimates of packed sizes. They bound batches and commits without packing anything twice.
+import type { Submission } from "./durable.js";
 import type { Call, Message, Output } from "./messages.js";
 
 const ID = 32;
@@ -24,6 +25,8 @@ export function weigh(message: Message): number {
       return message.outputs.reduce((sum, output) => sum + weighOutput(output), RECORD_WEIGHT);
     case "failed":
       return RECORD_WEIGHT + (message.failure.error.cause?.length ?? 0);
+    case "request":
+      return "call" in message.body ? weighCall(message.body.call, message.body.spec.returns) : RECORD_WEIGHT;
     case "all":
       return RECORD_WEIGHT + message.members.length * ID;
     case "log":
@@ -31,4 +34,10 @@ export function weigh(message: Message): number {
     default:
       return RECORD_WEIGHT * ("ids" in message ? Math.max(1, message.ids.length) : 1);
   }
+}
+
+export function weighSubmission({ steps }: Submission): number {
+  const weighStep = ({ args, inputs }: Submission["steps"][number]): number =>
+    2 * RECORD_WEIGHT + inputs.length * ID + (args instanceof Uint8Array ? args.length : 0);
+  return steps.reduce((sum, step) => sum + weighStep(step), RECORD_WEIGHT);
 }

@@ -19,6 +19,8 @@ import { Bell, pause } from "../support/time.js";
 import { Inbox } from "./inbox.js";
 import type { Entry } from "./inbox.js";
 import { Janitor } from "./janitor.js";
+import { Postman } from "./producers/postman.js";
+import type { PostOffice } from "./producers/postman.js";
 import { Quarantine } from "./quarantine.js";
 import { Relay } from "./relay.js";
 
@@ -32,6 +34,7 @@ export interface HolderContext {
   /** A strict connection, for commits. */
   redis: Redis;
   blobs: Blobs;
+  office: PostOffice;
   log: Log;
 }
 
@@ -63,13 +66,16 @@ export class Holder {
       const { core, position } = await this.load();
       const inbox = new Inbox(await connectRedis(settings.redisUrl, "strict"), this.lease, log, this.bell.ring);
       const relay = new Relay(redis, this.lease.keys, log);
+      const postman = new Postman(core.tables, this.context.office, (ids) => inbox.add({ kind: "answered", ids }));
       try {
         await relay.tidy(core.tables);
         inbox.start(position.cursor, Math.min(1000, policy.heartbeat / 3));
-        await this.serve(core, position, inbox, relay);
+        postman.post(core.tables.answers.values());
+        await this.serve(core, position, inbox, relay, postman);
       } finally {
         inbox.close();
         relay.close();
+        postman.close();
       }
     }
   }
@@ -96,7 +102,7 @@ export class Holder {
   }
 
   /** Returns when a step has thrown, and the tables must be loaded again. */
-  private async serve(core: Core, position: Position, inbox: Inbox, relay: Relay): Promise<void> {
+  private async serve(core: Core, position: Position, inbox: Inbox, relay: Relay, postman: Postman): Promise<void> {
     const { redis, blobs, log } = this.context;
     const { lease, quarantine } = this;
     const { tables } = core;
@@ -118,10 +124,11 @@ export class Holder {
 
       quarantine.clear(handled);
       relay.deliver(outcome);
+      postman.post(outcome.answers);
       janitor.tend(outcome);
       for (const { level, text } of outcome.events) log[level](text);
       wakeAt = outcome.wakeAt;
-      const isWorking = tables.attempts.size > 0 || !tables.agenda.isEmpty || janitor.isBusy;
+      const isWorking = tables.attempts.size > 0 || !tables.agenda.isEmpty || janitor.isBusy || postman.isBusy;
       if (isWorking || outcome.letters.length + outcome.orders.length > 0) this.busyAt = performance.now();
     }
   }

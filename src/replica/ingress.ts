@@ -1,5 +1,7 @@
 import type { Redis } from "ioredis";
 import { z } from "zod";
+import { amqpQueueName, consumeAmqp, EXPENDABLE } from "../broker/amqp.js";
+import type { Amqp } from "../broker/amqp.js";
 import { BATCH_QUEUE, consume } from "../broker/bullmq.js";
 import type { Consumer } from "../broker/bullmq.js";
 import { RejectedError } from "../protocol/errors.js";
@@ -10,20 +12,35 @@ import { appendToInbox } from "../store/partition.js";
 import type { Log } from "../support/log.js";
 import type { Settings } from "../support/settings.js";
 
-const parcel = z.object({ partition: z.string().regex(NAME_PATTERN), bytes: z.string() });
+const IN_HAND = 4;
+const parcel = z.object({
+  partition: z.string().regex(NAME_PATTERN),
+  bytes: z.union([z.string(), z.instanceof(Buffer)]),
+});
 
-/** Moves drivers' envelopes from BullMQ to their partitions' inboxes. Every replica does, holder or not. */
-export function startIngress(redis: Redis, settings: Settings, log: Log): Consumer {
-  return consume(settings, BATCH_QUEUE, { concurrency: 4, shared: true }, async (data) => {
+/** Moves drivers' envelopes from the brokers to their partitions' inboxes. Every replica does, holder or not. */
+export function startIngress(redis: Redis, amqp: Amqp | undefined, settings: Settings, log: Log): Consumer {
+  async function forward(data: unknown): Promise<void> {
     try {
       const { data: valid } = parcel.safeParse(data);
       if (!valid) throw new RejectedError(`Its data is not { partition, bytes }.`);
-      const envelope = Buffer.from(valid.bytes, "base64");
+      const envelope = typeof valid.bytes === "string" ? Buffer.from(valid.bytes, "base64") : valid.bytes;
       openEnvelope(envelope);
       await appendToInbox(redis, new PartitionKeys(settings.cluster, valid.partition), envelope);
     } catch (error) {
       if (error instanceof RejectedError) log.warn(`A job of queue "${BATCH_QUEUE}" was rejected. ${error.message}`);
       throw error;
     }
-  });
+  }
+  const fromBullmq = consume(settings, BATCH_QUEUE, { concurrency: IN_HAND, shared: true }, forward);
+  const fromAmqp =
+    amqp &&
+    consumeAmqp(amqp, {
+      queue: amqpQueueName(settings.cluster, BATCH_QUEUE),
+      options: EXPENDABLE,
+      prefetch: IN_HAND,
+      // What fails is dropped, as from BullMQ: its sender repeats it.
+      handle: ({ properties, content }) => forward({ partition: properties.type, bytes: content }).catch(() => {}),
+    });
+  return { close: async () => void (await Promise.all([fromBullmq.close(), fromAmqp?.close()])) };
 }

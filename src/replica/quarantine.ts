@@ -48,6 +48,10 @@ export class Quarantine {
     const { id, body } = entry;
     const reasons = this.culprits.get(id as string);
     if (!reasons) return entry;
+    if (body.kind === "produced" && !reasons.has(null)) {
+      const submissions = body.submissions.map((submission, index) => ({ ...submission, problem: reasons.get(index) }));
+      return { ...entry, body: { ...body, submissions } };
+    }
     if (body.kind !== "batch" || reasons.has(null)) return { ...entry, body: { kind: "quiet" } };
     const messages = body.messages.map((message, index) => {
       const reason = reasons.get(index);

@@ -7,17 +7,19 @@ import type { Consumer } from "../broker/bullmq.js";
 import { messageOf, UsageError } from "../protocol/errors.js";
 import type { Millis } from "../protocol/ids.js";
 import type { Policy } from "../state/tables.js";
-import { identify, listPartitions, signRoster } from "../store/cluster.js";
+import { listPartitions, signRoster } from "../store/cluster.js";
 import { PartitionKeys } from "../store/keys.js";
 import { HANDED_OVER, holderOf, Lease, LEASE } from "../store/lease.js";
-import { connectRedis, serverInfo } from "../store/redis.js";
-import { S3Blobs } from "../store/s3.js";
+import { serverInfo } from "../store/redis.js";
 import type { Log } from "../support/log.js";
 import type { Settings } from "../support/settings.js";
 import { deferred, pause, tryWithin } from "../support/time.js";
+import { openConnections } from "./connections.js";
+import type { Connections } from "./connections.js";
 import { Holder } from "./holder.js";
 import type { HolderContext } from "./holder.js";
 import { startIngress } from "./ingress.js";
+import { Intake } from "./producers/intake.js";
 
 const ROUND: Millis = 200;
 /** A free lock is left this long to a replica that holds fewer. */
@@ -45,32 +47,33 @@ export class Replica {
   private stopped: Promise<void> | undefined;
   private unsettledAt: Millis = performance.now();
 
+  private readonly context: HolderContext;
+  private readonly ingress: Consumer;
+  private readonly intake: Intake;
+
   private constructor(
-    private readonly context: HolderContext,
-    private readonly ingress: Consumer,
-    /** A patient connection, for ingress. */
-    private readonly patient: Redis,
-  ) {}
+    settings: Settings,
+    policy: Policy,
+    log: Log,
+    private readonly connections: Connections,
+  ) {
+    const { redis, patient, blobs, rabbit, office } = connections;
+    this.context = { settings, policy, redis, blobs, office, log };
+    this.ingress = startIngress(patient, rabbit?.consuming, settings, log);
+    this.intake = new Intake(patient, settings, rabbit, office);
+  }
 
   static async start(settings: Settings, policy: Policy, log: Log): Promise<Replica> {
-    const redis = await connectRedis(settings.redisUrl, "strict");
-    let blobs: S3Blobs | undefined;
+    const replica = new Replica(settings, policy, log, await openConnections(settings, log));
     try {
-      await identify(redis, settings.cluster);
-      await warnOfUnsafeRedis(redis, log);
-      blobs = await S3Blobs.open(settings.s3);
-      const patient = await connectRedis(settings.redisUrl, "patient");
-      const replica = new Replica(
-        { settings, policy, redis, blobs, log },
-        startIngress(patient, settings, log),
-        patient,
-      );
+      await warnOfUnsafeRedis(replica.context.redis, log);
       await replica.round();
       void replica.keepBalance();
+      await replica.intake.start();
+      replica.unsettledAt = performance.now();
       return replica;
     } catch (error) {
-      redis.disconnect();
-      blobs?.close();
+      await replica.stop();
       throw error;
     }
   }
@@ -85,7 +88,11 @@ export class Replica {
       (await Promise.race([batches.getWaitingCount(), aborted]).catch(() => 1)) === 0;
     while (!signal.aborted) {
       await pause(ROUND / 2, signal);
-      const busyAt = Math.max(this.unsettledAt, ...[...this.held.values()].map(({ holder }) => holder.busyAt));
+      const busyAt = Math.max(
+        this.unsettledAt,
+        this.intake.busyAt,
+        ...[...this.held.values()].map(({ holder }) => holder.busyAt),
+      );
       if (performance.now() - busyAt > IDLE_AFTER && !signal.aborted && (await isEmpty())) break;
     }
     batches.close().catch(() => {});
@@ -97,14 +104,12 @@ export class Replica {
   }
 
   private async close(): Promise<void> {
-    const { redis, blobs, settings } = this.context;
+    const { redis, settings } = this.context;
     this.stopping.abort();
     const releases = [...this.held.values()].map(({ lease }) => lease.release());
     const resigned = Promise.allSettled([signRoster(redis, settings.cluster, this.id, 0, 0), ...releases]);
-    await Promise.all([tryWithin(1000, resigned), this.ingress.close()]);
-    redis.disconnect();
-    this.patient.disconnect();
-    blobs.close();
+    await Promise.all([tryWithin(1000, resigned), this.ingress.close(), this.intake.close()]);
+    await this.connections.close();
   }
 
   private async keepBalance(): Promise<void> {

@@ -1,4 +1,5 @@
 // Recomputes the books from the rows and names every difference. For tests and `heddle check`, not for scheduling.
+import { pinnedBy, pinningRows } from "./durable.js";
 import { chargeOf } from "./ledger.js";
 import { canonical, isHeld, isSettled, namedBy, sizeOf } from "./objects.js";
 import type { ObjectRecord, Waiter } from "./records.js";
@@ -31,6 +32,7 @@ function* checkObjects(tables: Tables, atRest: boolean): Breaches {
     for (const object of [...task.inputs, ...task.refs, ...task.outputs]) pins.add(object);
     for (const output of task.outputs) outputs.add(output);
   }
+  for (const row of pinningRows(tables)) for (const object of pinnedBy(row)) pins.add(object);
   for (const { state } of tables.objects.values()) {
     for (const named of namedBy(state)) pins.add(named);
     if (state.kind === "failed") failed.add(state.failure.id);
@@ -113,13 +115,34 @@ function* checkTasks(tables: Tables, atRest: boolean): Breaches {
   }
   for (const job of tables.jobs.values()) {
     yield* differs(`The unfinished work of job ${job.id}`, job.unfinished, owned.of(job));
-    if (job.phase !== "ending" && !tables.senders.has(job.id)) yield `Job ${job.id} has no driver.`;
+    if (job.owner === "driver" && job.phase !== "ending" && !tables.senders.has(job.id))
+      yield `Job ${job.id} has no driver.`;
     for (const lane of job.lanes.values()) {
       yield* differs(`The ready work of job ${job.id}`, lane.ready, owned.of(lane));
       if (lane.ready > 0 && job.phase !== "ending" && !tables.backlog.has(lane)) yield `Job ${job.id} is overlooked.`;
     }
   }
   for (const { id, jobs } of tables.code.values()) if (jobs <= 0) yield `No job uses code ${id}, yet it is kept.`;
+}
+
+function* checkDurable(tables: Tables, atRest: boolean): Breaches {
+  for (const { id, job, versions } of tables.deployments.values()) {
+    if (!tables.jobs.holds(job) || job.phase !== "running") yield `Deployment ${id} has no running job.`;
+    for (const { hash } of versions)
+      if (!job.code.has(hash)) yield `Deployment ${id} has lost the code of version ${hash}.`;
+  }
+  for (const { id } of tables.throttles.values())
+    if (!tables.deployments.has(id)) yield `${id} is throttled but not deployed.`;
+  for (const { id, job, spec } of tables.schedules.values()) {
+    if (!tables.jobs.holds(job) || !job.code.has(spec.code)) yield `Schedule ${id} has lost its code.`;
+  }
+  for (const ticket of atRest ? tables.tickets.values() : []) {
+    const end = canonical(ticket.exported[0] ?? ticket.result);
+    const isOpen = ticket.due === null || ticket.waiting.length > 0;
+    if (!isSettled(end)) yield* checkWaiting(`key ${ticket.id}`, ticket, [end], 1);
+    else if (isOpen && !tables.settledTickets.has(ticket))
+      yield `Key ${ticket.id} has its result, but is not answered.`;
+  }
 }
 
 function* checkLedger(tables: Tables): Breaches {
@@ -161,6 +184,7 @@ export function checkInvariants(tables: Tables): string[] {
     ...checkObjects(tables, atRest),
     ...checkTasks(tables, atRest),
     ...checkLedger(tables),
+    ...checkDurable(tables, atRest),
     ...(atRest ? checkWaiters(tables) : []),
   ];
 }

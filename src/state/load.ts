@@ -3,6 +3,8 @@ import type { AllocationId, AttemptId, FailureId, JobId, ObjectId, SenderId, Spe
 import { outputId } from "../protocol/ids.js";
 import type { Amounts, Labels } from "../protocol/resources.js";
 import { unpackRow } from "../protocol/wire.js";
+import { accountPinning, indexKeyed, setDue } from "./durable.js";
+import type { Pinning } from "./durable.js";
 import { laneFor } from "./lanes.js";
 import { charge } from "./ledger.js";
 import { account, indexObject, linkHolder, linkWatch } from "./objects.js";
@@ -107,11 +109,13 @@ export class Loader {
 
   private addObject(id: ObjectId, row: StoredRows["objects"]): void {
     const { tables } = this;
-    const [job, creator, state, attempt, holders, watches, flags] = row;
+    const [job, creator, state, attempt, holders, watches, flags, keyOwner] = row;
     // The job's own string, so that a million rows share it.
     const object = newObject(id, tables.jobs.get(job)?.id ?? job, creator === true ? id : creator);
     object.attempt = attempt;
     object.keyed = (flags & KEYED) !== 0;
+    object.keyOwner = keyOwner;
+    indexKeyed(tables, object);
     object.excused = (flags & EXCUSED) !== 0;
     indexObject(tables, tables.objects.restore(object));
     const standsAlone = state[0] === "pending" && watches.length === 0 && holders.every((holder) => holder === true);
@@ -161,6 +165,11 @@ export class Loader {
     task.state = { kind: "assigned", attempt };
   }
 
+  private addPinning(row: Pinning): void {
+    accountPinning(this.tables, row, 1);
+    if ("due" in row) setDue(this.tables, row, row.due);
+  }
+
   private readonly decoders: { [Name in TableName]: (id: never, row: StoredRows[Name]) => void } = {
     totals: (id: "totals", [finished, failed, transfers, transferBytes]) => {
       this.tables.totals.restore({ id, finished, failed, transfers, transferBytes });
@@ -174,14 +183,16 @@ export class Loader {
       this.tables.code.restore({ id, blob, jobs: 0 });
       this.tables.blobs.add(blob.key);
     },
-    jobs: (id: JobId, [profile, phase, code, unobserved, warned]) => {
-      this.tables.jobs.restore({
+    jobs: (id: JobId, [profile, phase, code, unobserved, warned, owner]) => {
+      const job = this.tables.jobs.restore({
         ...newJob(id, profile),
+        owner,
         phase,
         code: new Set(code),
         unobserved,
         warned: new Set(warned),
       });
+      if (owner === "queue" && phase === "running") this.tables.queueJobs.set(profile.queue, job);
       for (const hash of code) need(this.tables.code, hash, "code").jobs++;
     },
     nodes: (id: SenderId, [profile, joined, state]) => {
@@ -208,5 +219,30 @@ export class Loader {
     attempts: (id: AttemptId, row) => this.addAttempt(id, row),
     outbox: (id: string, [node, frame]) => void this.tables.outbox.restore({ id, node, frame }),
     trash: (id: string) => void this.tables.trash.restore({ id }),
+    deployments: (id: string, [job, versions]) => {
+      this.tables.deployments.restore({ id, job: need(this.tables.jobs, job, "job"), versions });
+    },
+    throttles: (id: string) => void this.tables.throttles.restore({ id }),
+    tickets: (id: string, [job, fingerprint, resultId, exportIds, ttl, due, waiting]) => {
+      const [result, ...exported] = this.objectsOf([resultId, ...exportIds]) as [ObjectRecord];
+      this.addPinning(
+        this.tables.tickets.restore({ kind: "ticket", id, job, fingerprint, result, exported, ttl, due, waiting }),
+      );
+    },
+    answers: (id: string, [key, to, objects, error, original, expires]) => {
+      this.addPinning(
+        this.tables.answers.restore({ id, key, to, objects: this.objectsOf(objects), error, original, expires }),
+      );
+    },
+    names: (id: string, [object]) => {
+      this.addPinning(this.tables.names.restore({ id, object: need(this.tables.objects, object, "object") }));
+    },
+    schedules: (id: string, [jobId, timetable, spec, args, inputs, refs, due, last]) => {
+      const job = need(this.tables.jobs, jobId, "job");
+      const named = { inputs: this.objectsOf(inputs), refs: this.objectsOf(refs) };
+      this.addPinning(
+        this.tables.schedules.restore({ kind: "schedule", id, job, timetable, spec, args, ...named, due, last }),
+      );
+    },
   };
 }

@@ -6,6 +6,7 @@ import type { Address, AllocationId, AttemptId, FailureId, Millis, SenderId, Spe
 import type { JobId, NodeId, ObjectId, TaskId } from "../protocol/ids.js";
 import type { Blob, JobProfile, NodeProfile, TaskSpec } from "../protocol/messages.js";
 import type { Amounts, Labels } from "../protocol/resources.js";
+import type { Schedule, Ticket } from "./durable.js";
 import type { Lane } from "./lanes.js";
 
 /** Shared by the many rows whose list is empty. */
@@ -45,6 +46,8 @@ export interface Job extends Holdings {
   readonly kind: "job";
   readonly id: JobId;
   readonly profile: JobProfile;
+  /** A job that no driver owns is a standing one. */
+  readonly owner: "driver" | "deployment" | "queue";
   /** `finishing` waits for its tasks; `ending` cancels them. */
   phase: "running" | "finishing" | "ending";
   readonly code: Set<string>;
@@ -59,6 +62,9 @@ export interface Job extends Holdings {
   readonly lanes: Map<Shape, Lane>;
   /** A moving average of run times by task name. */
   readonly durations: Map<string, Millis>;
+  readonly schedules: Set<Schedule>;
+  /** Its tickets and schedules. */
+  claims: number;
   unfinished: number;
   allocations: number;
   /** When it last got an allocation, as a serial, so that equal jobs take turns. */
@@ -172,6 +178,8 @@ export interface Task {
   // derived
   outputs: readonly ObjectRecord[];
   children: Set<Task> | null;
+  /** Its topmost ancestor, once that has been looked for. */
+  root: Task | null;
 }
 
 export interface Attempt extends Holdings {
@@ -240,6 +248,8 @@ export interface ObjectRecord {
   watches: readonly Watch[];
   /** Its key holds it until its job ends. */
   keyed: boolean;
+  /** In a standing job, the root task with which its key ends. */
+  keyOwner: TaskId | null;
   /** Should it fail, another failure already speaks for it. */
   excused: boolean;
   // derived
@@ -263,8 +273,8 @@ export interface Watch {
   wantsValue: boolean;
 }
 
-/** A task, a list or a watch, each waiting for an object to settle. */
-export type Waiter = Task | ObjectRecord | Watch;
+/** A task, a list, a watch or a ticket, each waiting for an object to settle. */
+export type Waiter = Task | ObjectRecord | Watch | Ticket;
 
 /** A blob that nothing names, until a replica has deleted it. */
 export interface Trash {

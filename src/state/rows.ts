@@ -15,6 +15,7 @@ export function newJob(id: JobId, profile: JobProfile): Job {
     kind: "job",
     id,
     profile,
+    owner: "driver",
     phase: "running",
     code: new Set(),
     unobserved: { count: 0, errors: [] },
@@ -27,6 +28,8 @@ export function newJob(id: JobId, profile: JobProfile): Job {
     specs: new Map(),
     lanes: new Map(),
     durations: new Map(),
+    schedules: new Set(),
+    claims: 0,
     unfinished: 0,
     allocations: 0,
     turn: 0,
@@ -71,6 +74,7 @@ export function newObject(id: ObjectId, job: JobId, creator: TaskId | null): Obj
     holders: NONE,
     watches: NONE,
     keyed: false,
+    keyOwner: null,
     excused: false,
     pins: 0,
     waiters: null,
@@ -94,5 +98,6 @@ export function newTask(id: TaskId, spec: Spec, serial: number, depth: number): 
     usesKeys: false,
     outputs: NONE,
     children: null,
+    root: null,
   };
 }

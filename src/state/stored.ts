@@ -1,4 +1,5 @@
 // The stored form of each table: a Redis hash from id to a MessagePack array. New fields go at the end of a row.
+import type { Original, ReplyTo, Timetable, Version } from "../protocol/durable.js";
 import type { ErrorRecord } from "../protocol/errors.js";
 import type { OrderFrame, Unobserved } from "../protocol/frames.js";
 import type { Address, AllocationId, AttemptId, FailureId, Millis, SpecId } from "../protocol/ids.js";
@@ -32,7 +33,14 @@ export interface StoredRows {
   senders: [address: Address, heartbeat: Millis, handled: number, sent: number];
   departures: [at: Millis, error: ErrorRecord];
   code: [blob: Blob];
-  jobs: [profile: JobProfile, phase: Job["phase"], code: string[], unobserved: Unobserved, warned: string[]];
+  jobs: [
+    profile: JobProfile,
+    phase: Job["phase"],
+    code: string[],
+    unobserved: Unobserved,
+    warned: string[],
+    owner: Job["owner"],
+  ];
   nodes: [profile: NodeProfile, joined: number, state: Node["state"]];
   specs: [job: JobId, task: TaskSpec];
   failures: [job: JobId, error: ErrorRecord, observed: boolean];
@@ -45,6 +53,7 @@ export interface StoredRows {
     holders: StoredHolder[],
     watches: [holder: StoredHolder, wantsValue: boolean][],
     flags: number,
+    keyOwner: TaskId | null,
   ];
   tasks: [
     spec: SpecId,
@@ -70,6 +79,36 @@ export interface StoredRows {
   ];
   outbox: [node: NodeId, frame: OrderFrame];
   trash: [];
+  deployments: [job: JobId, versions: Version[]];
+  throttles: [];
+  tickets: [
+    job: JobId,
+    fingerprint: string,
+    result: ObjectId,
+    exported: ObjectId[],
+    ttl: Millis,
+    due: Millis | null,
+    waiting: ReplyTo[],
+  ];
+  answers: [
+    key: string,
+    to: ReplyTo | null,
+    objects: ObjectId[],
+    error: ErrorRecord | null,
+    original: Original | null,
+    expires: Millis,
+  ];
+  names: [object: ObjectId];
+  schedules: [
+    job: JobId,
+    timetable: Timetable,
+    spec: TaskSpec,
+    args: Uint8Array | null,
+    inputs: ObjectId[],
+    refs: ObjectId[],
+    due: Millis | null,
+    last: string | null,
+  ];
 }
 
 export type TableName = keyof StoredRows;
@@ -103,7 +142,7 @@ const ENCODERS: { [Name in TableName]: (row: RowOf<Name>) => StoredRows[Name] } 
   senders: (row) => [row.address, row.heartbeat, row.handled, row.sent],
   departures: (row) => [row.at, row.error],
   code: (row) => [row.blob],
-  jobs: (row) => [row.profile, row.phase, [...row.code], row.unobserved, [...row.warned]],
+  jobs: (row) => [row.profile, row.phase, [...row.code], row.unobserved, [...row.warned], row.owner],
   nodes: (row) => [row.profile, row.joined, row.state],
   specs: (row) => [row.job.id, row.task],
   failures: (row) => [row.job, row.error, row.observed],
@@ -116,6 +155,7 @@ const ENCODERS: { [Name in TableName]: (row: RowOf<Name>) => StoredRows[Name] } 
     row.holders.map(({ id }) => id === row.job || id),
     row.watches.map(({ holder, wantsValue }) => [holder.id === row.job || holder.id, wantsValue]),
     (row.keyed ? KEYED : 0) | (row.excused ? EXCUSED : 0),
+    row.keyOwner,
   ],
   tasks: (row) => [
     row.spec.id,
@@ -134,6 +174,21 @@ const ENCODERS: { [Name in TableName]: (row: RowOf<Name>) => StoredRows[Name] } 
   attempts: (row) => [row.task.id, row.node.id, row.frame, row.allocation?.id ?? null, row.phase, row.progress],
   outbox: (row) => [row.node, row.frame],
   trash: () => [],
+  deployments: (row) => [row.job.id, row.versions],
+  throttles: () => [],
+  tickets: (row) => [row.job, row.fingerprint, row.result.id, idsOf(row.exported), row.ttl, row.due, row.waiting],
+  answers: (row) => [row.key, row.to, idsOf(row.objects), row.error, row.original, row.expires],
+  names: (row) => [row.object.id],
+  schedules: (row) => [
+    row.job.id,
+    row.timetable,
+    row.spec,
+    row.args,
+    idsOf(row.inputs),
+    idsOf(row.refs),
+    row.due,
+    row.last,
+  ],
 };
 
 /** In the order in which they are loaded. */

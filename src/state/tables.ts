@@ -5,6 +5,7 @@ import { DEFAULT_LIMITS } from "../protocol/limits.js";
 import type { Limits } from "../protocol/limits.js";
 import { MIB } from "../protocol/units.js";
 import { Agenda } from "./agenda.js";
+import type { Answer, Deployment, KeptName, Schedule, Throttle, Ticket } from "./durable.js";
 import type { Lane } from "./lanes.js";
 import type { Alias, Allocation, Attempt, Code, Departure, Failure, Job, Node, ObjectRecord } from "./records.js";
 import type { OutboxEntry, Sender, Shape, Spec, Task, TaskState, Totals, Trash } from "./records.js";
@@ -22,6 +23,8 @@ export interface Policy {
   limits: Limits;
   /** A driver's new work waits while its unfinished tasks' arguments are this large. */
   jobCredit: number;
+  /** A deployment's new messages wait while it has this many unfinished tasks. */
+  deploymentCredit: number;
   /** Values and work for a sender wait while it has this much unread. */
   replyCredit: number;
   /** The weight at which each part of a step (inputs, cascades, dispatch) stops. */
@@ -34,6 +37,7 @@ export const DEFAULT_POLICY: Policy = {
   missedHeartbeats: 5,
   limits: DEFAULT_LIMITS,
   jobCredit: 256 * MIB,
+  deploymentCredit: 200_000,
   replyCredit: 8 * MIB,
   stepWeight: 2 * MIB,
 };
@@ -70,6 +74,12 @@ export class Tables {
   readonly attempts = new Table<AttemptId, Attempt>();
   readonly outbox = new Table<string, OutboxEntry>();
   readonly trash = new Table<string, Trash>();
+  readonly deployments = new Table<string, Deployment>();
+  readonly throttles = new Table<string, Throttle>();
+  readonly tickets = new Table<string, Ticket>();
+  readonly answers = new Table<string, Answer>();
+  readonly names = new Table<string, KeptName>();
+  readonly schedules = new Table<string, Schedule>();
   readonly totals = new Table<"totals", Totals>();
 
   readonly addresses = new Map<Address, Sender>();
@@ -86,6 +96,17 @@ export class Tables {
   readonly contested = new Set<Node>();
   /** Loaded objects whose stored rows still name a holder or a node that is gone. */
   readonly outdated = new Set<ObjectRecord>();
+  /** When tickets expire and schedules fire. One is void once its row has another `due`. */
+  readonly deadlines = new TinyQueue<{ at: Millis; row: Ticket | Schedule }>([], (a, b) => a.at - b.at);
+  /** Tickets whose work has ended, or that have a new copy to answer. */
+  readonly settledTickets = new Set<Ticket>();
+  /** The standing job of each tenant queue that has one. */
+  readonly queueJobs = new Map<string, Job>();
+  /** Standing jobs that may have code that they no longer need. */
+  readonly untidy = new Set<Job>();
+  /** Keyed objects of standing jobs by their root task, and the roots whose rows have gone. */
+  readonly keyedUnder = new Map<TaskId, ObjectRecord[]>();
+  readonly spentRoots: { id: TaskId; job: JobId }[] = [];
   /** The keys of all blobs that a row names. */
   readonly blobs = new Set<string>();
   readonly taskCounts: Record<TaskState["kind"], number> = {

@@ -10,7 +10,7 @@ import type { Tables } from "./tables.js";
 type Kind = TaskState["kind"];
 
 const TRANSITIONS: Record<Kind, readonly Kind[]> = {
-  waiting: ["ready", "finished"],
+  waiting: ["ready", "delayed", "finished"],
   ready: ["assigned", "finished"],
   assigned: ["waiting", "delayed", "finished"],
   delayed: ["waiting", "finished"],
@@ -82,7 +82,9 @@ export function removeTask(tables: Tables, task: Task): void {
   task.parent?.children?.delete(task);
   spec.job.tasks.delete(task);
   spec.job.storedBytes -= RECORD_WEIGHT;
+  if (tables.keyedUnder.has(task.id)) tables.spentRoots.push({ id: task.id, job: spec.job.id });
   if (--spec.tasks > 0) return;
+  if (spec.job.owner !== "driver") tables.untidy.add(spec.job);
   tables.specs.delete(spec);
   spec.job.specs.delete(spec.key);
 }

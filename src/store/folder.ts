@@ -25,6 +25,10 @@ export class FolderBlobs implements Blobs {
     return this.found(key, link(this.path(key), path));
   }
 
+  async downloadExternal(url: string): Promise<void> {
+    throw new ObjectLostError(`An embedded cluster has no S3 to read ${url} from.`);
+  }
+
   async delete(keys: string[]): Promise<void> {
     await Promise.all(keys.map((key) => rm(this.path(key), { force: true })));
   }

@@ -1,9 +1,18 @@
 import type { Address } from "../protocol/ids.js";
 import type { TableName } from "../state/stored.js";
 
+type ClusterKey = "identity" | "partitions" | "replicas" | "deployments" | "holding" | "deadLetters";
+
 /** The few keys that all partitions of a cluster share. */
-export function clusterKeys(cluster: string): Record<"identity" | "partitions" | "replicas", string> {
-  return { identity: `${cluster}:cluster`, partitions: `${cluster}:partitions`, replicas: `${cluster}:replicas` };
+export function clusterKeys(cluster: string): Record<ClusterKey, string> {
+  return {
+    identity: `${cluster}:cluster`,
+    partitions: `${cluster}:partitions`,
+    replicas: `${cluster}:replicas`,
+    deployments: `${cluster}:deployments`,
+    holding: `${cluster}:holding`,
+    deadLetters: `${cluster}:dead-letters`,
+  };
 }
 
 /** One partition's keys. They share a hash tag, so that one script can write them all. */

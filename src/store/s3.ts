@@ -124,6 +124,29 @@ export class S3Blobs implements Blobs {
     return this.call(() => pipeline(this.chunks(blob, signal), createWriteStream(path, { highWaterMark: 4 * MIB })));
   }
 
+  downloadExternal(url: string, path: string, abortSignal?: AbortSignal): Promise<void> {
+    const [, Bucket, Key] = /^s3:\/\/([^/]+)\/(.+)$/s.exec(url) ?? [];
+    return this.call(async () => {
+      const { Body } = await this.client
+        .send(new GetObjectCommand({ Bucket, Key }), { abortSignal })
+        .catch((error: Error) => {
+          const status = statusOf(error) ?? 500;
+          if (status >= 500 || status === 408 || status === 429) throw error;
+          throw new ObjectLostError(
+            `${url} cannot be read (${error.name}): check the address and the node's access to it.`,
+          );
+        });
+      await pipeline(Body as Readable, createWriteStream(path));
+    });
+  }
+
+  /** An address at which anybody can read the blob for the next `seconds`. */
+  async signedUrl({ key }: Blob, contentType: string, seconds: number): Promise<string> {
+    const { getSignedUrl } = await import("@aws-sdk/s3-request-presigner");
+    const command = new GetObjectCommand({ ...this.bucket, Key: key, ResponseContentType: contentType });
+    return getSignedUrl(this.client, command, { expiresIn: seconds });
+  }
+
   async delete(keys: string[]): Promise<void> {
     for (let first = 0; first < keys.length; first += KEYS_PER_DELETE) {
       const Objects = keys.slice(first, first + KEYS_PER_DELETE).map((Key) => ({ Key }));

@@ -19,6 +19,8 @@ export interface Blobs {
   put(blob: Blob, source: Uint8Array | string, signal?: AbortSignal): Promise<void>;
   get(blob: Blob, signal?: AbortSignal): Promise<Uint8Array>;
   download(blob: Blob, path: string, signal?: AbortSignal): Promise<void>;
+  /** Copies a user's own `s3://` object to a file. */
+  downloadExternal(url: string, path: string, signal?: AbortSignal): Promise<void>;
   delete(keys: string[]): Promise<void>;
   list(prefix: string): AsyncIterable<ListedBlob[]>;
   close(): void;

@@ -37,6 +37,10 @@ function neededBy(message: Message): ObjectId[] {
   switch (message.type) {
     case "submit":
       return message.calls.flatMap(({ inputs, refs }) => [...inputs, ...refs]);
+    case "request": {
+      const { body } = message;
+      return "call" in body ? [...body.call.inputs, ...body.call.refs] : "id" in body ? [body.id] : [];
+    }
     case "put":
       return message.value.refs;
     case "upload":

@@ -22,6 +22,7 @@ export function readPolicy(env: Environment, algorithm: Algorithm = DEFAULT_POLI
     heartbeat: parsedSetting(env, "HEDDLE_HEARTBEAT", parseDuration, DEFAULT_POLICY.heartbeat),
     missedHeartbeats: parsedSetting(env, "HEDDLE_MISSED_HEARTBEATS", atLeast(2), DEFAULT_POLICY.missedHeartbeats),
     jobCredit: Math.max(1, parsedSetting(env, "HEDDLE_JOB_CREDIT", parseSize, DEFAULT_POLICY.jobCredit)),
+    deploymentCredit: parsedSetting(env, "HEDDLE_DEPLOYMENT_CREDIT", atLeast(1), DEFAULT_POLICY.deploymentCredit),
     limits: {
       arguments: limit("arguments"),
       returns: limit("returns"),

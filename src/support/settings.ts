@@ -1,6 +1,6 @@
 import { UsageError } from "../protocol/errors.js";
 import { NAME_PATTERN } from "../protocol/ids.js";
-import { show } from "../protocol/units.js";
+import { MIB, parseSize, show } from "../protocol/units.js";
 
 export type Environment = Record<string, string | undefined>;
 
@@ -45,6 +45,8 @@ export interface Settings {
   redisUrl: string;
   amqpUrl: string | undefined;
   s3: S3Settings;
+  /** The largest producer's message that a replica takes. */
+  maxMessageSize: number;
 }
 
 /** Tasks do not get these. */
@@ -125,5 +127,6 @@ export function readSettings(env: Environment, options: ServiceOptions = {}): Se
     redisUrl: checkUrl(redisUrl, "HEDDLE_REDIS_URL", "redis://localhost:6379"),
     amqpUrl: checkUrl(options.amqpUrl ?? setting(env, "HEDDLE_AMQP_URL"), "HEDDLE_AMQP_URL", "amqp://localhost:5672"),
     s3: readS3(env, options),
+    maxMessageSize: Math.min(16 * MIB, parsedSetting(env, "HEDDLE_MAX_MESSAGE_SIZE", parseSize, 4 * MIB)),
   };
 }

@@ -74,6 +74,7 @@ export type Report =
   | (Omit<MessageOf<"log">, "attempt"> & { attempt: AttemptId | null })
   /** Asks for a blob to be in the cache, and to stay there until `read`. */
   | { type: "fetch"; attempt: AttemptId; request: number; content: BlobContent }
+  | { type: "download"; attempt: AttemptId; request: number; url: string; path: string }
   | { type: "read"; attempt: AttemptId; key: string }
   | { type: "status"; request: number }
   /** Its state is in doubt, so it should get no more work. */

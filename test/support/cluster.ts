@@ -4,8 +4,10 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Redis } from "ioredis";
 import { inject } from "vitest";
+import { Amqp } from "../../src/broker/amqp.js";
 import { clusterStatus } from "../../src/replica/status.js";
 import { S3Blobs } from "../../src/store/s3.js";
+import { SILENT } from "../../src/support/log.js";
 import { readSettings } from "../../src/support/settings.js";
 import { heddle, until } from "./processes.js";
 
@@ -20,9 +22,9 @@ export class TestCluster {
   readonly redis;
   private readonly children = [];
 
-  /** `env` adds settings, or replaces the shared services with private ones. */
-  constructor(env = {}) {
-    this.env = { ...inject("services"), HEDDLE_CLUSTER: this.name, ...env };
+  /** `env` adds settings, or replaces the shared services with private ones. RabbitMQ is used only with `amqp`. */
+  constructor(env = {}, amqp = false) {
+    this.env = { ...inject("services"), ...(!amqp && { HEDDLE_AMQP_URL: "" }), HEDDLE_CLUSTER: this.name, ...env };
     this.settings = readSettings(this.env);
     this.redis = new Redis(this.settings.redisUrl, { lazyConnect: true, retryStrategy: () => 100 }).on(
       "error",
@@ -31,8 +33,8 @@ export class TestCluster {
   }
 
   /** `nodes` has each node's flags, as `{ name, cpus, flags }`. */
-  static async start({ schedulers = 1, nodes = [{}], env = {}, schedulerFlags = [] } = {}) {
-    const cluster = new TestCluster(env);
+  static async start({ schedulers = 1, nodes = [{}], env = {}, schedulerFlags = [], amqp = false } = {}) {
+    const cluster = new TestCluster(env, amqp);
     try {
       await Promise.all(Array.from({ length: schedulers }, () => cluster.addScheduler({ flags: schedulerFlags })));
       await Promise.all(nodes.map((node) => cluster.addNode(node)));
@@ -100,8 +102,16 @@ export class TestCluster {
       const keys = await this.keys();
       if (keys.length > 0) await this.redis.unlink(keys);
     }
+    if (this.settings.amqpUrl === inject("services").HEDDLE_AMQP_URL) await this.deleteQueues();
     this.redis.disconnect();
     rmSync(this.dir, { recursive: true, force: true, maxRetries: 3 });
+  }
+
+  private async deleteQueues() {
+    const amqp = new Amqp(this.settings.amqpUrl, SILENT);
+    const channel = await amqp.channel();
+    for (const name of ["submit", "batches"]) await channel.deleteQueue(`${this.name}.${name}`);
+    await amqp.close();
   }
 
   private async addDaemon(list, args, env) {

@@ -1,4 +1,5 @@
-import { rmSync } from "node:fs";
+import { mkdtempSync, rmSync, statSync } from "node:fs";
+import { basename, join } from "node:path";
 import { checkFraction } from "../../client/context.js";
 import type { RunningTask, TaskContext } from "../../client/context.js";
 import type { Runtime, TaskConfig } from "../../client/runtime.js";
@@ -62,6 +63,10 @@ export class Attempt implements Runtime, RunningTask {
     return (this.madeContext ??= this.makeContext());
   }
 
+  get keyScope(): string | undefined {
+    return this.assignment.keyScope;
+  }
+
   get isStopped(): boolean {
     return this.aborter?.signal.aborted === true;
   }
@@ -98,6 +103,16 @@ export class Attempt implements Runtime, RunningTask {
     }
     await workspace.line.ask((request) => ({ type: "fetch", attempt, request, content }));
     return workspace.readCached(key).finally(() => this.report({ type: "read", attempt, key }));
+  }
+
+  /** Has the node copy an `s3://` object into the attempt's folder. */
+  async download(url: string): Promise<{ path: string; size: number }> {
+    const name = basename(url)
+      .replace(/^\.{1,2}$|\0/g, "_")
+      .slice(-60);
+    const path = join(mkdtempSync(join(this.context.dir, "input-")), name);
+    await this.workspace.line.ask((request) => ({ type: "download", attempt: this.id, request, url, path }));
+    return { path, size: statSync(path).size };
   }
 
   waiting<T>(promise: Promise<T>): Promise<T> {

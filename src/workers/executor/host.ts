@@ -6,7 +6,7 @@ import { show } from "../../protocol/units.js";
 import type { Setup } from "../protocol.js";
 
 /** Gives shipped code the SDK, and the packages that could not be bundled. */
-export function installHost(sdk: object, { installations, nodeName }: Setup): void {
+export function installHost(sdk: object, { installations, nodeName }: Pick<Setup, "installations" | "nodeName">): void {
   const requires = [...installations.map((folder) => join(folder, "index.js")), import.meta.url].map((from) =>
     createRequire(from),
   );

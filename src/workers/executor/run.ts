@@ -2,8 +2,10 @@
 import { runningTask } from "../../client/context.js";
 import { materialize } from "../../client/reading.js";
 import { declaredTasks } from "../../client/task.js";
-import { encodeResult, joinArguments } from "../../client/writing.js";
-import type { Arguments } from "../../client/writing.js";
+import { encodeResult } from "../../client/writing.js";
+import { joinArguments, setAt } from "../../protocol/arguments.js";
+import type { Arguments } from "../../protocol/arguments.js";
+import { EXPORT_TASK } from "../../protocol/durable.js";
 import { RejectedError } from "../../protocol/errors.js";
 import type { Content } from "../../protocol/frames.js";
 import type { Output } from "../../protocol/messages.js";
@@ -12,17 +14,27 @@ import { namesAlong, recordThrown } from "../../protocol/thrown.js";
 import { failureAround } from "../failures.js";
 import type { FileValue, Report } from "../protocol.js";
 import type { Attempt } from "./attempt.js";
+import { exportValue } from "./export.js";
 import type { Workspace } from "./workspace.js";
 
 /** Beyond this much in one report, even small results go to the blob store. */
 const INLINE_BUDGET = 4 * MIB;
+
+async function withFiles(attempt: Attempt, values: unknown[], files: NonNullable<Arguments[2]>): Promise<unknown[]> {
+  for (const [place, url] of files) setAt(values, place, await attempt.download(url));
+  return values;
+}
 
 function readArguments(workspace: Workspace, attempt: Attempt): unknown[] | Promise<unknown[]> {
   const { args, inputs, refs } = attempt.assignment;
   const contents: Content[] = args ? [...inputs, { kind: "inline", bytes: args, refs }] : inputs;
   const share = attempt.spec.readonly && args ? workspace.shared.share : undefined;
   const values = materialize(attempt.scope, contents, { origin: "argument", share });
-  const join = (all: unknown[]): unknown[] => joinArguments(all.pop() as Arguments, all);
+  const join = (all: unknown[]): unknown[] | Promise<unknown[]> => {
+    const parts = all.pop() as Arguments;
+    const joined = joinArguments(parts, all);
+    return parts[2]?.length ? withFiles(attempt, joined, parts[2]) : joined;
+  };
   return Array.isArray(values) ? join(values) : values.then(join);
 }
 
@@ -59,7 +71,12 @@ function trimStack(thrown: unknown): void {
 async function perform(workspace: Workspace, attempt: Attempt, inlineLimit: number): Promise<Report> {
   const { id, spec } = attempt;
   const started = performance.now();
-  const fn = declaredTasks.get(spec.name);
+  if (spec.name === EXPORT_TASK) {
+    const [value] = await materialize(attempt.scope, attempt.assignment.inputs, { origin: "argument" });
+    const outputs = exportValue(workspace, value);
+    return { type: "finished", attempt: id, millis: performance.now() - started, outputs };
+  }
+  const fn = declaredTasks.get(spec.name)?.fn;
   if (!fn) {
     throw new RejectedError(
       `Task ${show(spec.name)} is unknown to the shipped code: declare it at the top level of a module.`,

@@ -4,6 +4,7 @@ import type { AttemptId } from "../../protocol/ids.js";
 import type { AttemptFailure, Message } from "../../protocol/messages.js";
 import { show } from "../../protocol/units.js";
 import type { Batcher } from "../../support/batcher.js";
+import { patiently } from "../../support/blobs.js";
 import type { Admission, Link } from "../../support/link.js";
 import type { Log } from "../../support/log.js";
 import { failureAround } from "../failures.js";
@@ -84,6 +85,9 @@ export class Governor {
       case "drop":
         this.cache.drop(order.keys);
         return this.pool.dropShared(order.keys);
+      case "codeFreed":
+        this.pool.endCode(order.hash);
+        return this.inputs.endCode(order.key);
       case "jobEnded":
         this.pool.endJob(order.job);
         return this.inputs.endJob(order.job);
@@ -153,11 +157,24 @@ export class Governor {
         return reporter.print(work, report);
       case "fetch":
         return this.answer(executor, report.request, Promise.resolve(this.inputs.pin(work, report.content)));
+      case "download":
+        return this.answer(executor, report.request, this.download(executor, report.url, report.path));
       case "read":
         return this.inputs.unpin(work, report.key);
       default:
         return reporter.say(work, report satisfies Message);
     }
+  }
+
+  /** An executor has no credentials of its own. The download ends with it. */
+  private download({ process }: Executor, url: string, path: string): Promise<void> {
+    const { link, log } = this.parts;
+    const signal = process.signal;
+    return patiently(
+      () => link.blobs.downloadExternal(url, path, signal),
+      signal,
+      ({ message }) => log.warn(message),
+    );
   }
 
   private answer({ process }: Executor, request: number, result: ReturnType<Link["status"]> | Promise<void>): void {

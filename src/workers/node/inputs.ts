@@ -36,6 +36,11 @@ export class Inputs {
     for (const key of keys) this.cache.unpin(key);
   }
 
+  endCode(key: string): void {
+    this.cache.drop([key]);
+    for (const pinned of this.code.values()) if (pinned.delete(key)) this.cache.unpin(key);
+  }
+
   private codeFor({ job, code }: RunOrder): Promise<void> | undefined {
     let pinned = this.code.get(job);
     if (!pinned) this.code.set(job, (pinned = new Map()));

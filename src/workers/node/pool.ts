@@ -75,6 +75,10 @@ export class Pool {
     for (const executor of this.executors) if (executor.job === job) this.retire(executor);
   }
 
+  endCode(hash: string): void {
+    for (const executor of this.executors) if (executor.pool.endsWith(` ${hash}`)) this.retire(executor);
+  }
+
   dropShared(keys: string[]): void {
     for (const { shares, process } of this.executors) if (shares) process.send({ type: "drop", keys });
   }

@@ -31,6 +31,9 @@ export class ExecutorProcess {
   events: ProcessEvents = { report() {}, output() {}, exit() {} };
   readonly exited: Promise<void>;
   hasExited = false;
+  private readonly life = new AbortController();
+  /** Aborts when it has exited. */
+  readonly signal: AbortSignal = this.life.signal;
   private readonly child: ChildProcess;
   private tail = "";
   private fault: string | undefined;
@@ -51,6 +54,7 @@ export class ExecutorProcess {
       const end = (how: string): void => {
         if (this.hasExited) return;
         this.hasExited = true;
+        this.life.abort();
         for (const pipe of child.stdio ?? []) pipe?.destroy();
         this.events.exit(this.fault ?? how);
         resolve();

@@ -1,10 +1,10 @@
 // Checks users' options, once, and turns them into what the core is told.
-import { UsageError } from "../protocol/errors.js";
-import type { TaskSpec } from "../protocol/messages.js";
-import { byName, CPU, MEMORY, parseAmount } from "../protocol/resources.js";
-import type { Amounts, Labels } from "../protocol/resources.js";
-import { parseCount, parseDuration, show } from "../protocol/units.js";
-import type { Duration, Size } from "../protocol/units.js";
+import { UsageError } from "./errors.js";
+import type { Delay, TaskSpec } from "./messages.js";
+import { byName, CPU, MEMORY, parseAmount } from "./resources.js";
+import type { Amounts, Labels } from "./resources.js";
+import { parseCount, parseDuration, show } from "./units.js";
+import type { Duration, Size } from "./units.js";
 
 const MAX_PAIRS = 200;
 
@@ -27,6 +27,8 @@ export interface TaskOptions {
   timeout?: Duration;
   /** Higher goes first within a job. Default 0. */
   priority?: number;
+  /** It starts no sooner than this long after its submission, or than this time. */
+  delay?: Duration | Date;
   /** The same key in the same job gives the same refs and runs once. */
   key?: string;
   /** It will not change its arguments, so large ones may be shared between calls. Default false. */
@@ -36,7 +38,7 @@ export interface TaskOptions {
 export type AnyTaskOptions = TaskOptions & { returns?: number };
 
 /** These belong to one call, not to the spec that calls share. */
-export const CALL_OPTIONS = ["key"];
+export const CALL_OPTIONS = ["key", "delay"];
 const TASK_OPTIONS = [
   ...[
     "cpu",
@@ -137,6 +139,11 @@ function parseRetryOn(value: TaskOptions["retryOn"] = false, what: string): Task
     typeof name === "number" || (typeof name === "string" && /^.{1,200}$/.test(name));
   const isList = Array.isArray(value) && value.length <= MAX_PAIRS && value.every(isName);
   return expect<unknown[]>(value, isList, what, "true, or a list of error names and codes").map(String);
+}
+
+export function parseDelay(delay: unknown, what: string): Delay | undefined {
+  if (!(delay instanceof Date)) return delay === undefined ? undefined : { wait: parseDuration(delay, what) };
+  return { until: expect<Date>(delay, !Number.isNaN(+delay), what, "a duration or a valid Date").getTime() };
 }
 
 export function optionOf(task: string): (option: string) => string {

@@ -1,0 +1,68 @@
+// The commands for deployments and producers' messages.
+import { Argument } from "commander";
+import type { Command } from "commander";
+import { parseQueue } from "../../protocol/durable.js";
+import { parseCount } from "../../protocol/units.js";
+import { parseName } from "../../support/settings.js";
+
+export function addProducerCommands(heddle: Command, exit: (code: number) => void): void {
+  const named = (flag: string) => (text: string) => parseName(text, flag);
+
+  heddle
+    .command("deploy")
+    .description("make a file's tasks callable by producers; or roll a deployment back, or remove it")
+    .argument("[file]", "the module that declares the tasks")
+    .requiredOption("--name <name>", "the deployment", named("--name"))
+    .option("--queue <path>", "its tenant queue (default: the one it has, or root.default)", (text) =>
+      parseQueue(text, "--queue"),
+    )
+    .option("--partition <name>", "its partition (default: the one it has, or default)", named("--partition"))
+    .option("--keep <n>", "how many versions stay, this one included", (text) => parseCount(text, "--keep", 1), 3)
+    .option("--dry-run", "bundle and import it, show its tasks, and change nothing")
+    .option("--rollback [version]", "make the version before the current one, or this one, current")
+    .option("--remove", "remove the deployment; work in flight is finished")
+    .option("--json", "print JSON")
+    .action(async (file: string | undefined, flags) => exit(await (await import("./deploy.js")).deploy(file, flags)));
+
+  heddle
+    .command("submit")
+    .description("publish one task, or the messages of a JSON or JSON Lines file (- is standard input)")
+    .usage("[options] DEPLOYMENT TASK [ARGUMENT...] | [options] FILE")
+    .argument("[words...]", "each argument of a task is JSON, or else text")
+    .option("--deployment <name>", "for messages that name none", named("--deployment"))
+    .option("--key <key>", "the key of a single task")
+    .option("--ttl <duration>", "for messages that have none")
+    .option("--retry", "run keys that have failed again")
+    .option("--wait", "print the answers as they come; exit with 1 if any is an error")
+    .option("--json", "print JSON Lines, as it always does")
+    .action(async (words: string[], flags) => exit(await (await import("./submit.js")).submit(words, flags)));
+
+  heddle
+    .command("result")
+    .description("print a key's answer; exit with 1 if it failed or is unknown, and with 2 if it has not ended")
+    .argument("<key>")
+    .option(
+      "--deployment <name>",
+      "where to look (default: the tenant queue and every deployment)",
+      named("--deployment"),
+    )
+    .option("--queue <path>", "the tenant queue of a key that the SDK submitted", (text) => parseQueue(text, "--queue"))
+    .option("--wait", "wait for its end")
+    .option("--json", "print JSON, as it always does")
+    .action(async (key: string, flags) => exit(await (await import("./result.js")).result(key, flags)));
+
+  heddle
+    .command("list")
+    .description("list deployments with their versions, schedules, or refused messages")
+    .addArgument(new Argument("<what>").choices(["deployments", "schedules", "dead-letters"]))
+    .option("--json", "print JSON")
+    .action(async (what, flags) => exit(await (await import("./list.js")).list(what, flags)));
+
+  heddle
+    .command("resend")
+    .description("publish dead letters again, each on the broker that it came from")
+    .argument("[ids...]", `as "heddle list dead-letters" shows them`)
+    .option("--all", "all of them")
+    .option("--discard", "delete them instead")
+    .action(async (ids: string[], flags) => exit(await (await import("./resend.js")).resend(ids, flags)));
+}

@@ -1,0 +1,45 @@
+import { mkdtempSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join, resolve } from "node:path";
+import { bundle } from "../../client/bundle.js";
+import type { Bundle } from "../../client/bundle.js";
+import { thisProcess } from "../../client/context.js";
+import { declaredTasks } from "../../client/task.js";
+import type { Version } from "../../protocol/durable.js";
+import { HeddleError, messageOf, UsageError } from "../../protocol/errors.js";
+import { Code } from "../../workers/executor/code.js";
+import { installHost } from "../../workers/executor/host.js";
+
+const SDK = new URL("../../index.js", import.meta.url);
+
+/** Bundles a file and imports the bundle as an executor would, which shows its tasks and that it loads. */
+export async function inspectTasks(file: string): Promise<{ bundle: Bundle; tasks: Version["tasks"] }> {
+  const path = resolve(file);
+  if (!statSync(path, { throwIfNoEntry: false })?.isFile())
+    throw new UsageError(`There is no file ${file}: check the path.`);
+  const made = await bundle([path]);
+  const folder = mkdtempSync(join(tmpdir(), "heddle-deploy-"));
+  const code = new Code();
+  installHost((await import(SDK.href)) as object, {
+    installations: [dirname(path), process.cwd()],
+    nodeName: "this machine",
+  });
+  process.setSourceMapsEnabled(true);
+  thisProcess.isExecutor = true;
+  try {
+    writeFileSync(join(folder, "tasks.mjs"), made.bytes);
+    await code.load(join(folder, "tasks.mjs"));
+  } finally {
+    thisProcess.isExecutor = false;
+    rmSync(folder, { recursive: true });
+  }
+  const failure = code.failureOf("");
+  if (failure?.thrown instanceof HeddleError) throw failure.thrown;
+  if (failure) throw new UsageError(`${file} throws on import: ${messageOf(failure.thrown).replace(/\.$/, "")}.`);
+  const tasks = declaredTasks
+    .names()
+    .map((name): Version["tasks"][number] => [name, declaredTasks.get(name)?.options ?? {}]);
+  if (tasks.length === 0)
+    throw new UsageError(`${file} declares no task: call task() at its top level, or import a module that does.`);
+  return { bundle: made, tasks };
+}

@@ -1,0 +1,51 @@
+// Connections that last for one command.
+import type { Redis } from "ioredis";
+import { thisProcess } from "../../client/context.js";
+import { Driver } from "../../client/driver.js";
+import type { Scope } from "../../client/scope.js";
+import type { Shipment } from "../../client/shipper.js";
+import { connectTimeout } from "../../client/connection.js";
+import { RemoteLink } from "../../cluster/remote.js";
+import { identify } from "../../store/cluster.js";
+import { DeadLetters } from "../../store/dead-letters.js";
+import { connectRedis } from "../../store/redis.js";
+import { S3Blobs } from "../../store/s3.js";
+import { readSettings } from "../../support/settings.js";
+import type { Settings } from "../../support/settings.js";
+
+export interface Store {
+  redis: Redis;
+  settings: Settings;
+  cluster: string;
+}
+
+export async function withStore<T>(use: (store: Store) => Promise<T>): Promise<T> {
+  const settings = readSettings(process.env);
+  const redis = await connectRedis(settings.redisUrl, "patient");
+  try {
+    await identify(redis, settings.cluster);
+    return await use({ redis, settings, cluster: settings.cluster });
+  } finally {
+    redis.disconnect();
+  }
+}
+
+export async function withDeadLetters<T>(
+  { redis, settings, cluster }: Store,
+  use: (letters: DeadLetters) => Promise<T>,
+): Promise<T> {
+  const blobs = await S3Blobs.open(settings.s3);
+  return use(new DeadLetters(redis, blobs, cluster)).finally(() => blobs.close());
+}
+
+export async function asDriver<T>(
+  { settings }: Store,
+  { partition, queue, shipment }: { partition: string; queue: string; shipment?: Shipment },
+  use: (scope: Scope) => Promise<T>,
+): Promise<T> {
+  const profile = { role: "driver", name: `heddle ${process.argv[2]}`, queue, tags: [], priority: 0 } as const;
+  const link = await RemoteLink.open(settings, partition, "direct");
+  const driver = await Driver.connect(link, { profile, code: undefined, connectTimeout: connectTimeout() }, shipment);
+  thisProcess.driverScope = driver.scope;
+  return use(driver.scope).finally(() => driver.close());
+}

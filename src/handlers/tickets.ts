@@ -1,0 +1,177 @@
+// Keys: each stands for one result, is answered once that is there, and expires a while later.
+import { EXPORT_TASK } from "../protocol/durable.js";
+import type { Original, ReplyTo } from "../protocol/durable.js";
+import type { ErrorRecord } from "../protocol/errors.js";
+import type { Millis } from "../protocol/ids.js";
+import { INLINE_LIMIT } from "../protocol/limits.js";
+import { parseTaskOptions } from "../protocol/options.js";
+import { show } from "../protocol/units.js";
+import { RECORD_WEIGHT } from "../protocol/weight.js";
+import { accountPinning, setDue, unscoped } from "../state/durable.js";
+import type { Answer, Ticket } from "../state/durable.js";
+import { canonical, isSettled, sizeOf } from "../state/objects.js";
+import { NONE } from "../state/records.js";
+import type { Job, ObjectRecord } from "../state/records.js";
+import type { Tables } from "../state/tables.js";
+import { enlist } from "./dependencies.js";
+import type { Outbox } from "./outbox.js";
+import { letGo, startTask, unpin } from "./standing.js";
+
+/** However short its key's life, an answer is tried for this long. */
+const LEAST_PATIENCE: Millis = 60_000;
+const MEMBER_WEIGHT = 16;
+const NO_ARGUMENTS = new Uint8Array(0);
+
+export function errorOf(object: ObjectRecord): ErrorRecord | null {
+  const { state } = canonical(object);
+  return state.kind === "failed" ? state.failure.error : null;
+}
+
+export function addTicket(
+  tables: Tables,
+  id: string,
+  job: Job,
+  terms: Pick<Ticket, "fingerprint" | "ttl" | "result">,
+  out: Outbox,
+): Ticket {
+  const earlier = tables.tickets.get(id);
+  const ticket: Ticket = {
+    kind: "ticket",
+    id,
+    job: job.id,
+    ...terms,
+    exported: NONE,
+    due: null,
+    waiting: earlier?.waiting ?? [],
+  };
+  accountPinning(tables, ticket, 1);
+  if (earlier) removeTicket(tables, earlier, out);
+  tables.tickets.add(ticket);
+  awaitResult(tables, ticket, out);
+  return ticket;
+}
+
+export function removeTicket(tables: Tables, ticket: Ticket, out: Outbox): void {
+  tables.tickets.delete(ticket);
+  unpin(tables, ticket, out);
+}
+
+function awaited(ticket: Ticket): ObjectRecord {
+  return canonical(ticket.exported[0] ?? ticket.result);
+}
+
+export function awaitResult(tables: Tables, ticket: Ticket, out: Outbox): void {
+  if (isSettled(awaited(ticket))) tables.settledTickets.add(ticket);
+  else enlist(tables, ticket, awaited(ticket), out);
+}
+
+export function addAnswer(tables: Tables, parts: Omit<Answer, "id" | "expires">, ttl: Millis, out: Outbox): void {
+  const answer = tables.answers.add({
+    id: tables.mint(),
+    ...parts,
+    expires: tables.now + Math.max(ttl, LEAST_PATIENCE),
+  });
+  accountPinning(tables, answer, 1);
+  out.effects.answers.push(answer);
+  out.weight += RECORD_WEIGHT + (answer.original?.body.length ?? 0);
+}
+
+export function answerError(
+  tables: Tables,
+  key: string,
+  to: ReplyTo | null,
+  original: Original | null,
+  error: ErrorRecord,
+  ttl: Millis,
+  out: Outbox,
+): void {
+  addAnswer(
+    tables,
+    { key, to, original, objects: NONE, error: { code: error.code, message: error.message } },
+    ttl,
+    out,
+  );
+}
+
+export function onAnswered(tables: Tables, ids: string[], out: Outbox): void {
+  for (const id of ids) {
+    const answer = tables.answers.get(id);
+    if (!answer) continue;
+    tables.answers.delete(answer);
+    unpin(tables, answer, out);
+  }
+}
+
+/** Whether a settled value is small enough to travel in the answer itself. */
+function fitsInAnswer(result: ObjectRecord): boolean {
+  const parts = [result];
+  let room = INLINE_LIMIT;
+  for (const part of parts) {
+    const { state } = canonical(part);
+    room -= state.kind === "list" ? MEMBER_WEIGHT * state.members.length : sizeOf(state);
+    if (room < 0 || state.kind === "blob") return false;
+    if (state.kind === "list") parts.push(...state.members);
+  }
+  return true;
+}
+
+/** A node writes the large result as plain bytes or JSON, so that the lock holder never has to read it. */
+function startExport(tables: Tables, ticket: Ticket, out: Outbox): boolean {
+  const job = tables.deployments.get(unscoped(ticket.id)[0].slice(1))?.job ?? tables.jobs.get(ticket.job);
+  const code = job?.phase === "ending" ? undefined : [...(job?.code ?? [])].at(-1);
+  if (!job || !code) return false;
+  const spec = { ...parseTaskOptions(EXPORT_TASK, { cpu: 0, returns: 2 }), code };
+  ticket.exported = startTask(
+    tables,
+    job,
+    spec,
+    { args: NO_ARGUMENTS, inputs: [ticket.result], refs: NONE, until: null },
+    out,
+  );
+  for (const output of ticket.exported) output.pins++;
+  awaitResult(tables, ticket, out);
+  return true;
+}
+
+function answerWaiting(tables: Tables, ticket: Ticket, out: Outbox): void {
+  const { result, exported } = ticket;
+  const key = unscoped(ticket.id)[1];
+  const isLost = exported.length === 0 && !fitsInAnswer(result);
+  const lost: ErrorRecord = {
+    code: "OBJECT_LOST",
+    message: "The result is large, and its deployment has been removed.",
+  };
+  const error = errorOf(awaited(ticket)) ?? (isLost ? lost : null);
+  const ttl = (ticket.due as Millis) - tables.now;
+  for (const to of ticket.waiting.splice(0)) {
+    if (error) answerError(tables, key, to, null, error, ttl, out);
+    else
+      addAnswer(
+        tables,
+        { key, to, original: null, objects: exported.length > 0 ? exported : [result], error },
+        ttl,
+        out,
+      );
+  }
+  if (!error || exported.length === 0) return;
+  // The result itself is sound, so the next copy gets a new try.
+  ticket.exported = NONE;
+  for (const output of exported) output.pins--;
+  letGo(tables, exported, out);
+}
+
+/** What the ticket waited for is settled. */
+export function onTicketSettled(tables: Tables, ticket: Ticket, out: Outbox): void {
+  if (!tables.tickets.holds(ticket) || !isSettled(awaited(ticket))) return;
+  tables.tickets.touch(ticket);
+  const error = errorOf(ticket.result);
+  const needsExport =
+    ticket.waiting.length > 0 && !error && ticket.exported.length === 0 && !fitsInAnswer(ticket.result);
+  if (needsExport && startExport(tables, ticket, out)) return setDue(tables, ticket, null);
+  if (ticket.due === null) {
+    setDue(tables, ticket, tables.now + ticket.ttl);
+    if (error && ticket.waiting.length === 0)
+      out.event("warn", `Key ${show(unscoped(ticket.id)[1])} has failed. ${error.message}`);
+  }
+  answerWaiting(tables, ticket, out);
+}

@@ -1,0 +1,113 @@
+// Messages about work that outlives its caller: deployments, producers' submissions, keys, names and schedules.
+import { UsageError } from "./errors.js";
+import type { Millis, ObjectId } from "./ids.js";
+import type { Blob, Call, TaskSpec } from "./messages.js";
+import type { AnyTaskOptions } from "./options.js";
+import { show } from "./units.js";
+
+export const DEFAULT_QUEUE = "root.default";
+export const QUEUE_PATTERN = /^root(\.[a-z0-9_:#/@-]{1,64}){1,32}$/;
+export const DEFAULT_TTL: Millis = 24 * 3600_000;
+export const LONGEST_KEY = 512;
+/** The built-in task that turns a large result into bytes that any language can read. No user's task has this name. */
+export const EXPORT_TASK = "heddle:export";
+
+/** A tenant queue's full path. Case does not count, and `root.` may be left out. */
+export function parseQueue(value: unknown, what: string): string {
+  const path = typeof value === "string" ? value.toLowerCase().replace(/^(?!root(\.|$))/, "root.") : "";
+  if (QUEUE_PATTERN.test(path)) return path;
+  throw new UsageError(`${what} must be a tenant queue's path, such as "root.ml.batch", not ${show(value)}.`);
+}
+
+/** One version of a deployment. */
+export interface Version {
+  /** Of its bundle. */
+  hash: string;
+  deployedAt: Millis;
+  tasks: [name: string, options: AnyTaskOptions][];
+}
+
+export const OVERLAPS = ["allow", "skip"] as const;
+
+export interface Timetable {
+  cron: string;
+  tz: string;
+  overlap: (typeof OVERLAPS)[number];
+  /** How long each run's key lasts. */
+  ttl: Millis;
+}
+
+/** What user code asks for and is answered. Keys and names belong to the tenant queue of its job. */
+export type Request =
+  | { op: "submit"; spec: TaskSpec; call: Call; key: string | null; ttl: Millis; retry: boolean }
+  | { op: "lookup"; key: string; deployment: string | null }
+  | { op: "keep"; name: string; id: ObjectId }
+  | { op: "drop"; name: string }
+  | { op: "schedule"; name: string; timetable: Timetable; spec: TaskSpec; call: Call }
+  | { op: "unschedule"; name: string }
+  | { op: "deploy"; name: string; hash: string; tasks: Version["tasks"]; keep: number }
+  | { op: "rollback"; name: string; version: string | null }
+  | { op: "undeploy"; name: string };
+
+/** An object's id, which the caller then holds; whether there was something to remove; a version; a time. */
+export type Response = string | boolean | number | null;
+
+/** Where a producer wants its answer. */
+export interface ReplyTo {
+  broker: "amqp" | "bullmq";
+  queue: string;
+  correlationId: string | null;
+}
+
+/** One task of a producer's message. */
+export interface Step {
+  /** Where it is in the message, such as `tasks.a.`. */
+  path: string;
+  task: string;
+  options: AnyTaskOptions | null;
+  args: Uint8Array | Blob;
+  /** Each is an earlier step or a kept name. */
+  inputs: ({ step: number } | { name: string; path: string })[];
+}
+
+/** A producer's message as it came, so that it can be sent again from the dead letters. */
+export interface Original {
+  broker: ReplyTo["broker"];
+  body: Uint8Array;
+  /** What the broker knew it by, if anything. */
+  messageId: string | null;
+  replyTo: ReplyTo | null;
+}
+
+export interface Submission {
+  deployment: string;
+  /** The start of a version's hash. */
+  version: string | null;
+  key: string;
+  /** Equal for messages that ask for the same. */
+  fingerprint: string;
+  ttl: Millis;
+  retry: boolean;
+  /** Each after those that it needs. */
+  steps: Step[];
+  result: number;
+  original: Original;
+  /** Set if it is to be rejected whatever it says. */
+  problem?: string | undefined;
+}
+
+/** What a replica has taken from the brokers. It is not numbered: keys make a second copy harmless. */
+export interface Produced {
+  kind: "produced";
+  submissions: Submission[];
+}
+
+/** A replica uploads large arguments under this name, which says when, just before it appends their message. */
+export function ingressUploader(partition: string, now: Millis): string {
+  return `${partition}.ingress-${Math.floor(now)}`;
+}
+
+export function ingressTimeOf(uploader: string): Millis | undefined {
+  const time = /\.ingress-(\d+)$/.exec(uploader)?.[1];
+  return time === undefined ? undefined : Number(time);
+}

@@ -1,0 +1,62 @@
+// Values as producers see them: JSON, with `$` forms for what JSON lacks.
+import { types } from "node:util";
+import { RejectedError } from "./errors.js";
+import { REF_MARKER } from "./values.js";
+
+export const TAGS = ["$bytes", "$date", "$bigint", "$literal", "$object", "$task", "$file", "$ref"] as const;
+export type Tag = (typeof TAGS)[number];
+
+export function tagIn(object: object): Tag | undefined {
+  return TAGS.find((tag) => Object.hasOwn(object, tag));
+}
+
+export function bytesOf(value: unknown): Uint8Array | undefined {
+  if (ArrayBuffer.isView(value)) return new Uint8Array(value.buffer, value.byteOffset, value.byteLength);
+  return types.isAnyArrayBuffer(value) ? new Uint8Array(value) : undefined;
+}
+
+/** Whether a value is plain bytes, unlike an array of wider numbers. */
+export function isBinary(value: unknown): boolean {
+  return (
+    types.isUint8Array(value) ||
+    types.isUint8ClampedArray(value) ||
+    types.isDataView(value) ||
+    types.isAnyArrayBuffer(value)
+  );
+}
+
+function convert(value: unknown, ancestors: Set<object>): unknown {
+  if (typeof value === "bigint") return { $bigint: String(value) };
+  if (typeof value !== "object" || value === null) return value;
+  if (types.isDate(value)) return Number.isNaN(+value) ? null : { $date: value.toISOString() };
+  if (isBinary(value)) {
+    const { buffer, byteOffset, byteLength } = bytesOf(value) as Uint8Array;
+    return { $bytes: Buffer.from(buffer, byteOffset, byteLength).toString("base64") };
+  }
+  if (types.isRegExp(value)) return String(value);
+  if (types.isBoxedPrimitive(value)) return convert(value.valueOf(), ancestors);
+  if (types.isNativeError(value)) return { name: value.name, message: value.message };
+  if (Object.hasOwn(value, REF_MARKER)) return { $ref: Reflect.get(value, REF_MARKER) as string };
+  if (ancestors.has(value))
+    throw new RejectedError("The result contains itself, which JSON cannot say. Return a tree.");
+  ancestors.add(value);
+  const inner = (item: unknown): unknown => convert(item, ancestors);
+  const isRecord = types.isMap(value)
+    ? [...value.keys()].every((key) => typeof key === "string")
+    : !(Symbol.iterator in value);
+  let json: object;
+  if (isRecord) {
+    const entries = types.isMap(value) ? [...value] : Object.entries(value);
+    json = Object.fromEntries(entries.map(([key, item]) => [key, inner(item)])) as object;
+    if (tagIn(json)) json = { $literal: json };
+  } else {
+    json = Array.from(value as Iterable<unknown>, inner);
+  }
+  ancestors.delete(value);
+  return json;
+}
+
+/** What `JSON.stringify` can write without loss of meaning. Throws `RejectedError` for a cycle. */
+export function toJson(value: unknown): unknown {
+  return convert(value, new Set()) ?? null;
+}

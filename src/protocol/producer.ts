@@ -1,0 +1,269 @@
+// Reads a producer's message: from bytes to tasks in order, or to one sentence about what is wrong and where.
+import { serialize } from "node:v8";
+import { z } from "zod";
+import type { Arguments, Place } from "./arguments.js";
+import { DEFAULT_TTL, LONGEST_KEY } from "./durable.js";
+import type { Step, Submission } from "./durable.js";
+import { HeddleError, messageOf, RejectedError } from "./errors.js";
+import { tagIn } from "./json.js";
+import { parseDelay, parseTaskOptions } from "./options.js";
+import type { AnyTaskOptions } from "./options.js";
+import { graphMessage, MAX_GRAPH_TASKS, replyQueue, singleMessage, step as stepSchema } from "./producer-schema.js";
+import { clip } from "./thrown.js";
+import { formatSize, parseDuration, show } from "./units.js";
+
+export const MAX_DEPTH = 100;
+const BASE64 = /^[A-Za-z0-9+/_-]*={0,2}$/;
+const DATE = z.union([z.iso.datetime({ offset: true }), z.iso.date()]);
+
+type Path = (string | number)[];
+type RawStep = z.infer<typeof stepSchema>;
+
+/** A valid message, before it has a key for certain and its large arguments are uploaded. */
+export interface ParsedMessage extends Pick<Submission, "deployment" | "version" | "ttl" | "retry" | "result"> {
+  steps: (Step & { args: Uint8Array })[];
+  /** What it asks for, in one spelling. */
+  identity: string;
+}
+
+function at(path: Path): string {
+  return clip(z.core.toDotPath(path), 300) || "The message";
+}
+
+function invalid(path: Path, problem: string): RejectedError {
+  return new RejectedError(`${at(path)}: ${problem.replace(/\.$/, "")}.`);
+}
+
+export function checkSize(bytes: number, limit: number): void {
+  if (bytes <= limit) return;
+  throw new RejectedError(
+    `The message has ${formatSize(bytes)}, and the size limit is ${formatSize(limit)}. ` +
+      "Pass large data as a $file or an $object, or raise HEDDLE_MAX_MESSAGE_SIZE where the scheduler runs.",
+  );
+}
+
+/** UTF-8, or UTF-16 with a byte order mark, as Windows tools write it. */
+export function decodeText(bytes: Uint8Array): string {
+  const mark = (bytes[0] ?? 0) * 256 + (bytes[1] ?? 0);
+  const encoding = mark === 0xfffe ? "utf-16le" : mark === 0xfeff ? "utf-16be" : "utf-8";
+  try {
+    return new TextDecoder(encoding, { fatal: true }).decode(bytes);
+  } catch {
+    throw new RejectedError(`The message is not JSON: it is not ${encoding.toUpperCase()} text.`);
+  }
+}
+
+export function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    throw new RejectedError(`The message is not JSON: ${clip(messageOf(error), 200)}.`);
+  }
+}
+
+/** What can be read of any message, valid or not, so that even a refusal finds its way back. */
+export function addressOf(json: unknown): { key?: string; replyTo?: string; deployment?: string } {
+  const { key, replyTo, deployment } = Object(json) as Record<string, unknown>;
+  const text = (value: unknown): string | undefined =>
+    typeof value === "string" && value ? clip(value, LONGEST_KEY) : undefined;
+  return { key: text(key), replyTo: replyQueue.safeParse(replyTo).data, deployment: text(deployment) };
+}
+
+/** Level by level, since recursion is what it guards. */
+function checkDepth(json: unknown): void {
+  let level = [json];
+  for (let depth = 0; level.length > 0; depth++) {
+    if (depth > MAX_DEPTH) throw invalid([], `it is nested more than ${MAX_DEPTH} levels deep. Flatten it`);
+    level = level.flatMap((value) =>
+      typeof value === "object" && value !== null ? (Object.values(value) as unknown[]) : [],
+    );
+  }
+}
+
+function validate<Output>(schema: z.ZodType<Output>, json: unknown, base: Path): Output {
+  const { error } = schema.safeParse(json);
+  const [issue] = error?.issues ?? [];
+  // The message itself, since the validator's copy would lose a key named `__proto__`.
+  if (!issue) return json as Output;
+  const path = [...base, ...(issue.path as Path)];
+  if (issue.code === "unrecognized_keys")
+    throw invalid([...path, issue.keys[0] as string], "unknown field. Remove it, or correct its name");
+  const text = issue.message
+    .replace(/^Invalid input: /, "")
+    .replace(/^(expected .*), received undefined$/, "it is missing; $1");
+  throw invalid(path, text.charAt(0).toLowerCase() + text.slice(1));
+}
+
+function canonical(json: unknown): string {
+  if (typeof json !== "object" || json === null) return JSON.stringify(json);
+  if (Array.isArray(json)) return `[${json.map(canonical).join()}]`;
+  const entries = Object.entries(json).sort(([a], [b]) => (a < b ? -1 : 1));
+  return `{${entries.map(([key, value]) => `${JSON.stringify(key)}:${canonical(value)}`).join()}}`;
+}
+
+type Need = { label: string; path: Path } | { name: string; path: string };
+
+function readArguments(json: unknown[], base: Path): { args: Uint8Array; needs: Need[] } {
+  const needs: Need[] = [];
+  const places: Place[] = [];
+  const files: [Place, string][] = [];
+
+  function readTagged(tag: string, content: unknown, path: Path, place: Path): unknown {
+    const wrong = (wanted: string): RejectedError =>
+      invalid([...path, tag], `expected ${wanted}, not ${clip(show(content), 60)}`);
+    if (tag === "$literal") {
+      if (typeof content !== "object" || content === null) throw wrong("an object");
+      return readInside(content, [...path, tag], place);
+    }
+    if (typeof content !== "string") throw wrong("text");
+    if (tag === "$bytes") {
+      const packed = content.replace(/\s/g, "");
+      if (!BASE64.test(packed) || packed.replace(/=+$/, "").length % 4 === 1) throw wrong("base64");
+      return Buffer.from(packed, "base64");
+    }
+    if (tag === "$date") {
+      if (!DATE.safeParse(content).success) throw wrong(`a date with its time zone, such as "2030-01-31T12:00:00Z"`);
+      return new Date(content);
+    }
+    if (tag === "$bigint") {
+      if (!/^-?\d{1,10000}$/.test(content)) throw wrong("a whole number in decimal digits");
+      return BigInt(content);
+    }
+    if (tag === "$ref")
+      throw invalid([...path, tag], `a ref cannot be sent back. For data with this key, wrap it in "$literal"`);
+    if (tag === "$file" && !/^s3:\/\/[^/]+\/.*[^/]$/s.test(content))
+      throw wrong(`an address such as "s3://bucket/key"`);
+    if (tag === "$file") return (files.push([place, content]), null);
+    needs.push(
+      tag === "$task" ? { label: content, path: [...path, tag] } : { name: content, path: at([...path, tag]) },
+    );
+    return (places.push(place), null);
+  }
+
+  function readInside(json: object, path: Path, place: Path): unknown {
+    const child = (value: unknown, key: string | number): unknown =>
+      typeof value === "object" && value !== null ? read(value, [...path, key], [...place, key]) : value;
+    if (Array.isArray(json)) return json.map(child);
+    return Object.fromEntries(Object.entries(json).map(([key, value]) => [key, child(value, key)]));
+  }
+
+  function read(json: object, path: Path, place: Path): unknown {
+    const tag = Array.isArray(json) ? undefined : tagIn(json);
+    if (!tag) return readInside(json, path, place);
+    if (Object.keys(json).length === 1) return readTagged(tag, Reflect.get(json, tag), path, place);
+    throw invalid(path, `${tag} must be its object's only key. For data with this key, wrap it in "$literal"`);
+  }
+
+  const values = readInside(json, base, []) as unknown[];
+  return { args: serialize([values, places, files] satisfies Arguments), needs };
+}
+
+function readOptions({ task, options }: RawStep, base: Path): AnyTaskOptions | null {
+  if (!options) return null;
+  const { delay } = options;
+  const read = { ...options, ...(typeof delay === "object" && { delay: new Date(delay.$date) }) } as AnyTaskOptions;
+  for (const [name, value] of Object.entries(read)) {
+    try {
+      if (name === "delay") parseDelay(value, "it");
+      else parseTaskOptions(task, { [name]: value });
+    } catch (error) {
+      throw error instanceof HeddleError
+        ? invalid([...base, "options", name], error.message.replace(/^The option .* of task ".*" must/, "it must"))
+        : error;
+    }
+  }
+  return read;
+}
+
+interface Labelled {
+  label: string;
+  base: Path;
+  raw: RawStep;
+  args: Uint8Array;
+  needs: Need[];
+}
+
+/** Each task after those that it needs. */
+function sort(tasks: Map<string, Labelled>): Labelled[] {
+  const missing = new Map<Labelled, number>();
+  const readers = new Map<string, Labelled[]>([...tasks.keys()].map((label) => [label, []]));
+  for (const task of tasks.values()) {
+    const needs = task.needs.filter((need) => "label" in need);
+    missing.set(task, needs.length);
+    for (const { label, path } of needs) {
+      if (!readers.get(label)?.push(task))
+        throw invalid(path, `the message has no task labelled ${clip(show(label), 200)}`);
+    }
+  }
+  const sorted = [...tasks.values()].filter((task) => missing.get(task) === 0);
+  for (const { label } of sorted) {
+    for (const reader of readers.get(label) ?? [])
+      if (missing.set(reader, (missing.get(reader) ?? 0) - 1).get(reader) === 0) sorted.push(reader);
+  }
+  if (sorted.length === tasks.size) return sorted;
+
+  const isStuck = (task: Labelled | undefined): task is Labelled => task !== undefined && missing.get(task) !== 0;
+  const trail = new Set<Labelled>();
+  let task = [...tasks.values()].find(isStuck) as Labelled;
+  while (!trail.has(task)) {
+    trail.add(task);
+    task = task.needs.map((need) => ("label" in need ? tasks.get(need.label) : undefined)).find(isStuck) as Labelled;
+  }
+  const cycle = [...[...trail].slice([...trail].indexOf(task)), task].map(({ label }) => label);
+  throw invalid(
+    task.base,
+    `the graph has a cycle (${clip(cycle.join(" needs "), 300)}). Remove one of those $task values`,
+  );
+}
+
+function resultOf(sorted: Labelled[], label: string | undefined): number {
+  const needed = new Set(sorted.flatMap(({ needs }) => needs.map((need) => ("label" in need ? need.label : null))));
+  const candidates = sorted.filter((task) => (label === undefined ? !needed.has(task.label) : task.label === label));
+  if (candidates.length === 1) return sorted.indexOf(candidates[0] as Labelled);
+  if (label !== undefined) throw invalid(["result"], `the message has no task labelled ${clip(show(label), 200)}`);
+  throw invalid(["result"], "it is missing; give the label of the task whose result is the answer");
+}
+
+/** Throws `RejectedError`, which starts with the path of the field that is wrong. */
+export function parseMessage(json: unknown): ParsedMessage {
+  checkDepth(json);
+  const isGraph = typeof json === "object" && json !== null && "tasks" in json;
+  const message = isGraph ? validate(graphMessage, json, []) : validate(singleMessage, json, []);
+  const raws = "tasks" in message ? Object.entries(message.tasks) : [["", message] as const];
+  if (raws.length === 0 || raws.length > MAX_GRAPH_TASKS)
+    throw invalid(["tasks"], `a graph has 1 to ${MAX_GRAPH_TASKS} tasks, not ${raws.length}`);
+
+  const tasks = new Map<string, Labelled>();
+  for (const [label, raw] of raws) {
+    const base = isGraph ? ["tasks", label] : [];
+    if (label === "__proto__") validate(stepSchema, raw, base);
+    tasks.set(label, { label, base, raw, ...readArguments(raw.args ?? [], [...base, "args"]) });
+  }
+  const sorted = sort(tasks);
+  const result = resultOf(sorted, "result" in message ? message.result : undefined);
+  const indexes = new Map(sorted.map(({ label }, index) => [label, index]));
+  let ttl: number;
+  try {
+    ttl = parseDuration(message.ttl ?? DEFAULT_TTL, "it");
+  } catch (error) {
+    throw invalid(["ttl"], messageOf(error));
+  }
+  return {
+    deployment: message.deployment,
+    version: message.version ?? null,
+    ttl,
+    retry: message.retry ?? false,
+    result,
+    steps: sorted.map(({ base, raw, args, needs }) => ({
+      path: isGraph ? `${at(base)}.` : "",
+      task: raw.task,
+      options: readOptions(raw, base),
+      args,
+      inputs: needs.map((need) => ("label" in need ? { step: indexes.get(need.label) as number } : need)),
+    })),
+    identity: canonical([
+      sorted[result]?.label,
+      Object.fromEntries(raws.map(([label, { task, args = [] }]) => [label, [task, args]])),
+    ]),
+  };
+}

@@ -1,0 +1,164 @@
+import { createHash, randomUUID } from "node:crypto";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import type { Redis } from "ioredis";
+import { unknownDeployment } from "../../handlers/deployments.js";
+import { ingressUploader } from "../../protocol/durable.js";
+import type { Produced, Step, Submission } from "../../protocol/durable.js";
+import { messageOf, RejectedError } from "../../protocol/errors.js";
+import type { Millis } from "../../protocol/ids.js";
+import { BATCH_BYTES, INLINE_LIMIT } from "../../protocol/limits.js";
+import type { ParsedMessage } from "../../protocol/producer.js";
+import { weighSubmission } from "../../protocol/weight.js";
+import { pack } from "../../protocol/wire.js";
+import { blobPrefix, identify } from "../../store/cluster.js";
+import { routeTo } from "../../store/deployments.js";
+import type { Route } from "../../store/deployments.js";
+import type { PartitionKeys } from "../../store/keys.js";
+import { appendToInbox } from "../../store/partition.js";
+import { describeBytes } from "../../support/blobs.js";
+import { deferred, pause } from "../../support/time.js";
+import type { Deferred } from "../../support/time.js";
+import { failureJson } from "./answers.js";
+import type { Incoming } from "./incoming.js";
+import type { PostOffice } from "./postman.js";
+
+/** Past this many unhandled entries, a backlog stays in its broker, where it delays no driver and no report. */
+const INBOX_ENTRIES = 32;
+const RETRY_DELAY: Millis = 500;
+const CREDIT_POLL: Millis = 50;
+/** A refusal is tried this often. Its dead letter stays whatever becomes of it. */
+const REFUSAL_TRIES = 3;
+
+interface Lane {
+  waiting: Submission[];
+  weight: number;
+  appended: Deferred<void>;
+}
+
+/** What a BullMQ job returns. `accepted` says that the message is stored, not that its task has run. */
+export type Receipt =
+  { key: string; accepted: true } | { key: string; accepted: false; error: { code: string; message: string } };
+
+/** Takes producers' messages into their partitions' inboxes, in batches. It outlasts any outage by holding them. */
+export class Gateway {
+  /** When it last had a message in hand. */
+  busyAt: Millis = 0;
+  private readonly routes = new Map<string, Promise<Route | undefined>>();
+  /** By partition, the batches that are not appended yet, oldest first. */
+  private readonly lanes = new Map<string, Lane[]>();
+
+  /** `redis` must be patient. `hold` puts a message into its deployment's holding queue. */
+  constructor(
+    private readonly redis: Redis,
+    private readonly cluster: string,
+    private readonly office: PostOffice,
+    private readonly hold: (deployment: string, incoming: Incoming) => Promise<void>,
+    private readonly closing: AbortSignal,
+  ) {}
+
+  /** Resolves once the message may be acknowledged. It rejects only when the replica is stopping. */
+  async admit(incoming: Incoming, wasHeld: boolean): Promise<Receipt> {
+    for (let failures = 0; ;) {
+      this.closing.throwIfAborted();
+      try {
+        const receipt = await this.take(incoming, wasHeld);
+        if (!receipt) continue;
+        this.busyAt = performance.now();
+        return receipt;
+      } catch (error) {
+        if (++failures === 2) this.office.log.warn(`A producer's message waits. ${messageOf(error)}`);
+        await pause(RETRY_DELAY, this.closing);
+      }
+    }
+  }
+
+  /** Undefined if it has to wait for credit. */
+  private async take(incoming: Incoming, wasHeld: boolean): Promise<Receipt | undefined> {
+    const { message, key, original } = incoming;
+    if (message instanceof RejectedError) return this.refuse(incoming, message);
+    const { deployment, version, ttl, retry, result, identity } = message;
+    const route = await this.route(deployment);
+    if (!route) return this.refuse(incoming, new RejectedError(`deployment: ${unknownDeployment(deployment)}.`));
+    if (!route.hasCredit && wasHeld) {
+      // This holds up only its own holding queue.
+      await pause(CREDIT_POLL, this.closing);
+      return undefined;
+    }
+    if (!route.hasCredit) {
+      await this.hold(deployment, incoming);
+    } else {
+      const fingerprint = createHash("sha256").update(identity).digest("base64url").slice(0, 22);
+      const isLarge = message.steps.some(({ args }) => args.length > INLINE_LIMIT);
+      const steps = isLarge ? await this.upload(route.keys, message) : message.steps;
+      await this.append(route.keys, { deployment, version, key, fingerprint, ttl, retry, steps, result, original });
+    }
+    return { key, accepted: true };
+  }
+
+  /** Messages that come together share one look-up. */
+  private route(deployment: string): Promise<Route | undefined> {
+    let route = this.routes.get(deployment);
+    if (!route) {
+      // It starts after they have all arrived, so none gets an answer from before its own time.
+      route = nextTurn().then(() => (this.routes.delete(deployment), routeTo(this.redis, this.cluster, deployment)));
+      this.routes.set(deployment, route);
+    }
+    return route;
+  }
+
+  private async refuse({ original, key }: Incoming, { code, message }: RejectedError): Promise<Receipt> {
+    const { deadLetters, couriers, log } = this.office;
+    await deadLetters.add(original, key, message);
+    log.warn(`A message from ${original.broker} is now a dead letter. ${message}`);
+    const answer = original.replyTo && {
+      id: randomUUID(),
+      to: original.replyTo,
+      json: failureJson(key, { code, message }),
+    };
+    for (let tries = 0; answer && tries < REFUSAL_TRIES; tries++) {
+      if (!(await couriers.deliver([answer]))[0]) break;
+    }
+    return { key, accepted: false, error: { code, message } };
+  }
+
+  private async upload({ cluster, partition }: PartitionKeys, { steps }: ParsedMessage): Promise<Step[]> {
+    const [seconds] = await this.redis.time();
+    const prefix = blobPrefix(cluster, await identify(this.redis, cluster), partition);
+    const store = async (step: ParsedMessage["steps"][number]): Promise<Step> => {
+      if (step.args.length <= INLINE_LIMIT) return step;
+      const blob = describeBytes(
+        `${prefix}${ingressUploader(partition, Number(seconds) * 1000)}/${randomUUID()}`,
+        step.args,
+      );
+      await this.office.blobs.put(blob, step.args, this.closing);
+      return { ...step, args: blob };
+    };
+    return Promise.all(steps.map(store));
+  }
+
+  private append(keys: PartitionKeys, submission: Submission): Promise<void> {
+    const known = this.lanes.get(keys.partition);
+    const lanes = known ?? [];
+    if ((lanes.at(-1)?.weight ?? Infinity) >= BATCH_BYTES) lanes.push({ waiting: [], weight: 0, appended: deferred() });
+    const lane = lanes.at(-1) as Lane;
+    lane.waiting.push(submission);
+    lane.weight += weighSubmission(submission) + submission.original.body.length;
+    if (!known) {
+      this.lanes.set(keys.partition, lanes);
+      void this.flush(keys, lanes);
+    }
+    return lane.appended.promise;
+  }
+
+  private async flush(keys: PartitionKeys, lanes: Lane[]): Promise<void> {
+    const { redis, closing } = this;
+    while (lanes.length > 0) {
+      while ((await redis.xlen(keys.inbox).catch(() => 0)) > INBOX_ENTRIES && !closing.aborted)
+        await pause(10, closing);
+      const { waiting, appended } = lanes.shift() as Lane;
+      const envelope: Produced = { kind: "produced", submissions: waiting };
+      await appendToInbox(redis, keys, pack(envelope)).then(() => appended.resolve(), appended.reject);
+    }
+    this.lanes.delete(keys.partition);
+  }
+}

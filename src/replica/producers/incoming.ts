@@ -1,0 +1,69 @@
+// Producers' messages as each broker hands them over, in one shape.
+import { randomUUID } from "node:crypto";
+import type { ConsumeMessage } from "amqplib";
+import type { Job } from "bullmq";
+import type { Redis } from "ioredis";
+import { LONGEST_KEY } from "../../protocol/durable.js";
+import type { Original } from "../../protocol/durable.js";
+import { RejectedError } from "../../protocol/errors.js";
+import { addressOf, checkSize, decodeText, parseJson, parseMessage } from "../../protocol/producer.js";
+import type { ParsedMessage } from "../../protocol/producer.js";
+import { clip } from "../../protocol/thrown.js";
+
+export interface Incoming {
+  original: Original & { messageId: string };
+  key: string;
+  /** The message, or why it is invalid. */
+  message: ParsedMessage | RejectedError;
+}
+
+function attempt<T>(parse: () => T): T | RejectedError {
+  try {
+    return parse();
+  } catch (error) {
+    return error instanceof RejectedError ? error : new RejectedError(`The message cannot be read: ${String(error)}.`);
+  }
+}
+
+function read(original: Original, limit: number): Incoming {
+  const { body } = original;
+  // An oversized message is still read for its address, unless that would itself take long.
+  const json = body.length <= 4 * limit ? attempt(() => parseJson(decodeText(body))) : undefined;
+  const message = attempt(() => {
+    checkSize(body.length, limit);
+    if (json instanceof RejectedError) throw json;
+    return parseMessage(json);
+  });
+  const { key, replyTo: queue } = addressOf(json);
+  const replyTo =
+    original.replyTo ?? (queue === undefined ? null : { broker: "bullmq" as const, queue, correlationId: null });
+  const messageId = original.messageId ?? randomUUID();
+  return { original: { ...original, messageId, replyTo }, key: key ?? messageId, message };
+}
+
+export function fromAmqp({ content, properties }: ConsumeMessage, limit: number): Incoming {
+  const {
+    replyTo: queue,
+    correlationId = null,
+    messageId,
+  } = properties as { replyTo?: string; correlationId?: string; messageId?: string };
+  const replyTo = queue ? { broker: "amqp" as const, queue, correlationId } : null;
+  return read({ broker: "amqp", body: content, messageId: messageId || null, replyTo }, limit);
+}
+
+export async function fromBullmq(job: Job, redis: Redis, limit: number): Promise<Incoming> {
+  let text: string;
+  try {
+    // Data that is text is taken for JSON, as a producer that serializes by itself sends it.
+    text = typeof job.data === "string" ? job.data : JSON.stringify(job.data);
+  } catch {
+    // Too deep to write again.
+    text = (await redis.hget(`${job.queueQualifiedName}:${job.id}`, "data")) ?? "";
+  }
+  // BullMQ's own ids start again when a queue is deleted, so those get the job's time.
+  const messageId = /^again:(.+)/s.exec(job.name)?.[1] ?? job.opts.jobId ?? `${job.timestamp}-${job.id}`;
+  return read(
+    { broker: "bullmq", body: Buffer.from(text), messageId: clip(messageId, LONGEST_KEY), replyTo: null },
+    limit,
+  );
+}

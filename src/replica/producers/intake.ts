@@ -1,0 +1,117 @@
+import type { Queue } from "bullmq";
+import type { Redis } from "ioredis";
+import { amqpQueueName, consumeAmqp, DURABLE } from "../../broker/amqp.js";
+import type { Amqp, AmqpPublisher } from "../../broker/amqp.js";
+import { consume, openForeignQueue } from "../../broker/bullmq.js";
+import type { Consumer } from "../../broker/bullmq.js";
+import type { Original } from "../../protocol/durable.js";
+import { messageOf } from "../../protocol/errors.js";
+import type { Millis } from "../../protocol/ids.js";
+import { clusterKeys } from "../../store/keys.js";
+import type { Settings } from "../../support/settings.js";
+import { pause } from "../../support/time.js";
+import { Gateway } from "./gateway.js";
+import { fromAmqp, fromBullmq } from "./incoming.js";
+import type { Incoming } from "./incoming.js";
+import type { PostOffice } from "./postman.js";
+import { republish, SUBMIT_QUEUE } from "./republish.js";
+
+/** How many messages a replica has in hand from each queue. A holding queue's overshoot the credit, so fewer. */
+const IN_HAND = { submit: 512, holding: 64 };
+const HOLDING_POLL: Millis = 250;
+
+export interface Rabbit {
+  consuming: Amqp;
+  publisher: AmqpPublisher;
+}
+
+/** Consumes the producers' queues of both brokers, and the holding queues of deployments that have been out of credit. */
+export class Intake {
+  private readonly closing = new AbortController();
+  private isClosing = false;
+  private readonly gateway: Gateway;
+  private readonly consumers = new Map<string, Consumer>();
+  private readonly holdingQueues = new Map<string, Queue>();
+
+  /** `redis` must be patient. */
+  constructor(
+    private readonly redis: Redis,
+    private readonly settings: Settings,
+    private readonly rabbit: Rabbit | undefined,
+    private readonly office: PostOffice,
+  ) {
+    this.gateway = new Gateway(
+      redis,
+      settings.cluster,
+      office,
+      (name, incoming) => this.hold(name, incoming),
+      this.closing.signal,
+    );
+  }
+
+  get busyAt(): Millis {
+    return this.gateway.busyAt;
+  }
+
+  async start(): Promise<void> {
+    await Promise.all([this.open("bullmq", SUBMIT_QUEUE), this.open("amqp", SUBMIT_QUEUE)]);
+    void this.findHoldingQueues();
+  }
+
+  async close(): Promise<void> {
+    this.isClosing = true;
+    const closed = Promise.all([...this.consumers.values()].map((consumer) => consumer.close()));
+    // What is in hand may still reach the inbox meanwhile.
+    await closed.finally(() => this.closing.abort());
+  }
+
+  private async open(broker: Original["broker"], name: string): Promise<void> {
+    const { settings, rabbit, gateway, redis, consumers } = this;
+    const wasHeld = name !== SUBMIT_QUEUE;
+    const inHand = IN_HAND[wasHeld ? "holding" : "submit"];
+    const limit = settings.maxMessageSize;
+    if (broker === "bullmq") {
+      const options = { concurrency: inHand, shared: true };
+      const consumer = consume(settings, name, options, async (_, job) =>
+        gateway.admit(await fromBullmq(job, redis, limit), wasHeld),
+      );
+      consumers.set(`${broker} ${name}`, consumer);
+    } else if (rabbit) {
+      const queue = amqpQueueName(settings.cluster, name);
+      const handle: Parameters<typeof consumeAmqp>[1]["handle"] = (message) =>
+        gateway.admit(fromAmqp(message, limit), wasHeld);
+      const consumer = consumeAmqp(rabbit.consuming, { queue, options: DURABLE, prefetch: inHand, handle });
+      consumers.set(`${broker} ${name}`, consumer);
+      await consumer.ready;
+    }
+  }
+
+  private async hold(deployment: string, { original }: Incoming): Promise<void> {
+    const { redis, holdingQueues } = this;
+    const { cluster } = this.settings;
+    const queue = (name: string): Queue =>
+      holdingQueues.get(name) ?? (holdingQueues.set(name, openForeignQueue(redis, cluster, name)).get(name) as Queue);
+    // Noted first, so that no message lies in a queue that nobody knows of.
+    await redis.sadd(clusterKeys(cluster).holding, `${original.broker} ${deployment}`);
+    await republish(original, `holding-${deployment}`, { cluster, queue, publisher: this.rabbit?.publisher });
+  }
+
+  private async findHoldingQueues(): Promise<void> {
+    const { signal } = this.closing;
+    for (; !signal.aborted; await pause(HOLDING_POLL, signal)) {
+      await this.findOnce().catch((error: unknown) =>
+        this.office.log.debug(`Holding queues wait: ${messageOf(error)}`),
+      );
+    }
+  }
+
+  private async findOnce(): Promise<void> {
+    const { redis, consumers } = this;
+    const { cluster } = this.settings;
+    for (const entry of await redis.smembers(clusterKeys(cluster).holding)) {
+      const [broker, deployment] = entry.split(" ") as [Original["broker"], string];
+      const name = `holding-${deployment}`;
+      if (!this.isClosing && !consumers.has(`${broker} ${name}`)) this.open(broker, name).catch(() => {});
+    }
+  }
+}

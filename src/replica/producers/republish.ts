@@ -1,0 +1,29 @@
+import type { Options } from "amqplib";
+import type { Queue } from "bullmq";
+import { amqpQueueName, DURABLE } from "../../broker/amqp.js";
+import type { AmqpPublisher } from "../../broker/amqp.js";
+import type { Original } from "../../protocol/durable.js";
+import { UsageError } from "../../protocol/errors.js";
+
+export const SUBMIT_QUEUE = "submit";
+
+/** Publishes a producer's message again on its own broker, with its id and its reply address. */
+export async function republish(
+  { broker, body, messageId, replyTo }: Original,
+  name: string,
+  brokers: { cluster: string; queue(name: string): Queue; publisher: AmqpPublisher | undefined },
+): Promise<void> {
+  const { cluster, publisher } = brokers;
+  if (broker === "bullmq") {
+    // As text, so that it arrives just as it was. The job's name carries the id, since an old job may still have it.
+    await brokers.queue(name).add(`again:${messageId}`, Buffer.from(body).toString(), { removeOnComplete: true });
+    return;
+  }
+  if (!publisher) throw new UsageError("This message came through RabbitMQ: set HEDDLE_AMQP_URL to send it again.");
+  const queue = amqpQueueName(cluster, name);
+  const options: Options.Publish = { persistent: true, messageId: messageId ?? undefined };
+  if (replyTo?.broker === "amqp")
+    Object.assign(options, { replyTo: replyTo.queue, correlationId: replyTo.correlationId ?? undefined });
+  const publish = (): Promise<void> => publisher.publish(queue, Buffer.from(body), options);
+  await publish().catch(() => publisher.amqp.declare(queue, DURABLE).then(publish));
+}
