@@ -3,6 +3,7 @@ import { printError } from "../src/client/report.js";
 import { numberIn, parseCount } from "../src/protocol/units.js";
 import { compareSystems, NAMES } from "./compare.js";
 import { compareAlgorithms } from "./locality.js";
+import { compareBrokers } from "./producers.js";
 
 const bench = new Command("npm run bench --").enablePositionalOptions();
 
@@ -21,6 +22,12 @@ bench
   .option("--size-scale <x>", "multiplies file sizes (default: chosen from each trace)")
   .option("--json", "print JSON")
   .action(compareAlgorithms);
+
+bench
+  .command("producers")
+  .description("drain and answer a backlog of single-task messages, beside each bare broker")
+  .option("--messages <n>", "the backlog's size", (text) => parseCount(text, "--messages", 1), 20_000)
+  .action(compareBrokers);
 
 await bench.parseAsync().catch((error: unknown) => {
   printError(error);

@@ -12,6 +12,7 @@ import { until } from "../support/processes.js";
 const MODES = [
   { name: "embedded" },
   { name: "services, bullmq", transport: "bullmq" },
+  { name: "services, amqp", transport: "amqp" },
   { name: "services, direct", transport: "direct" },
 ];
 
@@ -22,7 +23,7 @@ const MODES = [
 export function inEachMode(tests, { cpus = 2, env = {} } = {}) {
   let cluster;
   beforeAll(async () => {
-    cluster = await TestCluster.start({ nodes: [{ cpus }], env });
+    cluster = await TestCluster.start({ nodes: [{ cpus }], env, amqp: true });
     for (const [name, value] of Object.entries(env)) vi.stubEnv(name, value);
   });
   afterAll(() => (vi.unstubAllEnvs(), cluster?.stop()));

@@ -56,8 +56,8 @@ class Scenario {
     return peer;
   }
 
-  job(name, { priority = 0 } = {}) {
-    const peer = this.peer({ role: "driver", name, tags: [], priority }).hello();
+  job(name, { priority = 0, queue = undefined } = {}) {
+    const peer = this.peer({ role: "driver", name, queue, tags: [], priority }).hello();
     peer.send({ type: "code", hash: CODE, blob: peer.blob(100).blob });
     return new Driver(peer, peer.id);
   }

@@ -1,0 +1,3 @@
+import { task } from "heddle";
+
+task("identity", (value: number) => value);

@@ -1,0 +1,134 @@
+// How fast a backlog of single-task messages is drained and answered, beside what each broker does with no heddle.
+import { Queue, Worker } from "bullmq";
+import { Amqp, AmqpPublisher, consumeAmqp, DURABLE } from "../src/broker/amqp.js";
+import { formatTable } from "../src/cli/table.js";
+import { HEDDLE_MAIN, startStack, type Stack } from "../src/cluster/stack.js";
+import { createRedis } from "../src/store/redis.js";
+import { SILENT } from "../src/support/log.js";
+import { deferred } from "../src/support/time.js";
+import { median } from "./median.js";
+import { BARE_ENV, beside, runProgram } from "./programs.js";
+
+const RUNS = 3;
+const WINDOW = 500;
+const TARGET = 5000;
+
+interface Broker {
+  name: string;
+  /** Resolves once the broker has them all. */
+  publish(queue: string, messages: object[], replyTo: string): Promise<void>;
+  consume(queue: string, take: (json: { value?: number }) => void): Promise<() => Promise<unknown>>;
+  close(): Promise<unknown>;
+}
+
+function rabbitmq(url: string): Broker {
+  const [sending, receiving] = [new Amqp(url, SILENT), new Amqp(url, SILENT)];
+  const publisher = new AmqpPublisher(sending);
+  return {
+    name: "RabbitMQ",
+    async publish(queue, messages, replyTo) {
+      const options = { persistent: true, replyTo: `heddle.${replyTo}` };
+      await Promise.all(
+        messages.map((json) => publisher.publish(`heddle.${queue}`, Buffer.from(JSON.stringify(json)), options)),
+      );
+    },
+    async consume(name, take) {
+      // Work waits in a quorum queue; answers go to a private one, as is usual.
+      const options = name.startsWith("replies") ? { exclusive: true } : DURABLE;
+      const handle = async ({ content }: { content: Buffer }): Promise<void> => take(JSON.parse(content.toString()));
+      const consumer = consumeAmqp(receiving, { queue: `heddle.${name}`, options, prefetch: WINDOW, handle });
+      return consumer.ready.then(() => consumer.close);
+    },
+    close: () => Promise.all([sending.close(), receiving.close()]),
+  };
+}
+
+function bullmq(url: string): Broker {
+  const connection = createRedis(url, "patient");
+  const options = { connection, prefix: "heddle" };
+  return {
+    name: "BullMQ",
+    async publish(name, messages, replyTo) {
+      const queue = new Queue(name, options);
+      await queue.addBulk(
+        messages.map((json) => ({ name: "m", data: { ...json, replyTo }, opts: { removeOnComplete: true } })),
+      );
+      await queue.close();
+    },
+    async consume(name, take) {
+      const worker = new Worker(name, async ({ data }) => take(data), {
+        ...options,
+        concurrency: WINDOW,
+        removeOnComplete: { count: 0 },
+      });
+      return worker.waitUntilReady().then(() => () => worker.close());
+    },
+    close: async () => connection.disconnect(),
+  };
+}
+
+let runs = 0;
+
+/** Messages a second, until `count` have come back. With a `stack` they go through heddle, which starts after the last is published. */
+async function measure(broker: Broker, count: number, stack?: Stack): Promise<number> {
+  const back = `${stack ? "replies" : "bare"}-${++runs}`;
+  const done = deferred();
+  let [received, total] = [0, 0];
+  const stop = await broker.consume(back, ({ value = 0 }) => {
+    total += value;
+    if (++received === count) done.resolve();
+  });
+  const publish = async (from: number, to: number): Promise<void> => {
+    for (let first = from; first < to; first += WINDOW) {
+      const numbers = Array.from({ length: Math.min(WINDOW, to - first) }, (_, index) => first + index);
+      const messages = numbers.map((n) => ({
+        deployment: "bench",
+        key: `${runs}-${n}`,
+        task: "identity",
+        args: [n],
+        ...(!stack && { value: n }),
+      }));
+      await broker.publish(stack ? "submit" : back, messages, back);
+    }
+  };
+  let started = performance.now();
+  if (!stack) {
+    await publish(0, count);
+  } else {
+    const [scheduler] = stack.pids.schedulers as [number];
+    // A stopped replica lets the backlog build up. Its takeover on waking is part of the time.
+    process.kill(scheduler, "SIGSTOP");
+    await publish(0, count).finally(() => process.kill(scheduler, "SIGCONT"));
+    started = performance.now();
+  }
+  await done.promise;
+  const rate = count / ((performance.now() - started) / 1000);
+  await stop();
+  if (total !== (count * (count - 1)) / 2)
+    throw new Error(`${broker.name} gave wrong answers: they add up to ${total}.`);
+  return rate;
+}
+
+export async function compareBrokers({ messages }: { messages: number }): Promise<void> {
+  const stack = await startStack({ nodes: 1, cpus: 2, schedulers: 1, env: BARE_ENV });
+  const brokers = [rabbitmq(stack.env.HEDDLE_AMQP_URL as string), bullmq(stack.env.HEDDLE_REDIS_URL as string)];
+  try {
+    const args = [HEDDLE_MAIN, "deploy", beside("producer-tasks.ts"), "--name", "bench"];
+    await runProgram("heddle deploy", { file: process.execPath, args, env: { ...BARE_ENV, ...stack.env } });
+    const rows: (string | number)[][] = [];
+    for (const broker of brokers) {
+      const rates = async (through?: Stack): Promise<number> => {
+        await measure(broker, 2000, through);
+        const all: number[] = [];
+        while (all.length < RUNS) all.push(await measure(broker, messages, through));
+        return Math.round(median(all));
+      };
+      const [bare, heddle] = [await rates(), await rates(stack)];
+      rows.push([broker.name, bare, heddle, (heddle / bare).toFixed(2), Math.min(TARGET, Math.round(bare / 2))]);
+    }
+    console.log(formatTable(["BROKER", "BARE, /s", "HEDDLE, /s", "RATIO", "TARGET, /s"], rows, ""));
+  } finally {
+    await Promise.all(brokers.map((broker) => broker.close()));
+    await stack.stop();
+  }
+}

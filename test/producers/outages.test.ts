@@ -1,0 +1,148 @@
+import { existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { connect, disconnect, get } from "heddle";
+import { expect, onTestFinished, test } from "vitest";
+import { startLocalService } from "../../src/cluster/services/index.js";
+import { TestCluster } from "../support/cluster.js";
+import { until } from "../support/processes.js";
+import { add } from "./fixtures/tasks.js";
+import { AmqpProducer, BullProducer, deploy, linesOf, listed, rows, succeed } from "./support.js";
+
+const deployment = "demo";
+
+async function setUp(options = {}) {
+  const cluster = await TestCluster.start({ amqp: true, ...options });
+  const [amqp, bullmq] = [new AmqpProducer(cluster), new BullProducer(cluster)];
+  onTestFinished(async () => {
+    await Promise.all([disconnect(), amqp.close(), bullmq.close()]);
+    await cluster.stop();
+  });
+  await deploy(cluster, deployment);
+  return { cluster, amqp, bullmq };
+}
+
+test(
+  "10,000 keys, a tenth sent twice and through both brokers, outlast a replica and RabbitMQ",
+  { timeout: 300_000 },
+  async () => {
+    const rabbit = await startLocalService("amqp", {});
+    onTestFinished(() => rabbit.stop());
+    const { cluster, amqp, bullmq } = await setUp({ schedulers: 2, env: rabbit.env });
+    const file = join(cluster.dir, "runs");
+    const keys = Array.from({ length: 10_000 }, (_, index) => `k${index}`);
+    const throughAmqp = keys.filter((_, index) => index % 2 === 0);
+    const throughBullmq = keys.filter((_, index) => index % 2 === 1 || index % 10 === 0);
+    const message = (key) => ({ deployment, key, task: "record", args: [file, key] });
+    const sendAll = async (producer, own, from, to) => {
+      for (let first = from * own.length; first < to * own.length; first += 250) {
+        // A producer repeats what its broker has not confirmed.
+        await Promise.all(
+          own
+            .slice(first, first + 250)
+            .map((key) => until(() => producer.send(message(key)).then(() => true), 120_000)),
+        );
+      }
+    };
+    const send = (from, to) =>
+      Promise.all([sendAll(amqp, throughAmqp, from, to), sendAll(bullmq, throughBullmq, from, to)]);
+    const answered = () => amqp.answers.length + bullmq.answers.length;
+
+    const firstHalf = send(0, 0.5);
+    await until(() => answered() > 500, 120_000);
+    await (await cluster.holder()).kill();
+    await Promise.all([firstHalf, cluster.addScheduler()]);
+    const secondHalf = send(0.5, 1);
+    await until(() => answered() > 6000, 120_000);
+    await rabbit.kill("SIGKILL");
+    expect(answered()).toBeLessThan(11_000);
+    await Promise.all([rabbit.restart(), secondHalf]);
+
+    const keysOf = ({ answers }) => new Set(answers.filter(({ key, value }) => value === key).map(({ key }) => key));
+    await until(
+      () => keysOf(amqp).size === throughAmqp.length && keysOf(bullmq).size === throughBullmq.length,
+      120_000,
+    );
+    expect(linesOf(file).sort()).toEqual(keys.sort());
+    expect([await cluster.check(), await listed(cluster, "dead-letters")]).toEqual([[], []]);
+  },
+);
+
+test("messages published while no replica runs are done by one that runs until idle", async () => {
+  const { cluster, amqp, bullmq } = await setUp();
+  await cluster.schedulers[0].kill("SIGTERM");
+  for (const producer of [amqp, bullmq]) {
+    await Promise.all(Array.from({ length: 200 }, (_, n) => producer.send({ deployment, task: "add", args: [n, 1] })));
+  }
+  expect([...amqp.answers, ...bullmq.answers]).toEqual([]);
+  await succeed(cluster, ["scheduler", "--until-idle"]);
+  await until(() => amqp.answers.length === 200 && bullmq.answers.length === 200);
+  expect([...amqp.answers, ...bullmq.answers].reduce((sum, { value }) => sum + value, 0)).toBe(200 * 201);
+});
+
+test("a full or missing reply queue holds up nobody, and gets its answers once it can", async () => {
+  const { cluster, amqp, bullmq } = await setUp();
+  const channel = await amqp.amqp.channel();
+  const [full, missing] = [`${cluster.name}-full`, `${cluster.name}-missing`];
+  await channel.assertQueue(full, {
+    exclusive: true,
+    arguments: { "x-max-length": 2, "x-overflow": "reject-publish" },
+  });
+  for (const replyTo of [full, missing]) {
+    for (let n = 0; n < 10; n++) await amqp.send({ deployment, task: "add", args: [n, 0] }, { replyTo });
+  }
+  for (const producer of [amqp, bullmq])
+    expect((await producer.ask({ deployment, task: "add", args: [1, 2] })).value).toBe(3);
+  await connect(cluster.options);
+  expect(await get(add.remote(2, 2))).toBe(4);
+  await until(async () => (await rows(cluster, "answers")) === 18);
+
+  // They survive the holder too.
+  await cluster.schedulers[0].kill("SIGTERM");
+  await cluster.addScheduler();
+  const arrived = new Set();
+  await channel.assertQueue(missing, { exclusive: true });
+  for (const queue of [full, missing])
+    await channel.consume(queue, ({ content }) => arrived.add(`${queue} ${JSON.parse(content).value}`), {
+      noAck: true,
+    });
+  await until(async () => arrived.size === 20 && (await rows(cluster, "answers")) === 0);
+});
+
+test("a deployment that is out of credit holds up no other deployment and no driver", async () => {
+  const { cluster, amqp, bullmq } = await setUp({ nodes: [{ cpus: 2 }], env: { HEDDLE_DEPLOYMENT_CREDIT: "3" } });
+  await deploy(cluster, "other");
+  const gate = join(cluster.dir, "gate");
+  for (let n = 0; n < 3; n++) await amqp.send({ deployment, task: "gated", args: [gate, n] });
+  await until(() => rows(cluster, "throttles"));
+  // More than a replica has in hand from either broker.
+  for (const producer of [amqp, bullmq]) {
+    await Promise.all(Array.from({ length: 600 }, () => producer.send({ deployment, task: "add", args: [1, 1] })));
+    expect((await producer.ask({ deployment: "other", task: "add", args: [1, 2] })).value).toBe(3);
+  }
+  await connect(cluster.options);
+  expect(await get(add.remote(2, 2))).toBe(4);
+  expect([amqp.answers.length, bullmq.answers.length, existsSync(gate)]).toEqual([1, 1, false]);
+  expect(await listed(cluster, "deployments")).toMatchObject([{ hasCredit: false }, { hasCredit: true }]);
+
+  writeFileSync(gate, "");
+  await until(() => amqp.answers.length === 604 && bullmq.answers.length === 601, 50_000);
+});
+
+test("during a resource alarm, BullMQ's answers go on and RabbitMQ's wait", { timeout: 120_000 }, async () => {
+  const rabbit = await startLocalService("amqp", {});
+  onTestFinished(() => rabbit.stop());
+  const { cluster, amqp, bullmq } = await setUp({ nodes: [{ cpus: 2 }], env: rabbit.env });
+  const gate = join(cluster.dir, "gate");
+  await amqp.send({ deployment, task: "gated", args: [gate, "at last"] });
+  await until(() => rows(cluster, "tasks"));
+  const alarm = join(rabbit.dir, "conf.d", "alarm.conf");
+  mkdirSync(dirname(alarm), { recursive: true });
+  writeFileSync(alarm, "disk_free_limit.absolute = 1000000GB\n");
+  await rabbit.restart();
+  writeFileSync(gate, "");
+  await cluster.schedulers[0].printed(/takes no messages/);
+  expect((await bullmq.ask({ deployment, task: "add", args: [1, 2] })).value).toBe(3);
+  rmSync(alarm);
+  await rabbit.restart();
+  await until(() => amqp.answers.some(({ value }) => value === "at last"));
+});
