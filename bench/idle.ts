@@ -4,8 +4,8 @@ import { existsSync, readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { withStack } from "./programs.js";
 
-/** Keeps the work of starting out of the measurement. */
-const SETTLE_SECONDS = 3;
+/** Keeps the work of starting, and the garbage collections that follow it, out of the measurement. */
+const SETTLE_SECONDS = 15;
 const MEASURE_SECONDS = 10;
 /** Linux reports CPU time in hundredths of a second, whatever its kernel's tick. */
 const TICKS_PER_SECOND = 100;

@@ -3,6 +3,7 @@ import { types } from "node:util";
 import { DefaultDeserializer, serialize } from "node:v8";
 import { HeddleError, messageOf, RejectedError } from "./errors.js";
 import type { ObjectId } from "./ids.js";
+import { NOT_SMALL, readSmall, writeSmall } from "./small-values.js";
 
 /** A ref's only enumerable property, so that V8 writes it as a small marker with no help. */
 export const REF_MARKER = "$heddle.ref";
@@ -98,6 +99,8 @@ function collectRefs(root: unknown, readRef: RefReader): ObjectId[] {
 /** `where` turns the path of a refused part into words, such as `The result of "f": value.a[0]`. */
 export function encodeValue(value: unknown, readRef: RefReader, where: (path: string[]) => string): Encoded {
   try {
+    const small = writeSmall(value);
+    if (small) return { bytes: small, refs: [] };
     const refs = collectRefs(value, readRef);
     return { bytes: serialize(value), refs };
   } catch (error) {
@@ -160,6 +163,8 @@ function reviveRefs(root: unknown, ids: Set<ObjectId>, makeRef: (id: ObjectId) =
 
 /** `owned` says that nobody else sees `bytes`, so Buffers may point into them. */
 export function decodeValue({ bytes, refs }: Encoded, makeRef: (id: ObjectId) => unknown, owned = false): unknown {
+  const small = readSmall(bytes);
+  if (small !== NOT_SMALL) return small;
   const reader = new ValueReader(bytes, owned);
   reader.readHeader();
   const value: unknown = reader.readValue();

@@ -13,6 +13,15 @@ export function unpack(bytes: Uint8Array): unknown {
   return messages.unpack(bytes);
 }
 
+const packed = new WeakMap<object, Buffer>();
+
+/** For a message that is both stored and sent, and does not change in between. */
+export function packOnce(message: object): Buffer {
+  let bytes = packed.get(message);
+  if (!bytes) packed.set(message, (bytes = pack(message)));
+  return bytes;
+}
+
 export function packRow(row: unknown): Buffer {
   return rows.pack(row);
 }

@@ -26,7 +26,7 @@ import { Relay } from "./relay.js";
 
 const PIECES_PER_SLICE = 10_000;
 /** How often Redis's memory is measured: rarely if it has no limit. */
-const MEMORY_INTERVAL = { limited: 20, unlimited: 1000 };
+const MEMORY_INTERVAL = { limited: 20, unlimited: 2000 };
 
 export interface HolderContext {
   settings: Settings;

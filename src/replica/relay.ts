@@ -5,7 +5,7 @@ import type { Parcel } from "../broker/bullmq.js";
 import type { Effects } from "../handlers/outbox.js";
 import { messageOf } from "../protocol/errors.js";
 import type { Address } from "../protocol/ids.js";
-import { pack } from "../protocol/wire.js";
+import { packOnce } from "../protocol/wire.js";
 import type { Tables } from "../state/tables.js";
 import type { PartitionKeys } from "../store/keys.js";
 import type { Log } from "../support/log.js";
@@ -29,7 +29,7 @@ export class Relay {
 
   deliver({ orders, departed }: Effects): void {
     for (const { address, frame } of orders) {
-      sendParcel(this.queueOf(address), this.keys.partition, pack(frame)).catch(this.complain);
+      sendParcel(this.queueOf(address), this.keys.partition, packOnce(frame)).catch(this.complain);
     }
     for (const { address, role } of departed) if (role === "node") this.remove(address).catch(this.complain);
   }

@@ -13,7 +13,7 @@ import { HANDED_OVER, holderOf, Lease, LEASE } from "../store/lease.js";
 import { serverInfo } from "../store/redis.js";
 import type { Log } from "../support/log.js";
 import type { Settings } from "../support/settings.js";
-import { deferred, pause, tryWithin } from "../support/time.js";
+import { Bell, deferred, pause, tryWithin } from "../support/time.js";
 import { openConnections } from "./connections.js";
 import type { Connections } from "./connections.js";
 import { Holder } from "./holder.js";
@@ -22,6 +22,8 @@ import { startIngress } from "./ingress.js";
 import { Intake } from "./producers/intake.js";
 
 const ROUND: Millis = 200;
+/** For a replica that holds every partition, and so has no lock to watch. */
+const QUIET_ROUND: Millis = 800;
 /** A free lock is left this long to a replica that holds fewer. */
 const COURTESY: Millis = 600;
 /** Longer than a driver takes from one answer to its next request, and than it waits before it sends one again. */
@@ -44,6 +46,8 @@ export class Replica {
   private readonly held = new Map<string, { lease: Lease; holder: Holder }>();
   private readonly freeSince = new Map<string, Millis>();
   private readonly stopping = new AbortController();
+  private readonly changed = new Bell();
+  private partitions = Infinity;
   private stopped: Promise<void> | undefined;
   private unsettledAt: Millis = performance.now();
 
@@ -114,7 +118,9 @@ export class Replica {
 
   private async keepBalance(): Promise<void> {
     const { signal } = this.stopping;
-    for (await pause(ROUND, signal); !signal.aborted; await pause(ROUND, signal)) await this.round();
+    signal.addEventListener("abort", this.changed.ring);
+    const rest = (): Promise<void> => this.changed.wait(this.held.size >= this.partitions ? QUIET_ROUND : ROUND);
+    while (!signal.aborted) await rest().then(() => (signal.aborted ? undefined : this.round()));
   }
 
   private async round(): Promise<void> {
@@ -134,6 +140,7 @@ export class Replica {
       listPartitions(redis, cluster),
       signRoster(redis, cluster, this.id, this.held.size, LEASE),
     ]);
+    this.partitions = partitions.length;
     const fewest = Math.min(...loads);
     const others = partitions.filter((name) => !this.held.has(name)).map((name) => new PartitionKeys(cluster, name));
     const holders = await Promise.all(others.map((keys) => holderOf(redis, keys)));
@@ -171,6 +178,8 @@ export class Replica {
       if (error instanceof UsageError) this.failure.reject(error);
       await tryWithin(1000, lease.release());
       this.held.delete(partition);
+      // Not at once, so that a lock that was given up goes to another replica, and a failing load does not spin.
+      setTimeout(this.changed.ring, ROUND).unref();
       this.unsettledAt = performance.now();
     });
   }

@@ -1,8 +1,9 @@
 import { messageOf } from "../protocol/errors.js";
+import type { OrderFrame } from "../protocol/frames.js";
 import type { AllocationId, AttemptId, FailureId, JobId, ObjectId, SenderId, SpecId } from "../protocol/ids.js";
 import { outputId } from "../protocol/ids.js";
 import type { Amounts, Labels } from "../protocol/resources.js";
-import { unpackRow } from "../protocol/wire.js";
+import { unpack, unpackRow } from "../protocol/wire.js";
 import { accountPinning, indexKeyed, setDue } from "./durable.js";
 import type { Pinning } from "./durable.js";
 import { laneFor } from "./lanes.js";
@@ -217,7 +218,8 @@ export class Loader {
       charge(tables, tables.allocations.restore({ id, node, lane, lent, attempts: 0, load: Infinity }));
     },
     attempts: (id: AttemptId, row) => this.addAttempt(id, row),
-    outbox: (id: string, [node, frame]) => void this.tables.outbox.restore({ id, node, frame }),
+    outbox: (id: string, [node, frame]) =>
+      void this.tables.outbox.restore({ id, node, frame: unpack(frame) as OrderFrame }),
     trash: (id: string) => void this.tables.trash.restore({ id }),
     deployments: (id: string, [job, versions]) => {
       this.tables.deployments.restore({ id, job: need(this.tables.jobs, job, "job"), versions });

@@ -1,11 +1,11 @@
 // The stored form of each table: a Redis hash from id to a MessagePack array. New fields go at the end of a row.
 import type { Original, ReplyTo, Timetable, Version } from "../protocol/durable.js";
 import type { ErrorRecord } from "../protocol/errors.js";
-import type { OrderFrame, Unobserved } from "../protocol/frames.js";
+import type { Unobserved } from "../protocol/frames.js";
 import type { Address, AllocationId, AttemptId, FailureId, Millis, SpecId } from "../protocol/ids.js";
 import type { JobId, NodeId, ObjectId, TaskId } from "../protocol/ids.js";
 import type { Blob, JobProfile, NodeProfile, TaskSpec } from "../protocol/messages.js";
-import { packRow } from "../protocol/wire.js";
+import { packOnce, packRow } from "../protocol/wire.js";
 import { UNTRIED } from "./records.js";
 import type { Attempt, Job, Node, ObjectState, Task, Tries } from "./records.js";
 import type { Table } from "./table.js";
@@ -77,7 +77,7 @@ export interface StoredRows {
     phase: Attempt["phase"],
     progress: number | null,
   ];
-  outbox: [node: NodeId, frame: OrderFrame];
+  outbox: [node: NodeId, packedFrame: Uint8Array];
   trash: [];
   deployments: [job: JobId, versions: Version[]];
   throttles: [];
@@ -172,7 +172,7 @@ const ENCODERS: { [Name in TableName]: (row: RowOf<Name>) => StoredRows[Name] } 
   ],
   allocations: (row) => [row.node.id, row.lane.job.id, row.lane.shape.key, row.lent],
   attempts: (row) => [row.task.id, row.node.id, row.frame, row.allocation?.id ?? null, row.phase, row.progress],
-  outbox: (row) => [row.node, row.frame],
+  outbox: (row) => [row.node, packOnce(row.frame)],
   trash: () => [],
   deployments: (row) => [row.job.id, row.versions],
   throttles: () => [],

@@ -7,7 +7,7 @@ import type { PartitionKeys } from "./keys.js";
 import { runScript } from "./redis.js";
 
 export const LEASE: Millis = 3000;
-const RENEWAL: Millis = 500;
+const RENEWAL: Millis = 750;
 /** The reason with which a lease ends when its replica lets go of it. */
 export const HANDED_OVER = new Error("The lock was released.");
 

@@ -55,6 +55,19 @@ export async function snapshotTables(redis: Redis, keys: PartitionKeys, add: Add
   });
 }
 
+/** Each after its length in four bytes. As arguments of their own, they would cost the client more than the step did. */
+function joinOperands(operands: (string | Buffer)[]): Buffer {
+  const most = operands.reduce((sum, each) => sum + 4 + (typeof each === "string" ? 3 : 1) * each.length, 0);
+  const joined = Buffer.allocUnsafe(most);
+  let at = 0;
+  for (const operand of operands) {
+    const length =
+      typeof operand === "string" ? joined.write(operand, at + 4) : (joined.set(operand, at + 4), operand.length);
+    at = joined.writeUInt32LE(length, at) + length;
+  }
+  return joined.subarray(0, at);
+}
+
 /** Throws if the lock or the position is not this replica's. After any error the outcome is unknown: load again. */
 export async function commit(
   redis: Redis,
@@ -66,10 +79,9 @@ export async function commit(
 ): Promise<Position> {
   const names = [keys.lock, keys.meta, keys.inbox];
   const args: (string | number | Buffer)[] = [token, from.commit, from.cursor, cursor, LEASE];
-  const add = (command: string, key: string, operands: (string | number | Buffer)[]): void => {
+  const add = (command: string, key: string, operands: (string | Buffer)[]): void => {
     names.push(key);
-    args.push(command, operands.length);
-    for (const operand of operands) args.push(operand);
+    args.push(command, joinOperands(operands));
   };
   for (const { table, written, deleted } of changes) {
     if (written.length > 0) add("HSET", keys.table(table), written);
@@ -78,7 +90,7 @@ export async function commit(
   for (const { address, dead } of departed) if (dead) add("DEL", keys.replies(address), []);
   for (const { address, frame, last } of letters) {
     add("XADD", keys.replies(address), ["*", "f", pack(frame)]);
-    if (last) add("PEXPIRE", keys.replies(address), [LAST_LETTER_MILLIS]);
+    if (last) add("PEXPIRE", keys.replies(address), [`${LAST_LETTER_MILLIS}`]);
   }
   if (names.length === 3 && cursor === from.cursor) return from;
   return { commit: await runScript<number>(redis, "commit", names, args), cursor };

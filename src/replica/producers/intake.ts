@@ -18,7 +18,8 @@ import { republish, SUBMIT_QUEUE } from "./republish.js";
 
 /** How many messages a replica has in hand from each queue. A holding queue's overshoot the credit, so fewer. */
 const IN_HAND = { submit: 512, holding: 64 };
-const HOLDING_POLL: Millis = 250;
+/** How often it looks for holding queues that other replicas have begun. */
+const HOLDING_POLL: Millis = 2000;
 
 export interface Rabbit {
   consuming: Amqp;
@@ -93,6 +94,7 @@ export class Intake {
       holdingQueues.get(name) ?? (holdingQueues.set(name, openForeignQueue(redis, cluster, name)).get(name) as Queue);
     // Noted first, so that no message lies in a queue that nobody knows of.
     await redis.sadd(clusterKeys(cluster).holding, `${original.broker} ${deployment}`);
+    this.openHolding(original.broker, deployment);
     await republish(original, `holding-${deployment}`, { cluster, queue, publisher: this.rabbit?.publisher });
   }
 
@@ -106,12 +108,13 @@ export class Intake {
   }
 
   private async findOnce(): Promise<void> {
-    const { redis, consumers } = this;
-    const { cluster } = this.settings;
-    for (const entry of await redis.smembers(clusterKeys(cluster).holding)) {
-      const [broker, deployment] = entry.split(" ") as [Original["broker"], string];
-      const name = `holding-${deployment}`;
-      if (!this.isClosing && !consumers.has(`${broker} ${name}`)) this.open(broker, name).catch(() => {});
+    for (const entry of await this.redis.smembers(clusterKeys(this.settings.cluster).holding)) {
+      this.openHolding(...(entry.split(" ") as [Original["broker"], string]));
     }
+  }
+
+  private openHolding(broker: Original["broker"], deployment: string): void {
+    const name = `holding-${deployment}`;
+    if (!this.isClosing && !this.consumers.has(`${broker} ${name}`)) this.open(broker, name).catch(() => {});
   }
 }

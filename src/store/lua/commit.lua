@@ -2,7 +2,7 @@
 -- Commits one step: changed rows, replies and the inbox's cursor, all or none.
 -- KEYS: lock, meta, inbox, then one key for each operation.
 -- ARGV: token, the expected commit number, the expected cursor, the new cursor, the lease in ms,
---       then for each operation: its command, the number of its arguments, and those.
+--       then for each operation: its command, and its operands in one string, each after its length in four bytes.
 -- Returns the new commit number, or an error that starts with FENCED, STALE or INVALID.
 local TYPES = { HSET = "hash", HDEL = "hash", XADD = "stream", PEXPIRE = "stream", DEL = "stream" }
 local FIRST_KEY, FIRST_OPERATION = 4, 6
@@ -23,26 +23,28 @@ local function is(key, wanted)
   return found == "none" or found == wanted
 end
 local valid = is(KEYS[3], "stream") and string.match(ARGV[4], "^%d+%-%d+$") and string.match(ARGV[5], "^%d+$")
-local at = FIRST_OPERATION
-for key = FIRST_KEY, #KEYS do
-  local command, count = ARGV[at], tonumber(ARGV[at + 1])
-  if not (TYPES[command] and count and is(KEYS[key], TYPES[command])) or (command == "HSET" and count % 2 == 1) then
-    return redis.error_reply("INVALID operation on " .. KEYS[key])
-  end
-  at = at + 2 + count
-end
-if not valid or at ~= #ARGV + 1 then
+if not valid or #ARGV ~= FIRST_OPERATION - 1 + 2 * (#KEYS - FIRST_KEY + 1) then
   return redis.error_reply("INVALID arguments")
 end
-
-at = FIRST_OPERATION
+local operations, read = {}, struct.unpack
 for key = FIRST_KEY, #KEYS do
-  local command, first = ARGV[at], at + 2
-  at = first + tonumber(ARGV[at + 1])
-  repeat
-    redis.call(command, KEYS[key], unpack(ARGV, first, math.min(first + CHUNK, at) - 1))
-    first = first + CHUNK
-  until first >= at
+  local first = FIRST_OPERATION + 2 * (key - FIRST_KEY)
+  local command, joined, operands, count, at = ARGV[first], ARGV[first + 1], {}, 0, 1
+  while at <= #joined do
+    count = count + 1
+    operands[count], at = read("<I4c0", joined, at)
+  end
+  if not (TYPES[command] and is(KEYS[key], TYPES[command])) or (command == "HSET" and count % 2 == 1) then
+    return redis.error_reply("INVALID operation on " .. KEYS[key])
+  end
+  operations[#operations + 1] = { command, KEYS[key], operands }
+end
+
+for _, operation in ipairs(operations) do
+  local command, key, operands = unpack(operation)
+  for first = 1, math.max(1, #operands), CHUNK do
+    redis.call(command, key, unpack(operands, first, math.min(first + CHUNK - 1, #operands)))
+  end
 end
 
 if ARGV[4] ~= ARGV[3] then
