@@ -9,6 +9,7 @@ import { tagIn } from "./json.js";
 import { parseDelay, parseTaskOptions } from "./options.js";
 import type { AnyTaskOptions } from "./options.js";
 import { graphMessage, MAX_GRAPH_TASKS, replyQueue, singleMessage, step as stepSchema } from "./producer-schema.js";
+import { writeSmall } from "./small-values.js";
 import { clip } from "./thrown.js";
 import { formatSize, parseDuration, show } from "./units.js";
 
@@ -155,7 +156,8 @@ function readArguments(json: unknown[], base: Path): { args: Uint8Array; needs: 
   }
 
   const values = readInside(json, base, []) as unknown[];
-  return { args: serialize([values, places, files] satisfies Arguments), needs };
+  const parts: Arguments = [values, places, files];
+  return { args: writeSmall(parts) ?? serialize(parts), needs };
 }
 
 function readOptions({ task, options }: RawStep, base: Path): AnyTaskOptions | null {

@@ -6,8 +6,8 @@ import { NONE } from "../state/records.js";
 import type { Node, ObjectRecord, Ready, Task } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
 
-/** A fetch's assumed speed, 100 MB/s. It only weighs moving bytes against waiting for a busy node. */
-const BYTES_PER_MILLI = 100_000;
+/** Moving 25 MB is worth a second of waiting: less than a network carries, since a fetch also costs S3, a disk and a CPU. */
+const BYTES_PER_MILLI = 25_000;
 /** How many times longer a task waits for a holder when the node that it would move to is uploading. */
 const UPLOAD_PATIENCE = 4;
 /** A shorter wait is not worth a timer. */
@@ -76,7 +76,7 @@ export function place(tables: Tables, { task, lane, since }: Ready): Placement {
   const holders = holdersOfLargest(blobs).filter((node) => capable.has(node));
   const cost = (node: Node): number => fetchCost(blobs, node);
   const node = least([...holders.filter((holder) => roomy.has(holder)), ...firstFew(roomy)], cost, loadOf) as Node;
-  // Wait for a busy holder as long as the fetch would take. At worst that doubles the cost of the better choice.
+  // Wait for a busy holder as long as the fetch is worth. At worst that doubles the cost of the better choice.
   const fetchMillis = (cost(node) - Math.min(...holders.map(cost))) / BYTES_PER_MILLI;
   const patience = isUploading(node) ? UPLOAD_PATIENCE * fetchMillis : fetchMillis;
   return since + patience - tables.now >= LEAST_LINGER ? { lingerUntil: since + patience } : { node };

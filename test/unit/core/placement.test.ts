@@ -28,14 +28,15 @@ describe("locality", () => {
   test("a shared input makes no hot spot", () => {
     const sim = scenario({ nodes: ["a", "b", "c"] });
     const readers = sim.driver.submitMany(200, { inputs: [sim.object("50M", "a")] });
+    sim.pass(10);
     expect(sim.placed(readers).map((task) => sim.nodeOf(task))).toEqual(expect.arrayContaining(["a", "b", "c"]));
   });
 
-  test("a task waits for a busy holder as long as the fetch would take, and no longer", () => {
+  test("a task waits for a busy holder as long as the fetch is worth, and no longer", () => {
     const sim = scenario({ nodes: ["a", "b"] });
     sim.submit({ inputs: [sim.object("1M", "a")] });
     const task = sim.submit({ inputs: [sim.object("100M", "a")] });
-    sim.pass(900);
+    sim.pass(3900);
     expect(sim.nodeOf(task)).toBeUndefined();
     sim.pass(100);
     expect(sim.nodeOf(task)).toBe("b");
