@@ -1,5 +1,6 @@
 // Turns a producer's message into tasks, all or none, under its key.
-import type { Step, Submission, Version } from "../protocol/durable.js";
+import { DEFAULT_TTL, stepOptions } from "../protocol/durable.js";
+import type { Produced, Step, Submission, Version } from "../protocol/durable.js";
 import { HeddleError, RejectedError } from "../protocol/errors.js";
 import { pastLimit } from "../protocol/limits.js";
 import type { TaskSpec } from "../protocol/messages.js";
@@ -41,7 +42,7 @@ function plan(tables: Tables, { id, job }: Deployment, version: Version, step: S
     const names = clip(version.tasks.map(([name]) => name).join(", "), 300);
     throw refusal(`${step.path}task`, `deployment ${show(id)} has no task ${show(step.task)}. It has ${names}`);
   }
-  const options = { ...declared[1], ...step.options };
+  const options = { ...declared[1], ...(step.options && stepOptions(step.options)) };
   const spec = (!step.options && declaredSpecs.get(declared)) || {
     ...parseTaskOptions(step.task, options),
     code: version.hash,
@@ -128,4 +129,8 @@ export function onSubmission(tables: Tables, submission: Submission, out: Outbox
     if (original.replyTo) answerError(tables, key, original.replyTo, null, rejection(error.message), ttl, out);
   }
   for (const { args } of steps) if (!(args instanceof Uint8Array)) discardBlob(tables, args.key, out);
+}
+
+export function onRefusal(tables: Tables, { key, to, reason }: Produced["refusals"][number], out: Outbox): void {
+  answerError(tables, key, to, null, rejection(reason), DEFAULT_TTL, out);
 }

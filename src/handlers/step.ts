@@ -13,7 +13,7 @@ import { checkHealth, healthInterval, listenUpTo } from "./health.js";
 import { advanceJobs } from "./jobs.js";
 import { Outbox } from "./outbox.js";
 import type { Effects } from "./outbox.js";
-import { onSubmission } from "./producers.js";
+import { onRefusal, onSubmission } from "./producers.js";
 import { resume } from "./resume.js";
 import { route } from "./route.js";
 import { hear, onHello } from "./senders.js";
@@ -113,6 +113,7 @@ export class Core {
         out.weight += body.keys.length * RECORD_WEIGHT;
         return;
       case "produced":
+        for (const refusal of body.refusals) onRefusal(tables, refusal, out);
         return body.submissions.forEach((submission, message) => {
           this.culprit = { input: index, message };
           out.weight += weighSubmission(submission);

@@ -64,7 +64,8 @@ export interface Step {
   /** Where it is in the message, such as `tasks.a.`. */
   path: string;
   task: string;
-  options: AnyTaskOptions | null;
+  /** As JSON, which keeps users' names as they are. `stepOptions` reads it. */
+  options: string | null;
   args: Uint8Array | Blob;
   /** Each is an earlier step or a kept name. */
   inputs: ({ step: number } | { name: string; path: string })[];
@@ -100,6 +101,14 @@ export interface Submission {
 export interface Produced {
   kind: "produced";
   submissions: Submission[];
+  /** Messages that ingress has made dead letters, and whose producers are yet to be told. */
+  refusals: { key: string; to: ReplyTo; reason: string }[];
+}
+
+export function stepOptions(text: string): AnyTaskOptions {
+  const options = JSON.parse(text) as Omit<AnyTaskOptions, "delay"> & { delay?: number | string | { $date: string } };
+  const { delay, ...rest } = options;
+  return delay === undefined ? rest : { ...rest, delay: typeof delay === "object" ? new Date(delay.$date) : delay };
 }
 
 /** A replica uploads large arguments under this name, which says when, just before it appends their message. */

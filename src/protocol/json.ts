@@ -25,7 +25,22 @@ export function isBinary(value: unknown): boolean {
   );
 }
 
-function convert(value: unknown, ancestors: Set<object>): unknown {
+interface Walk {
+  ancestors: Set<object>;
+  /** Roughly, the characters that it may still write. */
+  left: number;
+}
+
+function spend(walk: Walk, length: number): void {
+  if ((walk.left -= 2 + length) >= 0) return;
+  throw new RejectedError(
+    "The result is too large as JSON, which spells out repeated parts and holes. Return less, or bytes.",
+  );
+}
+
+function convert(value: unknown, walk: Walk): unknown {
+  const { ancestors } = walk;
+  spend(walk, typeof value === "string" ? value.length : (bytesOf(value)?.length ?? 0));
   if (typeof value === "bigint") return { $bigint: String(value) };
   if (typeof value !== "object" || value === null) return value;
   if (types.isDate(value)) return Number.isNaN(+value) ? null : { $date: value.toISOString() };
@@ -33,21 +48,21 @@ function convert(value: unknown, ancestors: Set<object>): unknown {
     const { buffer, byteOffset, byteLength } = bytesOf(value) as Uint8Array;
     return { $bytes: Buffer.from(buffer, byteOffset, byteLength).toString("base64") };
   }
-  if (types.isRegExp(value)) return String(value);
-  if (types.isBoxedPrimitive(value)) return convert(value.valueOf(), ancestors);
-  if (types.isNativeError(value)) return { name: value.name, message: value.message };
+  if (types.isRegExp(value)) return convert(String(value), walk);
+  if (types.isBoxedPrimitive(value)) return convert(value.valueOf(), walk);
+  if (types.isNativeError(value)) return convert({ name: value.name, message: value.message }, walk);
   if (Object.hasOwn(value, REF_MARKER)) return { $ref: Reflect.get(value, REF_MARKER) as string };
   if (ancestors.has(value))
     throw new RejectedError("The result contains itself, which JSON cannot say. Return a tree.");
   ancestors.add(value);
-  const inner = (item: unknown): unknown => convert(item, ancestors);
+  const inner = (item: unknown): unknown => convert(item, walk);
   const isRecord = types.isMap(value)
     ? [...value.keys()].every((key) => typeof key === "string")
     : !(Symbol.iterator in value);
   let json: object;
   if (isRecord) {
-    const entries = types.isMap(value) ? [...value] : Object.entries(value);
-    json = Object.fromEntries(entries.map(([key, item]) => [key, inner(item)])) as object;
+    const entries = types.isMap(value) ? [...(value as Map<string, unknown>)] : Object.entries(value);
+    json = Object.fromEntries(entries.map(([key, item]) => (spend(walk, key.length), [key, inner(item)]))) as object;
     if (tagIn(json)) json = { $literal: json };
   } else {
     json = Array.from(value as Iterable<unknown>, inner);
@@ -56,7 +71,7 @@ function convert(value: unknown, ancestors: Set<object>): unknown {
   return json;
 }
 
-/** What `JSON.stringify` can write without loss of meaning. Throws `RejectedError` for a cycle. */
-export function toJson(value: unknown): unknown {
-  return convert(value, new Set()) ?? null;
+/** What `JSON.stringify` can write without loss of meaning. Throws `RejectedError` for a cycle, and past about `length`. */
+export function toJson(value: unknown, length = 2 ** 28): unknown {
+  return convert(value, { ancestors: new Set(), left: length }) ?? null;
 }

@@ -2,18 +2,19 @@
 import { serialize } from "node:v8";
 import { z } from "zod";
 import type { Arguments, Place } from "./arguments.js";
-import { DEFAULT_TTL, LONGEST_KEY } from "./durable.js";
+import { DEFAULT_TTL, LONGEST_KEY, stepOptions } from "./durable.js";
 import type { Step, Submission } from "./durable.js";
 import { HeddleError, messageOf, RejectedError } from "./errors.js";
 import { tagIn } from "./json.js";
 import { parseDelay, parseTaskOptions } from "./options.js";
-import type { AnyTaskOptions } from "./options.js";
 import { graphMessage, MAX_GRAPH_TASKS, replyQueue, singleMessage, step as stepSchema } from "./producer-schema.js";
 import { writeSmall } from "./small-values.js";
 import { clip } from "./thrown.js";
 import { formatSize, parseDuration, show } from "./units.js";
 
 export const MAX_DEPTH = 100;
+/** Each `$task`, `$object` and `$file` is stored with the keys that lead to it. All those together are held to this. */
+const PATH_BUDGET = 4_000_000;
 const BASE64 = /^[A-Za-z0-9+/_-]*={0,2}$/;
 const DATE = z.union([z.iso.datetime({ offset: true }), z.iso.date()]);
 
@@ -32,7 +33,7 @@ function at(path: Path): string {
 }
 
 function invalid(path: Path, problem: string): RejectedError {
-  return new RejectedError(`${at(path)}: ${problem.replace(/\.$/, "")}.`);
+  return new RejectedError(`${at(path)}: ${clip(problem, 500).replace(/\.$/, "")}.`);
 }
 
 export function checkSize(bytes: number, limit: number): void {
@@ -104,7 +105,7 @@ function canonical(json: unknown): string {
 
 type Need = { label: string; path: Path } | { name: string; path: string };
 
-function readArguments(json: unknown[], base: Path): { args: Uint8Array; needs: Need[] } {
+function readArguments(json: unknown[], base: Path, budget: { left: number }): { args: Uint8Array; needs: Need[] } {
   const needs: Need[] = [];
   const places: Place[] = [];
   const files: [Place, string][] = [];
@@ -134,6 +135,12 @@ function readArguments(json: unknown[], base: Path): { args: Uint8Array; needs: 
       throw invalid([...path, tag], `a ref cannot be sent back. For data with this key, wrap it in "$literal"`);
     if (tag === "$file" && !/^s3:\/\/[^/]+\/.*[^/]$/s.test(content))
       throw wrong(`an address such as "s3://bucket/key"`);
+    if (path.reduce<number>((_, key) => (budget.left -= 8 + String(key).length), 0) < 0) {
+      throw invalid(
+        base,
+        "it has too many $task, $object and $file values for the length of their paths. Split the message",
+      );
+    }
     if (tag === "$file") return (files.push([place, content]), null);
     needs.push(
       tag === "$task" ? { label: content, path: [...path, tag] } : { name: content, path: at([...path, tag]) },
@@ -160,11 +167,10 @@ function readArguments(json: unknown[], base: Path): { args: Uint8Array; needs: 
   return { args: writeSmall(parts) ?? serialize(parts), needs };
 }
 
-function readOptions({ task, options }: RawStep, base: Path): AnyTaskOptions | null {
+function readOptions({ task, options }: RawStep, base: Path): string | null {
   if (!options) return null;
-  const { delay } = options;
-  const read = { ...options, ...(typeof delay === "object" && { delay: new Date(delay.$date) }) } as AnyTaskOptions;
-  for (const [name, value] of Object.entries(read)) {
+  const text = JSON.stringify(options);
+  for (const [name, value] of Object.entries(stepOptions(text))) {
     try {
       if (name === "delay") parseDelay(value, "it");
       else parseTaskOptions(task, { [name]: value });
@@ -174,7 +180,7 @@ function readOptions({ task, options }: RawStep, base: Path): AnyTaskOptions | n
         : error;
     }
   }
-  return read;
+  return text;
 }
 
 interface Labelled {
@@ -236,10 +242,11 @@ export function parseMessage(json: unknown): ParsedMessage {
     throw invalid(["tasks"], `a graph has 1 to ${MAX_GRAPH_TASKS} tasks, not ${raws.length}`);
 
   const tasks = new Map<string, Labelled>();
+  const budget = { left: PATH_BUDGET };
   for (const [label, raw] of raws) {
     const base = isGraph ? ["tasks", label] : [];
     if (label === "__proto__") validate(stepSchema, raw, base);
-    tasks.set(label, { label, base, raw, ...readArguments(raw.args ?? [], [...base, "args"]) });
+    tasks.set(label, { label, base, raw, ...readArguments(raw.args ?? [], [...base, "args"], budget) });
   }
   const sorted = sort(tasks);
   const result = resultOf(sorted, "result" in message ? message.result : undefined);

@@ -13,6 +13,7 @@ import type { Envelope, InvalidMessage, Message } from "./messages.js";
 import { RESOURCE_NAME } from "./resources.js";
 import { clip } from "./thrown.js";
 import { formatSize } from "./units.js";
+import { weighSubmission } from "./weight.js";
 import { unpack } from "./wire.js";
 
 function id<Id extends string>(pattern: RegExp): z.ZodType<Id> {
@@ -126,7 +127,7 @@ const replyTo = z.object({ broker, queue: name, correlationId: z.string().nullab
 const step = z.object({
   path: z.string(),
   task: name,
-  options: taskOptions.nullable(),
+  options: z.string().nullable(),
   args: z.union([bytes(INLINE_LIMIT), blob]),
   inputs: z.array(z.union([z.object({ step: count }), z.object({ name: z.string(), path: z.string() })])),
 });
@@ -210,7 +211,11 @@ const envelope = z.discriminatedUnion("kind", [
   }),
   z.object({ kind: z.literal("beat"), ...fromSender, handled: count }),
   z.object({ kind: z.literal("status"), address }),
-  z.object({ kind: z.literal("produced"), submissions: z.array(submission) }),
+  z.object({
+    kind: z.literal("produced"),
+    submissions: z.array(submission),
+    refusals: z.array(z.object({ key: userKey, to: replyTo, reason: z.string() })).default([]),
+  }),
 ]);
 /** What every version of the protocol has in its hello. */
 const anyHello = z.object({ kind: z.literal("hello"), protocol: count, address });
@@ -246,6 +251,13 @@ export function invalidate(raw: unknown, reason: string): InvalidMessage {
 function parseMessage(raw: unknown): Message {
   const result = message.safeParse(raw);
   return result.success ? result.data : invalidate(raw, `it is malformed (${explain(result.error)})`);
+}
+
+/** Why the holder would not take this submission, which would cost it the whole envelope. */
+export function submissionProblem(candidate: Submission): string | undefined {
+  if (weighSubmission(candidate) > MAX_ENVELOPE_BYTES / 2) return "it is too large once it is read. Split it";
+  const { error } = submission.safeParse(candidate);
+  return error && explain(error);
 }
 
 /** Checks an envelope but not the messages in it, which is all that ingress needs to route it. */

@@ -1,5 +1,5 @@
 // Estimates of packed sizes. They bound batches and commits without packing anything twice.
-import type { Submission } from "./durable.js";
+import type { Step, Submission } from "./durable.js";
 import type { Call, Message, Output } from "./messages.js";
 
 const ID = 32;
@@ -36,8 +36,13 @@ export function weigh(message: Message): number {
   }
 }
 
-export function weighSubmission({ steps }: Submission): number {
-  const weighStep = ({ args, inputs }: Submission["steps"][number]): number =>
-    2 * RECORD_WEIGHT + inputs.length * ID + (args instanceof Uint8Array ? args.length : 0);
-  return steps.reduce((sum, step) => sum + weighStep(step), RECORD_WEIGHT);
+export function weighSubmission({ steps, original }: Submission): number {
+  const weighInput = (sum: number, input: Step["inputs"][number]): number =>
+    sum + ID + ("name" in input ? input.name.length + input.path.length : 0);
+  const weighStep = (sum: number, { path, args, options, inputs }: Step): number =>
+    inputs.reduce(
+      weighInput,
+      sum + 2 * RECORD_WEIGHT + path.length + (options?.length ?? 0) + ("key" in args ? 0 : args.length),
+    );
+  return steps.reduce(weighStep, RECORD_WEIGHT + original.body.length);
 }

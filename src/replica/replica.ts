@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { hostname } from "node:os";
 import type { Redis } from "ioredis";
-import { BATCH_QUEUE, openQueue } from "../broker/bullmq.js";
+import { BATCH_QUEUE, openForeignQueue } from "../broker/bullmq.js";
 import type { Consumer } from "../broker/bullmq.js";
 import { messageOf, UsageError } from "../protocol/errors.js";
 import type { Millis } from "../protocol/ids.js";
@@ -20,6 +20,7 @@ import { Holder } from "./holder.js";
 import type { HolderContext } from "./holder.js";
 import { startIngress } from "./ingress.js";
 import { Intake } from "./producers/intake.js";
+import { SUBMIT_QUEUE } from "./producers/republish.js";
 
 const ROUND: Millis = 200;
 /** For a replica that holds every partition, and so has no lock to watch. */
@@ -85,11 +86,15 @@ export class Replica {
   /** Resolves once its partitions have had nothing to do for a moment, or `signal` aborts. */
   async idle(signal: AbortSignal): Promise<void> {
     const { redis, settings } = this.context;
-    const batches = openQueue(redis, settings.cluster, BATCH_QUEUE);
+    const queues = [BATCH_QUEUE, SUBMIT_QUEUE].map((name) => openForeignQueue(redis, settings.cluster, name));
+    // An active job may be a dead replica's, and then comes back in a few seconds.
+    const countJobs = async (): Promise<number> =>
+      Math.max(
+        ...(await Promise.all(queues.map((queue) => queue.getJobCountByTypes("waiting", "prioritized", "active")))),
+      );
     // A Redis that is frozen answers nothing, and must not outlast the signal.
     const aborted = once(signal, "abort");
-    const isEmpty = async (): Promise<boolean> =>
-      (await Promise.race([batches.getWaitingCount(), aborted]).catch(() => 1)) === 0;
+    const isEmpty = async (): Promise<boolean> => (await Promise.race([countJobs(), aborted]).catch(() => 1)) === 0;
     while (!signal.aborted) {
       await pause(ROUND / 2, signal);
       const busyAt = Math.max(
@@ -99,7 +104,7 @@ export class Replica {
       );
       if (performance.now() - busyAt > IDLE_AFTER && !signal.aborted && (await isEmpty())) break;
     }
-    batches.close().catch(() => {});
+    for (const queue of queues) queue.close().catch(() => {});
   }
 
   /** Hands its partitions over at once. It ends within a second or two even while Redis is away. */

@@ -25,11 +25,13 @@ export interface DeadLetter extends Omit<Original, "body"> {
 /** The cluster's dead-letter queue: a Redis stream of refused messages, from either broker, each with its reason. */
 export class DeadLetters {
   private readonly key: string;
+  private trimmed = Promise.resolve();
 
   constructor(
     private readonly redis: Redis,
     private readonly blobs: Blobs,
     private readonly cluster: string,
+    private readonly kept = KEPT_LETTERS,
   ) {
     this.key = clusterKeys(cluster).deadLetters;
   }
@@ -42,7 +44,9 @@ export class DeadLetters {
       await this.blobs.put(body, original.body);
     }
     await redis.xadd(this.key, "*", "letter", packRow({ ...original, key, reason, body }));
-    if ((await redis.xlen(this.key)) > KEPT_LETTERS) await this.remove(await this.page("-", 2));
+    // One trim at a time, or many would remove the same few. The last to come sees every letter.
+    this.trimmed = this.trimmed.catch(() => {}).then(() => this.trim());
+    await this.trimmed;
   }
 
   /** Oldest first, up to the newest that is there now. */
@@ -61,6 +65,11 @@ export class DeadLetters {
     if (letters.length === 0) return;
     await this.blobs.delete(letters.flatMap(({ body }) => (body instanceof Uint8Array ? [] : [body.key])));
     await this.redis.xdel(this.key, ...letters.map(({ id }) => id));
+  }
+
+  private async trim(): Promise<void> {
+    const excess = (await this.redis.xlen(this.key)) - this.kept;
+    if (excess > 0) await this.remove(await this.page("-", excess));
   }
 
   private async page(from: string, count: number, to = "+"): Promise<DeadLetter[]> {

@@ -62,6 +62,12 @@ test.each(["run", "status", "check", "scheduler", "node"])("%s names a Redis tha
   expect(await expectRefusal(child, new RegExp(`Redis.*${address}`))).not.toContain(PASSWORD);
 });
 
+test("scheduler names a RabbitMQ that cannot be reached", async () => {
+  const address = `127.0.0.1:${socket.localPort}`;
+  const child = command("scheduler", { HEDDLE_AMQP_URL: `amqp://user:${PASSWORD}@${address}` });
+  expect(await expectRefusal(child, new RegExp(`RabbitMQ.*${address}`))).not.toContain(PASSWORD);
+});
+
 test.each(["run", "check", "scheduler", "node"])("%s names an S3 that cannot be reached", async (name) => {
   const address = `127.0.0.1:${socket.localPort}`;
   const child = command(name, { HEDDLE_S3_ENDPOINT: `http://user:${PASSWORD}@${address}` });

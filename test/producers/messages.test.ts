@@ -4,6 +4,9 @@ import { join } from "node:path";
 import { PutObjectCommand, S3Client } from "@aws-sdk/client-s3";
 import { connect, disconnect, get, keep, lookup, put } from "heddle";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { fromAmqp } from "../../src/replica/producers/incoming.js";
+import { DeadLetters } from "../../src/store/dead-letters.js";
+import { S3Blobs } from "../../src/store/s3.js";
 import { TestCluster } from "../support/cluster.js";
 import { until } from "../support/processes.js";
 import { AmqpProducer, BullProducer, deploy, linesOf, listed, succeed } from "./support.js";
@@ -121,7 +124,13 @@ describe.each(["amqp", "bullmq"])("through %s", (broker) => {
 
   test("a result that JSON cannot say is answered as an error, and a ref inside one by its id", async () => {
     expect((await ask({ task: "cyclic" })).error.message).toMatch(/contains itself/);
+    expect((await ask({ task: "doubled", args: [40] })).error.message).toMatch(/too large as JSON/);
     expect(await value("nested")).toEqual({ inner: { $ref: expect.any(String) } });
+  });
+
+  test("names that objects have by themselves are only names in options", async () => {
+    const options = { resources: JSON.parse('{"constructor":0,"toJSON":0,"__proto__":0}') };
+    expect((await ask({ task: "add", args: [1, 2], options })).value).toBe(3);
   });
 
   test("a keyed child belongs to its own message", async () => {
@@ -219,4 +228,29 @@ test("a BullMQ job returns a receipt with the key", async () => {
     ok: true,
     value: 4,
   });
+});
+
+test("an empty job id, or a correlation id that is not text, harms no other message", async () => {
+  const { amqp, bullmq } = producers;
+  await bullmq.send({ deployment, task: "echo", args: ["empty id"] }, { jobId: "" });
+  expect((await until(() => bullmq.answers.find(({ value }) => value?.[0] === "empty id"))).key).toMatch(/^\d+-\d+$/);
+
+  const properties = { replyTo: amqp.replyTo, correlationId: Buffer.alloc(100, 0xff).toString() };
+  const { message, original } = fromAmqp({ content: Buffer.from("{}"), properties }, 1000);
+  expect([message.message, original.replyTo.correlationId]).toEqual([
+    expect.stringContaining("correlationId is not UTF-8"),
+    null,
+  ]);
+});
+
+test("a flood of dead letters keeps to the cap, and their blobs go with them", async () => {
+  const blobs = await S3Blobs.open(cluster.settings.s3);
+  const name = `${cluster.name}:flood`;
+  const letters = new DeadLetters(cluster.redis, blobs, name, 5);
+  const original = { broker: "amqp", body: Buffer.alloc(3000), messageId: null, replyTo: null };
+  await Promise.all(Array.from({ length: 40 }, () => letters.add(original, null, "why")));
+  const stored = [];
+  for await (const page of blobs.list(`${name}/`)) stored.push(...page);
+  blobs.close();
+  expect([await cluster.redis.xlen(`${name}:dead-letters`), stored.length]).toEqual([5, 5]);
 });

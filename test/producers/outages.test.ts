@@ -94,7 +94,8 @@ test("a full or missing reply queue holds up nobody, and gets its answers once i
     expect((await producer.ask({ deployment, task: "add", args: [1, 2] })).value).toBe(3);
   await connect(cluster.options);
   expect(await get(add.remote(2, 2))).toBe(4);
-  await until(async () => (await rows(cluster, "answers")) === 18);
+  await amqp.send("not JSON", { replyTo: missing });
+  await until(async () => (await rows(cluster, "answers")) === 19);
 
   // They survive the holder too.
   await cluster.schedulers[0].kill("SIGTERM");
@@ -105,7 +106,7 @@ test("a full or missing reply queue holds up nobody, and gets its answers once i
     await channel.consume(queue, ({ content }) => arrived.add(`${queue} ${JSON.parse(content).value}`), {
       noAck: true,
     });
-  await until(async () => arrived.size === 20 && (await rows(cluster, "answers")) === 0);
+  await until(async () => arrived.size === 21 && (await rows(cluster, "answers")) === 0);
 });
 
 test("a deployment that is out of credit holds up no other deployment and no driver", async () => {

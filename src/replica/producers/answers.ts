@@ -11,6 +11,8 @@ import type { S3Blobs } from "../../store/s3.js";
 
 /** S3 takes no longer signature. */
 const LONGEST_URL_SECONDS = 7 * 24 * 3600;
+/** A small value can stand for any amount of JSON, and this is written by the lock's holder. */
+const LONGEST_JSON = 1_000_000;
 
 export function failureJson(key: string | null, { code, message }: ErrorRecord): object {
   return { key, ok: false, error: { code, message } };
@@ -32,7 +34,7 @@ export async function renderAnswer(
   if (error) return failureJson(key, error);
   const [first, type] = objects as [ObjectRecord, ObjectRecord?];
   try {
-    if (!type || first.state.kind !== "blob") return { key, ok: true, value: toJson(valueOf(first)) };
+    if (!type || first.state.kind !== "blob") return { key, ok: true, value: toJson(valueOf(first), LONGEST_JSON) };
     const { blob } = first.state;
     const contentType = valueOf(type) as string;
     const seconds = Math.min(LONGEST_URL_SECONDS, Math.max(1, Math.ceil((expires - now) / 1000)));

@@ -5,20 +5,21 @@ import { unknownDeployment } from "../../handlers/deployments.js";
 import { ingressUploader } from "../../protocol/durable.js";
 import type { Produced, Step, Submission } from "../../protocol/durable.js";
 import { messageOf, RejectedError } from "../../protocol/errors.js";
+import { DEFAULT_PARTITION } from "../../protocol/ids.js";
 import type { Millis } from "../../protocol/ids.js";
 import { BATCH_BYTES, INLINE_LIMIT } from "../../protocol/limits.js";
 import type { ParsedMessage } from "../../protocol/producer.js";
-import { weighSubmission } from "../../protocol/weight.js";
+import { submissionProblem } from "../../protocol/schemas.js";
+import { RECORD_WEIGHT, weighSubmission } from "../../protocol/weight.js";
 import { pack } from "../../protocol/wire.js";
 import { blobPrefix, identify } from "../../store/cluster.js";
 import { routeTo } from "../../store/deployments.js";
 import type { Route } from "../../store/deployments.js";
-import type { PartitionKeys } from "../../store/keys.js";
+import { PartitionKeys } from "../../store/keys.js";
 import { appendToInbox } from "../../store/partition.js";
 import { describeBytes } from "../../support/blobs.js";
 import { deferred, pause } from "../../support/time.js";
 import type { Deferred } from "../../support/time.js";
-import { failureJson } from "./answers.js";
 import type { Incoming } from "./incoming.js";
 import type { PostOffice } from "./postman.js";
 
@@ -26,11 +27,9 @@ import type { PostOffice } from "./postman.js";
 const INBOX_ENTRIES = 32;
 const RETRY_DELAY: Millis = 500;
 const CREDIT_POLL: Millis = 50;
-/** A refusal is tried this often. Its dead letter stays whatever becomes of it. */
-const REFUSAL_TRIES = 3;
 
 interface Lane {
-  waiting: Submission[];
+  envelope: Produced;
   weight: number;
   appended: Deferred<void>;
 }
@@ -41,8 +40,8 @@ export type Receipt =
 
 /** Takes producers' messages into their partitions' inboxes, in batches. It outlasts any outage by holding them. */
 export class Gateway {
-  /** When it last had a message in hand. */
-  busyAt: Millis = 0;
+  private inHand = 0;
+  private lastTakenAt: Millis = 0;
   private readonly routes = new Map<string, Promise<Route | undefined>>();
   /** By partition, the batches that are not appended yet, oldest first. */
   private readonly lanes = new Map<string, Lane[]>();
@@ -56,15 +55,21 @@ export class Gateway {
     private readonly closing: AbortSignal,
   ) {}
 
+  /** When it last had a message in hand that was not waiting for credit. */
+  get busyAt(): Millis {
+    return this.inHand > 0 ? performance.now() : this.lastTakenAt;
+  }
+
   /** Resolves once the message may be acknowledged. It rejects only when the replica is stopping. */
   async admit(incoming: Incoming, wasHeld: boolean): Promise<Receipt> {
     for (let failures = 0; ;) {
       this.closing.throwIfAborted();
       try {
-        const receipt = await this.take(incoming, wasHeld);
-        if (!receipt) continue;
-        this.busyAt = performance.now();
-        return receipt;
+        this.inHand++;
+        const receipt = await this.take(incoming, wasHeld).finally(() => this.inHand--);
+        if (receipt) return ((this.lastTakenAt = performance.now()), receipt);
+        // This holds up only its own holding queue.
+        await pause(CREDIT_POLL, this.closing);
       } catch (error) {
         if (++failures === 2) this.office.log.warn(`A producer's message waits. ${messageOf(error)}`);
         await pause(RETRY_DELAY, this.closing);
@@ -79,18 +84,17 @@ export class Gateway {
     const { deployment, version, ttl, retry, result, identity } = message;
     const route = await this.route(deployment);
     if (!route) return this.refuse(incoming, new RejectedError(`deployment: ${unknownDeployment(deployment)}.`));
-    if (!route.hasCredit && wasHeld) {
-      // This holds up only its own holding queue.
-      await pause(CREDIT_POLL, this.closing);
-      return undefined;
-    }
+    if (!route.hasCredit && wasHeld) return undefined;
     if (!route.hasCredit) {
       await this.hold(deployment, incoming);
     } else {
       const fingerprint = createHash("sha256").update(identity).digest("base64url").slice(0, 22);
       const isLarge = message.steps.some(({ args }) => args.length > INLINE_LIMIT);
       const steps = isLarge ? await this.upload(route.keys, message) : message.steps;
-      await this.append(route.keys, { deployment, version, key, fingerprint, ttl, retry, steps, result, original });
+      const submission: Submission = { deployment, version, key, fingerprint, ttl, retry, steps, result, original };
+      const problem = submissionProblem(submission);
+      if (problem) return this.refuse(incoming, new RejectedError(`The message cannot be stored: ${problem}.`));
+      await this.append(route.keys, weighSubmission(submission), ({ submissions }) => submissions.push(submission));
     }
     return { key, accepted: true };
   }
@@ -107,17 +111,16 @@ export class Gateway {
   }
 
   private async refuse({ original, key }: Incoming, { code, message }: RejectedError): Promise<Receipt> {
-    const { deadLetters, couriers, log } = this.office;
+    const { deadLetters, log } = this.office;
     await deadLetters.add(original, key, message);
     log.warn(`A message from ${original.broker} is now a dead letter. ${message}`);
-    const answer = original.replyTo && {
-      id: randomUUID(),
-      to: original.replyTo,
-      json: failureJson(key, { code, message }),
-    };
-    for (let tries = 0; answer && tries < REFUSAL_TRIES; tries++) {
-      if (!(await couriers.deliver([answer]))[0]) break;
-    }
+    const { replyTo: to } = original;
+    // As a stored answer it is tried for as long as any other. It has no deployment to say in which partition.
+    const keys = new PartitionKeys(this.cluster, DEFAULT_PARTITION);
+    if (to)
+      await this.append(keys, RECORD_WEIGHT + message.length, ({ refusals }) =>
+        refusals.push({ key, to, reason: message }),
+      );
     return { key, accepted: false, error: { code, message } };
   }
 
@@ -136,13 +139,15 @@ export class Gateway {
     return Promise.all(steps.map(store));
   }
 
-  private append(keys: PartitionKeys, submission: Submission): Promise<void> {
+  private append(keys: PartitionKeys, weight: number, addTo: (envelope: Produced) => void): Promise<void> {
     const known = this.lanes.get(keys.partition);
     const lanes = known ?? [];
-    if ((lanes.at(-1)?.weight ?? Infinity) >= BATCH_BYTES) lanes.push({ waiting: [], weight: 0, appended: deferred() });
+    if ((lanes.at(-1)?.weight ?? Infinity) >= BATCH_BYTES) {
+      lanes.push({ envelope: { kind: "produced", submissions: [], refusals: [] }, weight: 0, appended: deferred() });
+    }
     const lane = lanes.at(-1) as Lane;
-    lane.waiting.push(submission);
-    lane.weight += weighSubmission(submission) + submission.original.body.length;
+    addTo(lane.envelope);
+    lane.weight += weight;
     if (!known) {
       this.lanes.set(keys.partition, lanes);
       void this.flush(keys, lanes);
@@ -155,9 +160,13 @@ export class Gateway {
     while (lanes.length > 0) {
       while ((await redis.xlen(keys.inbox).catch(() => 0)) > INBOX_ENTRIES && !closing.aborted)
         await pause(10, closing);
-      const { waiting, appended } = lanes.shift() as Lane;
-      const envelope: Produced = { kind: "produced", submissions: waiting };
-      await appendToInbox(redis, keys, pack(envelope)).then(() => appended.resolve(), appended.reject);
+      const { envelope, appended } = lanes.shift() as Lane;
+      try {
+        await appendToInbox(redis, keys, pack(envelope));
+        appended.resolve();
+      } catch (error) {
+        appended.reject(error);
+      }
     }
     this.lanes.delete(keys.partition);
   }

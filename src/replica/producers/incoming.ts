@@ -10,6 +10,10 @@ import { addressOf, checkSize, decodeText, parseJson, parseMessage } from "../..
 import type { ParsedMessage } from "../../protocol/producer.js";
 import { clip } from "../../protocol/thrown.js";
 
+const AMQP_PROPERTIES = ["replyTo", "correlationId", "messageId"] as const;
+type AmqpProperty = (typeof AMQP_PROPERTIES)[number];
+const LONGEST_PROPERTY = 255;
+
 export interface Incoming {
   original: Original & { messageId: string };
   key: string;
@@ -42,13 +46,17 @@ function read(original: Original, limit: number): Incoming {
 }
 
 export function fromAmqp({ content, properties }: ConsumeMessage, limit: number): Incoming {
-  const {
-    replyTo: queue,
-    correlationId = null,
-    messageId,
-  } = properties as { replyTo?: string; correlationId?: string; messageId?: string };
-  const replyTo = queue ? { broker: "amqp" as const, queue, correlationId } : null;
-  return read({ broker: "amqp", body: content, messageId: messageId || null, replyTo }, limit);
+  // Bytes that are not UTF-8 grow when they are read as text, and could then never be published again.
+  const isText = (name: AmqpProperty): boolean => Buffer.byteLength(String(properties[name])) <= LONGEST_PROPERTY;
+  const text = (name: AmqpProperty): string | null =>
+    (isText(name) && (properties[name] as string | undefined)) || null;
+  const queue = text("replyTo");
+  const replyTo = queue ? { broker: "amqp" as const, queue, correlationId: text("correlationId") } : null;
+  const incoming = read({ broker: "amqp", body: content, messageId: text("messageId"), replyTo }, limit);
+  const wrong = AMQP_PROPERTIES.find((name) => !isText(name));
+  return wrong
+    ? { ...incoming, message: new RejectedError(`The property ${wrong} is not UTF-8 text. Send it as text.`) }
+    : incoming;
 }
 
 export async function fromBullmq(job: Job, redis: Redis, limit: number): Promise<Incoming> {
@@ -61,7 +69,7 @@ export async function fromBullmq(job: Job, redis: Redis, limit: number): Promise
     text = (await redis.hget(`${job.queueQualifiedName}:${job.id}`, "data")) ?? "";
   }
   // BullMQ's own ids start again when a queue is deleted, so those get the job's time.
-  const messageId = /^again:(.+)/s.exec(job.name)?.[1] ?? job.opts.jobId ?? `${job.timestamp}-${job.id}`;
+  const messageId = /^again:(.+)/s.exec(job.name)?.[1] ?? (job.opts.jobId || `${job.timestamp}-${job.id}`);
   return read(
     { broker: "bullmq", body: Buffer.from(text), messageId: clip(messageId, LONGEST_KEY), replyTo: null },
     limit,

@@ -72,7 +72,8 @@ export class Postman {
       const isDone = (answer: Answer, index: number): boolean => !errors[index] || answer.expires <= this.tables.now;
       const done = batch.filter(isDone);
       const again = batch.filter((answer, index) => !isDone(answer, index));
-      for (const answer of again.reverse()) answers.unshift(answer);
+      // To the back, in case the fault is the answer's own.
+      for (const answer of again) answers.push(answer);
       const error = errors.find(Boolean);
       while (error && (answers.peekFront()?.expires ?? Infinity) <= this.tables.now)
         done.push(answers.shift() as Answer);

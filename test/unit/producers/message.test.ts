@@ -25,6 +25,8 @@ test.each([
   [single({ args: [{ $bytes: "", more: 1 }] }), /^args\[0\]: \$bytes must be its object's only key/],
   [single({ options: { cpus: 1 } }), /^options\.cpus: unknown field/],
   [single({ options: { timeout: "soon" } }), /^options\.timeout: it must be milliseconds or a duration/],
+  [single({ args: [{ ["k".repeat(500_000)]: Array(30_000).fill({ $object: "a" }) }] }), /^args: it has too many/],
+  [single({ options: { labels: { a: "x".repeat(100_000) } } }), /^options\.labels: .{1,510}$/],
   [single({ ttl: "long" }), /^ttl: it must be milliseconds/],
   [single({ replyTo: "submit" }), /^replyTo: expected the name of a BullMQ queue/],
   [{ deployment: "d", tasks: {} }, /^tasks: a graph has 1 to/],
