@@ -1,6 +1,6 @@
 // The placement that keeps a workflow's chains of large files on their nodes.
 import { expect, test } from "vitest";
-import { scenario } from "../unit/support/scenario.js";
+import { scenario } from "../support/scenario.js";
 
 /** Node b is uploading an output, and a task is ready whose input, a second's fetch, is on the busy node a. */
 function whileUploading() {
@@ -8,7 +8,7 @@ function whileUploading() {
   sim.submit({ inputs: [sim.object("1M", "a")] });
   const producer = sim.submit();
   sim.report(producer, "computed");
-  return { sim, producer, stranger: sim.submit({ inputs: [sim.object("100M", "a")] }) };
+  return { sim, producer, stranger: sim.submit({ inputs: [sim.object("25M", "a")] }) };
 }
 
 test("a node that is uploading is kept for the reader of its output", () => {
