@@ -1,4 +1,6 @@
 // RabbitMQ: connections, consumers and publishers that outlast restarts of the broker.
+import type { Socket } from "node:net";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { connect } from "amqplib";
 import type { Channel, ChannelModel, ConfirmChannel, ConsumeMessage, Options } from "amqplib";
 import { codeOf, ConnectionError, messageOf } from "../protocol/errors.js";
@@ -25,6 +27,52 @@ export const EXPENDABLE: Options.AssertQueue = { durable: true, arguments: { "x-
 
 export function amqpQueueName(cluster: string, name: string): string {
   return `${cluster}.${name}`;
+}
+
+function socketOf(model: ChannelModel): Socket {
+  return (model.connection as unknown as { stream: Socket }).stream;
+}
+
+/** amqplib writes each frame by itself, and with `noDelay` each is then a system call and a packet. */
+function gatherWrites(socket: Socket): void {
+  const write = socket.write.bind(socket) as (...args: unknown[]) => boolean;
+  socket.write = (...args: unknown[]): boolean => {
+    if (socket.writableCorked === 0) {
+      socket.cork();
+      process.nextTick(() => socket.uncork());
+    }
+    return write(...args);
+  };
+}
+
+/** Acknowledges all that one turn has handled together, which a quorum queue takes as one write. */
+class Acknowledger {
+  /** In the order of delivery, and whether each is handled. */
+  private readonly open = new Map<ConsumeMessage, boolean>();
+  private flushed: Promise<void> | undefined;
+
+  constructor(private readonly channel: Channel) {}
+
+  async track(message: ConsumeMessage, handle: Subscription["handle"]): Promise<void> {
+    this.open.set(message, false);
+    await handle(message);
+    this.open.set(message, true);
+    await (this.flushed ??= nextTurn().then(() => this.flush()));
+  }
+
+  private flush(): void {
+    this.flushed = undefined;
+    let upTo: ConsumeMessage | undefined;
+    let isPastGap = false;
+    for (const [message, isHandled] of this.open) {
+      isPastGap ||= !isHandled;
+      if (!isHandled) continue;
+      this.open.delete(message);
+      if (isPastGap) this.channel.ack(message);
+      else upTo = message;
+    }
+    if (upTo) this.channel.ack(upTo, true);
+  }
 }
 
 /** One connection, made anew when it is next needed. Publishers need their own: an alarm blocks it whole. */
@@ -68,7 +116,7 @@ export class Amqp {
     const closing = this.model?.then(async (model) => {
       await tryWithin(500, model.close());
       // A blocked or frozen broker never answers a close.
-      (model.connection as { stream?: { destroy(error: Error): void } }).stream?.destroy(new Error("closed"));
+      socketOf(model).destroy(new Error("closed"));
     });
     await tryWithin(1000, Promise.resolve(closing));
   }
@@ -88,6 +136,7 @@ export class Amqp {
       const reason = /ACCESS.REFUSED/.test(messageOf(error)) ? "the login was refused" : messageOf(error);
       throw new ConnectionError(`Cannot reach ${where} (${reason}): start it, or correct HEDDLE_AMQP_URL.`);
     });
+    gatherWrites(socketOf(model));
     return model
       .on("error", () => {})
       .on("close", () => {
@@ -130,13 +179,12 @@ export function consumeAmqp(
     const ended = deferred();
     channel.on("close", ended.resolve);
     const close = (): Promise<void> => channel.close().catch(() => {});
+    const acknowledger = new Acknowledger(channel);
     await channel.prefetch(prefetch);
     const { consumerTag } = await channel.consume(queue, (message) => {
       // Null says that the queue has been deleted.
       if (!message) return void close();
-      const handled = handle(message)
-        .then(() => channel.ack(message))
-        .catch(close);
+      const handled = acknowledger.track(message, handle).catch(close);
       running.add(handled);
       void handled.then(() => running.delete(handled));
     });
@@ -166,9 +214,8 @@ export function consumeAmqp(
 
 export class AmqpPublisher {
   private channel: Promise<ConfirmChannel> | undefined;
-  /** The marks of messages that no queue took. A return arrives before the confirmation of its message. */
-  private readonly returned = new Set<unknown>();
-  private published = 0;
+  /** The messages that no queue took, by queue and id. A return arrives before the confirmation of its message. */
+  private readonly returned = new Map<string, number>();
 
   constructor(readonly amqp: Amqp) {}
 
@@ -176,17 +223,16 @@ export class AmqpPublisher {
   async publish(queue: string, body: Buffer, options: Options.Publish): Promise<void> {
     const channel = await (this.channel ??= this.open());
     if (this.amqp.isBlocked) throw new ConnectionError("RabbitMQ has a resource alarm.");
-    const mark = ++this.published;
+    const mark = `${queue} ${options.messageId}`;
     // The direct reply pseudo-queue returns even what it has delivered.
     const mandatory = !queue.startsWith("amq.rabbitmq.reply-to.");
-    const headers = { ...(options.headers as object), "x-heddle-mark": mark };
     await new Promise<void>((resolve, reject) => {
       const fail = (why: string): void => reject(new ConnectionError(`RabbitMQ's queue ${queue} ${why}.`));
       const cancel = after(CONFIRM_TIMEOUT, () => fail("does not confirm"));
       try {
-        channel.publish("", queue, body, { ...options, mandatory, headers }, (error: unknown) => {
+        channel.publish("", queue, body, Object.assign({ mandatory }, options), (error: unknown) => {
           cancel();
-          if (this.returned.delete(mark)) fail("does not exist");
+          if (this.wasReturned(mark)) fail("does not exist");
           else if (error) fail("is full or away");
           else resolve();
         });
@@ -198,13 +244,24 @@ export class AmqpPublisher {
   }
 
   private async open(): Promise<ConfirmChannel> {
-    const forget = (): void => void (this.channel = undefined);
+    const forget = (): void => {
+      this.channel = undefined;
+      this.returned.clear();
+    };
     const channel = await this.amqp.confirmChannel().catch((error: unknown) => {
       forget();
       throw error;
     });
-    return channel
-      .on("close", forget)
-      .on("return", ({ properties }) => this.returned.add(properties.headers?.["x-heddle-mark"]));
+    return channel.on("close", forget).on("return", ({ fields, properties }) => {
+      const mark = `${fields.routingKey} ${properties.messageId}`;
+      this.returned.set(mark, (this.returned.get(mark) ?? 0) + 1);
+    });
+  }
+
+  private wasReturned(mark: string): boolean {
+    const count = this.returned.get(mark) ?? 0;
+    if (count > 1) this.returned.set(mark, count - 1);
+    else this.returned.delete(mark);
+    return count > 0;
   }
 }

@@ -15,6 +15,7 @@ import { formatSize, parseDuration, show } from "./units.js";
 export const MAX_DEPTH = 100;
 /** Each `$task`, `$object` and `$file` is stored with the keys that lead to it. All those together are held to this. */
 const PATH_BUDGET = 4_000_000;
+const UTF8 = new TextDecoder("utf-8", { fatal: true });
 const BASE64 = /^[A-Za-z0-9+/_-]*={0,2}$/;
 const DATE = z.union([z.iso.datetime({ offset: true }), z.iso.date()]);
 
@@ -49,7 +50,7 @@ export function decodeText(bytes: Uint8Array): string {
   const mark = (bytes[0] ?? 0) * 256 + (bytes[1] ?? 0);
   const encoding = mark === 0xfffe ? "utf-16le" : mark === 0xfeff ? "utf-16be" : "utf-8";
   try {
-    return new TextDecoder(encoding, { fatal: true }).decode(bytes);
+    return (encoding === "utf-8" ? UTF8 : new TextDecoder(encoding, { fatal: true })).decode(bytes);
   } catch {
     throw new RejectedError(`The message is not JSON: it is not ${encoding.toUpperCase()} text.`);
   }
@@ -73,12 +74,13 @@ export function addressOf(json: unknown): { key?: string; replyTo?: string; depl
 
 /** Level by level, since recursion is what it guards. */
 function checkDepth(json: unknown): void {
-  let level = [json];
+  let level = [Object(json) as object];
   for (let depth = 0; level.length > 0; depth++) {
     if (depth > MAX_DEPTH) throw invalid([], `it is nested more than ${MAX_DEPTH} levels deep. Flatten it`);
-    level = level.flatMap((value) =>
-      typeof value === "object" && value !== null ? (Object.values(value) as unknown[]) : [],
-    );
+    const next: object[] = [];
+    for (const parent of level)
+      for (const value of Object.values(parent)) if (typeof value === "object" && value) next.push(value as object);
+    level = next;
   }
 }
 

@@ -55,8 +55,13 @@ export function newNode(id: NodeId, profile: NodeProfile, joined: number): Node 
   };
 }
 
+/** A deployment's calls share one spec object, so its key is made once. */
+const specKeys = new WeakMap<TaskSpec, string>();
+
 export function specKey(task: TaskSpec): string {
-  return JSON.stringify(task);
+  let key = specKeys.get(task);
+  if (key === undefined) specKeys.set(task, (key = JSON.stringify(task)));
+  return key;
 }
 
 export function newSpec(id: SpecId, job: Job, task: TaskSpec): Spec {

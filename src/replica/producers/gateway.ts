@@ -1,4 +1,4 @@
-import { createHash, randomUUID } from "node:crypto";
+import { hash, randomUUID } from "node:crypto";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Redis } from "ioredis";
 import { unknownDeployment } from "../../handlers/deployments.js";
@@ -88,7 +88,7 @@ export class Gateway {
     if (!route.hasCredit) {
       await this.hold(deployment, incoming);
     } else {
-      const fingerprint = createHash("sha256").update(identity).digest("base64url").slice(0, 22);
+      const fingerprint = hash("sha256", identity, "base64url").slice(0, 22);
       const isLarge = message.steps.some(({ args }) => args.length > INLINE_LIMIT);
       const steps = isLarge ? await this.upload(route.keys, message) : message.steps;
       const submission: Submission = { deployment, version, key, fingerprint, ttl, retry, steps, result, original };
