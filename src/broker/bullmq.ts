@@ -16,8 +16,16 @@ export interface Parcel {
   bytes: string;
 }
 
-export function nodeQueueName(address: Address): string {
-  return `node-${address}`;
+export function nodeQueueName(partition: string, address: Address): string {
+  return `node-${partition}.${address}`;
+}
+
+/** The addresses of the partition's nodes that have any key of a queue. One may come more than once. */
+export async function* findNodeQueues(redis: Redis, cluster: string, partition: string): AsyncGenerator<Address> {
+  const prefix = `${cluster}:${nodeQueueName(partition, "" as Address)}`;
+  for await (const keys of redis.scanStream({ match: `${prefix}*`, count: 1000 }) as AsyncIterable<string[]>) {
+    yield* new Set(keys.map((key) => key.slice(prefix.length).split(":", 1)[0] as Address));
+  }
 }
 
 /** `redis` stays open when the queue is closed. */

@@ -113,7 +113,7 @@ export class RemoteLink implements Link {
 
   private async takeOrders(address: Address, onFrame: (frame: Frame) => void): Promise<Consumer> {
     const { consume, nodeQueueName, removeQueue } = await import("../broker/bullmq.js");
-    const name = nodeQueueName(address);
+    const name = nodeQueueName(this.keys.partition, address);
     // A job is done as soon as its orders are noted, so no lock is held while a task runs.
     const consumer = consume(this.settings, name, { concurrency: 1, shared: false }, async (data) => {
       onFrame(unpack(Buffer.from((data as Parcel).bytes, "base64")) as Frame);

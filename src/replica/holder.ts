@@ -68,7 +68,6 @@ export class Holder {
       const relay = new Relay(redis, this.lease.keys, log);
       const postman = new Postman(core.tables, this.context.office, (ids) => inbox.add({ kind: "answered", ids }));
       try {
-        await relay.tidy(core.tables);
         inbox.start(position.cursor, Math.min(1000, policy.heartbeat / 3));
         postman.post(core.tables.answers.values());
         await this.serve(core, position, inbox, relay, postman);
@@ -123,7 +122,7 @@ export class Holder {
       position = await commit(redis, lease, position, cursor, takeChanges(tables), outcome);
 
       quarantine.clear(handled);
-      relay.deliver(outcome);
+      relay.deliver(outcome, tables);
       postman.post(outcome.answers);
       janitor.tend(outcome);
       for (const { level, text } of outcome.events) log[level](text);

@@ -1,6 +1,6 @@
 import type { Queue } from "bullmq";
 import type { Redis } from "ioredis";
-import { nodeQueueName, openQueue, removeQueue, sendParcel } from "../broker/bullmq.js";
+import { findNodeQueues, nodeQueueName, openQueue, removeQueue, sendParcel } from "../broker/bullmq.js";
 import type { Parcel } from "../broker/bullmq.js";
 import type { Effects } from "../handlers/outbox.js";
 import { messageOf } from "../protocol/errors.js";
@@ -9,10 +9,12 @@ import { packOnce } from "../protocol/wire.js";
 import type { Tables } from "../state/tables.js";
 import type { PartitionKeys } from "../store/keys.js";
 import type { Log } from "../support/log.js";
+import { SWEEP_INTERVAL } from "./janitor.js";
 
 /** Takes committed orders to the nodes' queues. It waits for nothing: what does not arrive is sent again. */
 export class Relay {
   private readonly queues = new Map<Address, Queue<Parcel>>();
+  private tidyAt = 0;
   private readonly complain = (error: unknown): void => this.log.warn(`A node's queue failed: ${messageOf(error)}`);
 
   constructor(
@@ -21,13 +23,11 @@ export class Relay {
     private readonly log: Log,
   ) {}
 
-  /** Removes the queues that an earlier holder left behind. Call it before the first step. */
-  async tidy(tables: Tables): Promise<void> {
-    const addresses = (await this.redis.smembers(this.keys.queues)) as Address[];
-    for (const address of addresses) if (!tables.addresses.has(address)) this.remove(address).catch(this.complain);
-  }
-
-  deliver({ orders, departed }: Effects): void {
+  deliver({ orders, departed }: Effects, tables: Tables): void {
+    if (tables.now >= this.tidyAt) {
+      this.tidyAt = tables.now + SWEEP_INTERVAL;
+      this.tidy(tables).catch(this.complain);
+    }
     for (const { address, frame } of orders) {
       sendParcel(this.queueOf(address), this.keys.partition, packOnce(frame)).catch(this.complain);
     }
@@ -38,11 +38,20 @@ export class Relay {
     for (const queue of this.queues.values()) queue.close().catch(() => {});
   }
 
+  /** Removes dead nodes' queues that an earlier holder has left, or has written to after it lost the lock. */
+  private async tidy(tables: Tables): Promise<void> {
+    for await (const address of findNodeQueues(this.redis, this.keys.cluster, this.keys.partition)) {
+      if (!tables.addresses.has(address)) await this.remove(address);
+    }
+  }
+
   private queueOf(address: Address): Queue<Parcel> {
     let queue = this.queues.get(address);
     if (!queue) {
-      this.redis.sadd(this.keys.queues, address).catch(this.complain);
-      this.queues.set(address, (queue = openQueue(this.redis, this.keys.cluster, nodeQueueName(address))));
+      this.queues.set(
+        address,
+        (queue = openQueue(this.redis, this.keys.cluster, nodeQueueName(this.keys.partition, address))),
+      );
     }
     return queue;
   }
@@ -50,7 +59,6 @@ export class Relay {
   private async remove(address: Address): Promise<void> {
     await this.queues.get(address)?.close();
     this.queues.delete(address);
-    await removeQueue(this.redis, this.keys.cluster, nodeQueueName(address));
-    await this.redis.srem(this.keys.queues, address);
+    await removeQueue(this.redis, this.keys.cluster, nodeQueueName(this.keys.partition, address));
   }
 }

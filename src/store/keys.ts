@@ -20,8 +20,6 @@ export class PartitionKeys {
   readonly lock: string;
   readonly meta: string;
   readonly inbox: string;
-  /** The addresses of nodes whose BullMQ queue may exist. */
-  readonly queues: string;
   private readonly prefix: string;
 
   constructor(
@@ -32,7 +30,6 @@ export class PartitionKeys {
     this.lock = `${this.prefix}:lock`;
     this.meta = `${this.prefix}:meta`;
     this.inbox = `${this.prefix}:inbox`;
-    this.queues = `${this.prefix}:queues`;
   }
 
   table(name: TableName): string {

@@ -2,6 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { get } from "heddle";
 import { expect, test } from "vitest";
+import { nodeQueueName, openQueue, sendParcel } from "../../src/broker/bullmq.js";
 import { strayKeys } from "../chaos/leftovers.js";
 import { until } from "../support/processes.js";
 import { drive, eventually, expectEmpty, IMPATIENT, isGone, journal, PATIENCE } from "./support/scene.js";
@@ -65,4 +66,17 @@ test("a driver whose heartbeat thread is slow to start is not given up", async (
   );
   const driver = runProgram(cluster, "hold", gate.path, { NODE_OPTIONS: `--require ${JSON.stringify(preload)}` });
   expect(await driver.ended).toMatchObject({ code: 0 });
+});
+
+test("a dead node's queue that a former holder has written to is removed by the next", async () => {
+  const cluster = await startCluster({ nodes: [] });
+  const holder = await cluster.holder();
+  await holder.kill("SIGTERM");
+  const queue = openQueue(cluster.redis, cluster.name, nodeQueueName("default", "0123456789abcdef01"));
+  await sendParcel(queue, "default", Buffer.from("late"));
+  await queue.close();
+  expect(await strayKeys(cluster.redis, cluster.name)).not.toEqual([]);
+
+  await cluster.addScheduler();
+  await eventually(() => strayKeys(cluster.redis, cluster.name)).toEqual([]);
 });
