@@ -118,7 +118,7 @@ export async function compareBrokers({ messages }: { messages: number }): Promis
     const rows: (string | number)[][] = [];
     for (const broker of brokers) {
       const rates = async (through?: Stack): Promise<number> => {
-        await measure(broker, 2000, through);
+        await measure(broker, messages, through);
         const all: number[] = [];
         while (all.length < RUNS) all.push(await measure(broker, messages, through));
         return Math.round(median(all));

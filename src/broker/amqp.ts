@@ -221,26 +221,40 @@ export class AmqpPublisher {
 
   /** Resolves once the queue has the message, and rejects if it is missing, full or away. */
   async publish(queue: string, body: Buffer, options: Options.Publish): Promise<void> {
-    const channel = await (this.channel ??= this.open());
-    if (this.amqp.isBlocked) throw new ConnectionError("RabbitMQ has a resource alarm.");
-    const mark = `${queue} ${options.messageId}`;
+    const [error] = await this.publishAll(queue, [{ body, options }]);
+    if (error) throw error;
+  }
+
+  /** Gives, for each message, why the queue does not have it, or undefined. */
+  async publishAll(queue: string, messages: { body: Buffer; options: Options.Publish }[]): Promise<unknown[]> {
+    const refusal = (why: string): ConnectionError => new ConnectionError(`RabbitMQ's queue ${queue} ${why}.`);
+    const outcomes = new Map<number, ConnectionError | undefined>();
+    const confirmed = deferred();
+    const settle = (index: number, why: string | undefined): void => {
+      if (outcomes.set(index, why ? refusal(why) : undefined).size === messages.length) confirmed.resolve();
+    };
     // The direct reply pseudo-queue returns even what it has delivered.
     const mandatory = !queue.startsWith("amq.rabbitmq.reply-to.");
-    await new Promise<void>((resolve, reject) => {
-      const fail = (why: string): void => reject(new ConnectionError(`RabbitMQ's queue ${queue} ${why}.`));
-      const cancel = after(CONFIRM_TIMEOUT, () => fail("does not confirm"));
+    let channel: ConfirmChannel;
+    try {
+      channel = await (this.channel ??= this.open());
+      if (this.amqp.isBlocked) throw new ConnectionError("RabbitMQ has a resource alarm.");
+    } catch (error) {
+      return messages.map(() => error);
+    }
+    messages.forEach(({ body, options }, index) => {
       try {
         channel.publish("", queue, body, Object.assign({ mandatory }, options), (error: unknown) => {
-          cancel();
-          if (this.wasReturned(mark)) fail("does not exist");
-          else if (error) fail("is full or away");
-          else resolve();
+          const isMissing = this.returned.size > 0 && this.wasReturned(`${queue} ${options.messageId}`);
+          settle(index, isMissing ? "does not exist" : error ? "is full or away" : undefined);
         });
       } catch (error) {
-        cancel();
-        fail(`is away (${messageOf(error)})`);
+        settle(index, `is away (${messageOf(error)})`);
       }
     });
+    const cancel = after(CONFIRM_TIMEOUT, confirmed.resolve);
+    await confirmed.promise.finally(cancel);
+    return messages.map((_, index) => (outcomes.has(index) ? outcomes.get(index) : refusal("does not confirm")));
   }
 
   private async open(): Promise<ConfirmChannel> {

@@ -1,26 +1,32 @@
-import { once } from "node:events";
-import { Replica } from "../replica/replica.js";
-import type { Algorithm } from "../state/tables.js";
-import { createLog } from "../support/log.js";
-import { readPolicy } from "../support/policy.js";
-import { readSettings } from "../support/settings.js";
+import { Worker } from "node:worker_threads";
+import { ERROR_CLASSES } from "../protocol/errors.js";
 import { announceReady, onStopSignal } from "./daemon.js";
-import type { DaemonFlags } from "./daemon.js";
+import type { ReplicaNews, SchedulerFlags } from "./replica-thread.js";
 
-export async function scheduler(flags: DaemonFlags & { algorithm: Algorithm; untilIdle?: boolean }): Promise<number> {
-  const settings = readSettings(process.env);
-  const policy = readPolicy(process.env, flags.algorithm);
-  const replica = await Replica.start(settings, policy, await createLog("scheduler", flags.logLevel, flags.logFile));
-  const stopping = new AbortController();
-  onStopSignal(() => stopping.abort());
-  try {
-    announceReady(flags);
-    await Promise.race([
-      flags.untilIdle ? replica.idle(stopping.signal) : once(stopping.signal, "abort"),
-      replica.failed,
-    ]);
-    return 0;
-  } finally {
-    await replica.stop();
-  }
+/**
+ * Most rows live for a few commits. Node's default of 48 would copy them twice and promote them, which costs a busy
+ * replica an eighth of its time. A running process can set this only for a new thread.
+ */
+const YOUNG_GENERATION_MB = 192;
+
+export function scheduler(flags: SchedulerFlags): Promise<number> {
+  const thread = new Worker(new URL("replica-thread.js", import.meta.url), {
+    workerData: flags,
+    resourceLimits: { maxYoungGenerationSizeMb: YOUNG_GENERATION_MB },
+  });
+  return new Promise((resolve, reject) => {
+    let failure: unknown;
+    const stop = (): void => thread.postMessage("stop");
+    thread.on("error", reject).on("message", (news: ReplicaNews) => {
+      if (news.type === "failed") return reject(new ERROR_CLASSES[news.code](news.message));
+      if (news.type === "stopped") return failure ? reject(failure) : resolve(0);
+      onStopSignal(stop);
+      try {
+        announceReady(flags);
+      } catch (error) {
+        failure = error;
+        stop();
+      }
+    });
+  });
 }

@@ -42,7 +42,7 @@ function plan(tables: Tables, { id, job }: Deployment, version: Version, step: S
     const names = clip(version.tasks.map(([name]) => name).join(", "), 300);
     throw refusal(`${step.path}task`, `deployment ${show(id)} has no task ${show(step.task)}. It has ${names}`);
   }
-  const options = { ...declared[1], ...(step.options && stepOptions(step.options)) };
+  const options = step.options ? { ...declared[1], ...stepOptions(step.options) } : declared[1];
   const spec = (!step.options && declaredSpecs.get(declared)) || {
     ...parseTaskOptions(step.task, options),
     code: version.hash,

@@ -31,7 +31,7 @@ export function addTicket(
   tables: Tables,
   id: string,
   job: Job,
-  terms: Pick<Ticket, "fingerprint" | "ttl" | "result">,
+  { fingerprint, ttl, result }: Pick<Ticket, "fingerprint" | "ttl" | "result">,
   out: Outbox,
 ): Ticket {
   const earlier = tables.tickets.get(id);
@@ -39,7 +39,9 @@ export function addTicket(
     kind: "ticket",
     id,
     job: job.id,
-    ...terms,
+    fingerprint,
+    ttl,
+    result,
     exported: NONE,
     due: null,
     waiting: earlier?.waiting ?? [],
@@ -66,11 +68,9 @@ export function awaitResult(tables: Tables, ticket: Ticket, out: Outbox): void {
 }
 
 export function addAnswer(tables: Tables, parts: Omit<Answer, "id" | "expires">, ttl: Millis, out: Outbox): void {
-  const answer = tables.answers.add({
-    id: tables.mint(),
-    ...parts,
-    expires: tables.now + Math.max(ttl, LEAST_PATIENCE),
-  });
+  const { key, to, original, objects, error } = parts;
+  const expires = tables.now + Math.max(ttl, LEAST_PATIENCE);
+  const answer = tables.answers.add({ id: tables.mint(), key, to, original, objects, error, expires });
   accountPinning(tables, answer, 1);
   out.effects.answers.push(answer);
   out.weight += RECORD_WEIGHT + (answer.original?.body.length ?? 0);

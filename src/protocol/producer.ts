@@ -19,6 +19,8 @@ const UTF8 = new TextDecoder("utf-8", { fatal: true });
 const BASE64 = /^[A-Za-z0-9+/_-]*={0,2}$/;
 const DATE = z.union([z.iso.datetime({ offset: true }), z.iso.date()]);
 
+const SINGLE = z.compile(singleMessage);
+
 type Path = (string | number)[];
 type RawStep = z.infer<typeof stepSchema>;
 
@@ -69,7 +71,11 @@ export function addressOf(json: unknown): { key?: string; replyTo?: string; depl
   const { key, replyTo, deployment } = Object(json) as Record<string, unknown>;
   const text = (value: unknown): string | undefined =>
     typeof value === "string" && value ? clip(value, LONGEST_KEY) : undefined;
-  return { key: text(key), replyTo: replyQueue.safeParse(replyTo).data, deployment: text(deployment) };
+  return {
+    key: text(key),
+    replyTo: replyTo === undefined ? undefined : replyQueue.safeParse(replyTo).data,
+    deployment: text(deployment),
+  };
 }
 
 /** Level by level, since recursion is what it guards. */
@@ -101,8 +107,8 @@ function validate<Output>(schema: z.ZodType<Output>, json: unknown, base: Path):
 function canonical(json: unknown): string {
   if (typeof json !== "object" || json === null) return JSON.stringify(json);
   if (Array.isArray(json)) return `[${json.map(canonical).join()}]`;
-  const entries = Object.entries(json).sort(([a], [b]) => (a < b ? -1 : 1));
-  return `{${entries.map(([key, value]) => `${JSON.stringify(key)}:${canonical(value)}`).join()}}`;
+  const keys = Object.keys(json).sort();
+  return `{${keys.map((key) => `${JSON.stringify(key)}:${canonical(Reflect.get(json, key))}`).join()}}`;
 }
 
 type Need = { label: string; path: Path } | { name: string; path: string };
@@ -193,6 +199,10 @@ interface Labelled {
   needs: Need[];
 }
 
+function noSuchLabel(path: Path, label: string): RejectedError {
+  return invalid(path, `the message has no task labelled ${clip(show(label), 200)}`);
+}
+
 /** Each task after those that it needs. */
 function sort(tasks: Map<string, Labelled>): Labelled[] {
   const missing = new Map<Labelled, number>();
@@ -201,8 +211,7 @@ function sort(tasks: Map<string, Labelled>): Labelled[] {
     const needs = task.needs.filter((need) => "label" in need);
     missing.set(task, needs.length);
     for (const { label, path } of needs) {
-      if (!readers.get(label)?.push(task))
-        throw invalid(path, `the message has no task labelled ${clip(show(label), 200)}`);
+      if (!readers.get(label)?.push(task)) throw noSuchLabel(path, label);
     }
   }
   const sorted = [...tasks.values()].filter((task) => missing.get(task) === 0);
@@ -230,43 +239,30 @@ function resultOf(sorted: Labelled[], label: string | undefined): number {
   const needed = new Set(sorted.flatMap(({ needs }) => needs.map((need) => ("label" in need ? need.label : null))));
   const candidates = sorted.filter((task) => (label === undefined ? !needed.has(task.label) : task.label === label));
   if (candidates.length === 1) return sorted.indexOf(candidates[0] as Labelled);
-  if (label !== undefined) throw invalid(["result"], `the message has no task labelled ${clip(show(label), 200)}`);
+  if (label !== undefined) throw noSuchLabel(["result"], label);
   throw invalid(["result"], "it is missing; give the label of the task whose result is the answer");
 }
 
-/** Throws `RejectedError`, which starts with the path of the field that is wrong. */
-export function parseMessage(json: unknown): ParsedMessage {
-  checkDepth(json);
-  const isGraph = typeof json === "object" && json !== null && "tasks" in json;
-  const message = isGraph ? validate(graphMessage, json, []) : validate(singleMessage, json, []);
-  const raws = "tasks" in message ? Object.entries(message.tasks) : [["", message] as const];
+type Work = Pick<ParsedMessage, "steps" | "result" | "identity">;
+
+function readGraph(message: z.infer<typeof graphMessage>): Work {
+  const raws = Object.entries(message.tasks);
   if (raws.length === 0 || raws.length > MAX_GRAPH_TASKS)
     throw invalid(["tasks"], `a graph has 1 to ${MAX_GRAPH_TASKS} tasks, not ${raws.length}`);
-
   const tasks = new Map<string, Labelled>();
   const budget = { left: PATH_BUDGET };
   for (const [label, raw] of raws) {
-    const base = isGraph ? ["tasks", label] : [];
+    const base = ["tasks", label];
     if (label === "__proto__") validate(stepSchema, raw, base);
     tasks.set(label, { label, base, raw, ...readArguments(raw.args ?? [], [...base, "args"], budget) });
   }
   const sorted = sort(tasks);
-  const result = resultOf(sorted, "result" in message ? message.result : undefined);
+  const result = resultOf(sorted, message.result);
   const indexes = new Map(sorted.map(({ label }, index) => [label, index]));
-  let ttl: number;
-  try {
-    ttl = parseDuration(message.ttl ?? DEFAULT_TTL, "it");
-  } catch (error) {
-    throw invalid(["ttl"], messageOf(error));
-  }
   return {
-    deployment: message.deployment,
-    version: message.version ?? null,
-    ttl,
-    retry: message.retry ?? false,
     result,
     steps: sorted.map(({ base, raw, args, needs }) => ({
-      path: isGraph ? `${at(base)}.` : "",
+      path: `${at(base)}.`,
       task: raw.task,
       options: readOptions(raw, base),
       args,
@@ -277,4 +273,37 @@ export function parseMessage(json: unknown): ParsedMessage {
       Object.fromEntries(raws.map(([label, { task, args = [] }]) => [label, [task, args]])),
     ]),
   };
+}
+
+function readSingle(message: RawStep): Work {
+  const { task, args: json = [] } = message;
+  const { args, needs } = readArguments(json, ["args"], { left: PATH_BUDGET });
+  const inputs = needs.map((need) => {
+    if ("label" in need) throw noSuchLabel(need.path, need.label);
+    return need;
+  });
+  return {
+    result: 0,
+    steps: [{ path: "", task, options: readOptions(message, []), args, inputs }],
+    // That of a graph whose only task has an empty label.
+    identity: `["",{"":[${JSON.stringify(task)},${canonical(json)}]}]`,
+  };
+}
+
+function readTtl(ttl: number | string = DEFAULT_TTL): number {
+  try {
+    return parseDuration(ttl, "it");
+  } catch (error) {
+    throw invalid(["ttl"], messageOf(error));
+  }
+}
+
+/** Throws `RejectedError`, which starts with the path of the field that is wrong. */
+export function parseMessage(json: unknown): ParsedMessage {
+  checkDepth(json);
+  const isGraph = typeof json === "object" && json !== null && "tasks" in json;
+  const message = isGraph ? validate(graphMessage, json, []) : validate(SINGLE, json, []);
+  const { steps, result, identity } = "tasks" in message ? readGraph(message) : readSingle(message);
+  const { deployment, version = null, retry = false } = message;
+  return { deployment, version, ttl: readTtl(message.ttl), retry, result, steps, identity };
 }

@@ -20,6 +20,12 @@ function id<Id extends string>(pattern: RegExp): z.ZodType<Id> {
   return z.string().regex(pattern) as unknown as z.ZodType<Id>;
 }
 
+function copyBytes(source: Uint8Array): Uint8Array {
+  const copy = Buffer.allocUnsafe(source.length);
+  copy.set(source);
+  return copy;
+}
+
 /** Copies the bytes, which would otherwise keep their whole batch in memory. */
 function bytes(limit: number): z.ZodType<Uint8Array> {
   return z
@@ -27,7 +33,7 @@ function bytes(limit: number): z.ZodType<Uint8Array> {
       (value) => value instanceof Uint8Array && value.length <= limit,
       `expected up to ${limit} bytes`,
     )
-    .transform((value) => Buffer.from(value));
+    .transform(copyBytes);
 }
 
 function pairs<Value>(name: z.ZodString, value: z.ZodType<Value>): z.ZodType<[string, Value][]> {
@@ -248,15 +254,18 @@ export function invalidate(raw: unknown, reason: string): InvalidMessage {
   };
 }
 
+// Compiled to plain functions, since every message passes through these.
+const compiled = { message: z.compile(message), submission: z.compile(submission), envelope: z.compile(envelope) };
+
 function parseMessage(raw: unknown): Message {
-  const result = message.safeParse(raw);
+  const result = compiled.message.safeParse(raw);
   return result.success ? result.data : invalidate(raw, `it is malformed (${explain(result.error)})`);
 }
 
 /** Why the holder would not take this submission, which would cost it the whole envelope. */
 export function submissionProblem(candidate: Submission): string | undefined {
   if (weighSubmission(candidate) > MAX_ENVELOPE_BYTES / 2) return "it is too large once it is read. Split it";
-  const { error } = submission.safeParse(candidate);
+  const { error } = compiled.submission.safeParse(candidate);
   return error && explain(error);
 }
 
@@ -276,7 +285,7 @@ export function openEnvelope(packed: Uint8Array): z.infer<typeof envelope> {
     // Its profile may have any shape, and the core only answers that the versions differ.
     return { ...hello, profile: { role: "driver", name: "unknown", queue: DEFAULT_QUEUE, tags: [], priority: 0 } };
   }
-  const result = envelope.safeParse(raw);
+  const result = compiled.envelope.safeParse(raw);
   if (!result.success) throw new RejectedError(`The envelope is malformed (${explain(result.error)}).`);
   return result.data;
 }

@@ -1,4 +1,4 @@
-import { Packr } from "msgpackr";
+import { Packr, REUSE_BUFFER_MODE } from "msgpackr";
 
 // Records name each shape's fields once per message, and every message stands on its own.
 const messages = new Packr({ useRecords: true });
@@ -13,6 +13,11 @@ export function unpack(bytes: Uint8Array): unknown {
   return messages.unpack(bytes);
 }
 
+/** For one direction of one connection, on which each shape's fields are named only once. */
+export function streamCodec(): Pick<Packr, "pack" | "unpack"> {
+  return new Packr({ sequential: true });
+}
+
 const packed = new WeakMap<object, Buffer>();
 
 /** For a message that is both stored and sent, and does not change in between. */
@@ -24,6 +29,11 @@ export function packOnce(message: object): Buffer {
 
 export function packRow(row: unknown): Buffer {
   return rows.pack(row);
+}
+
+/** The packer's own buffer, with the row between `start` and `end`. It lasts until the next call. */
+export function packRowInPlace(row: unknown): Buffer & { start: number; end: number } {
+  return rows.pack(row, REUSE_BUFFER_MODE) as ReturnType<typeof packRowInPlace>;
 }
 
 export function unpackRow(bytes: Uint8Array): unknown {

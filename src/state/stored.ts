@@ -5,7 +5,7 @@ import type { Unobserved } from "../protocol/frames.js";
 import type { Address, AllocationId, AttemptId, FailureId, Millis, SpecId } from "../protocol/ids.js";
 import type { JobId, NodeId, ObjectId, TaskId } from "../protocol/ids.js";
 import type { Blob, JobProfile, NodeProfile, TaskSpec } from "../protocol/messages.js";
-import { packOnce, packRow } from "../protocol/wire.js";
+import { packOnce } from "../protocol/wire.js";
 import { UNTRIED } from "./records.js";
 import type { Attempt, Job, Node, ObjectState, Task, Tries } from "./records.js";
 import type { Table } from "./table.js";
@@ -196,18 +196,18 @@ export const TABLE_NAMES = Object.keys(ENCODERS) as TableName[];
 
 export interface TableChanges {
   table: TableName;
-  /** Ids and packed rows, in turns. */
-  written: (string | Buffer)[];
+  /** Ids and stored rows, in turns. */
+  written: (string | unknown[])[];
   deleted: string[];
 }
 
-/** The packed row of `id`, or undefined if there is none. */
-export function storedRow(tables: Tables, name: TableName, id: string): Buffer | undefined {
+/** The stored row of `id`, or undefined if there is none. */
+export function storedRow(tables: Tables, name: TableName, id: string): unknown[] | undefined {
   const row = (tables[name] as Table<string, { id: string }>).get(id);
-  return row && packRow((ENCODERS[name] as (row: unknown) => unknown)(row));
+  return row && (ENCODERS[name] as (row: unknown) => unknown[])(row);
 }
 
-/** What has changed since the last call, packed for one commit. */
+/** What has changed since the last call. Pack it before the next step, since it shares parts with the tables. */
 export function takeChanges(tables: Tables): TableChanges[] {
   return TABLE_NAMES.flatMap((table) => {
     const changes: TableChanges = { table, written: [], deleted: [] };

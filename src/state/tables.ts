@@ -137,7 +137,8 @@ export class Tables {
   }
 
   mint<Id extends string>(): Id {
-    return `${this.setup.epoch}-${(++this.minted).toString(36)}` as Id;
+    // Joined, not concatenated, so that V8 keeps one flat string.
+    return [this.setup.epoch, (++this.minted).toString(36)].join("-") as Id;
   }
 
   /** The totals, for a caller that is about to change them. */

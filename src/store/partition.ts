@@ -6,6 +6,8 @@ import { TABLE_NAMES } from "../state/stored.js";
 import type { TableChanges, TableName } from "../state/stored.js";
 import type { PartitionKeys } from "./keys.js";
 import { LEASE } from "./lease.js";
+import { joinOperands } from "./operands.js";
+import type { Operand } from "./operands.js";
 import type { Lease } from "./lease.js";
 import { runScript } from "./redis.js";
 
@@ -55,19 +57,6 @@ export async function snapshotTables(redis: Redis, keys: PartitionKeys, add: Add
   });
 }
 
-/** Each after its length in four bytes. As arguments of their own, they would cost the client more than the step did. */
-function joinOperands(operands: (string | Buffer)[]): Buffer {
-  const most = operands.reduce((sum, each) => sum + 4 + (typeof each === "string" ? 3 : 1) * each.length, 0);
-  const joined = Buffer.allocUnsafe(most);
-  let at = 0;
-  for (const operand of operands) {
-    const length =
-      typeof operand === "string" ? joined.write(operand, at + 4) : (joined.set(operand, at + 4), operand.length);
-    at = joined.writeUInt32LE(length, at) + length;
-  }
-  return joined.subarray(0, at);
-}
-
 /** Throws if the lock or the position is not this replica's. After any error the outcome is unknown: load again. */
 export async function commit(
   redis: Redis,
@@ -79,7 +68,7 @@ export async function commit(
 ): Promise<Position> {
   const names = [keys.lock, keys.meta, keys.inbox];
   const args: (string | number | Buffer)[] = [token, from.commit, from.cursor, cursor, LEASE];
-  const add = (command: string, key: string, operands: (string | Buffer)[]): void => {
+  const add = (command: string, key: string, operands: Operand[]): void => {
     names.push(key);
     args.push(command, joinOperands(operands));
   };

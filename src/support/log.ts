@@ -1,4 +1,5 @@
 import { openSync } from "node:fs";
+import { isatty } from "node:tty";
 import { messageOf, UsageError } from "../protocol/errors.js";
 
 export const LOG_LEVELS = ["debug", "info", "warn", "error", "silent"] as const;
@@ -20,7 +21,7 @@ function openLogFile(file: string): number {
 /** JSON lines in `file` or on standard error, and readable lines on a terminal. */
 export async function createLog(name: string, level: LogLevel = "info", file?: string): Promise<Log> {
   const { pino, destination } = await import("pino");
-  if (!file && process.stderr.isTTY) {
+  if (!file && isatty(2)) {
     const { default: pretty } = await import("pino-pretty");
     return pino({ name, level }, pretty({ destination: 2, sync: true, ignore: "pid,hostname" })) as Log;
   }

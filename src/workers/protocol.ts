@@ -5,7 +5,7 @@ import type { AttemptId, JobId, Millis, ObjectId } from "../protocol/ids.js";
 import type { Limits } from "../protocol/limits.js";
 import type { AttemptFailure, ClientMessage, MessageOf, Output, TaskSpec } from "../protocol/messages.js";
 import type { Status } from "../protocol/status.js";
-import { pack, unpack } from "../protocol/wire.js";
+import { streamCodec } from "../protocol/wire.js";
 
 /** The executor's descriptors: commands in, reports out, and one that closes when its node dies. */
 export const COMMAND_FD = 3;
@@ -91,16 +91,21 @@ export function cacheFileName(key: string): string {
   return encodeURIComponent(key.split("/").slice(-2).join("+"));
 }
 
-export function frame(message: Command | Report): Buffer {
-  const body = pack(message);
-  const framed = Buffer.allocUnsafe(4 + body.length);
-  framed.writeUInt32LE(body.length);
-  framed.set(body, 4);
-  return framed;
+/** Gives a function that makes the frames of one stream. Each must be written, in order. */
+export function framer<Message>(): (message: Message) => Buffer {
+  const codec = streamCodec();
+  return (message) => {
+    const body = codec.pack(message);
+    const framed = Buffer.allocUnsafe(4 + body.length);
+    framed.writeUInt32LE(body.length);
+    framed.set(body, 4);
+    return framed;
+  };
 }
 
 /** Gives a function that takes a stream's chunks and calls `onMessage` for each whole frame. */
 export function unframer<Message>(onMessage: (message: Message) => void): (chunk: Buffer) => void {
+  const codec = streamCodec();
   let chunks: Buffer[] = [];
   let buffered = 0;
   let needed = 4;
@@ -112,7 +117,7 @@ export function unframer<Message>(onMessage: (message: Message) => void): (chunk
     for (;;) {
       needed = 4 + (bytes.length - at >= 4 ? bytes.readUInt32LE(at) : 0);
       if (bytes.length - at < needed) break;
-      onMessage(unpack(bytes.subarray(at + 4, at + needed)) as Message);
+      onMessage(codec.unpack(bytes.subarray(at + 4, at + needed)) as Message);
       at += needed;
     }
     chunks = at < bytes.length ? [bytes.subarray(at)] : [];

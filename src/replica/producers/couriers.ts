@@ -31,17 +31,18 @@ export class Couriers {
         );
       return answers.map(() => failure);
     }
-    const publish = async ({ id, to, json }: (typeof answers)[number]): Promise<void> => {
-      if (!this.publisher) throw new ConnectionError("This replica has no HEDDLE_AMQP_URL.");
-      const options = {
+    if (!first || !this.publisher)
+      return answers.map(() => new ConnectionError("This replica has no HEDDLE_AMQP_URL."));
+    const messages = answers.map(({ id, to, json }) => ({
+      body: Buffer.from(JSON.stringify(json)),
+      options: {
         messageId: id,
         correlationId: to.correlationId ?? undefined,
         contentType: "application/json",
         persistent: true,
-      };
-      await this.publisher.publish(to.queue, Buffer.from(JSON.stringify(json)), options);
-    };
-    return Promise.all(answers.map((answer) => publish(answer).catch((error: unknown) => error)));
+      },
+    }));
+    return this.publisher.publishAll(first.to.queue, messages);
   }
 
   close(): void {

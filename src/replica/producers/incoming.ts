@@ -42,12 +42,15 @@ function read(original: Original, limit: number): Incoming {
   const replyTo =
     original.replyTo ?? (queue === undefined ? null : { broker: "bullmq" as const, queue, correlationId: null });
   const messageId = original.messageId ?? randomUUID();
-  return { original: { ...original, messageId, replyTo }, key: key ?? messageId, message };
+  return { original: { broker: original.broker, body, messageId, replyTo }, key: key ?? messageId, message };
 }
 
 export function fromAmqp({ content, properties }: ConsumeMessage, limit: number): Incoming {
   // Bytes that are not UTF-8 grow when they are read as text, and could then never be published again.
-  const isText = (name: AmqpProperty): boolean => Buffer.byteLength(String(properties[name])) <= LONGEST_PROPERTY;
+  const isText = (name: AmqpProperty): boolean => {
+    const value = String(properties[name]);
+    return 3 * value.length <= LONGEST_PROPERTY || Buffer.byteLength(value) <= LONGEST_PROPERTY;
+  };
   const text = (name: AmqpProperty): string | null =>
     (isText(name) && (properties[name] as string | undefined)) || null;
   const queue = text("replyTo");

@@ -1,7 +1,7 @@
 import { writeSync } from "node:fs";
 import type { Status } from "../../protocol/status.js";
 import { reviveError } from "../../protocol/thrown.js";
-import { frame, REPORT_FD } from "../protocol.js";
+import { framer, REPORT_FD } from "../protocol.js";
 import type { Command, Report } from "../protocol.js";
 
 type Answer = Extract<Command, { type: "answer" }>;
@@ -9,10 +9,11 @@ type Answer = Extract<Command, { type: "answer" }>;
 /** An executor's line to its node. Writes block, so what has been reported survives a crash in the next instruction. */
 export class Line {
   private readonly questions = new Map<number, (answer: Answer) => void>();
+  private readonly frame = framer<Report>();
   private asked = 0;
 
   report(report: Report): void {
-    const bytes = frame(report);
+    const bytes = this.frame(report);
     try {
       for (let written = 0; written < bytes.length;) written += writeSync(REPORT_FD, bytes, written);
     } catch {

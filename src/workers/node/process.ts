@@ -6,7 +6,7 @@ import { messageOf } from "../../protocol/errors.js";
 import type { Environment } from "../../support/settings.js";
 import { LineBuffer } from "../output.js";
 import type { Stream } from "../output.js";
-import { COMMAND_FD, frame, LIFELINE_FD, REPORT_FD, unframer } from "../protocol.js";
+import { COMMAND_FD, framer, LIFELINE_FD, REPORT_FD, unframer } from "../protocol.js";
 import type { Command, Report } from "../protocol.js";
 
 const ENTRY = fileURLToPath(new URL("../../executor.js", import.meta.url));
@@ -35,6 +35,7 @@ export class ExecutorProcess {
   /** Aborts when it has exited. */
   readonly signal: AbortSignal = this.life.signal;
   private readonly child: ChildProcess;
+  private readonly frame = framer<Command>();
   private tail = "";
   private fault: string | undefined;
   private isGroupKilled = false;
@@ -70,7 +71,7 @@ export class ExecutorProcess {
   }
 
   send(command: Command): void {
-    this.pipe(COMMAND_FD)?.write(frame(command));
+    this.pipe(COMMAND_FD)?.write(this.frame(command));
   }
 
   /** Kills it with all that it has started. `fault` is reported instead of the signal. */

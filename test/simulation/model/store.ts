@@ -1,5 +1,5 @@
 import { Core } from "../../../src/handlers/step.js";
-import { unpackRow } from "../../../src/protocol/wire.js";
+import { packRow, unpackRow } from "../../../src/protocol/wire.js";
 import { Loader } from "../../../src/state/load.js";
 import { storedRow, TABLE_NAMES, takeChanges } from "../../../src/state/stored.js";
 
@@ -30,7 +30,7 @@ export class Store {
     let count = 0;
     for (const { table, written, deleted } of takeChanges(tables)) {
       const rows = this.rows.get(table);
-      for (let i = 0; i < written.length; i += 2) rows.set(written[i], written[i + 1]);
+      for (let i = 0; i < written.length; i += 2) rows.set(written[i], packRow(written[i + 1]));
       for (const id of deleted) rows.delete(id);
       count += written.length / 2 + deleted.length;
     }
@@ -54,7 +54,7 @@ export class Store {
       for (const row of tables[table].values()) {
         const { id } = row;
         if (tables.outdated.has(row)) continue;
-        if (!rows.get(id)?.equals(storedRow(tables, table, id))) found.push(`Row ${id} of ${table} is stale.`);
+        if (!rows.get(id)?.equals(packRow(storedRow(tables, table, id)))) found.push(`Row ${id} of ${table} is stale.`);
       }
       if (rows.size > tables[table].size) found.push(`The store keeps deleted rows of ${table}.`);
     }

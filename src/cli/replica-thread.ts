@@ -1,0 +1,45 @@
+// The thread in which `heddle scheduler` runs its replica. Any message tells it to stop.
+import { once } from "node:events";
+import { parentPort, workerData } from "node:worker_threads";
+import { HeddleError } from "../protocol/errors.js";
+import type { ErrorCode } from "../protocol/errors.js";
+import { Replica } from "../replica/replica.js";
+import type { Algorithm } from "../state/tables.js";
+import { createLog } from "../support/log.js";
+import { readPolicy } from "../support/policy.js";
+import { readSettings } from "../support/settings.js";
+import type { DaemonFlags } from "./daemon.js";
+
+export type SchedulerFlags = DaemonFlags & { algorithm: Algorithm; untilIdle?: boolean };
+export type ReplicaNews =
+  { type: "ready" } | { type: "stopped" } | { type: "failed"; code: ErrorCode; message: string };
+
+function tell(news: ReplicaNews): void {
+  parentPort?.postMessage(news);
+}
+
+async function run(flags: SchedulerFlags): Promise<void> {
+  const settings = readSettings(process.env);
+  const policy = readPolicy(process.env, flags.algorithm);
+  const replica = await Replica.start(settings, policy, await createLog("scheduler", flags.logLevel, flags.logFile));
+  const stopping = new AbortController();
+  parentPort?.once("message", () => stopping.abort());
+  try {
+    tell({ type: "ready" });
+    await Promise.race([
+      flags.untilIdle ? replica.idle(stopping.signal) : once(stopping.signal, "abort"),
+      replica.failed,
+    ]);
+  } finally {
+    await replica.stop();
+  }
+}
+
+try {
+  await run(workerData as SchedulerFlags);
+  tell({ type: "stopped" });
+} catch (error) {
+  // Its class would not cross to the other thread.
+  if (!(error instanceof HeddleError)) throw error;
+  tell({ type: "failed", code: error.code, message: error.message });
+}
