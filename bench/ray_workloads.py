@@ -38,6 +38,15 @@ def edges(block):
     return int(block[0]) + int(block[-1])
 
 
+@ray.remote(num_cpus=0)
+class Counter:
+    count = 0
+
+    def bump(self):
+        self.count += 1
+        return self.count
+
+
 def check(result, expected):
     if result != expected:
         sys.exit(f"Ray gave {result} instead of {expected}.")
@@ -85,6 +94,12 @@ def tree(leaves=2048):
     return rate(2 * leaves - 1, leaves, lambda: reduce([identity.remote(1) for _ in range(leaves)]))
 
 
+def actor(calls=5000):
+    counter = Counter.remote()
+    ray.get(counter.bump.remote())
+    return rate(calls, calls * (calls + 3) // 2, lambda: [counter.bump.remote() for _ in range(calls)])
+
+
 def broadcast(readers=200):
     block = ones(64)
 
@@ -102,7 +117,7 @@ def pipeline(blocks=32, mebibytes=16):
     return rate(blocks * mebibytes, 2 * blocks, submit)
 
 
-WORKLOADS = {run.__name__: run for run in (fanout, roundtrip, chain, tree, broadcast, pipeline)}
+WORKLOADS = {run.__name__: run for run in (fanout, roundtrip, chain, tree, actor, broadcast, pipeline)}
 
 
 def report(workload, value):

@@ -1,6 +1,6 @@
 // The workloads. ray_workloads.py has the same ones; keep the two alike.
 import assert from "node:assert/strict";
-import { get, put, release, task, type ConnectOptions, type Ref } from "heddle";
+import { actor, get, put, release, task, type ConnectOptions, type Ref } from "heddle";
 import { median } from "./median.js";
 
 const MIB = 1 << 20;
@@ -19,6 +19,16 @@ const add = task("add", (a: number, b: number) => a + b);
 const edges = task("edges", (block: Uint8Array) => block[0]! + block.at(-1)!);
 const ones = (mebibytes: number): Uint8Array => new Uint8Array(mebibytes * MIB).fill(1);
 const makeBlock = task("make-block", ones);
+
+const Counter = actor(
+  "counter",
+  class {
+    count = 0;
+    bump(): number {
+      return ++this.count;
+    }
+  },
+);
 
 const times = <T>(count: number, make: (index: number) => T): T[] => Array.from({ length: count }, (_, i) => make(i));
 
@@ -61,6 +71,12 @@ function tree(leaves = 2048): Promise<number> {
   return rate(2 * leaves - 1, leaves, () => reduce(times(leaves, () => identity.remote(1))));
 }
 
+async function actorCalls(calls = 5000): Promise<number> {
+  using counter = Counter.create();
+  await get(counter.bump.remote());
+  return await rate(calls, (calls * (calls + 3)) / 2, () => times(calls, () => counter.bump.remote()));
+}
+
 function broadcast(readonly: boolean, readers = 200): Promise<number> {
   const reader = edges.options({ readonly });
   const block = ones(64);
@@ -85,6 +101,7 @@ export const WORKLOADS: Record<string, Workload> = {
   "roundtrip-direct": { unit: "ms", run: roundtrip, like: "roundtrip", transport: "direct" },
   chain: { unit: "tasks/s", run: chain },
   tree: { unit: "tasks/s", run: tree },
+  actor: { unit: "tasks/s", run: actorCalls },
   // By default each reader gets a private copy. Ray's readers share one, as those of a readonly task do.
   broadcast: { unit: "tasks/s", run: () => broadcast(false) },
   "broadcast-readonly": { unit: "tasks/s", run: () => broadcast(true), like: "broadcast" },

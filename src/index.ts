@@ -3,22 +3,41 @@ import { closeConnection, openConnection, runMain } from "./client/connection.js
 import type { ConnectOptions, OpenLink } from "./client/connection.js";
 import { deferToOriginal } from "./client/single-copy.js";
 
+export type {
+  ActorClass,
+  ActorHandle,
+  ActorOptions,
+  Method,
+  MethodOptions,
+  PoolOptions,
+  StreamMethod,
+} from "./client/actor-types.js";
+export { actor, getActor, kill } from "./client/actors.js";
 export type { ConnectOptions } from "./client/connection.js";
 export { context } from "./client/context.js";
 export type { TaskContext } from "./client/context.js";
 export { drop, keep, lookup, unschedule } from "./client/durable.js";
 export type { ScheduleOptions, SubmitOptions } from "./client/durable.js";
+export { history, subscribe } from "./client/events.js";
+export type { HeddleEvent, MissedEvents, SubscribeOptions } from "./client/events.js";
+export { getGroup, group } from "./client/groups.js";
+export type { Bundle, Group, GroupOptions } from "./client/groups.js";
+export { kv } from "./client/kv.js";
+export type { Kv } from "./client/kv.js";
 export type { MapOptions } from "./client/map.js";
 export { all, cancel, get, inspect, put, release, status, wait } from "./client/objects.js";
 export type { GetOptions, Inspection, WaitOptions } from "./client/objects.js";
-export type { TaskOptions } from "./protocol/options.js";
+export type { Topic } from "./protocol/events.js";
+export type { Resources, TaskOptions } from "./protocol/options.js";
 export { Ref } from "./client/ref.js";
+export type { Stream } from "./client/streams.js";
 export { schedule, task } from "./client/task.js";
-export type { Task } from "./client/task.js";
+export type { StreamOptions, StreamTask, Task } from "./client/task.js";
 export type { Cloned, Result } from "./client/types.js";
 export { variable } from "./client/variable.js";
 export type { Variable } from "./client/variable.js";
 export {
+  ActorDiedError,
   CancelledError,
   ConnectionError,
   CrashError,
@@ -31,7 +50,7 @@ export {
   UsageError,
 } from "./protocol/errors.js";
 export type { ErrorCode } from "./protocol/errors.js";
-export type { JobStatus, NodeStatus, Status } from "./protocol/status.js";
+export type { ActorStatus, GroupStatus, JobStatus, NodeStatus, Status } from "./protocol/status.js";
 export type { Duration, Size } from "./protocol/units.js";
 
 if (typeof module === "object") deferToOriginal(module, import.meta.url);

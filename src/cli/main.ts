@@ -1,14 +1,15 @@
 #!/usr/bin/env node
 // The `heddle` command. Each subcommand's module is loaded only when it runs.
 import { readFileSync } from "node:fs";
-import { Command, Option } from "commander";
+import { Argument, Command, Option } from "commander";
 import { printError } from "../client/report.js";
+import { TOPICS } from "../protocol/events.js";
 import { DEFAULT_PARTITION } from "../protocol/ids.js";
 import { parseCount } from "../protocol/units.js";
 import { LOG_LEVELS } from "../support/log.js";
 import { parseName } from "../support/settings.js";
-import { addProducerCommands } from "./producers/commands.js";
 import { collect, parseCpus } from "./flags.js";
+import { addProducerCommands } from "./producers/commands.js";
 
 const { version } = JSON.parse(readFileSync(new URL("../../package.json", import.meta.url), "utf8")) as {
   version: string;
@@ -93,6 +94,15 @@ heddle
   .description("show the cluster's nodes, jobs, tasks and objects")
   .option("--json", "print JSON")
   .action(async (flags) => exit(await (await import("./status.js")).status(flags)));
+
+heddle
+  .command("history")
+  .description("show what has happened: ended jobs, dead nodes, actors and executors, tasks, errors or logs")
+  .addArgument(new Argument("<topic>").choices(TOPICS))
+  .option("--limit <n>", "how many of the latest events", (text) => parseCount(text, "--limit", 1), 50)
+  .option("--partition <name>", "whose history", (text) => parseName(text, "--partition"), DEFAULT_PARTITION)
+  .option("--json", "print JSON")
+  .action(async (topic, flags) => exit(await (await import("./history.js")).history(topic, flags)));
 
 heddle
   .command("check")

@@ -12,7 +12,7 @@ function formatUse({ resources }: NodeStatus): string {
     .join(", ");
 }
 
-function formatStatus({ partitions, nodes, jobs, tasks, objects, transfers }: Status): string {
+function formatStatus({ partitions, nodes, jobs, actors, groups, tasks, objects, transfers }: Status): string {
   const labels = (node: NodeStatus): string =>
     Object.entries(node.labels)
       .map((pair) => pair.join("="))
@@ -33,6 +33,27 @@ function formatStatus({ partitions, nodes, jobs, tasks, objects, transfers }: St
       jobs.map((job) => [job.name, job.id, job.state, job.tasks]),
       "No jobs.",
     ),
+    formatTable(
+      ["ACTOR", "CLASS", "STATE", "CALLS", "NODES"],
+      actors.map((actor) => [
+        actor.name ?? actor.id,
+        actor.class,
+        actor.state,
+        actor.calls,
+        [...new Set(actor.nodes)].join(" "),
+      ]),
+      "",
+    ),
+    formatTable(
+      ["GROUP", "STRATEGY", "STATE", "NODES"],
+      groups.map((group) => [
+        group.name ?? group.id,
+        group.strategy,
+        group.state,
+        group.nodes.map((node) => node ?? "-").join(" "),
+      ]),
+      "",
+    ),
     [
       `Tasks      ${Object.entries(tasks)
         .map(([state, count]) => `${count} ${state}`)
@@ -40,7 +61,9 @@ function formatStatus({ partitions, nodes, jobs, tasks, objects, transfers }: St
       `Objects    ${objects.count} (${formatSize(objects.bytes)})`,
       `Transfers  ${transfers.count} (${formatSize(transfers.bytes)})`,
     ].join("\n"),
-  ].join("\n\n");
+  ]
+    .filter(Boolean)
+    .join("\n\n");
 }
 
 export async function status({ json }: { json?: boolean }): Promise<number> {

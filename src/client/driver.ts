@@ -1,6 +1,7 @@
 import { setMaxListeners } from "node:events";
 import pLimit from "p-limit";
 import { CancelledError, ConnectionError, messageOf, ROLLED_BACK } from "../protocol/errors.js";
+import type { EventPage, Topic } from "../protocol/events.js";
 import type { BlobContent, Frame, Reply, ReplyFrame, Unobserved } from "../protocol/frames.js";
 import type { JobId, Millis, ObjectId } from "../protocol/ids.js";
 import type { Limits } from "../protocol/limits.js";
@@ -11,6 +12,7 @@ import { formatDuration } from "../protocol/units.js";
 import type { Encoded } from "../protocol/values.js";
 import { Batcher } from "../support/batcher.js";
 import { describeBytes, patiently } from "../support/blobs.js";
+import { collectGarbage } from "../support/garbage.js";
 import { join } from "../support/link.js";
 import type { Admission, Link } from "../support/link.js";
 import { deferred, tryWithin } from "../support/time.js";
@@ -142,6 +144,10 @@ export class Driver implements Runtime {
     return this.link.status();
   }
 
+  events(topic: Topic, after: number): Promise<EventPage[]> {
+    return this.link.events(topic, after);
+  }
+
   /** Waits for the job's tasks and for its clean-up. Gives the failures that nobody saw. */
   async finish(): Promise<Unobserved> {
     this.scope.assertOpen();
@@ -225,6 +231,8 @@ export class Driver implements Runtime {
         );
       case "notice":
         return notify(reply.text);
+      case "collect":
+        return collectGarbage();
       case "ended":
         this.batcher.stop();
         return this.ended.resolve(reply.unobserved);

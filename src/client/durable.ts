@@ -1,11 +1,13 @@
 // Work and values that outlive the program that made them.
 import { nextTick } from "../protocol/cron.js";
 import { DEFAULT_TTL, LONGEST_KEY, OVERLAPS } from "../protocol/durable.js";
-import type { Request, Timetable } from "../protocol/durable.js";
+import type { Timetable } from "../protocol/durable.js";
+import { UsageError } from "../protocol/errors.js";
 import type { ObjectId } from "../protocol/ids.js";
 import { INLINE_LIMIT } from "../protocol/limits.js";
 import type { Call, Delay, TaskSpec } from "../protocol/messages.js";
 import { checkKeys, expect, parseFlag, parseText } from "../protocol/options.js";
+import type { Request } from "../protocol/requests.js";
 import { parseDuration, show } from "../protocol/units.js";
 import type { Duration } from "../protocol/units.js";
 import { parseName } from "../support/settings.js";
@@ -43,7 +45,7 @@ export interface Callable {
   delay: Delay | undefined;
 }
 
-function parseKey(key: unknown, what: string): string {
+export function parseKey(key: unknown, what: string): string {
   const text = parseText(key, what, LONGEST_KEY);
   // Half a character would be stored as another key.
   return expect(text, !/\p{Surrogate}/u.test(text), what, "well-formed text");
@@ -67,6 +69,8 @@ function askToCall(
   request: (spec: TaskSpec, call: Call) => Request,
 ): ReturnType<Scope["ask"]> {
   const { name } = config.spec;
+  if (config.spec.window)
+    throw new UsageError(`Task ${show(name)} is a stream, which needs a reader: call its remote().`);
   const spec = scope.runtime.bind(config);
   const list = expect<unknown[]>(args, Array.isArray(args), `The arguments for task ${show(name)}`, "an array");
   const { bytes, refs, inputs } = encodeArguments(scope, name, list);

@@ -8,10 +8,12 @@ import { DEFAULT_LIMITS } from "../protocol/limits.js";
 import { recordThrown, reviveError } from "../protocol/thrown.js";
 import { show } from "../protocol/units.js";
 import { decodeValue } from "../protocol/values.js";
+import type { Encoded } from "../protocol/values.js";
 import { checkFraction, currentScope, runningTask, scopeIfAny } from "./context.js";
 import type { RunningTask, TaskContext } from "./context.js";
 import { fetchValues } from "./reading.js";
 import type { TaskConfig } from "./runtime.js";
+import { reviveToken } from "./tokens.js";
 import { encodeArguments, encodeResult } from "./writing.js";
 import type { Writer } from "./writing.js";
 
@@ -40,6 +42,14 @@ function localTask(given: Partial<TaskContext>): RunningTask {
   return { context, scope: runningTask.getStore()?.scope, cleanups };
 }
 
+function collecting(generate: TaskFunction): TaskFunction {
+  return async (...args) => {
+    const items: unknown[] = [];
+    for await (const item of generate(...args) as AsyncIterable<unknown>) items.push(item);
+    return items;
+  };
+}
+
 /** Runs a task's function here, with its arguments, result and error passing through the same codecs as on a node. */
 export async function runLocally(
   fn: TaskFunction,
@@ -49,24 +59,26 @@ export async function runLocally(
 ): Promise<unknown> {
   const writer = scopeIfAny() ?? UNCONNECTED;
   const makeRef = (id: ObjectId): unknown => currentScope("local()").adopt(id, "found");
+  const decode = (encoded: Encoded): unknown => decodeValue(encoded, makeRef, false, reviveToken);
   const fetch = async (ids: ObjectId[]): Promise<unknown[]> => {
     const scope = ids.length > 0 && currentScope("local()");
     return scope ? scope.runtime.waiting(fetchValues(scope, ids)) : [];
   };
   const encoded = encodeArguments(writer, spec.name, args);
-  const values = joinArguments(decodeValue(encoded, makeRef) as Arguments, await fetch(encoded.inputs));
+  const values = joinArguments(decode(encoded) as Arguments, await fetch(encoded.inputs));
 
   const task = localTask(given);
   let result: unknown;
   try {
-    result = await runningTask.run(task, fn, ...(values as never[]));
+    result = await runningTask.run(task, spec.window ? collecting(fn) : fn, ...(values as never[]));
   } catch (thrown) {
     throw reviveError(recordThrown(`Task ${show(spec.name)} failed`, thrown));
   } finally {
     for (const cleanup of task.cleanups) await cleanup();
   }
-  const outputs = encodeResult(writer, spec.name, spec.returns, result).map(async (output) =>
-    typeof output === "string" ? (await fetch([output]))[0] : decodeValue(output, makeRef),
+  const encodeOne = (value: unknown): (ObjectId | Encoded)[] => encodeResult(writer, spec.name, spec.returns, value);
+  const outputs = (spec.window ? (result as unknown[]).flatMap(encodeOne) : encodeOne(result)).map(async (output) =>
+    typeof output === "string" ? (await fetch([output]))[0] : decode(output),
   );
-  return spec.returns > 1 ? Promise.all(outputs) : outputs[0];
+  return spec.returns > 1 || spec.window ? Promise.all(outputs) : outputs[0];
 }

@@ -1,18 +1,21 @@
 // The SDK's functions on refs.
-import { TimeoutError } from "../protocol/errors.js";
 import type { HeddleError } from "../protocol/errors.js";
 import type { Inspection as Inspected } from "../protocol/frames.js";
 import type { ObjectId } from "../protocol/ids.js";
+import { checkKeys, expect, parseFlag } from "../protocol/options.js";
 import type { Status } from "../protocol/status.js";
 import { reviveError } from "../protocol/thrown.js";
-import { formatDuration, parseCount, parseDuration } from "../protocol/units.js";
+import { parseCount, parseDuration } from "../protocol/units.js";
 import type { Duration } from "../protocol/units.js";
 import { after } from "../support/time.js";
 import { currentScope } from "./context.js";
-import { checkKeys, expect, parseFlag } from "../protocol/options.js";
+import { deadline } from "./deadline.js";
 import { fetchValues } from "./reading.js";
 import { Ref } from "./ref.js";
 import type { Scope } from "./scope.js";
+import { Stream } from "./streams.js";
+import { refIn } from "./tokens.js";
+import type { Token } from "./tokens.js";
 import type { Cloned, Values } from "./types.js";
 import { inChunks } from "./watches.js";
 import type { Listener } from "./watches.js";
@@ -65,25 +68,6 @@ export function all(refs: Iterable<Ref>): Ref {
   return scope.adopt(id, "made");
 }
 
-/** A signal that aborts with `signal` or after `timeout`, and a function that ends both watches. */
-function deadline({ timeout, signal }: GetOptions): [AbortSignal | undefined, (() => void)?] {
-  expect(
-    signal,
-    signal === undefined || signal instanceof AbortSignal,
-    `The option "signal" of get()`,
-    "an AbortSignal",
-  );
-  if (timeout === undefined || timeout === Infinity || signal?.aborted) return [signal];
-  const millis = parseDuration(timeout, `The option "timeout" of get()`);
-  const either = new AbortController();
-  const follow = (): void => either.abort(signal?.reason);
-  const message = (): string =>
-    `get() timed out after ${formatDuration(millis)}. The work goes on; cancel() would stop it.`;
-  const cancel = after(millis, () => either.abort(new TimeoutError(message())));
-  signal?.addEventListener("abort", follow);
-  return [either.signal, () => (cancel(), signal?.removeEventListener("abort", follow))];
-}
-
 /** The value of a ref, or those of several. It throws the error of the first that fails. */
 export function get<T>(ref: Ref<T>, options?: GetOptions): Promise<T>;
 export function get<R extends readonly Ref[] | []>(refs: R, options?: GetOptions): Promise<Values<R>>;
@@ -91,7 +75,7 @@ export async function get(refs: Ref | readonly Ref[], options: GetOptions = {}):
   const scope = currentScope("get()");
   checkKeys(options, ["timeout", "signal"], "get()");
   const ids = scope.idsOf(Array.isArray(refs) ? refs : [refs], "get()");
-  const [signal, done] = deadline(options);
+  const [signal, done] = deadline(options, "get()", "The work goes on; cancel() would stop it.");
   try {
     const values = await scope.runtime.waiting(fetchValues(scope, ids, signal));
     return Array.isArray(refs) ? values : values[0];
@@ -156,21 +140,22 @@ export async function inspect(ref: Ref): Promise<Inspection> {
   return { state, attempt, progress: progress ?? undefined, error: error ? reviveError(error) : undefined };
 }
 
-/** Lets go of refs now instead of at garbage collection. It does not cancel their tasks. */
-export function release(...refs: (Ref | readonly Ref[])[]): void {
-  for (const ref of refs.flat())
+/** Lets go of refs and handles now instead of at garbage collection. It does not cancel their tasks. */
+export function release(...refs: (Ref | Token | readonly (Ref | Token)[])[]): void {
+  for (const ref of refs.flat().map(refIn))
     expect<Ref>(ref, Ref.handleOf(ref) !== undefined, "What release() is given", "a ref")[Symbol.dispose]();
 }
 
 /**
  * Cancels a ref's task and its descendants, whose refs then fail with `CancelledError`. A running task has its signal
- * aborted and is killed after a grace time, or at once with `force`. A finished task keeps its result.
+ * aborted and is killed after a grace time, or at once with `force`. A finished task keeps its result. An
+ * actor is never killed for a call.
  */
-export function cancel(ref: Ref | readonly Ref[], options: { force?: boolean } = {}): void {
+export function cancel(ref: Ref | Stream<unknown> | readonly Ref[], options: { force?: boolean } = {}): void {
   const scope = currentScope("cancel()");
   checkKeys(options, ["force"], "cancel()");
   const force = parseFlag(options.force ?? false, `The option "force" of cancel()`);
-  const ids = scope.idsOf(Array.isArray(ref) ? ref : [ref], "cancel()");
+  const ids = scope.idsOf(Array.isArray(ref) ? ref : [ref instanceof Stream ? refIn(ref) : ref], "cancel()");
   inChunks(ids, (chunk) => scope.runtime.send({ type: "cancel", ids: chunk, force }));
 }
 

@@ -5,6 +5,7 @@ import type { ObjectId } from "../protocol/ids.js";
 import { reviveError } from "../protocol/thrown.js";
 import { decodeValue } from "../protocol/values.js";
 import type { Origin, Scope } from "./scope.js";
+import { reviveToken } from "./tokens.js";
 import type { Listener } from "./watches.js";
 
 const BLOBS_AT_ONCE = 8;
@@ -51,7 +52,7 @@ export function materialize(scope: Scope, contents: Content[], reading: Reading)
   const blobs: Gap<"blob">[] = [];
 
   function fill(content: Content, into: unknown[], index: number): void {
-    if (content.kind === "inline") into[index] = decodeValue(content, makeRef);
+    if (content.kind === "inline") into[index] = decodeValue(content, makeRef, false, reviveToken);
     else if (content.kind === "list") into[index] = fillAll(content.members);
     else if (content.kind === "blob") blobs.push([content, into, index]);
     else deferred.push([content, into, index]);
@@ -66,7 +67,7 @@ export function materialize(scope: Scope, contents: Content[], reading: Reading)
   async function readBlob([content, into, index]: Gap<"blob">): Promise<void> {
     const { refs } = content;
     const decode = async (): Promise<unknown> => {
-      return decodeValue({ bytes: await scope.runtime.read(content, signal), refs }, makeRef, true);
+      return decodeValue({ bytes: await scope.runtime.read(content, signal), refs }, makeRef, true, reviveToken);
     };
     into[index] = await (share && refs.length === 0 ? share(content, decode) : decode());
   }
@@ -96,7 +97,11 @@ export function materialize(scope: Scope, contents: Content[], reading: Reading)
 export async function fetchValues(scope: Scope, ids: ObjectId[], signal?: AbortSignal): Promise<unknown[]> {
   scope.keep(ids);
   try {
-    return await materialize(scope, await collect(scope, ids, signal), { origin: "found", signal });
+    signal?.throwIfAborted();
+    return await materialize(scope, scope.contentsOf(ids) ?? (await collect(scope, ids, signal)), {
+      origin: "found",
+      signal,
+    });
   } finally {
     scope.letGo(ids);
   }

@@ -1,3 +1,4 @@
+import type { EventPage, Topic } from "../protocol/events.js";
 import type { BlobContent } from "../protocol/frames.js";
 import type { JobId, ObjectId } from "../protocol/ids.js";
 import type { Limits } from "../protocol/limits.js";
@@ -29,4 +30,5 @@ export interface Runtime {
   /** Marks a wait for other tasks. An attempt gives its CPU back meanwhile, and has it again when this resolves. */
   waiting<T>(promise: Promise<T>): Promise<T>;
   status(): Promise<Status>;
+  events(topic: Topic, after: number): Promise<EventPage[]>;
 }

@@ -1,8 +1,8 @@
-import type { Request, Response } from "../protocol/durable.js";
 import { ReleasedError, UsageError } from "../protocol/errors.js";
-import type { ClientReply, Inspection } from "../protocol/frames.js";
+import type { ClientReply, Content, Inspection } from "../protocol/frames.js";
 import type { ObjectId } from "../protocol/ids.js";
 import type { ClientMessage } from "../protocol/messages.js";
+import type { Request, Response } from "../protocol/requests.js";
 import { reviveError } from "../protocol/thrown.js";
 import { show } from "../protocol/units.js";
 import { Ref } from "./ref.js";
@@ -20,6 +20,8 @@ interface Entry {
   /** A task's arguments are held for it, so the core hears nothing of these. */
   borrowed: boolean;
   settled: boolean;
+  /** A stream's small item comes with its value, which spares `get` a round trip. */
+  content?: Content;
 }
 
 /** The refs of one driver or one attempt. It counts handles, and tells the core of the first and the last. */
@@ -43,6 +45,19 @@ export class Scope {
     return new Ref({ id, owner: this, released: false });
   }
 
+  /** An item of a stream, which the core has made this scope hold. */
+  adoptItem<T>(id: ObjectId, content: Content | null): Ref<T> {
+    const ref = this.adopt<T>(id, "made");
+    if (content) Object.assign(this.entries.get(id) as Entry, { content, settled: true });
+    return ref;
+  }
+
+  /** The objects' contents, if they are all at hand. */
+  contentsOf(ids: readonly ObjectId[]): Content[] | undefined {
+    const isAtHand = ids.every((id) => this.entries.get(id)?.content);
+    return isAtHand ? ids.map((id) => this.entries.get(id)?.content as Content) : undefined;
+  }
+
   release(handle: Handle): void {
     if (!handle.released) this.letGo([handle.id]);
     handle.released = true;
@@ -50,7 +65,10 @@ export class Scope {
 
   /** Keeps objects that it has refs to, until `letGo`. */
   keep(ids: readonly ObjectId[]): void {
-    for (const id of ids) (this.entries.get(id) as Entry).count++;
+    for (const id of ids) {
+      const entry = this.entries.get(id);
+      if (entry) entry.count++;
+    }
   }
 
   letGo(ids: readonly ObjectId[]): void {
@@ -92,6 +110,7 @@ export class Scope {
   }
 
   receive(reply: ClientReply): void {
+    if (reply.type === "allowed") return;
     if (reply.type !== "delivery") return this.questions.get(reply.request)?.(reply);
     const entry = this.entries.get(reply.id);
     if (entry) entry.settled = true;

@@ -1,19 +1,9 @@
 import { createHash } from "node:crypto";
+import { types } from "node:util";
 import { EXPORT_TASK } from "../protocol/durable.js";
-import { keyPrefix, outputId } from "../protocol/ids.js";
+import { keyPrefix } from "../protocol/ids.js";
 import type { ObjectId } from "../protocol/ids.js";
 import type { Delay } from "../protocol/messages.js";
-import { show } from "../protocol/units.js";
-import { currentScope } from "./context.js";
-import type { TaskContext } from "./context.js";
-import { scheduleCall, submitCall } from "./durable.js";
-import type { Callable, ScheduleOptions, SubmitOptions } from "./durable.js";
-import { runLocally } from "./local.js";
-import type { TaskFunction } from "./local.js";
-import { mapOver } from "./map.js";
-import type { MapOptions } from "./map.js";
-import { Declarations } from "./modules.js";
-import { all } from "./objects.js";
 import {
   CALL_OPTIONS,
   checkTaskKeys,
@@ -24,10 +14,22 @@ import {
   parseText,
 } from "../protocol/options.js";
 import type { AnyTaskOptions, TaskOptions } from "../protocol/options.js";
+import { show } from "../protocol/units.js";
+import type { Constructor } from "./actors.js";
+import { mapCalls, startCall } from "./calls.js";
+import { currentScope } from "./context.js";
+import type { TaskContext } from "./context.js";
+import { scheduleCall, submitCall } from "./durable.js";
+import type { Callable, ScheduleOptions, SubmitOptions } from "./durable.js";
+import { parsePlace } from "./groups.js";
+import { runLocally } from "./local.js";
+import type { TaskFunction } from "./local.js";
+import type { MapOptions } from "./map.js";
+import { Declarations } from "./modules.js";
 import type { Ref } from "./ref.js";
 import type { Runtime, TaskConfig } from "./runtime.js";
-import type { Argument, Arguments, Cloned, Refs, Resolved, Returns, Values } from "./types.js";
-import { enforce, sendCall } from "./writing.js";
+import type { Stream } from "./streams.js";
+import type { AnyGenerator, Argument, Arguments, Cloned, Refs, Resolved, Returns, Values } from "./types.js";
 
 type Tuple = readonly unknown[] | [];
 type Outcome<R, N extends number> = Cloned<N extends 1 ? R : Values<R>>;
@@ -51,7 +53,31 @@ export interface Task<Params extends unknown[], R, N extends number = 1> {
   local(args: Arguments<Params>, context?: Partial<TaskContext>): Promise<Outcome<R, N>>;
 }
 
-export const declaredTasks = new Declarations<{ fn: TaskFunction; options: AnyTaskOptions }>("task");
+export interface StreamOptions {
+  /** The most items that it makes ahead of its reader before it pauses; 2 or more. Default 256. */
+  ahead?: number;
+}
+
+/** A task whose function is a generator. */
+export interface StreamTask<Params extends unknown[], Item> {
+  readonly name: string;
+  /** Submits a call and gives its stream at once. */
+  remote(...args: Arguments<Params>): Stream<Cloned<Resolved<Item>>>;
+  /** The same task with other options. */
+  options(options: Omit<TaskOptions, "key"> & StreamOptions): StreamTask<Params, Item>;
+  /** Runs it in this process, for unit tests, and gives all its items. */
+  local(args: Arguments<Params>, context?: Partial<TaskContext>): Promise<Cloned<Resolved<Item>>[]>;
+}
+
+/** Actors' classes are here too, since an actor's life is a task. */
+export const declaredTasks = new Declarations<{ fn: TaskFunction; options: AnyTaskOptions } | { Class: Constructor }>(
+  "task",
+);
+
+function parseSpec(name: string, fn: TaskFunction, options: AnyTaskOptions): TaskConfig["spec"] {
+  const spec = parseTaskOptions(name, options, { isStream: types.isGeneratorFunction(fn) });
+  return { ...spec, ...parsePlace(options.group, optionOf(name)("group")) };
+}
 
 function keyedId({ job, keyScope = "" }: Runtime, key: string): ObjectId {
   // As UTF-16, in which no two strings look alike.
@@ -73,6 +99,8 @@ class TaskHandle {
     this.#options = options;
     this.#config = config;
     const { key, delay } = options;
+    if (config.spec.window)
+      expect(key, key === undefined, optionOf(this.name)("key"), "unset, since a stream is read once");
     this.#key = key === undefined ? undefined : parseText(key, optionOf(this.name)("key"), 4096);
     this.#delay = delay === undefined ? undefined : parseDelay(delay, optionOf(this.name)("delay"));
   }
@@ -86,26 +114,24 @@ class TaskHandle {
     return submitCall(TaskHandle.callableOf(this), args, options);
   }
 
-  remote(...args: unknown[]): Ref | Ref[] {
+  remote(...args: unknown[]): ReturnType<typeof startCall> {
     const scope = currentScope("remote()");
     const { runtime } = scope;
-    const { name, returns } = this.#config.spec;
-    enforce(scope, "returns", returns, () => `Task ${show(name)}`);
     const spec = runtime.bind(this.#config);
-    const id = this.#key === undefined ? runtime.mint() : keyedId(runtime, this.#key);
-    const delay = this.#delay;
-    sendCall(scope, id, name, args, (call) =>
-      runtime.send({ type: "submit", spec, calls: [delay ? { ...call, delay } : call] }),
+    return startCall(
+      scope,
+      spec,
+      this.#key === undefined ? runtime.mint() : keyedId(runtime, this.#key),
+      args,
+      this.#delay,
     );
-    if (returns === 1) return scope.adopt(id, "made");
-    return Array.from({ length: returns }, (_, index) => scope.adopt(outputId(id, index), "made"));
   }
 
   options(changes: AnyTaskOptions): TaskHandle {
     checkTaskKeys(this.name, changes);
     const options = { ...this.#options, ...changes };
     const sharesSpec = Object.keys(changes).every((option) => CALL_OPTIONS.includes(option));
-    const config = sharesSpec ? this.#config : { ...this.#config, spec: parseTaskOptions(this.name, options) };
+    const config = sharesSpec ? this.#config : { ...this.#config, spec: parseSpec(this.name, this.#fn, options) };
     return new TaskHandle(this.#fn, options, config);
   }
 
@@ -116,14 +142,7 @@ class TaskHandle {
       optionOf(this.name)("key"),
       "unset for map(), or all items would be one call",
     );
-    const submit = (item: unknown): Ref => {
-      const refs = this.remote(item);
-      if (!Array.isArray(refs)) return refs;
-      const tuple = all(refs);
-      for (const ref of refs) ref[Symbol.dispose]();
-      return tuple;
-    };
-    return mapOver(items, submit, options);
+    return mapCalls(this.#config.spec, (item) => this.remote(item), items, options);
   }
 
   async local(args: unknown[] = [], context: Partial<TaskContext> = {}): Promise<unknown> {
@@ -136,6 +155,15 @@ class TaskHandle {
   }
 }
 
+type PlainTask<Fn extends TaskFunction> = Task<Parameters<Fn>, Resolved<Awaited<ReturnType<Fn>>>>;
+type TaskOf<Fn extends TaskFunction> = 0 extends 1 & ReturnType<Fn>
+  ? PlainTask<Fn>
+  : [ReturnType<Fn>] extends [never]
+    ? PlainTask<Fn>
+    : [ReturnType<Fn>] extends [AnyGenerator<infer Item>]
+      ? StreamTask<Parameters<Fn>, Item>
+      : PlainTask<Fn>;
+
 // The order matters: a function's result is inferred once, and only the first form makes a tuple of an array literal.
 /** Declares a task whose function returns a tuple, and whose calls give a ref for each member. */
 export function task<Fn extends (...args: never[]) => Tuple | Promise<Tuple>, const N extends number>(
@@ -143,17 +171,17 @@ export function task<Fn extends (...args: never[]) => Tuple | Promise<Tuple>, co
   fn: Fn,
   options: TaskOptions & { returns: N & Returns<Awaited<ReturnType<Fn>>, N> },
 ): Task<Parameters<Fn>, Awaited<ReturnType<Fn>>, N>;
-/** Declares a task. Call it at the top level of a module: that module is shipped to the executors. */
+/** Declares a task. Call it at the top level of a module: that module is shipped to the executors. A generator gives a stream. */
 export function task<Fn extends TaskFunction>(
   name: string,
   fn: Fn,
-  options?: TaskOptions & { returns?: 1 },
-): Task<Parameters<Fn>, Resolved<Awaited<ReturnType<Fn>>>>;
+  options?: TaskOptions & { returns?: 1 } & StreamOptions,
+): TaskOf<Fn>;
 export function task(name: string, fn: TaskFunction, options: AnyTaskOptions = {}): unknown {
   expect(fn, typeof fn === "function", `The second argument of task(${show(name)}, …)`, "a function");
   expect(name, name !== EXPORT_TASK, "A task's name", "other than a built-in task's");
   checkTaskKeys(name, options);
-  const spec = parseTaskOptions(name, options);
+  const spec = parseSpec(name, fn, options);
   return new TaskHandle(fn, { ...options }, { spec, module: declaredTasks.add(name, { fn, options: { ...options } }) });
 }
 

@@ -1,10 +1,11 @@
 import type { Ref } from "./ref.js";
+import type { Token } from "./tokens.js";
 
 /** What a task may return for a `T`: the value, or a ref to it. A recursive task needs this annotation. */
 export type Result<T> = T | Ref<T>;
 
 type Primitive = string | number | bigint | boolean | null | undefined | void;
-type Kept = Primitive | Ref | Date | RegExp | ArrayBuffer | ArrayBufferView;
+type Kept = Primitive | Ref | Token | Date | RegExp | ArrayBuffer | ArrayBufferView;
 type Method = (...args: never[]) => unknown;
 type Hollow = Method | symbol | PromiseLike<unknown>;
 type DataKey<T, K extends keyof T> = 0 extends 1 & T[K]
@@ -35,6 +36,8 @@ export type Cloned<T> = unknown extends T
                   ? Cloned<Item>[]
                   : { [K in keyof T]: Cloned<T[K]> }
                 : { [K in keyof T as DataKey<T, K>]: Cloned<T[K]> };
+
+export type AnyGenerator<Item> = AsyncGenerator<Item, unknown, never> | Generator<Item, unknown, never>;
 
 /** The value behind a ref; anything else is itself. */
 export type Resolved<T> = T extends Ref<infer Value> ? Value : T;

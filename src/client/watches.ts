@@ -24,6 +24,10 @@ export class Watches {
 
   constructor(private readonly runtime: Runtime) {}
 
+  get isEmpty(): boolean {
+    return this.byId.size === 0;
+  }
+
   listen(ids: readonly ObjectId[], listener: Listener): void {
     const { wantsValue } = listener;
     const asked: ObjectId[] = [];

@@ -4,6 +4,7 @@ import { dirname, join, resolve } from "node:path";
 import { Core } from "../handlers/step.js";
 import type { Input, Outcome } from "../handlers/step.js";
 import { ConnectionError, messageOf } from "../protocol/errors.js";
+import type { EventPage, Topic } from "../protocol/events.js";
 import type { Frame } from "../protocol/frames.js";
 import type { Address, Millis } from "../protocol/ids.js";
 import { CPU, ONE, parseAmount } from "../protocol/resources.js";
@@ -12,6 +13,7 @@ import { numberIn } from "../protocol/units.js";
 import { statusOf } from "../state/status.js";
 import { forgetChanges } from "../state/stored.js";
 import { Tables } from "../state/tables.js";
+import { EventLog } from "../store/event-log.js";
 import { FolderBlobs } from "../store/folder.js";
 import type { Channel, Link } from "../support/link.js";
 import { SILENT } from "../support/log.js";
@@ -50,6 +52,7 @@ export class EmbeddedCluster implements Link {
   private readonly core: Core;
   private readonly node: NodeDaemon;
   private readonly listeners = new Map<Address, (frame: Frame) => void>();
+  private readonly history = new EventLog();
   private readonly inputs: Input[] = [];
   private readonly cleanUp: () => void;
   private isDue = false;
@@ -88,6 +91,10 @@ export class EmbeddedCluster implements Link {
     return { ...statusOf(tables), partitions: [{ name: tables.setup.partition, holder: "embedded" }] };
   }
 
+  async events(topic: Topic, after: number): Promise<EventPage[]> {
+    return this.history.read(topic, after);
+  }
+
   async close(): Promise<void> {
     await this.node.halt();
     this.isOver = true;
@@ -113,6 +120,7 @@ export class EmbeddedCluster implements Link {
     this.inputs.splice(0, outcome.consumed);
     forgetChanges(this.core.tables);
     for (const { address, frame } of [...outcome.orders, ...outcome.letters]) this.listeners.get(address)?.(frame);
+    for (const page of outcome.history) this.history.add(page);
     if (outcome.trashed) this.emptyTrash();
     this.wakeAt(outcome.wakeAt);
   };

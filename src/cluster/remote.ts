@@ -4,6 +4,7 @@ import type { Amqp } from "../broker/amqp.js";
 import type { Consumer, Parcel } from "../broker/bullmq.js";
 import type { Transport } from "../client/connection.js";
 import { UsageError } from "../protocol/errors.js";
+import type { EventPage, Topic } from "../protocol/events.js";
 import type { Frame, Welcome } from "../protocol/frames.js";
 import type { Address } from "../protocol/ids.js";
 import type { Beat, Hello } from "../protocol/messages.js";
@@ -11,6 +12,7 @@ import type { Status } from "../protocol/status.js";
 import { show } from "../protocol/units.js";
 import { pack, unpack } from "../protocol/wire.js";
 import { identify, registerPartition } from "../store/cluster.js";
+import { readEvents } from "../store/events.js";
 import { PartitionKeys } from "../store/keys.js";
 import { holderOf } from "../store/lease.js";
 import { appendToInbox } from "../store/partition.js";
@@ -103,6 +105,10 @@ export class RemoteLink implements Link {
 
   async status(): Promise<Status> {
     return (await import("../replica/status.js")).clusterStatus(this.settings);
+  }
+
+  events(topic: Topic, after: number): Promise<EventPage[]> {
+    return readEvents(this.redis, this.keys, topic, after);
   }
 
   async close(): Promise<void> {

@@ -1,9 +1,11 @@
 // How an attempt ends, and what becomes of its task.
 import { ERROR_NAMES } from "../protocol/errors.js";
+import type { ErrorRecord } from "../protocol/errors.js";
 import type { Millis } from "../protocol/ids.js";
 import type { AttemptFailure, MessageOf, Output } from "../protocol/messages.js";
 import { show } from "../protocol/units.js";
 import { observeDuration } from "../scheduler/durations.js";
+import { lineUp } from "../state/actors.js";
 import { seal } from "../state/ledger.js";
 import { canonical, isSettled } from "../state/objects.js";
 import { NONE } from "../state/records.js";
@@ -14,6 +16,7 @@ import { rejection, unknownObject } from "./callers.js";
 import { cancelDescendants, producerOf } from "./cancelling.js";
 import { awaitInputs, failTask, removeIfSpent, retire, settle } from "./dependencies.js";
 import { newFailure } from "./failures.js";
+import { recordActor, recordTask } from "./history.js";
 import { discardValue, dropHoldings, stateFor } from "./objects.js";
 import type { Outbox } from "./outbox.js";
 
@@ -79,6 +82,7 @@ export function discardOutputs(tables: Tables, node: Node, outputs: Output[], ou
 export function onFinished(tables: Tables, attempt: Attempt, report: MessageOf<"finished">, out: Outbox): void {
   const { task, node } = attempt;
   if (end(tables, attempt, false, out)) {
+    recordTask(tables, task, "finished", node, report.millis);
     observeDuration(task, report.millis);
     task.outputs.forEach((object, index) => {
       const output = report.outputs[index];
@@ -116,45 +120,66 @@ function isRetried({ spec }: Task, { kind, names }: AttemptFailure): boolean {
   return Array.isArray(retryOn) ? retryOn.some((name) => names.includes(name)) : retryOn;
 }
 
-export function onFailed(tables: Tables, attempt: Attempt, failure: AttemptFailure, out: Outbox): void {
-  const { task } = attempt;
+/** What an actor has done cannot be done again for free: its call is never repeated, and its life is a restart. */
+function asCharged({ task, phase }: Attempt, failure: AttemptFailure): AttemptFailure {
+  const isFree = failure.kind === "stopped" || failure.kind === "bumped";
+  if (task.spec.task.method) return { ...failure, kind: "fatal" };
+  return phase === "serving" && isFree
+    ? { ...failure, kind: "crash", error: { ...failure.error, code: "CRASHED" } }
+    : failure;
+}
+
+function recordRetry(tables: Tables, { task, node }: Attempt, error: ErrorRecord): void {
+  const actor = tables.members.get(task.id)?.actor;
+  if (actor) recordActor(tables, actor, "restarting", { node: node.profile.name, cause: error.message });
+  else recordTask(tables, task, "retrying", node, error);
+}
+
+export function onFailed(tables: Tables, attempt: Attempt, reported: AttemptFailure, out: Outbox): void {
+  const { task, node } = attempt;
+  const failure = asCharged(attempt, reported);
   const { kind, error } = failure;
   if (!end(tables, attempt, true, out)) return;
   if (kind === "stopped" || kind === "bumped") {
     count(tables, task, { alone: task.tries.alone || kind === "bumped" });
+    recordRetry(tables, attempt, error);
     return runAgain(tables, task, out);
   }
   count(tables, task, { charged: task.tries.charged + 1 });
   const again = isRetried(task, failure) && task.tries.charged <= task.spec.task.retries;
   // The next attempt will ask for its keyed descendants, and they may need their siblings.
   if (error.code === "TIMEOUT" && !(again && task.usesKeys)) cancelDescendants(tables, task, false, out);
+  if (again) recordRetry(tables, attempt, error);
   if (again) return setTaskState(tables, task, { kind: "delayed", until: tables.now + backoffFor(task) });
   const { made } = task.tries;
   const message =
-    kind === "crash" ? `After ${made} ${made === 1 ? "attempt" : "attempts"}: ${error.message}` : error.message;
-  failTask(tables, task, newFailure(tables, task.spec.job.id, { ...error, message }), out);
+    kind === "crash" && !task.spec.task.life
+      ? `After ${made} ${made === 1 ? "attempt" : "attempts"}: ${error.message}`
+      : error.message;
+  failTask(tables, task, newFailure(tables, task.spec.job.id, { ...error, message }), out, node);
 }
 
 /** Its node has given it back unstarted. */
 export function onReturned(tables: Tables, attempt: Attempt, out: Outbox): void {
   if (attempt.allocation) seal(attempt.allocation);
-  if (end(tables, attempt, false, out)) runAgain(tables, attempt.task, out);
+  if (!end(tables, attempt, false, out)) return;
+  lineUp(attempt.task);
+  runAgain(tables, attempt.task, out);
 }
 
 /** Its node is dead, or does not have it. */
 export function onLost(tables: Tables, attempt: Attempt, why: string, out: Outbox): void {
   const { task } = attempt;
-  if (attempt.phase !== "sent" || task.tries.forgiven) {
-    const message = `Task ${show(task.spec.task.name)} was lost: ${why}.`;
-    return onFailed(
-      tables,
-      attempt,
-      { kind: "crash", error: { code: "CRASHED", message }, names: [ERROR_NAMES.CRASHED] },
-      out,
-    );
-  }
+  const { name, life, method } = task.spec.task;
+  const message = method
+    ? `The actor died, and its call ${show(name)} may or may not have run: ${why}.`
+    : `${life ? "Actor" : "Task"} ${show(name)} was lost: ${why}.`;
+  const error: ErrorRecord = { code: method ? "ACTOR_DIED" : "CRASHED", message };
+  if (method || attempt.phase !== "sent" || task.tries.forgiven)
+    return onFailed(tables, attempt, { kind: "crash", error, names: [ERROR_NAMES[error.code]] }, out);
   // It may only have been queued there. From now on it is sent alone, so the next loss is its own.
   if (!end(tables, attempt, true, out)) return;
   count(tables, task, { forgiven: true });
+  recordRetry(tables, attempt, error);
   runAgain(tables, task, out);
 }

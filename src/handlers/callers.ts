@@ -1,4 +1,5 @@
 // What the handlers of user code's messages share: who is calling, and what it may name and make.
+import { RejectedError } from "../protocol/errors.js";
 import type { ErrorRecord } from "../protocol/errors.js";
 import { isMintedBy, keyPrefix, partitionOf } from "../protocol/ids.js";
 import type { ObjectId, SenderId, TaskId } from "../protocol/ids.js";
@@ -44,10 +45,10 @@ export function rejection(message: string): ErrorRecord {
 }
 
 /** Makes the objects as failed ones, so that whoever waits learns why they will never come. False if it made none. */
-export function refuse(tables: Tables, caller: Caller, ids: ObjectId[], message: string): boolean {
+export function refuse(tables: Tables, caller: Caller, ids: ObjectId[], reason: string | ErrorRecord): boolean {
   const fresh = [...new Set(ids)].filter((id) => mayCreate(tables, caller, id));
   if (fresh.length === 0) return false;
-  const failure = newFailure(tables, caller.job.id, rejection(message));
+  const failure = newFailure(tables, caller.job.id, typeof reason === "string" ? rejection(reason) : reason);
   for (const id of fresh) {
     const object = createObject(tables, caller, id, caller.task?.id ?? null);
     setObjectState(tables, object, { kind: "failed", failure });
@@ -68,6 +69,11 @@ export function lookUp(tables: Tables, ids: ObjectId[]): readonly ObjectRecord[]
   const objects = ids.map((id) => tables.objects.get(id));
   const absent = objects.indexOf(undefined);
   return absent < 0 ? (objects as ObjectRecord[]) : unknownObject(tables, ids[absent] as ObjectId);
+}
+
+export function orThrow<T>(outcome: T | string): T {
+  if (typeof outcome === "string") throw new RejectedError(outcome);
+  return outcome;
 }
 
 export function describeMemory({ memory }: Tables, job: Job): string {

@@ -3,6 +3,7 @@ import { show } from "../protocol/units.js";
 import { NONE } from "../state/records.js";
 import type { ObjectRecord, Task } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
+import { killActor } from "./actors.js";
 import { failTask } from "./dependencies.js";
 import { excuse, newFailure } from "./failures.js";
 import type { Outbox } from "./outbox.js";
@@ -10,6 +11,7 @@ import type { Outbox } from "./outbox.js";
 /** Fails the task's outputs at once. Its attempt stays charged until its node says that it has stopped. */
 export function cancelOne(tables: Tables, task: Task, why: string, force: boolean, out: Outbox): void {
   const { state, spec } = task;
+  if (spec.task.life) return void killActor(tables, tables.members.get(task.id)?.actor, why, out);
   const attempt = state.kind === "assigned" ? state.attempt : state.kind === "finished" && force && state.stopping;
   if (attempt) out.order(attempt.node, { type: "stop", attempt: attempt.id, force });
   if (state.kind === "finished") return;

@@ -1,12 +1,16 @@
 // Objects settle, and that moves on whoever waits for them: tasks, lists and watches.
 import { nodesNear } from "../scheduler/locality.js";
+import { stirLine } from "../state/actors.js";
 import { canonical, isSettled } from "../state/objects.js";
 import { NONE } from "../state/records.js";
-import type { Failure, ObjectRecord, ObjectState, Task, Waiter } from "../state/records.js";
+import type { Failure, Node, ObjectRecord, ObjectState, Task, Waiter } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
 import { accountUnfinished, isSpent, makeReady, removeTask, setTaskState } from "../state/tasks.js";
+import { loosen } from "../state/tethers.js";
+import { onLifeFailed } from "./actors.js";
 import { excuse, observe } from "./failures.js";
 import { freeIfUnheld, replaceState } from "./freeing.js";
+import { recordTask } from "./history.js";
 import type { Outbox } from "./outbox.js";
 import { answerWatch, isLive } from "./watches.js";
 
@@ -95,7 +99,10 @@ function failedWith(object: ObjectRecord, failure: Failure): boolean {
   return state.kind === "failed" && state.failure === failure;
 }
 
-export function failTask(tables: Tables, task: Task, failure: Failure, out: Outbox): void {
+/** `node` is where its last attempt failed. */
+export function failTask(tables: Tables, task: Task, failure: Failure, out: Outbox, node?: Node): void {
+  if (task.spec.task.life) return onLifeFailed(tables, task, failure, out);
+  recordTask(tables, task, failure.error.code === "CANCELLED" ? "cancelled" : "failed", node, failure.error);
   for (const output of task.outputs) {
     output.attempt = task.tries.made;
     settle(tables, output, { kind: "failed", failure }, out);
@@ -114,6 +121,12 @@ export function retire(tables: Tables, task: Task, out: Outbox): void {
   task.args = null;
   task.inputs = task.refs = task.outputs = NONE;
   for (const objects of [outputs, inputs, refs]) for (const object of objects) freeIfUnheld(tables, object, out);
+  const { actor, group } = task.spec;
+  if (actor && state.kind !== "assigned") stirLine(tables, task);
+  if (actor?.calls.size === 0) loosen(tables, actor.handle);
+  if (group?.tasks.size === 0) loosen(tables, group.handle);
+  const stream = task.spec.task.window && tables.streams.get(task.id);
+  if (stream) tables.stirredStreams.add(stream);
   removeIfSpent(tables, task);
 }
 

@@ -1,7 +1,8 @@
 // Named bundles of tasks that producers can call.
-import type { Request, Version } from "../protocol/durable.js";
+import type { Version } from "../protocol/durable.js";
 import { RejectedError } from "../protocol/errors.js";
 import { parseTaskOptions } from "../protocol/options.js";
+import type { RequestOf } from "../protocol/requests.js";
 import { show } from "../protocol/units.js";
 import { hasCredit, isHeavy, pressureOf } from "../state/credit.js";
 import type { Deployment } from "../state/durable.js";
@@ -11,8 +12,6 @@ import { useCode } from "./code.js";
 import { onFinish } from "./jobs.js";
 import type { Outbox } from "./outbox.js";
 import { newStandingJob } from "./standing.js";
-
-type RequestOf<Op extends Request["op"]> = Extract<Request, { op: Op }>;
 
 /** A deployment gets its credit back at this share of it, so that ingress does not flap. */
 const REOPEN_SHARE = 0.8;

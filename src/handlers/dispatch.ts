@@ -1,67 +1,16 @@
 // Applies the scheduler's decisions.
-import type { Assignment } from "../protocol/frames.js";
-import type { AttemptId } from "../protocol/ids.js";
-import { INLINE_LIMIT } from "../protocol/limits.js";
-import { RECORD_WEIGHT } from "../protocol/weight.js";
+import { decideCalls } from "../scheduler/actors.js";
 import { decide } from "../scheduler/decide.js";
 import type { Decision } from "../scheduler/decide.js";
-import { expectedOn } from "../scheduler/durations.js";
 import { explainUnfit } from "../scheduler/unfit.js";
-import { isHeavy, pressureOf } from "../state/credit.js";
-import { rootOf } from "../state/durable.js";
 import { allocate, reclaim, seal } from "../state/ledger.js";
-import { addCopy, blobsBehind } from "../state/objects.js";
-import type { Allocation, Code, Ready, Sender, Task } from "../state/records.js";
+import type { Allocation } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
-import { joinAllocation, newAttempt, setAttemptPhase, setTaskState } from "../state/tasks.js";
+import { setAttemptPhase } from "../state/tasks.js";
+import { assign, assignCall } from "./assigning.js";
 import { runAgain } from "./attempts.js";
-import { Describer } from "./content.js";
 import type { Outbox } from "./outbox.js";
-
-/** While Redis is tight, the results of a job that fills it go to the blob store from this size. */
-const SPILL_LIMIT = 512;
-const KEPT_WARNINGS = 100;
-
-function sendTo(tables: Tables, { id, node }: Allocation, task: Task, attempt: AttemptId, out: Outbox): void {
-  const { job, task: spec } = task.spec;
-  const describer = new Describer();
-  const assignment: Assignment = {
-    attempt,
-    task: task.id,
-    number: task.tries.made + 1,
-    args: task.args,
-    inputs: task.inputs.map((input) => describer.describe(input)),
-    refs: task.refs.map((ref) => ref.id),
-    alone: task.tries.alone,
-  };
-  if (job.owner !== "driver") assignment.keyScope = rootOf(task).id;
-  const last = out.lastOrder(node, 2 * RECORD_WEIGHT + (task.args?.length ?? 0) + describer.weight);
-  if (last?.type === "run" && last.allocation === id && last.spec === spec)
-    return void last.assignments.push(assignment);
-  const { blob: code } = tables.code.get(spec.code) as Code;
-  const inlineLimit = isHeavy(tables, job) && pressureOf(tables) !== "none" ? SPILL_LIMIT : INLINE_LIMIT;
-  out.order(node, { type: "run", allocation: id, job: job.id, spec, code, inlineLimit, assignments: [assignment] });
-}
-
-function assign(tables: Tables, task: Task, allocation: Allocation, out: Outbox): void {
-  const { node } = allocation;
-  const frame = (tables.senders.get(node.id) as Sender).sent + 1;
-  const attempt = tables.attempts.add(newAttempt(tables.mint<AttemptId>(), task, node, frame, expectedOn(node, task)));
-  joinAllocation(attempt, allocation);
-  setTaskState(tables, task, { kind: "assigned", attempt });
-  // Counted from now, so that the next reader follows. The node says so if it does not get them.
-  for (const blob of blobsBehind(task.inputs)) addCopy(tables, blob, node);
-  sendTo(tables, allocation, task, attempt.id, out);
-}
-
-function warnUnfit(tables: Tables, { task, lane: { job, shape } }: Ready, out: Outbox): void {
-  if (job.warned.size >= KEPT_WARNINGS) return;
-  job.warned.add(shape.key);
-  tables.jobs.touch(job);
-  const text = explainUnfit(tables, task);
-  out.reply(job, { type: "notice", text });
-  out.event("warn", text);
-}
+import { warnOnce } from "./warnings.js";
 
 function apply(tables: Tables, decision: Decision, out: Outbox): void {
   switch (decision.kind) {
@@ -74,18 +23,20 @@ function apply(tables: Tables, decision: Decision, out: Outbox): void {
       return tables.timers.push({ at: decision.until, task: decision.entry.task, state: decision.entry });
     case "seal":
       return seal(decision.allocation);
-    case "unfit":
-      return warnUnfit(tables, decision.entry, out);
+    case "unfit": {
+      const { task, lane } = decision.entry;
+      return warnOnce(tables, lane.job, lane.shape.key, () => explainUnfit(tables, task), out);
+    }
   }
 }
 
 function resumeAttempts(tables: Tables, out: Outbox): void {
-  for (const node of tables.contested) {
-    for (const attempt of node.resuming) {
+  for (const account of tables.contested) {
+    for (const attempt of account.resuming) {
       const allocation = attempt.allocation as Allocation;
       if (!reclaim(tables, allocation)) break;
       setAttemptPhase(tables, attempt, "started");
-      out.order(node, { type: "resumed", allocation: allocation.id, attempt: attempt.id });
+      out.order(attempt.node, { type: "resumed", allocation: allocation.id, attempt: attempt.id });
     }
   }
 }
@@ -102,14 +53,33 @@ export function fireTimers(tables: Tables, spend: () => boolean, out: Outbox): v
   }
 }
 
+/** Gives false if it stopped with calls left to send. */
+function dispatchCalls(tables: Tables, out: Outbox): boolean {
+  const limit = out.weight + tables.policy.stepWeight;
+  for (const actor of [...tables.stirredActors]) {
+    const decisions = decideCalls(tables, actor);
+    let next = decisions.next();
+    for (; !next.done; next = decisions.next()) {
+      assignCall(tables, next.value, out);
+      if (out.weight >= limit) break;
+    }
+    // One that is not done goes to the back.
+    tables.stirredActors.delete(actor);
+    if (next.value !== true) tables.stirredActors.add(actor);
+    if (!next.done) return false;
+  }
+  return true;
+}
+
 /** Gives false if it stopped with decisions left to take. */
 export function dispatch(tables: Tables, out: Outbox): boolean {
   resumeAttempts(tables, out);
-  if (tables.backlog.size === 0) return true;
+  const isDone = tables.stirredActors.size === 0 || dispatchCalls(tables, out);
+  if (tables.backlog.size === 0) return isDone;
   const limit = out.weight + tables.policy.stepWeight;
   for (const decision of decide(tables)) {
     apply(tables, decision, out);
     if (out.weight >= limit) return false;
   }
-  return true;
+  return isDone;
 }

@@ -1,13 +1,20 @@
 // Keeps track of which errors somebody has seen, so that a job can report the others when it ends.
 import type { ErrorRecord } from "../protocol/errors.js";
 import type { FailureId, JobId } from "../protocol/ids.js";
+import { clip } from "../protocol/thrown.js";
+import { record } from "../state/events.js";
 import { canonical, isSettled } from "../state/objects.js";
 import type { Failure, ObjectRecord } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
 
 /** At least one object must then fail with it. */
-export function newFailure(tables: Tables, job: JobId, error: ErrorRecord): Failure {
-  const observed = error.code === "CANCELLED";
+export function newFailure(
+  tables: Tables,
+  job: JobId,
+  error: ErrorRecord,
+  observed = error.code === "CANCELLED",
+): Failure {
+  if (!observed) record(tables, "errors", { type: "error", job, code: error.code, message: clip(error.message, 1000) });
   return tables.failures.add({ id: tables.mint<FailureId>(), job, error, observed, objects: 0 });
 }
 

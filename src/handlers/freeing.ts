@@ -5,6 +5,7 @@ import { isHeld, namedBy, removeObject, setObjectState } from "../state/objects.
 import { NONE, PENDING } from "../state/records.js";
 import type { Failure, Node, ObjectRecord, ObjectState } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
+import { loosen } from "../state/tethers.js";
 import type { Outbox } from "./outbox.js";
 
 /** By this long after an upload at ingress, its message is in the inbox or never will be. */
@@ -57,7 +58,8 @@ export function replaceState(tables: Tables, object: ObjectRecord, state: Object
 }
 
 export function freeIfUnheld(tables: Tables, object: ObjectRecord, out: Outbox): void {
-  if (isHeld(object) || !tables.objects.holds(object)) return;
+  if (isHeld(object)) return loosen(tables, object);
+  if (!tables.objects.holds(object)) return;
   replaceState(tables, object, PENDING, out);
   removeObject(tables, object);
 }

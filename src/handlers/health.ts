@@ -3,8 +3,10 @@ import type { Millis } from "../protocol/ids.js";
 import { formatDuration } from "../protocol/units.js";
 import type { Node, Sender } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
+import { recordUse } from "./history.js";
 import type { Outbox } from "./outbox.js";
 import { expel } from "./senders.js";
+import { askToCollect } from "./tethers.js";
 
 const RESENT_AT_ONCE = 64;
 /** A node that beats but confirms no order gets this many times as long as a silent one. */
@@ -33,6 +35,8 @@ function resendOrders(tables: Tables, node: Node, { address, heardAt }: Sender, 
 export function checkHealth(tables: Tables, out: Outbox): void {
   if (tables.now - tables.healthCheckedAt < healthInterval(tables)) return;
   tables.healthCheckedAt = tables.now;
+  recordUse(tables);
+  askToCollect(tables, out);
   const since = (time: Millis): Millis => tables.heardUpTo - Math.max(time, tables.listeningSince);
   const kill = (sender: Sender, fate: string): void => {
     const message = `The cluster has given this process up: it ${fate}. Its work was cancelled; connect again.`;

@@ -5,12 +5,15 @@ import { hasCredit } from "../state/credit.js";
 import { removeHolder } from "../state/objects.js";
 import type { Job } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
+import { countResidents, loosen } from "../state/tethers.js";
 import { cancelWithJob } from "./cancelling.js";
 import { releaseCode } from "./code.js";
 import { depart } from "./departures.js";
 import { settle } from "./dependencies.js";
 import { newFailure } from "./failures.js";
 import { breakCycles, freeIfUnheld } from "./freeing.js";
+import { removeGroup } from "./groups.js";
+import { recordJob } from "./history.js";
 import { dropHoldings } from "./objects.js";
 import type { Outbox } from "./outbox.js";
 
@@ -21,12 +24,19 @@ function setPhase(tables: Tables, job: Job, phase: Job["phase"]): void {
 }
 
 export function onFinish(tables: Tables, job: Job, { cancel }: MessageOf<"finish">, out: Outbox): void {
-  if (cancel) endJob(tables, job, out);
-  else setPhase(tables, job, "finishing");
+  if (cancel) return endJob(tables, job, out, "Its driver disconnected.");
+  setPhase(tables, job, "finishing");
+  // The driver reads no more, and a paused stream may be keeping an actor from its other calls.
+  for (const { kind, handle } of job.tethers) {
+    if (kind !== "stream") continue;
+    removeHolder(tables, job, handle);
+    loosen(tables, handle);
+  }
 }
 
-export function endJob(tables: Tables, job: Job, out: Outbox): void {
+export function endJob(tables: Tables, job: Job, out: Outbox, fate: string | null = null): void {
   if (job.phase === "ending") return;
+  job.fate = fate;
   setPhase(tables, job, "ending");
   for (const lane of job.lanes.values()) tables.backlog.delete(lane);
   tables.agenda.add(job.id, windDown(tables, job, out));
@@ -45,6 +55,7 @@ export function* windDown(tables: Tables, job: Job, out: Outbox): Generator<void
     }
     yield;
   }
+  for (const row of job.tethers) if (row.kind === "group") yield void removeGroup(tables, row, out);
   yield* dropHoldings(tables, job, false, out);
   for (const object of job.objects) {
     if (object.state.kind === "uploading") {
@@ -71,6 +82,7 @@ function removeJob(tables: Tables, job: Job, out: Outbox): void {
   tables.jobs.delete(job);
   tables.closing.delete(job);
   tables.throttled.delete(job);
+  recordJob(tables, job, "ended");
   out.event("info", `Job ${show(job.profile.name)} (${job.id}) has ended.`);
 }
 
@@ -82,7 +94,8 @@ function* close(tables: Tables, job: Job, out: Outbox): Generator<void> {
 /** Whether its tasks are over, and the answers that they settled have gone out. */
 function isComplete(tables: Tables, job: Job): boolean {
   if (job.owner !== "driver" && tables.settledTickets.size > 0) return false;
-  return job.unfinished === 0 && !tables.agenda.has(job.id) && !tables.senders.get(job.id)?.heldBack.length;
+  if (tables.agenda.has(job.id) || tables.senders.get(job.id)?.heldBack.length || tables.loose.size > 0) return false;
+  return job.unfinished === countResidents(job);
 }
 
 /** Moves on the jobs that wait for their tasks, for their clean-up or for credit. */

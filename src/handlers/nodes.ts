@@ -1,11 +1,13 @@
 // What nodes report, other than the ends of attempts.
 import type { AttemptId } from "../protocol/ids.js";
 import type { MessageOf } from "../protocol/messages.js";
+import { clip } from "../protocol/thrown.js";
 import { show } from "../protocol/units.js";
 import { weigh } from "../protocol/weight.js";
 import { observeDuration } from "../scheduler/durations.js";
 import { canRead } from "../state/credit.js";
-import { lend } from "../state/ledger.js";
+import { record } from "../state/events.js";
+import { lendIfWaiting } from "../state/ledger.js";
 import { addCopy, removeCopy } from "../state/objects.js";
 import type { Attempt, Node } from "../state/records.js";
 import { reindexNode } from "../state/shapes.js";
@@ -13,12 +15,18 @@ import type { Tables } from "../state/tables.js";
 import { setAttemptPhase } from "../state/tasks.js";
 import { onLost } from "./attempts.js";
 import { dropCopy } from "./freeing.js";
+import { displaceBundles } from "./groups.js";
 import type { Outbox } from "./outbox.js";
+
+const LONGEST_KEPT_LOG = 2000;
 
 export function setNodeState(tables: Tables, node: Node, state: Node["state"]): void {
   node.state = state;
   tables.nodes.touch(node);
   reindexNode(tables, node);
+  tables.changedUse.add(node);
+  tables.hasNewRoom = true;
+  for (const group of tables.pendingGroups) group.isFeasible = null;
 }
 
 export function attemptOn(tables: Tables, node: Node, id: AttemptId): Attempt | undefined {
@@ -46,12 +54,13 @@ export function onHeartbeat(tables: Tables, node: Node, report: MessageOf<"heart
   }
 }
 
-export function onBlocked(tables: Tables, attempt: Attempt): void {
-  if (!attempt.allocation || attempt.allocation.lent) return;
-  lend(tables, attempt.allocation);
+export function onBlocked(tables: Tables, attempt: Attempt, { idle }: MessageOf<"blocked">): void {
+  const { allocation, phase, watches } = attempt;
+  if (!allocation || allocation.lent || phase !== "started") return;
   // Whatever queues behind a task that waits comes straight back.
   observeDuration(attempt.task, Infinity);
-  setAttemptPhase(tables, attempt, attempt.watches?.size ? "blocked" : "resuming");
+  setAttemptPhase(tables, attempt, idle || watches?.size ? "blocked" : "resuming");
+  lendIfWaiting(tables, allocation);
 }
 
 export function onResume(tables: Tables, attempt: Attempt): void {
@@ -66,6 +75,8 @@ export function onProgress(tables: Tables, attempt: Attempt, { fraction }: Messa
 export function onLog(tables: Tables, { task, node }: Attempt, report: MessageOf<"log">, out: Outbox): void {
   const { job, task: spec } = task.spec;
   const driver = tables.senders.get(job.id);
+  const source = { task: task.id, name: spec.name, job: job.id, node: node.profile.name };
+  record(tables, "logs", { type: report.stream, ...source, text: clip(report.text, LONGEST_KEPT_LOG) });
   if (job.owner !== "driver")
     return out.event("info", `[${job.profile.name}: ${spec.name}@${node.profile.name}] ${report.text}`);
   if (!driver) return;
@@ -77,6 +88,15 @@ export function onLog(tables: Tables, { task, node }: Attempt, report: MessageOf
   job.warned.add("logs");
   tables.jobs.touch(job);
   out.reply(job, { type: "notice", text: "Tasks print faster than this program reads, so some lines are left out." });
+}
+
+export function onExecutor(tables: Tables, { profile }: Node, { pid, job, cause }: MessageOf<"executor">): void {
+  const executor = { pid, node: profile.name, job };
+  record(
+    tables,
+    "executors",
+    cause === null ? { type: "started", ...executor } : { type: "exited", ...executor, cause },
+  );
 }
 
 export function onFetched(tables: Tables, node: Node, { id, key, size }: MessageOf<"fetched">, out: Outbox): void {
@@ -103,6 +123,7 @@ function* forgetCopies(tables: Tables, node: Node): Generator<void> {
 export function removeNode(tables: Tables, node: Node, why: string, out: Outbox): void {
   setNodeState(tables, node, "draining");
   for (const attempt of node.attempts) onLost(tables, attempt, `its node ${show(node.profile.name)} ${why}`, out);
+  displaceBundles(tables, node);
   for (const entry of node.outbox.toArray()) tables.outbox.delete(entry);
   tables.nodes.delete(node);
   if (node.copies.size > 0) tables.agenda.add(node.id, forgetCopies(tables, node));

@@ -154,7 +154,12 @@ function inspect(tables: Tables, id: ObjectId): Inspection {
   const made = tries?.made ?? 0;
   if (state?.kind === "assigned")
     return { state: "running", attempt: made + 1, progress: state.attempt.progress, error: null };
-  return { state: state?.kind === "ready" ? "ready" : "waiting", attempt: made, progress: null, error: null };
+  return {
+    state: state?.kind === "ready" || state?.kind === "queued" ? "ready" : "waiting",
+    attempt: made,
+    progress: null,
+    error: null,
+  };
 }
 
 export function onInspect(

@@ -1,8 +1,10 @@
+import type { NewPage } from "../protocol/events.js";
 import type { ClientReply, Frame, Order, OrderFrame, Reply } from "../protocol/frames.js";
 import type { Address, NodeId } from "../protocol/ids.js";
 import { RECORD_WEIGHT } from "../protocol/weight.js";
 import { hasCredit } from "../state/credit.js";
 import type { Answer } from "../state/durable.js";
+import { takeNews } from "../state/events.js";
 import type { Holder, Job, Node, Sender } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
 
@@ -21,6 +23,7 @@ export interface Effects {
   departed: { id: NodeId; address: Address; role: "driver" | "node"; dead: boolean }[];
   /** New rows of the answers table. */
   answers: Answer[];
+  history: NewPage[];
   /** Whether there is new trash. */
   trashed: boolean;
   events: { level: "info" | "warn"; text: string }[];
@@ -36,7 +39,7 @@ export function outboxId(node: NodeId, seq: number): string {
 }
 
 function noEffects(): Effects {
-  return { letters: [], orders: [], departed: [], answers: [], trashed: false, events: [] };
+  return { letters: [], orders: [], departed: [], answers: [], history: [], trashed: false, events: [] };
 }
 
 /** Collects what a step says, and makes one frame of it for each sender. */
@@ -96,6 +99,7 @@ export class Outbox {
       this.sendReplies(sender, items, this.number(sender, weight));
     for (const [sender, { items, weight }] of this.orders) this.sendOrders(sender, items, this.number(sender, weight));
     const { effects } = this;
+    effects.history = takeNews(this.tables);
     this.effects = noEffects();
     this.weight = 0;
     this.replies.clear();

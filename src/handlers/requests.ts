@@ -1,30 +1,30 @@
-// What user code asks of the core and waits for: submitting, looking up, keeping, scheduling and deploying.
-import type { Request, Response } from "../protocol/durable.js";
+// What user code asks of the core and waits for.
 import { ERROR_CLASSES, HeddleError, RejectedError } from "../protocol/errors.js";
 import type { Call, MessageOf, TaskSpec } from "../protocol/messages.js";
+import type { Request, RequestOf, Response } from "../protocol/requests.js";
 import { show } from "../protocol/units.js";
+import { RECORD_WEIGHT } from "../protocol/weight.js";
 import { accountPinning, deploymentScope, scoped } from "../state/durable.js";
+import { cursorOf } from "../state/events.js";
 import { addHolder } from "../state/objects.js";
 import type { ObjectRecord } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
-import { lookUp } from "./callers.js";
+import { onFindActor, onKill } from "./actors.js";
+import { lookUp, orThrow } from "./callers.js";
 import type { Caller } from "./callers.js";
 import { onDeploy, onRollback, onUndeploy } from "./deployments.js";
+import { onFindGroup, onGroup, removeGroup } from "./groups.js";
+import { onKvDelete, onKvGet, onKvKeys, onKvSet } from "./kv.js";
 import type { Outbox } from "./outbox.js";
 import { onSchedule, onUnschedule } from "./schedules.js";
 import { asOne, queueJob, startTask, unpin } from "./standing.js";
+import { onNext } from "./streams.js";
 import { partsOf, specProblem } from "./submit.js";
 import type { TaskParts } from "./submit.js";
 import { addTicket, errorOf } from "./tickets.js";
 
-type RequestOf<Op extends Request["op"]> = Extract<Request, { op: Op }>;
-
-function orThrow<T>(outcome: T | string): T {
-  if (typeof outcome === "string") throw new RejectedError(outcome);
-  return outcome;
-}
-
 function checked(tables: Tables, { job }: Caller, spec: TaskSpec, call: Call): TaskParts {
+  if (spec.life || spec.method || spec.window) throw new RejectedError("Only a plain task can outlive its caller.");
   const runner = tables.queueJobs.get(job.profile.queue) ?? job;
   return orThrow(specProblem(tables, job, spec, runner) ?? partsOf(tables, runner, call));
 }
@@ -72,7 +72,12 @@ function onDrop(tables: Tables, id: string, out: Outbox): boolean {
   return true;
 }
 
-function serve(tables: Tables, caller: Caller, request: Request, out: Outbox): Response | ObjectRecord {
+function serve(
+  tables: Tables,
+  caller: Caller,
+  request: Exclude<Request, { op: "next" }>,
+  out: Outbox,
+): Response | ObjectRecord {
   const { queue } = caller.job.profile;
   switch (request.op) {
     case "submit":
@@ -93,16 +98,40 @@ function serve(tables: Tables, caller: Caller, request: Request, out: Outbox): R
       return onRollback(tables, request);
     case "undeploy":
       return onUndeploy(tables, request, out);
+    case "findActor":
+      return onFindActor(tables, queue, request);
+    case "kill":
+      return onKill(tables, request, out);
+    case "group":
+      return onGroup(tables, caller, request);
+    case "findGroup":
+      return onFindGroup(tables, caller, request);
+    case "ungroup":
+      return removeGroup(tables, tables.groups.get(request.id), out);
+    case "kvSet":
+      return onKvSet(tables, caller.job, request);
+    case "kvGet":
+      return onKvGet(tables, queue, request);
+    case "kvDelete":
+      return onKvDelete(tables, queue, request);
+    case "kvKeys":
+      return onKvKeys(tables, queue, request);
+    case "cursor":
+      return cursorOf(tables, request.topic);
   }
 }
 
 export function onRequest(tables: Tables, caller: Caller, { request, body }: MessageOf<"request">, out: Outbox): void {
   const { holder } = caller;
   try {
+    if (body.op === "next") return onNext(tables, caller, request, body);
     const outcome = serve(tables, caller, body, out);
-    const isObject = typeof outcome === "object" && outcome !== null;
+    const isObject = typeof outcome === "object" && outcome !== null && "kind" in outcome;
     if (isObject) addHolder(tables, holder, outcome);
-    out.answer(holder, { type: "response", request, response: isObject ? outcome.id : outcome, error: null });
+    const response = isObject ? outcome.id : outcome;
+    const length =
+      response instanceof Uint8Array ? response.length : Array.isArray(response) ? 32 * response.length : 0;
+    out.answer(holder, { type: "response", request, response, error: null }, RECORD_WEIGHT + length);
   } catch (error) {
     // Every check comes before the first change.
     if (!(error instanceof HeddleError)) throw error;

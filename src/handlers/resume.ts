@@ -1,14 +1,17 @@
 // Finds, in freshly loaded tables, the cascades and waits that were under way.
+import { isAlive, lineUp } from "../state/actors.js";
 import { canonical, isHeld } from "../state/objects.js";
 import type { ObjectRecord } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
 import { isSpent } from "../state/tasks.js";
+import { bury } from "./actors.js";
 import { cancelChildren } from "./cancelling.js";
 import { awaitInputs, awaitMembers, enlist, removeSpent } from "./dependencies.js";
 import { freeEach } from "./freeing.js";
+import { stopTasksIn } from "./groups.js";
 import { windDown } from "./jobs.js";
-import { awaitResult } from "./tickets.js";
 import type { Outbox } from "./outbox.js";
+import { awaitResult } from "./tickets.js";
 
 function* rewrite(tables: Tables, object: ObjectRecord): Generator<void> {
   tables.outdated.delete(object);
@@ -29,6 +32,13 @@ export function* resume(tables: Tables, out: Outbox): Generator<void> {
     for (const watch of object.watches) enlist(tables, watch, canonical(object), out);
     yield;
   }
+  for (const row of tables.tethers.values()) {
+    tables.loose.add(row);
+    if (row.kind === "stream") tables.stirredStreams.add(row);
+    if (row.kind === "actor" && !isAlive(row)) tables.agenda.add(row.handle.job, bury(tables, row, false, out));
+    if (row.kind === "group" && row.isRemoved) tables.agenda.add(row.handle.job, stopTasksIn(tables, row, out));
+    yield;
+  }
   for (const ticket of tables.tickets.values()) {
     yield ticket.due === null || ticket.waiting.length > 0 ? awaitResult(tables, ticket, out) : undefined;
   }
@@ -38,6 +48,7 @@ export function* resume(tables: Tables, out: Outbox): Generator<void> {
   for (const task of tables.tasks.values()) {
     if (isSpent(task)) tables.agenda.add(task.spec.job.id, removeSpent(tables, task));
     if (task.cancelling) tables.agenda.add(task.spec.job.id, cancelChildren(tables, task, out));
+    if (task.state.kind === "waiting" || task.state.kind === "delayed") lineUp(task);
     yield awaitInputs(tables, task, out);
   }
 }

@@ -4,20 +4,44 @@ import { isHeavy, pressureOf } from "../state/credit.js";
 import type { Attempt, Job, Node, Sender } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
 import { isStopping } from "../state/tasks.js";
+import { keepSnapshot, onActor, onBorn } from "./actors.js";
 import { discardOutputs, onFailed, onFinished, onReturned, vacate } from "./attempts.js";
 import { describeMemory, refuse, rejection } from "./callers.js";
 import type { Caller } from "./callers.js";
 import { cancelWithJob, onCancel } from "./cancelling.js";
 import { onCode } from "./code.js";
 import { discardBlob } from "./freeing.js";
+import { recordNode } from "./history.js";
 import { onFinish } from "./jobs.js";
-import { attemptOn, markStarted, onBlocked, onEvicted, onFetched, onHeartbeat } from "./nodes.js";
-import { onLog, onProgress, onResume, setNodeState } from "./nodes.js";
-import { discardValue, onAll, onHold, onInspect, onPut, onRelease, onUnwatch, onUpload } from "./objects.js";
-import { onUploadEnded, onWatch } from "./objects.js";
+import {
+  attemptOn,
+  markStarted,
+  onBlocked,
+  onEvicted,
+  onExecutor,
+  onFetched,
+  onHeartbeat,
+  onLog,
+  onProgress,
+  onResume,
+  setNodeState,
+} from "./nodes.js";
+import {
+  discardValue,
+  onAll,
+  onHold,
+  onInspect,
+  onPut,
+  onRelease,
+  onUnwatch,
+  onUpload,
+  onUploadEnded,
+  onWatch,
+} from "./objects.js";
 import type { Outbox } from "./outbox.js";
 import { onRequest } from "./requests.js";
-import { expel } from "./senders.js";
+import { expel, LEFT } from "./senders.js";
+import { allow, onYield } from "./streams.js";
 import { onSubmit } from "./submit.js";
 
 type AttemptReport = Extract<NodeMessage, { attempt: unknown }>;
@@ -36,6 +60,10 @@ function fromUserCode(tables: Tables, caller: Caller, message: Message, out: Out
   switch (message.type) {
     case "submit":
       return onSubmit(tables, caller, message, out);
+    case "actor":
+      return onActor(tables, caller, message, out);
+    case "yield":
+      return onYield(tables, caller, message, out);
     case "put":
       return onPut(tables, caller, message, out);
     case "all":
@@ -83,6 +111,7 @@ function fromDriver(tables: Tables, sender: Sender, job: Job, message: Message, 
 }
 
 function aboutAttempt(tables: Tables, attempt: Attempt, report: AttemptReport, out: Outbox): void {
+  if ("snapshot" in report && report.snapshot) keepSnapshot(tables, attempt, report.snapshot, out);
   if (report.type === "finished") return onFinished(tables, attempt, report, out);
   if (report.type === "failed") return onFailed(tables, attempt, report.failure, out);
   markStarted(tables, attempt);
@@ -90,7 +119,10 @@ function aboutAttempt(tables: Tables, attempt: Attempt, report: AttemptReport, o
     case "computed":
       return vacate(tables, attempt, out);
     case "blocked":
-      return onBlocked(tables, attempt);
+      allow(tables, attempt, out);
+      return onBlocked(tables, attempt, report);
+    case "born":
+      return onBorn(tables, attempt, out);
     case "resume":
       return onResume(tables, attempt);
     case "progress":
@@ -128,14 +160,16 @@ function fromNode(tables: Tables, sender: Sender, node: Node, message: Message, 
   }
   switch (message.type) {
     case "join":
+      recordNode(tables, node, "joined");
       return setNodeState(tables, node, "alive");
     case "heartbeat":
       return onHeartbeat(tables, node, message, out);
     case "drain":
+      recordNode(tables, node, "draining");
       return setNodeState(tables, node, "draining");
     case "leave":
       setNodeState(tables, node, "draining");
-      return expel(tables, sender, "has left", { code: "CONNECTION", message: "The node has left." }, out);
+      return expel(tables, sender, "has left", LEFT, out);
     case "returned":
       for (const attempt of message.attempts.map((id) => attemptOn(tables, node, id))) {
         if (attempt && tables.attempts.holds(attempt)) onReturned(tables, attempt, out);
@@ -145,6 +179,8 @@ function fromNode(tables: Tables, sender: Sender, node: Node, message: Message, 
       return onFetched(tables, node, message, out);
     case "evicted":
       return onEvicted(tables, node, message);
+    case "executor":
+      return onExecutor(tables, node, message);
     case "discard":
       return discardBlob(tables, message.key, out);
     default:

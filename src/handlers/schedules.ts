@@ -1,8 +1,8 @@
 // Calls that a cron expression repeats. A tick and its task are one commit, so a failover cannot fire it twice.
 import { nextTick } from "../protocol/cron.js";
-import type { Request } from "../protocol/durable.js";
 import { RejectedError } from "../protocol/errors.js";
 import type { Millis } from "../protocol/ids.js";
+import type { Request } from "../protocol/requests.js";
 import { show } from "../protocol/units.js";
 import { accountPinning, scoped, setDue, unscoped } from "../state/durable.js";
 import type { Schedule } from "../state/durable.js";
@@ -23,6 +23,7 @@ export function onSchedule(
   { args, inputs, refs }: TaskParts,
   out: Outbox,
 ): Millis {
+  if (spec.group) throw new RejectedError("A scheduled task cannot run in a placement group: leave its option out.");
   const id = scoped(queue, name);
   const earlier = tables.schedules.get(id);
   // A program that sets its schedules at every start must not skip a tick that is due.

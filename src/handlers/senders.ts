@@ -10,11 +10,14 @@ import { newJob, newNode, newSender } from "../state/rows.js";
 import type { Tables } from "../state/tables.js";
 import { rejection } from "./callers.js";
 import { depart } from "./departures.js";
+import { recordJob, recordNode } from "./history.js";
 import { endJob } from "./jobs.js";
 import { removeNode } from "./nodes.js";
 import { outboxId } from "./outbox.js";
 import type { Outbox } from "./outbox.js";
 import { answerHeldBack } from "./watches.js";
+
+export const LEFT: ErrorRecord = { code: "CONNECTION", message: "The node has left." };
 
 function admit(tables: Tables, { address, profile }: Hello, out: Outbox): Sender {
   const id = `${tables.setup.partition}.${tables.mint()}` as SenderId;
@@ -22,7 +25,7 @@ function admit(tables: Tables, { address, profile }: Hello, out: Outbox): Sender
     newSender({ id, address, heartbeat: tables.policy.heartbeat, handled: 0, sent: 0 }),
   );
   tables.addresses.set(address, sender);
-  if (profile.role === "driver") tables.jobs.add(newJob(id, profile));
+  if (profile.role === "driver") recordJob(tables, tables.jobs.add(newJob(id, profile)), "started");
   else tables.nodes.add(newNode(id, profile, tables.nextSerial++));
   out.event("info", `${profile.role === "driver" ? "Job" : "Node"} ${show(profile.name)} (${id}) has connected.`);
   return sender;
@@ -50,8 +53,9 @@ export function expel(tables: Tables, sender: Sender, fate: string, error: Error
   const job = tables.jobs.get(sender.id);
   const who = node ? `Node ${show(node.profile.name)}` : `The driver of job ${show(job?.profile.name)}`;
   out.event(node?.state === "draining" ? "info" : "warn", `${who} (${sender.id}) ${fate}.`);
+  if (node) recordNode(tables, node, error === LEFT ? "left" : "died", `It ${fate}.`);
   if (node) removeNode(tables, node, fate, out);
-  if (job) endJob(tables, job, out);
+  if (job) endJob(tables, job, out, `Its driver ${fate}.`);
 }
 
 function confirm(tables: Tables, sender: Sender, confirmed: number, out: Outbox): void {

@@ -1,4 +1,4 @@
-// Standing jobs have no driver. One runs each deployment, and one the submitted and scheduled work of each tenant queue.
+// Standing jobs have no driver. One runs each deployment, and one what is submitted, scheduled or detached in each tenant queue.
 import type { JobId, ObjectId, TaskId } from "../protocol/ids.js";
 import type { TaskSpec } from "../protocol/messages.js";
 import { accountPinning, pinnedBy } from "../state/durable.js";
@@ -10,6 +10,7 @@ import type { Tables } from "../state/tables.js";
 import { releaseCode, useCode } from "./code.js";
 import { awaitMembers } from "./dependencies.js";
 import { breakCycles, freeIfUnheld } from "./freeing.js";
+import { recordJob } from "./history.js";
 import { endJob } from "./jobs.js";
 import type { Outbox } from "./outbox.js";
 import { addTask, internSpec } from "./submit.js";
@@ -17,7 +18,9 @@ import type { TaskParts } from "./submit.js";
 
 export function newStandingJob(tables: Tables, owner: "deployment" | "queue", name: string, queue: string): Job {
   const id = `${tables.setup.partition}.${tables.mint()}` as JobId;
-  return tables.jobs.add({ ...newJob(id, { role: "driver", name, queue, tags: [], priority: 0 }), owner });
+  const job = tables.jobs.add({ ...newJob(id, { role: "driver", name, queue, tags: [], priority: 0 }), owner });
+  recordJob(tables, job, "started");
+  return job;
 }
 
 export function queueJob(tables: Tables, queue: string): Job {
@@ -27,11 +30,11 @@ export function queueJob(tables: Tables, queue: string): Job {
   return job;
 }
 
-function mintIn(tables: Tables, job: Job): ObjectId {
+export function mintIn(tables: Tables, job: Job): ObjectId {
   return [job.id, tables.mint()].join(".") as ObjectId;
 }
 
-function newIn(tables: Tables, job: Job, id: ObjectId, creator: TaskId | null): ObjectRecord {
+export function newIn(tables: Tables, job: Job, id: ObjectId, creator: TaskId | null): ObjectRecord {
   const object = tables.objects.add(newObject(id, job.id, creator));
   indexObject(tables, object);
   return object;

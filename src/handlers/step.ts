@@ -9,6 +9,7 @@ import { answerTickets, meetDeadlines } from "./deadlines.js";
 import { reopenDeployments } from "./deployments.js";
 import { dispatch, fireTimers } from "./dispatch.js";
 import { discardIfOrphan } from "./freeing.js";
+import { placeGroups, releaseGroups } from "./groups.js";
 import { checkHealth, healthInterval, listenUpTo } from "./health.js";
 import { advanceJobs } from "./jobs.js";
 import { Outbox } from "./outbox.js";
@@ -18,6 +19,8 @@ import { resume } from "./resume.js";
 import { route } from "./route.js";
 import { hear, onHello } from "./senders.js";
 import { tidyJobs } from "./standing.js";
+import { answerReaders } from "./streams.js";
+import { endAbandoned } from "./tethers.js";
 import { onAnswered } from "./tickets.js";
 
 /** What the lock holder itself has found out. None of it needs to survive the holder. */
@@ -154,13 +157,17 @@ export class Core {
     const spend = (): boolean => (out.weight += RECORD_WEIGHT) <= limit;
     fireTimers(tables, spend, out);
     meetDeadlines(tables, spend, out);
-    const isDone = (): boolean => tables.agenda.isEmpty && tables.settledTickets.size === 0;
+    const isDone = (): boolean => tables.agenda.isEmpty && tables.settledTickets.size + tables.loose.size === 0;
     do {
       tables.agenda.advance(spend);
       answerTickets(tables, spend, out);
+      endAbandoned(tables, out);
+      releaseGroups(tables, out);
+      placeGroups(tables, out);
       tidyJobs(tables, out);
       advanceJobs(tables, out);
     } while (!isDone() && out.weight < limit);
+    answerReaders(tables, out);
     reopenDeployments(tables);
     return dispatch(tables, out) && isDone();
   }

@@ -1,29 +1,36 @@
+import type { ErrorRecord } from "../protocol/errors.js";
 import { outputId } from "../protocol/ids.js";
 import type { Millis, ObjectId, SpecId, TaskId } from "../protocol/ids.js";
 import { pastLimit } from "../protocol/limits.js";
 import type { Call, Delay, MessageOf, TaskSpec } from "../protocol/messages.js";
 import { show } from "../protocol/units.js";
+import { lineUp } from "../state/actors.js";
+import { canonical } from "../state/objects.js";
 import type { Job, ObjectRecord, Spec, Task } from "../state/records.js";
 import { newSpec, newTask, specKey } from "../state/rows.js";
 import type { Tables } from "../state/tables.js";
 import { adopt, indexTask, setTaskState } from "../state/tasks.js";
-import { createObject, isKey, lookUp, mayCreate, memoryRefusal, refuse } from "./callers.js";
+import { createObject, isKey, lookUp, mayCreate, memoryRefusal, refuse, rejection, unknownObject } from "./callers.js";
 import type { Caller } from "./callers.js";
 import { claimKeys } from "./cancelling.js";
 import { awaitInputs } from "./dependencies.js";
+import { observe } from "./failures.js";
+import { groupProblem } from "./groups.js";
 import { onHold } from "./objects.js";
 import type { Outbox } from "./outbox.js";
+import { openStream } from "./streams.js";
 
 /** A call, with its objects looked up. */
 export interface TaskParts extends Pick<Task, "args" | "inputs" | "refs"> {
   /** It starts no sooner than this. */
   until: Millis | null;
+  caller?: string;
 }
 
 export function internSpec(tables: Tables, job: Job, task: TaskSpec): Spec {
   const key = specKey(task);
   let spec = job.specs.get(key);
-  if (!spec) job.specs.set(key, (spec = tables.specs.add(newSpec(tables.mint<SpecId>(), job, task))));
+  if (!spec) job.specs.set(key, (spec = tables.specs.add(newSpec(tables, tables.mint<SpecId>(), job, task))));
   return spec;
 }
 
@@ -37,14 +44,27 @@ export function notBefore({ now }: Tables, delay: Delay | undefined): Millis | n
 }
 
 /** Why `job` may not call this task, if so. `runner` is the job that would run it. */
-export function specProblem(
+export function specProblem(tables: Tables, job: Job, spec: TaskSpec, runner = job): string | undefined {
+  const { name, code, returns, method } = spec;
+  if (!method && !job.code.has(code)) return `Task ${show(name)} names code that its job has not shipped.`;
+  return (
+    pastLimit(tables.policy.limits, "returns", returns, `Task ${show(name)}`) ??
+    groupProblem(tables, spec) ??
+    memoryRefusal(tables, runner)
+  );
+}
+
+/** A call's spec as it is stored, which names the actor by its own id; or why the actor cannot be called. */
+function bindActor(
   tables: Tables,
-  job: Job,
-  { name, code, returns }: TaskSpec,
-  runner = job,
-): string | undefined {
-  if (!job.code.has(code)) return `Task ${show(name)} names code that its job has not shipped.`;
-  return pastLimit(tables.policy.limits, "returns", returns, `Task ${show(name)}`) ?? memoryRefusal(tables, runner);
+  spec: TaskSpec,
+  { actor, name }: NonNullable<TaskSpec["method"]>,
+): TaskSpec | ErrorRecord {
+  const named = tables.objects.get(actor);
+  if (!named) return rejection(unknownObject(tables, actor));
+  const { id, state } = canonical(named);
+  if (state.kind === "failed") return (observe(tables, state.failure), state.failure.error);
+  return tables.actors.has(id) ? { ...spec, method: { actor: id, name } } : rejection(`Object ${id} is not an actor.`);
 }
 
 /** The call's parts, or a sentence about why it is refused. */
@@ -74,8 +94,11 @@ export function addTask(
   task.inputs = parts.inputs;
   task.refs = parts.refs;
   task.outputs = outputIds(id, spec.task.returns).map(makeOutput);
+  task.caller = parts.caller ?? null;
   if (parent) adopt(parent, task);
   indexTask(tables, task);
+  lineUp(task);
+  if (spec.task.window) openStream(tables, task);
   if (parts.until === null) awaitInputs(tables, task, out);
   else setTaskState(tables, task, { kind: "delayed", until: parts.until });
   return task;
@@ -85,7 +108,17 @@ export function onSubmit(tables: Tables, caller: Caller, message: MessageOf<"sub
   const { job, task: parent } = caller;
   if (parent && message.calls.some(({ id }) => isKey(caller, id)) && !claimKeys(tables, parent, out)) return;
   const returns = Math.min(message.spec.returns, tables.policy.limits.returns);
-  const common = specProblem(tables, job, message.spec);
+  const { method, life, window } = message.spec;
+  const bound = method ? bindActor(tables, message.spec, method) : message.spec;
+  if ("message" in bound)
+    return void refuse(
+      tables,
+      caller,
+      message.calls.flatMap(({ id }) => outputIds(id, returns)),
+      bound,
+    );
+  const isMalformed = life || (window && returns > 1);
+  const common = isMalformed ? `Task ${show(bound.name)} is malformed.` : specProblem(tables, job, bound);
   const refused = new Map<string, ObjectId[]>();
   let spec: Spec | undefined;
 
@@ -102,7 +135,8 @@ export function onSubmit(tables: Tables, caller: Caller, message: MessageOf<"sub
       if (!refused.get(parts)?.push(...ids)) refused.set(parts, ids);
       continue;
     }
-    spec ??= internSpec(tables, job, message.spec);
+    spec ??= internSpec(tables, job, bound);
+    if (method) parts.caller = caller.holder.id;
     addTask(tables, id, spec, parent, parts, (output) => createObject(tables, caller, output, id), out);
   }
   for (const [problem, ids] of refused) refuse(tables, caller, ids, problem);

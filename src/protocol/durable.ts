@@ -1,7 +1,7 @@
 // Messages about work that outlives its caller: deployments, producers' submissions, keys, names and schedules.
 import { UsageError } from "./errors.js";
-import type { Millis, ObjectId } from "./ids.js";
-import type { Blob, Call, TaskSpec } from "./messages.js";
+import type { Millis } from "./ids.js";
+import type { Blob } from "./messages.js";
 import type { AnyTaskOptions } from "./options.js";
 import { show } from "./units.js";
 
@@ -36,21 +36,6 @@ export interface Timetable {
   /** How long each run's key lasts. */
   ttl: Millis;
 }
-
-/** What user code asks for and is answered. Keys and names belong to the tenant queue of its job. */
-export type Request =
-  | { op: "submit"; spec: TaskSpec; call: Call; key: string | null; ttl: Millis; retry: boolean }
-  | { op: "lookup"; key: string; deployment: string | null }
-  | { op: "keep"; name: string; id: ObjectId }
-  | { op: "drop"; name: string }
-  | { op: "schedule"; name: string; timetable: Timetable; spec: TaskSpec; call: Call }
-  | { op: "unschedule"; name: string }
-  | { op: "deploy"; name: string; hash: string; tasks: Version["tasks"]; keep: number }
-  | { op: "rollback"; name: string; version: string | null }
-  | { op: "undeploy"; name: string };
-
-/** An object's id, which the caller then holds; whether there was something to remove; a version; a time. */
-export type Response = string | boolean | number | null;
 
 /** Where a producer wants its answer. */
 export interface ReplyTo {

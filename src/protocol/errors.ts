@@ -28,6 +28,11 @@ export class ObjectLostError extends HeddleError {
   readonly code = "OBJECT_LOST";
 }
 
+/** The actor has died, or died while this call was running. The message gives the cause. */
+export class ActorDiedError extends HeddleError {
+  readonly code = "ACTOR_DIED";
+}
+
 /** Work or a value was refused: it is malformed, past a limit, or names something unknown. */
 export class RejectedError extends HeddleError {
   readonly code = "REJECTED";
@@ -54,6 +59,7 @@ export const ERROR_NAMES = {
   CANCELLED: "CancelledError",
   TIMEOUT: "TimeoutError",
   OBJECT_LOST: "ObjectLostError",
+  ACTOR_DIED: "ActorDiedError",
   REJECTED: "RejectedError",
   RELEASED: "ReleasedError",
   CONNECTION: "ConnectionError",
@@ -68,6 +74,7 @@ export const ERROR_CLASSES: Record<ErrorCode, new (message: string, options?: Er
   CANCELLED: CancelledError,
   TIMEOUT: TimeoutError,
   OBJECT_LOST: ObjectLostError,
+  ACTOR_DIED: ActorDiedError,
   REJECTED: RejectedError,
   RELEASED: ReleasedError,
   CONNECTION: ConnectionError,

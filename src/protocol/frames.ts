@@ -1,9 +1,9 @@
 // What the core says to senders.
-import type { Response } from "./durable.js";
 import type { ErrorRecord } from "./errors.js";
 import type { AllocationId, AttemptId, JobId, Millis, ObjectId, SenderId, TaskId } from "./ids.js";
 import type { Limits } from "./limits.js";
 import type { Blob, TaskSpec } from "./messages.js";
+import type { Response } from "./requests.js";
 import type { Status } from "./status.js";
 
 /** An object's content, as its reader gets it. */
@@ -28,7 +28,9 @@ export interface Inspection {
 export type ClientReply =
   | { type: "delivery"; id: ObjectId; delivery: Delivery }
   | { type: "inspected"; request: number; inspections: Inspection[] }
-  | { type: "response"; request: number; response: Response; error: ErrorRecord | null };
+  | { type: "response"; request: number; response: Response; error: ErrorRecord | null }
+  /** A stream may make the items before this position. */
+  | { type: "allowed"; upTo: number };
 
 export interface Unobserved {
   count: number;
@@ -40,6 +42,7 @@ export type Reply =
   | ClientReply
   | { type: "log"; task: string; node: string; stream: "stdout" | "stderr"; text: string }
   | { type: "notice"; text: string }
+  | { type: "collect" }
   | { type: "ended"; unobserved: Unobserved };
 
 export interface Assignment {
@@ -54,6 +57,10 @@ export interface Assignment {
   alone: boolean;
   /** In a standing job, the root task to which its keyed calls belong. */
   keyScope?: TaskId;
+  /** For a stream: the first position that is not stored yet, and the one at which it pauses. */
+  positions?: { from: number; upTo: number };
+  /** For an actor's life: the state to restore. */
+  snapshot?: Content;
 }
 
 export interface RunOrder {
@@ -67,8 +74,20 @@ export interface RunOrder {
   assignments: Assignment[];
 }
 
+export interface CallOrder {
+  type: "call";
+  /** The attempt that is the actor's life. */
+  life: AttemptId;
+  spec: TaskSpec;
+  inlineLimit: number;
+  assignments: Assignment[];
+}
+
 export type Order =
   | RunOrder
+  | CallOrder
+  /** Executors should collect garbage, which may release handles. */
+  | { type: "collect" }
   | { type: "reply"; attempt: AttemptId; reply: ClientReply }
   /** Answers each `blocked` once, even if the attempt has ended since. */
   | { type: "resumed"; allocation: AllocationId; attempt: AttemptId }

@@ -1,7 +1,8 @@
 // What senders say to the core. schemas.ts checks these shapes at the edge; frames.ts has the way back.
-import type { Produced, Request } from "./durable.js";
+import type { Produced } from "./durable.js";
 import type { ErrorRecord } from "./errors.js";
-import type { Address, AttemptId, Millis, ObjectId, SenderId, TaskId } from "./ids.js";
+import type { Address, AttemptId, JobId, Millis, ObjectId, SenderId, TaskId } from "./ids.js";
+import type { Request } from "./requests.js";
 import type { Amounts, Labels } from "./resources.js";
 
 export const PROTOCOL_VERSION = 1;
@@ -32,6 +33,25 @@ export interface TaskSpec {
   timeout: Millis | null;
   priority: number;
   readonly: boolean;
+  /** Above 1: how many calls may run at once in one executor. */
+  concurrency?: number | undefined;
+  /** Makes it a stream, which pauses at this many items that its reader has not fetched. */
+  window?: number | undefined;
+  /** The placement group that it runs in. A `bundle` of null is any. */
+  group?: { id: ObjectId; bundle: number | null } | undefined;
+  /** Makes it an actor's life: it runs the constructor, and then serves calls. `snapshotEvery` is 0 for never. */
+  life?: { snapshotEvery: number } | undefined;
+  /** Makes it a call of an actor, which has the code. */
+  method?: { actor: ObjectId; name: string } | undefined;
+}
+
+export interface ActorTerms {
+  name: string | null;
+  detached: boolean;
+  /** A live actor of that name is taken instead. */
+  reuse: boolean;
+  /** Set for a pool. */
+  size: number | null;
 }
 
 export interface Call {
@@ -51,6 +71,9 @@ export type Delay = { wait: Millis } | { until: Millis };
 /** From user code. `by` is the attempt that speaks; a driver's messages have none. */
 export type ClientMessage = { by?: AttemptId | undefined } & (
   | { type: "submit"; spec: TaskSpec; calls: Call[] }
+  /** The call is that of the constructor. */
+  | { type: "actor"; id: ObjectId; spec: TaskSpec; call: Call; terms: ActorTerms }
+  | { type: "yield"; position: number; item: Exclude<Output, { kind: "blob" }> }
   | { type: "put"; id: ObjectId; value: Value }
   | { type: "all"; id: ObjectId; members: ObjectId[] }
   | { type: "hold"; ids: ObjectId[] }
@@ -91,15 +114,21 @@ export type NodeMessage =
   | { type: "leave" }
   /** The function has returned and its outputs are being uploaded, which needs no allocation. */
   | { type: "computed"; attempt: AttemptId }
-  | { type: "finished"; attempt: AttemptId; millis: Millis; outputs: Output[] }
-  | { type: "failed"; attempt: AttemptId; failure: AttemptFailure }
+  /** An actor's call may bring the `snapshot` of the state that it left. */
+  | { type: "finished"; attempt: AttemptId; millis: Millis; outputs: Output[]; snapshot?: ObjectId | undefined }
+  | { type: "failed"; attempt: AttemptId; failure: AttemptFailure; snapshot?: ObjectId | undefined }
+  /** An actor's life is ready for calls. */
+  | { type: "born"; attempt: AttemptId }
   | { type: "returned"; attempts: AttemptId[] }
-  | { type: "blocked"; attempt: AttemptId }
+  /** One that is `idle` waits for something other than an object. */
+  | { type: "blocked"; attempt: AttemptId; idle?: boolean | undefined }
   | { type: "resume"; attempt: AttemptId }
   | { type: "progress"; attempt: AttemptId; fraction: number }
   | { type: "log"; attempt: AttemptId; stream: "stdout" | "stderr"; text: string }
   | { type: "fetched"; id: ObjectId; key: string; size: number }
   | { type: "evicted"; ids: ObjectId[] }
+  /** It has started, or with a `cause` exited. */
+  | { type: "executor"; pid: number; job: JobId; cause: string | null }
   /** An upload that no report will name. */
   | { type: "discard"; key: string };
 

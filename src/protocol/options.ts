@@ -7,14 +7,26 @@ import { parseCount, parseDuration, show } from "./units.js";
 import type { Duration, Size } from "./units.js";
 
 const MAX_PAIRS = 200;
+const DEFAULT_AHEAD = 256;
+export const MAX_AHEAD = 10_000;
 
-export interface TaskOptions {
+declare const place: unique symbol;
+
+/** A placement group, or one of its bundles. */
+export interface GroupPlace {
+  readonly [place]: true;
+}
+
+export interface Resources {
   /** CPUs that it needs; fractions are allowed. Default 1. */
   cpu?: number;
   /** Memory that is set aside for it. Default 0. */
   memory?: Size;
   /** Custom resources that it needs, such as `{ gpu: 1 }`. */
   resources?: Record<string, number>;
+}
+
+export interface TaskOptions extends Resources {
   /** Labels that its node must have. */
   labels?: Record<string, string>;
   /** Further attempts after a crash, a lost node, or an error that `retryOn` names. Default 3. */
@@ -33,9 +45,13 @@ export interface TaskOptions {
   key?: string;
   /** It will not change its arguments, so large ones may be shared between calls. Default false. */
   readonly?: boolean;
+  /** How many calls of this I/O-bound task may share one executor and its resources. Default 1. */
+  concurrency?: number;
+  /** The placement group, or the bundle of it, whose resources it uses. */
+  group?: GroupPlace;
 }
 
-export type AnyTaskOptions = TaskOptions & { returns?: number };
+export type AnyTaskOptions = TaskOptions & { returns?: number; ahead?: number };
 
 /** These belong to one call, not to the spec that calls share. */
 export const CALL_OPTIONS = ["key", "delay"];
@@ -52,6 +68,9 @@ const TASK_OPTIONS = [
     "timeout",
     "priority",
     "readonly",
+    "concurrency",
+    "group",
+    "ahead",
   ],
   ...CALL_OPTIONS,
 ];
@@ -112,7 +131,10 @@ export function parseLabels(value: unknown, what: string): Labels {
   return byName(entriesOf(value, what).map(parse));
 }
 
-function parseDemand({ cpu = 1, memory = 0, resources = {} }: TaskOptions, of: (option: string) => string): Amounts {
+export function parseDemand(
+  { cpu = 1, memory = 0, resources = {} }: Resources,
+  of: (option: string) => string,
+): Amounts {
   const custom = entriesOf(resources, of("resources"));
   const reserved = custom.find(([name]) => name === CPU || name === MEMORY)?.[0];
   if (reserved) throw new UsageError(`${of("resources")} must not name ${reserved}: use the option ${show(reserved)}.`);
@@ -154,8 +176,21 @@ export function checkTaskKeys(name: string, options: unknown): void {
   checkKeys(options, TASK_OPTIONS, `task ${show(name)}`);
 }
 
-export function parseTaskOptions(name: string, options: AnyTaskOptions): Omit<TaskSpec, "code"> {
-  const of = optionOf(name);
+/** Half of what a stream may be ahead is with its reader, and half waits in the tables. */
+function parseWindow({ ahead = DEFAULT_AHEAD, returns = 1 }: AnyTaskOptions, of: (option: string) => string): number {
+  expect(returns, returns === 1, of("returns"), "1 for a generator, whose items are its results");
+  const count = parseCount(ahead, of("ahead"), 2);
+  return Math.floor(expect<number>(count, count <= MAX_AHEAD, of("ahead"), `at most ${MAX_AHEAD}`) / 2);
+}
+
+/** It leaves out `group`, which only the SDK can read. */
+export function parseTaskOptions(
+  name: string,
+  options: AnyTaskOptions,
+  { isStream = false, of = optionOf(name) } = {},
+): Omit<TaskSpec, "code"> {
+  expect(options.ahead, isStream || options.ahead === undefined, of("ahead"), "unset, since it is not a generator");
+  const concurrency = parseCount(options.concurrency ?? 1, of("concurrency"), 1);
   const { labels = {}, returns = 1, retries = 3, timeout, priority = 0, readonly = false } = options;
   const limit = timeout === undefined ? null : parseDuration(timeout, of("timeout"));
   return {
@@ -169,5 +204,7 @@ export function parseTaskOptions(name: string, options: AnyTaskOptions): Omit<Ta
     timeout: expect(limit, limit !== 0, of("timeout"), "above 0"),
     priority: parsePriority(priority, of("priority")),
     readonly: parseFlag(readonly, of("readonly")),
+    ...(concurrency > 1 && { concurrency }),
+    ...(isStream && { window: parseWindow(options, of) }),
   };
 }

@@ -25,6 +25,7 @@ const options = z
     ),
     timeout: duration,
     priority: z.number(),
+    concurrency: z.int().min(1),
     delay: z.union(
       [duration, z.strictObject({ $date: z.iso.datetime({ offset: true }) })],
       "expected a duration or a $date",

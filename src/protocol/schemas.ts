@@ -1,15 +1,18 @@
 // Checks what comes from outside, once. Only replicas load this module.
+import { z } from "zod";
 import { DEFAULT_QUEUE, LONGEST_KEY, OVERLAPS, QUEUE_PATTERN } from "./durable.js";
 import type { Submission } from "./durable.js";
-import type { AnyTaskOptions } from "./options.js";
-import { z } from "zod";
 import { ERROR_NAMES, messageOf, RejectedError } from "./errors.js";
 import type { ErrorCode } from "./errors.js";
+import { TOPICS } from "./events.js";
 import { NAME_PATTERN, outputId } from "./ids.js";
 import type { Address, AttemptId, ObjectId, SenderId } from "./ids.js";
 import { DEFAULT_LIMITS, INLINE_LIMIT, MAX_ENVELOPE_BYTES } from "./limits.js";
 import { PROTOCOL_VERSION } from "./messages.js";
 import type { Envelope, InvalidMessage, Message } from "./messages.js";
+import { MAX_AHEAD } from "./options.js";
+import type { AnyTaskOptions } from "./options.js";
+import { MAX_BUNDLES, MAX_POOL_SIZE, STRATEGIES } from "./requests.js";
 import { RESOURCE_NAME } from "./resources.js";
 import { clip } from "./thrown.js";
 import { formatSize } from "./units.js";
@@ -68,7 +71,7 @@ const stored = z.object({ kind: z.literal("blob"), blob, refs: ids });
 const alias = z.object({ kind: z.literal("alias"), target: objectId });
 const spec = z.object({
   name,
-  code: hash,
+  code: z.string().regex(/^[0-9a-f]{0,64}$/),
   demand: amounts,
   labels,
   returns: z.int().min(1),
@@ -78,6 +81,11 @@ const spec = z.object({
   timeout: millis.nullable(),
   priority: z.number(),
   readonly: z.boolean(),
+  concurrency: z.int().min(2).optional(),
+  window: z.int().min(1).max(MAX_AHEAD).optional(),
+  group: z.object({ id: objectId, bundle: count.nullable() }).optional(),
+  life: z.object({ snapshotEvery: count }).optional(),
+  method: z.object({ actor: objectId, name }).optional(),
 });
 const delay = z.union([z.object({ wait: millis }), z.object({ until: z.number() })]);
 const call = z.object({
@@ -116,6 +124,7 @@ const deployment = z.string().regex(NAME_PATTERN);
 // The core parses these itself.
 const taskOptions = z.custom<AnyTaskOptions>((value) => typeof value === "object" && value !== null);
 const timetable = z.object({ cron: name, tz: name, overlap: z.enum(OVERLAPS), ttl: millis });
+const namespace = z.string().max(LONGEST_KEY);
 const request = z.discriminatedUnion("op", [
   op("submit", { spec, call, key: userKey.nullable(), ttl: millis, retry: z.boolean() }),
   op("lookup", { key: userKey, deployment: deployment.nullable() }),
@@ -126,6 +135,22 @@ const request = z.discriminatedUnion("op", [
   op("deploy", { name: deployment, hash, tasks: z.array(z.tuple([name, taskOptions])), keep: z.int().min(1) }),
   op("rollback", { name: deployment, version: hash.nullable() }),
   op("undeploy", { name: deployment }),
+  op("findActor", { name: userKey, className: name }),
+  op("kill", { id: objectId }),
+  op("group", {
+    bundles: z.array(amounts).min(1).max(MAX_BUNDLES),
+    strategy: z.enum(STRATEGIES),
+    name: userKey.nullable(),
+    detached: z.boolean(),
+  }),
+  op("findGroup", { name: userKey }),
+  op("ungroup", { id: objectId }),
+  op("next", { id: objectId, from: count }),
+  op("kvSet", { namespace, key: userKey, bytes: bytes(INLINE_LIMIT), ifAbsent: z.boolean() }),
+  op("kvGet", { namespace, key: userKey }),
+  op("kvDelete", { namespace, key: userKey }),
+  op("kvKeys", { namespace, prefix: namespace }),
+  op("cursor", { topic: z.enum(TOPICS) }),
 ]);
 
 const broker = z.enum(["amqp", "bullmq"]);
@@ -161,9 +186,18 @@ const submission: z.ZodType<Submission> = z
     "its steps are out of order",
   );
 
+const terms = z.object({
+  name: userKey.nullable(),
+  detached: z.boolean(),
+  reuse: z.boolean(),
+  size: z.int().min(1).max(MAX_POOL_SIZE).nullable(),
+});
+const snapshot = objectId.optional();
 const by = attempt.optional();
 const message: z.ZodType<Message> = z.discriminatedUnion("type", [
   of("submit", { by, spec, calls: z.array(call) }),
+  of("actor", { by, id: newId, spec, call, terms }),
+  of("yield", { by, position: count, item: z.discriminatedUnion("kind", [inline, alias]) }),
   of("put", { by, id: newId, value: z.discriminatedUnion("kind", [inline, stored]) }),
   of("all", { by, id: newId, members: ids }),
   of("hold", { by, ids }),
@@ -183,15 +217,22 @@ const message: z.ZodType<Message> = z.discriminatedUnion("type", [
   of("drain", {}),
   of("leave", {}),
   of("computed", { attempt }),
-  of("finished", { attempt, millis, outputs: z.array(z.discriminatedUnion("kind", [inline, stored, alias])) }),
-  of("failed", { attempt, failure }),
+  of("finished", {
+    attempt,
+    millis,
+    outputs: z.array(z.discriminatedUnion("kind", [inline, stored, alias])),
+    snapshot,
+  }),
+  of("failed", { attempt, failure, snapshot }),
+  of("born", { attempt }),
   of("returned", { attempts: z.array(attempt) }),
-  of("blocked", { attempt }),
+  of("blocked", { attempt, idle: z.boolean().optional() }),
   of("resume", { attempt }),
   of("progress", { attempt, fraction: z.number().min(0).max(1) }),
   of("log", { attempt, stream: z.enum(["stdout", "stderr"]), text: z.string().max(INLINE_LIMIT) }),
   of("fetched", { id: objectId, key, size: count }),
   of("evicted", { ids }),
+  of("executor", { pid: count, job: sender, cause: z.string().max(4096).nullable() }),
   of("discard", { key }),
 ]);
 

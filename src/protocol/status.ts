@@ -1,3 +1,5 @@
+import type { Strategy } from "./requests.js";
+
 export interface NodeStatus {
   id: string;
   name: string;
@@ -19,6 +21,31 @@ export interface JobStatus {
   tasks: number;
 }
 
+export interface ActorStatus {
+  id: string;
+  class: string;
+  name: string | null;
+  job: string;
+  detached: boolean;
+  /** `starting` also covers a restart. A pool is `alive` while any member is. */
+  state: "starting" | "alive";
+  /** Where it lives; for a pool, where each live member does. */
+  nodes: string[];
+  /** Its unfinished calls. */
+  calls: number;
+}
+
+export interface GroupStatus {
+  id: string;
+  name: string | null;
+  job: string;
+  detached: boolean;
+  strategy: Strategy;
+  state: "pending" | "placed" | "removing";
+  /** The node of each bundle; null while it has none. */
+  nodes: (string | null)[];
+}
+
 export interface Tally {
   count: number;
   bytes: number;
@@ -30,6 +57,8 @@ export interface Status {
   partitions: { name: string; holder: string | null }[];
   nodes: NodeStatus[];
   jobs: JobStatus[];
+  actors: ActorStatus[];
+  groups: GroupStatus[];
   /** `running` includes the tasks that are queued on a node; `finished` and `failed` are totals. */
   tasks: { waiting: number; ready: number; running: number; finished: number; failed: number };
   /** Users' objects, those that tasks have yet to make too. Code is not counted. */
@@ -49,6 +78,8 @@ export function mergeStatus(parts: Status[]): Status {
     partitions: parts.flatMap((part) => part.partitions),
     nodes: parts.flatMap((part) => part.nodes),
     jobs: parts.flatMap((part) => part.jobs),
+    actors: parts.flatMap((part) => part.actors),
+    groups: parts.flatMap((part) => part.groups),
     tasks: {
       waiting: tasks("waiting"),
       ready: tasks("ready"),

@@ -8,6 +8,15 @@ import { NOT_SMALL, readSmall, writeSmall } from "./small-values.js";
 /** A ref's only enumerable property, so that V8 writes it as a small marker with no help. */
 export const REF_MARKER = "$heddle.ref";
 
+/** The only enumerable property of an actor's, a group's or a stream's handle. Its value has the handle's ref. */
+export const TOKEN_MARKER = "$heddle.token";
+
+/** Makes the SDK's own objects of their markers. */
+export interface Reviver {
+  ref(id: ObjectId): unknown;
+  token?(parts: unknown): unknown;
+}
+
 export interface Encoded {
   bytes: Uint8Array;
   refs: ObjectId[];
@@ -134,14 +143,14 @@ class ValueReader extends DefaultDeserializer {
   }
 }
 
-function reviveRefs(root: unknown, ids: Set<ObjectId>, makeRef: (id: ObjectId) => unknown): unknown {
+function reviveRefs(root: unknown, ids: Set<ObjectId>, reviver: Reviver): unknown {
   const seen = new Map<object, unknown>();
 
   function revive(value: unknown): unknown {
     if (typeof value !== "object" || value === null) return value;
     if (seen.has(value)) return seen.get(value);
     const id = Reflect.get(value, REF_MARKER) as ObjectId;
-    seen.set(value, ids.has(id) ? makeRef(id) : value);
+    seen.set(value, ids.has(id) ? reviver.ref(id) : value);
     if (ids.has(id) || isLeaf(value)) return seen.get(value);
     if (types.isMap(value)) {
       const entries = [...value];
@@ -155,18 +164,25 @@ function reviveRefs(root: unknown, ids: Set<ObjectId>, makeRef: (id: ObjectId) =
       const keys = types.isNativeError(value) && "cause" in value ? ["cause"] : Object.keys(value);
       for (const key of keys) Reflect.set(value, key, revive(Reflect.get(value, key)));
     }
-    return value;
+    const token = Object.hasOwn(value, TOKEN_MARKER) && reviver.token?.(Reflect.get(value, TOKEN_MARKER));
+    if (token) seen.set(value, token);
+    return token || value;
   }
 
   return revive(root);
 }
 
 /** `owned` says that nobody else sees `bytes`, so Buffers may point into them. */
-export function decodeValue({ bytes, refs }: Encoded, makeRef: (id: ObjectId) => unknown, owned = false): unknown {
+export function decodeValue(
+  { bytes, refs }: Encoded,
+  makeRef: Reviver["ref"],
+  owned = false,
+  makeToken?: Reviver["token"],
+): unknown {
   const small = readSmall(bytes);
   if (small !== NOT_SMALL) return small;
   const reader = new ValueReader(bytes, owned);
   reader.readHeader();
   const value: unknown = reader.readValue();
-  return refs.length === 0 ? value : reviveRefs(value, new Set(refs), makeRef);
+  return refs.length === 0 ? value : reviveRefs(value, new Set(refs), { ref: makeRef, token: makeToken });
 }

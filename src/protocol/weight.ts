@@ -19,6 +19,10 @@ export function weigh(message: Message): number {
   switch (message.type) {
     case "submit":
       return message.calls.reduce((sum, call) => sum + weighCall(call, message.spec.returns), 0);
+    case "actor":
+      return weighCall(message.call, 1) * (message.terms.size ?? 1);
+    case "yield":
+      return weighOutput(message.item);
     case "put":
       return weighOutput(message.value);
     case "finished":
@@ -26,6 +30,7 @@ export function weigh(message: Message): number {
     case "failed":
       return RECORD_WEIGHT + (message.failure.error.cause?.length ?? 0);
     case "request":
+      if ("bytes" in message.body) return RECORD_WEIGHT + message.body.bytes.length;
       return "call" in message.body ? weighCall(message.body.call, message.body.spec.returns) : RECORD_WEIGHT;
     case "all":
       return RECORD_WEIGHT + message.members.length * ID;

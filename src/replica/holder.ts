@@ -6,7 +6,7 @@ import type { Millis } from "../protocol/ids.js";
 import { formatDuration } from "../protocol/units.js";
 import { Loader } from "../state/load.js";
 import { takeChanges } from "../state/stored.js";
-import type { Policy } from "../state/tables.js";
+import type { Policy, Tables } from "../state/tables.js";
 import { blobPrefix, identify } from "../store/cluster.js";
 import type { Lease } from "../store/lease.js";
 import { commit, readPosition, scanTables } from "../store/partition.js";
@@ -42,6 +42,12 @@ async function inSlices(work: Iterator<void>, signal: AbortSignal): Promise<void
   for (let piece = 1; !work.next().done; piece++) {
     if (piece % PIECES_PER_SLICE === 0) await breathe(undefined, { signal });
   }
+}
+
+/** An actor that only waits for calls is not work. */
+function hasRunningWork({ attempts }: Tables): boolean {
+  for (const { phase } of attempts.values()) if (phase !== "serving") return true;
+  return false;
 }
 
 /** Schedules one partition for as long as its lease lasts: read, step, commit, relay. */
@@ -127,7 +133,7 @@ export class Holder {
       janitor.tend(outcome);
       for (const { level, text } of outcome.events) log[level](text);
       wakeAt = outcome.wakeAt;
-      const isWorking = tables.attempts.size > 0 || !tables.agenda.isEmpty || janitor.isBusy || postman.isBusy;
+      const isWorking = hasRunningWork(tables) || !tables.agenda.isEmpty || janitor.isBusy || postman.isBusy;
       if (isWorking || outcome.letters.length + outcome.orders.length > 0) this.busyAt = performance.now();
     }
   }

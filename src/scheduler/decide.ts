@@ -4,6 +4,7 @@ import type { Millis } from "../protocol/ids.js";
 import { canRead } from "../state/credit.js";
 import { compareReady } from "../state/lanes.js";
 import type { Lane, ReadyQueue } from "../state/lanes.js";
+import { accountOf } from "../state/ledger.js";
 import type { Allocation, Job, Node, Ready, Sender } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
 import { expectedOn } from "./durations.js";
@@ -75,34 +76,48 @@ function* startTasks(tables: Tables, jobs: Set<Job>): Generator<Decision> {
   }
 }
 
-function isWanted(tables: Tables, { node, lane }: Allocation): boolean {
-  if (node.state !== "alive" || node.resuming.size > 0) return true;
-  for (const other of tables.backlog) if (other !== lane && other.shape.capable.has(node)) return true;
+function isWanted(tables: Tables, allocation: Allocation): boolean {
+  const { node, lane, bundle } = allocation;
+  if (node.state !== "alive" || accountOf(allocation).resuming.size > 0 || bundle?.group.isRemoved) return true;
+  if (!bundle) for (const group of tables.pendingGroups) if (group.isFeasible) return true;
+  for (const other of tables.backlog) {
+    const competes = bundle ? other.shape.bundles?.has(bundle) : !other.shape.bundles;
+    if (other !== lane && competes && other.shape.capable.has(node)) return true;
+  }
   return false;
+}
+
+function isFull({ lane, load, attempts }: Allocation): boolean {
+  const { concurrency } = lane.shape;
+  return concurrency > 1 ? attempts >= concurrency : load >= QUEUE_MILLIS && attempts > 1;
 }
 
 function* fill(tables: Tables, allocation: Allocation, share: number): Generator<Decision> {
   const { lane, node } = allocation;
   const sender = tables.senders.get(node.id) as Sender;
   for (let count = 0; count < share && canRead(tables, sender); count++) {
-    if (allocation.load >= QUEUE_MILLIS && allocation.attempts > 1) return void lane.open.delete(allocation);
+    if (isFull(allocation)) return void lane.open.delete(allocation);
     const head = headOf(tables, lane);
     const near = lane.near.get(node)?.peek();
     const entry = near && !outranks(head, near) ? near : head;
     // A task that cannot queue is waiting for room of its own, which it would never get behind a refilled queue.
-    if (entry && expectedOn(node, entry.task) === Infinity) return yield { kind: "seal", allocation };
+    if (entry && lane.shape.concurrency === 1 && expectedOn(node, entry.task) === Infinity)
+      return yield { kind: "seal", allocation };
     if (!entry) return;
     yield { kind: "queue", entry, allocation };
   }
 }
 
-/** Short tasks queue behind allocations, which hides the round trip between one task's end and the next's start. */
+/**
+ * Short tasks queue behind allocations, which hides the round trip between one task's end and the next's start.
+ * Tasks with a `concurrency` join them in the same way.
+ */
 function* queueTasks(tables: Tables, lane: Lane, isNew: (allocation: Allocation) => boolean): Generator<Decision> {
-  const share = Math.ceil(lane.ready / lane.open.size);
+  const share = lane.shape.concurrency > 1 ? lane.ready : Math.ceil(lane.ready / lane.open.size);
   for (const allocation of lane.open) {
     if (lane.ready === 0) return;
     const wanted = isWanted(tables, allocation);
-    if (!wanted || isNew(allocation)) yield* fill(tables, allocation, share);
+    if (!allocation.lent && (!wanted || isNew(allocation))) yield* fill(tables, allocation, share);
     if (wanted) yield { kind: "seal", allocation };
   }
 }

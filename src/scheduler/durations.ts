@@ -19,9 +19,14 @@ export function observeDuration({ spec }: Task, millis: Millis): void {
   durations.set(spec.task.name, average === undefined ? sample : 0.8 * average + 0.2 * sample);
 }
 
+/** What the task takes on average, or Infinity if that is long or unknown. */
+export function shortDuration({ spec }: Task): Millis {
+  const average = spec.job.durations.get(spec.task.name) ?? Infinity;
+  return average <= SHORT && !spec.task.window ? average : Infinity;
+}
+
 /** Infinity if the task must have an allocation to itself: it is long, unknown, suspect, or must fetch first. */
 export function expectedOn(node: Node, task: Task): Millis {
-  const average = task.spec.job.durations.get(task.spec.task.name) ?? Infinity;
-  const shares = average <= SHORT && !task.tries.forgiven && !task.tries.alone && hasInputs(node, task);
-  return shares ? average + OVERHEAD : Infinity;
+  const average = task.spec.task.life || task.tries.forgiven || task.tries.alone ? Infinity : shortDuration(task);
+  return average < Infinity && hasInputs(node, task) ? average + OVERHEAD : Infinity;
 }

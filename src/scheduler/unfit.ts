@@ -1,5 +1,8 @@
 import { CPU, formatAmount, MEMORY, plainAmount } from "../protocol/resources.js";
+import { clip } from "../protocol/thrown.js";
 import { show } from "../protocol/units.js";
+import { isPlaced } from "../state/groups.js";
+import type { Group } from "../state/groups.js";
 import type { Task } from "../state/records.js";
 import { hasLabels } from "../state/shapes.js";
 import type { Tables } from "../state/tables.js";
@@ -15,7 +18,13 @@ function flagFor(name: string, amount: number): string {
 export function explainUnfit(tables: Tables, task: Task): string {
   const { name, demand, labels } = task.spec.task;
   const nodes = [...tables.nodes.values()].filter(({ state }) => state === "alive");
-  const subject = `Task ${show(name)}`;
+  const subject = `${task.spec.task.life ? "Actor" : "Task"} ${show(name)}`;
+  if (task.spec.group) {
+    const cause = isPlaced(task.spec.group)
+      ? "its bundle's node is leaving, or lacks its labels"
+      : "its group is not placed";
+    return `${subject} is waiting: ${cause}.`;
+  }
   if (nodes.length === 0) {
     return `${subject} is waiting: partition ${show(tables.setup.partition)} has no node. Start one with "heddle node".`;
   }
@@ -31,4 +40,12 @@ export function explainUnfit(tables: Tables, task: Task): string {
   if (absent) return `${subject} is waiting: no node has the label ${absent}. Start one with --label ${absent}.`;
   const needs = [...demand.map((amount) => formatAmount(...amount)), ...labels.map((label) => label.join("="))];
   return `${subject} is waiting: no one node has all of ${needs.join(", ")}. Start such a node, or ask for less.`;
+}
+
+export function explainInfeasible({ strategy, bundles }: Group): string {
+  const needs = [...new Set(bundles.map(({ demand }) => demand.map((amount) => formatAmount(...amount)).join(" ")))];
+  return (
+    `A group is waiting: the nodes cannot take ${bundles.length} of ${clip(needs.join(" or "), 200)} as ${strategy}. ` +
+    "Start more or larger nodes, or ask for less."
+  );
 }

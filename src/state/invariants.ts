@@ -1,27 +1,14 @@
 // Recomputes the books from the rows and names every difference. For tests and `heddle check`, not for scheduling.
+import { Counter, differs } from "./checks/counting.js";
+import type { Breaches } from "./checks/counting.js";
+import { checkLedger } from "./checks/ledger.js";
+import { checkTethers } from "./checks/tethers.js";
 import { pinnedBy, pinningRows } from "./durable.js";
-import { chargeOf } from "./ledger.js";
 import { canonical, isHeld, isSettled, namedBy, sizeOf } from "./objects.js";
 import type { ObjectRecord, Waiter } from "./records.js";
-import { isCapable, isRoomy } from "./shapes.js";
 import type { Tables } from "./tables.js";
 import { isSpent } from "./tasks.js";
-
-type Breaches = Generator<string>;
-
-class Counter<Key> extends Map<Key, number> {
-  add(key: Key, amount = 1): void {
-    this.set(key, this.of(key) + amount);
-  }
-
-  of(key: Key): number {
-    return this.get(key) ?? 0;
-  }
-}
-
-function* differs(what: string, kept: number, counted: number): Breaches {
-  if (kept !== counted) yield `${what} is ${kept} in the books, but the rows add up to ${counted}.`;
-}
+import { pinnedByTether } from "./tethers.js";
 
 function* checkObjects(tables: Tables, atRest: boolean): Breaches {
   const pins = new Counter<ObjectRecord>();
@@ -33,6 +20,10 @@ function* checkObjects(tables: Tables, atRest: boolean): Breaches {
     for (const output of task.outputs) outputs.add(output);
   }
   for (const row of pinningRows(tables)) for (const object of pinnedBy(row)) pins.add(object);
+  for (const row of tables.tethers.values()) {
+    for (const object of pinnedByTether(row)) pins.add(object);
+    if (row.kind !== "stream" && row.handle.state.kind === "pending") outputs.add(row.handle);
+  }
   for (const { state } of tables.objects.values()) {
     for (const named of namedBy(state)) pins.add(named);
     if (state.kind === "failed") failed.add(state.failure.id);
@@ -99,7 +90,7 @@ function* checkTasks(tables: Tables, atRest: boolean): Breaches {
     if (state.kind !== "finished") owned.add(spec.job);
     if (state.kind === "ready") owned.add(state.lane);
     if (!tables.jobs.holds(spec.job)) yield `Task ${id} has outlived its job.`;
-    if (!tables.code.has(spec.task.code)) yield `The code of task ${id} is gone.`;
+    if (!spec.task.method && !tables.code.has(spec.task.code)) yield `The code of task ${id} is gone.`;
     if (parent && !tables.tasks.holds(parent)) yield `The parent of task ${id} is gone.`;
     if (state.kind === "assigned" && !tables.attempts.holds(state.attempt)) yield `Task ${id} has lost its attempt.`;
     if (!atRest) continue;
@@ -145,38 +136,6 @@ function* checkDurable(tables: Tables, atRest: boolean): Breaches {
   }
 }
 
-function* checkLedger(tables: Tables): Breaches {
-  const users = new Counter<object>();
-  const used = new Counter<string>();
-  for (const attempt of tables.attempts.values()) {
-    const { id, task, node, allocation } = attempt;
-    const { state } = task;
-    const current = state.kind === "assigned" ? state.attempt : state.kind === "finished" ? state.stopping : null;
-    if (current !== attempt || !tables.tasks.holds(task)) yield `Attempt ${id} is not the attempt of task ${task.id}.`;
-    if (!tables.nodes.holds(node)) yield `Attempt ${id} is on node ${node.id}, which is gone.`;
-    if (!allocation) continue;
-    users.add(allocation);
-    if (!tables.allocations.holds(allocation)) yield `Attempt ${id} has lost its allocation.`;
-  }
-  for (const allocation of tables.allocations.values()) {
-    yield* differs(`The queue of allocation ${allocation.id}`, allocation.attempts, users.of(allocation));
-    if (allocation.attempts === 0) yield `Allocation ${allocation.id} has no attempt.`;
-    for (const [name, amount] of chargeOf(allocation)) used.add(`${allocation.node.id} ${name}`, amount);
-  }
-  for (const node of tables.nodes.values()) {
-    if (!tables.senders.has(node.id)) yield `Node ${node.id} has no sender.`;
-    for (const [name, amount] of node.used) {
-      yield* differs(`The use of ${name} on node ${node.id}`, amount, used.of(`${node.id} ${name}`));
-      if (amount > (node.capacity.get(name) ?? 0)) yield `Node ${node.id} is charged more ${name} than it has.`;
-    }
-    for (const shape of tables.shapes.values()) {
-      if (shape.capable.has(node) === isCapable(node, shape) && shape.roomy.has(node) === isRoomy(node, shape))
-        continue;
-      yield `Node ${node.id} is wrongly indexed for shape ${shape.key}.`;
-    }
-  }
-}
-
 /** One sentence for each breach. Some rules hold only while no cascade is under way, and are checked only then. */
 export function checkInvariants(tables: Tables): string[] {
   const atRest = tables.agenda.isEmpty;
@@ -185,6 +144,7 @@ export function checkInvariants(tables: Tables): string[] {
     ...checkTasks(tables, atRest),
     ...checkLedger(tables),
     ...checkDurable(tables, atRest),
+    ...checkTethers(tables, atRest),
     ...(atRest ? checkWaiters(tables) : []),
   ];
 }

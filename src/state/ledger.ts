@@ -1,11 +1,12 @@
-// The books of all capacity. Nothing else changes what a node has in use.
+// The books of all capacity. Nothing else changes what a node or a bundle has in use.
 import type { AllocationId } from "../protocol/ids.js";
-import { CPU } from "../protocol/resources.js";
+import { amountOf, CPU } from "../protocol/resources.js";
 import type { Amounts } from "../protocol/resources.js";
+import type { Bundle } from "./groups.js";
 import { closeLaneIfIdle } from "./lanes.js";
 import type { Lane } from "./lanes.js";
-import type { Allocation, Node } from "./records.js";
-import { hasRoom, reindexRoom, SLOT } from "./shapes.js";
+import type { Account, Allocation, Node } from "./records.js";
+import { hasRoom, isRoomy, reindexNode, reindexRoom, roomyBundle, SLOT } from "./shapes.js";
 import type { Tables } from "./tables.js";
 
 /** What a waiting task gives back. It keeps its memory and its custom resources. */
@@ -18,55 +19,98 @@ export function chargeOf({ lane, lent }: Allocation): Amounts {
   return lent ? lane.shape.demand.filter((amount) => !isLendable(amount)) : lane.shape.demand;
 }
 
-function book(tables: Tables, node: Node, amounts: Amounts, sign: 1 | -1): void {
-  for (const [name, amount] of amounts) node.used.set(name, (node.used.get(name) ?? 0) + sign * amount);
+export function accountOf({ node, bundle }: Allocation): Account {
+  return bundle ?? node;
+}
+
+function book(tables: Tables, node: Node, account: Account, amounts: Amounts, sign: 1 | -1): void {
+  for (const [name, amount] of amounts) account.used.set(name, (account.used.get(name) ?? 0) + sign * amount);
+  if (sign === -1) tables.hasNewRoom = true;
+  tables.changedUse.add(node);
   reindexRoom(tables, node);
+}
+
+/** Enters (1) or withdraws (-1) all that an allocation has in its present state. */
+function bookAllocation(tables: Tables, allocation: Allocation, sign: 1 | -1): void {
+  const account = accountOf(allocation);
+  if (allocation.lent) account.lent += sign * amountOf(allocation.lane.shape.demand, CPU);
+  book(tables, allocation.node, account, chargeOf(allocation), sign);
+}
+
+function count({ lane, bundle }: Allocation, sign: 1 | -1): void {
+  lane.allocations += sign;
+  lane.job.allocations += sign;
+  if (bundle) bundle.allocations += sign;
 }
 
 /** Enters a new or a loaded allocation in the books. */
 export function charge(tables: Tables, allocation: Allocation): Allocation {
-  allocation.lane.allocations++;
-  allocation.lane.job.allocations++;
-  book(tables, allocation.node, chargeOf(allocation), 1);
+  count(allocation, 1);
+  bookAllocation(tables, allocation, 1);
   return allocation;
 }
 
 export function allocate(tables: Tables, lane: Lane, node: Node): Allocation {
-  if (!hasRoom(node, lane.shape.demand)) throw new Error(`Node ${node.id} has no room for ${lane.shape.key}.`);
+  if (!isRoomy(node, lane.shape)) throw new Error(`Node ${node.id} has no room for ${lane.shape.key}.`);
   const id = tables.mint<AllocationId>();
+  const bundle = (lane.shape.bundles && roomyBundle(node, lane.shape)) ?? null;
   lane.job.turn = tables.nextSerial++;
-  return charge(tables, tables.allocations.add({ id, node, lane, lent: false, attempts: 0, load: 0 }));
+  return charge(
+    tables,
+    tables.allocations.add({ id, node, bundle, lane, lent: false, attempts: 0, waiting: 0, load: 0 }),
+  );
 }
 
 export function deallocate(tables: Tables, allocation: Allocation): void {
   const { lane } = allocation;
   tables.allocations.delete(allocation);
-  book(tables, allocation.node, chargeOf(allocation), -1);
+  bookAllocation(tables, allocation, -1);
+  count(allocation, -1);
   lane.open.delete(allocation);
-  lane.allocations--;
-  lane.job.allocations--;
   closeLaneIfIdle(tables, lane);
 }
 
 /** Lets nothing more queue behind it. */
 export function seal(allocation: Allocation): void {
+  if (allocation.lane.shape.concurrency > 1) return;
   allocation.load = Infinity;
   allocation.lane.open.delete(allocation);
 }
 
-export function lend(tables: Tables, allocation: Allocation): void {
-  allocation.lent = true;
-  seal(allocation);
+function setLent(tables: Tables, allocation: Allocation, lent: boolean): void {
+  bookAllocation(tables, allocation, -1);
+  allocation.lent = lent;
+  bookAllocation(tables, allocation, 1);
   tables.allocations.touch(allocation);
-  book(tables, allocation.node, allocation.lane.shape.demand.filter(isLendable), -1);
 }
 
-/** Takes back what was lent, if the node has it free. */
+/** What only queues behind a waiting attempt comes back, so there one is enough. */
+export function lendIfWaiting(tables: Tables, allocation: Allocation): void {
+  const { lent, waiting, attempts, lane } = allocation;
+  if (lent || waiting < (lane.shape.concurrency > 1 ? attempts : 1)) return;
+  seal(allocation);
+  setLent(tables, allocation, true);
+}
+
+/** Takes back what was lent, if it is free. */
 export function reclaim(tables: Tables, allocation: Allocation): boolean {
-  const lent = allocation.lane.shape.demand.filter(isLendable);
-  if (!hasRoom(allocation.node, lent)) return false;
-  allocation.lent = false;
-  tables.allocations.touch(allocation);
-  book(tables, allocation.node, lent, 1);
+  if (!allocation.lent) return true;
+  if (!hasRoom(accountOf(allocation), allocation.lane.shape.demand.filter(isLendable))) return false;
+  setLent(tables, allocation, false);
   return true;
+}
+
+/** Charges a bundle to a node, or with null takes it off its node. Nothing may be running in it. */
+export function moveBundle(tables: Tables, bundle: Bundle, to: Node | null): void {
+  const from = bundle.node;
+  bundle.node = to;
+  for (const [node, sign] of [
+    [from, -1],
+    [to, 1],
+  ] as const) {
+    if (!node) continue;
+    node.bundles[sign === 1 ? "add" : "delete"](bundle);
+    book(tables, node, node, bundle.demand, sign);
+    reindexNode(tables, node);
+  }
 }

@@ -1,30 +1,26 @@
 import { messageOf } from "../protocol/errors.js";
+import type { Topic } from "../protocol/events.js";
 import type { OrderFrame } from "../protocol/frames.js";
-import type { AllocationId, AttemptId, FailureId, JobId, ObjectId, SenderId, SpecId } from "../protocol/ids.js";
 import { outputId } from "../protocol/ids.js";
-import type { Amounts, Labels } from "../protocol/resources.js";
+import type { AllocationId, AttemptId, FailureId, JobId, ObjectId, SenderId, SpecId } from "../protocol/ids.js";
 import { unpack, unpackRow } from "../protocol/wire.js";
+import { accountCall, isAlive } from "./actors.js";
 import { accountPinning, indexKeyed, setDue } from "./durable.js";
 import type { Pinning } from "./durable.js";
-import { laneFor } from "./lanes.js";
-import { charge } from "./ledger.js";
+import { indexEntry } from "./kv.js";
 import { account, indexObject, linkHolder, linkWatch } from "./objects.js";
 import { NONE, PENDING } from "./records.js";
 import type { Holder, ObjectRecord, ObjectState, Task } from "./records.js";
+import { restoreActor, restoreAllocation, restoreGroup, restoreStream } from "./restore.js";
 import { newJob, newNode, newObject, newSender, newSpec, newTask } from "./rows.js";
-import { reindexRoom, shapeFor } from "./shapes.js";
+import { reindexRoom } from "./shapes.js";
 import { EXCUSED, KEYED } from "./stored.js";
 import type { StoredHolder, StoredRows, StoredState, TableName } from "./stored.js";
+import { need } from "./table.js";
 import type { Table } from "./table.js";
 import { Tables } from "./tables.js";
 import type { Setup } from "./tables.js";
-import { adopt, indexTask, joinAllocation, newAttempt } from "./tasks.js";
-
-function need<Id extends string, Row extends { id: Id }>(table: Table<Id, Row>, id: Id, what: string): Row {
-  const row = table.get(id);
-  if (!row) throw new Error(`A row names ${what} ${id}, which has no row.`);
-  return row;
-}
+import { adopt, indexResuming, indexTask, joinAllocation, newAttempt } from "./tasks.js";
 
 /**
  * Builds tables from their stored form: `add` every row, table by table in the order of `TABLE_NAMES`, then run
@@ -53,6 +49,8 @@ export class Loader {
   *link(): Generator<void> {
     const { tables } = this;
     for (const [object, row] of this.unlinkedObjects) yield this.linkObject(object, row);
+    // A dead actor's name may be another's by now, and only its handle says that it is dead.
+    for (const actor of tables.actors.values()) if (actor.name && isAlive(actor)) tables.named.set(actor.name, actor);
     for (const [task, parent] of this.orphans) yield adopt(need(tables.tasks, parent, "task"), task);
     for (const entry of [...tables.outbox.values()].sort((a, b) => a.frame.seq - b.frame.seq)) {
       need(tables.nodes, entry.node, "node").outbox.push(entry);
@@ -126,7 +124,7 @@ export class Loader {
 
   private addTask(id: ObjectId, row: StoredRows["tasks"]): void {
     const { tables } = this;
-    const [spec, serial, parent, depth, args, inputs, refs, state, tries, cancelling, usesKeys] = row;
+    const [spec, serial, parent, depth, args, inputs, refs, state, tries, cancelling, usesKeys, caller = null] = row;
     const task = newTask(tables.objects.get(id)?.id ?? id, need(tables.specs, spec, "spec"), serial, depth);
     task.args = args;
     task.inputs = this.objectsOf(inputs);
@@ -134,6 +132,7 @@ export class Loader {
     task.tries = tries ?? task.tries;
     task.cancelling = cancelling;
     task.usesKeys = usesKeys;
+    task.caller = caller;
     if (state === "finished") task.state = { kind: "finished", stopping: null };
     else task.outputs = this.objectsOf(Array.from({ length: task.spec.task.returns }, (_, i) => outputId(id, i)));
     if (typeof state === "number") {
@@ -147,7 +146,7 @@ export class Loader {
 
   private addAttempt(
     id: AttemptId,
-    [taskId, nodeId, frame, allocation, phase, progress]: StoredRows["attempts"],
+    [taskId, nodeId, frame, allocation, phase, progress, host]: StoredRows["attempts"],
   ): void {
     const { tables } = this;
     const task = need(tables.tasks, taskId, "task");
@@ -156,10 +155,9 @@ export class Loader {
     attempt.phase = phase;
     attempt.progress = progress;
     if (allocation) joinAllocation(attempt, need(tables.allocations, allocation, "allocation"));
-    if (phase === "resuming") {
-      node.resuming.add(attempt);
-      tables.contested.add(node);
-    }
+    if (attempt.allocation && phase === "resuming") indexResuming(tables, attempt, attempt.allocation);
+    if (host) attempt.host = { member: host[0], life: host[1] };
+    accountCall(tables, attempt, 1);
     if (task.state.kind === "finished") return void (task.state.stopping = attempt);
     tables.taskCounts[task.state.kind]--;
     tables.taskCounts.assigned++;
@@ -184,10 +182,11 @@ export class Loader {
       this.tables.code.restore({ id, blob, jobs: 0 });
       this.tables.blobs.add(blob.key);
     },
-    jobs: (id: JobId, [profile, phase, code, unobserved, warned, owner]) => {
+    jobs: (id: JobId, [profile, phase, code, unobserved, warned, owner, fate = null]) => {
       const job = this.tables.jobs.restore({
         ...newJob(id, profile),
         owner,
+        fate,
         phase,
         code: new Set(code),
         unobserved,
@@ -201,7 +200,7 @@ export class Loader {
       this.tables.nextSerial = Math.max(this.tables.nextSerial, joined + 1);
     },
     specs: (id: SpecId, [job, task]) => {
-      const spec = this.tables.specs.restore(newSpec(id, need(this.tables.jobs, job, "job"), task));
+      const spec = this.tables.specs.restore(newSpec(this.tables, id, need(this.tables.jobs, job, "job"), task));
       spec.job.specs.set(spec.key, spec);
     },
     failures: (id: FailureId, [job, error, observed]) => {
@@ -210,13 +209,12 @@ export class Loader {
     aliases: (id: ObjectId, [target]) => void this.tables.aliases.restore({ id, target }),
     objects: (id: ObjectId, row) => this.addObject(id, row),
     tasks: (id: ObjectId, row) => this.addTask(id, row),
-    allocations: (id: AllocationId, [nodeId, job, shape, lent]) => {
-      const { tables } = this;
-      const [demand, labels] = JSON.parse(shape) as [Amounts, Labels];
-      const lane = laneFor(need(tables.jobs, job, "job"), shapeFor(tables, { demand, labels }));
-      const node = need(tables.nodes, nodeId, "node");
-      charge(tables, tables.allocations.restore({ id, node, lane, lent, attempts: 0, load: Infinity }));
-    },
+    actors: (id: ObjectId, row) => restoreActor(this.tables, id, row),
+    groups: (id: ObjectId, row) => restoreGroup(this.tables, id, row),
+    streams: (id: ObjectId, row) => restoreStream(this.tables, id, row),
+    kv: (id: string, [bytes]) => indexEntry(this.tables, this.tables.kv.restore({ id, bytes }), 1),
+    topics: (id: Topic, [count]) => void this.tables.topics.restore({ id, count }),
+    allocations: (id: AllocationId, row) => restoreAllocation(this.tables, id, row),
     attempts: (id: AttemptId, row) => this.addAttempt(id, row),
     outbox: (id: string, [node, frame]) =>
       void this.tables.outbox.restore({ id, node, frame: unpack(frame) as OrderFrame }),

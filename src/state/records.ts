@@ -2,12 +2,27 @@
 import type Denque from "denque";
 import type { ErrorRecord } from "../protocol/errors.js";
 import type { OrderFrame, Unobserved } from "../protocol/frames.js";
-import type { Address, AllocationId, AttemptId, FailureId, Millis, SenderId, SpecId } from "../protocol/ids.js";
-import type { JobId, NodeId, ObjectId, TaskId } from "../protocol/ids.js";
+import type {
+  Address,
+  AllocationId,
+  AttemptId,
+  FailureId,
+  JobId,
+  Millis,
+  NodeId,
+  ObjectId,
+  SenderId,
+  SpecId,
+  TaskId,
+} from "../protocol/ids.js";
 import type { Blob, JobProfile, NodeProfile, TaskSpec } from "../protocol/messages.js";
 import type { Amounts, Labels } from "../protocol/resources.js";
+import type { Actor } from "./actors.js";
 import type { Schedule, Ticket } from "./durable.js";
+import type { Bundle, Group } from "./groups.js";
 import type { Lane } from "./lanes.js";
+import type { Needs } from "./shapes.js";
+import type { Tether } from "./tethers.js";
 
 /** Shared by the many rows whose list is empty. */
 export const NONE: readonly never[] = Object.freeze([]);
@@ -54,6 +69,8 @@ export interface Job extends Holdings {
   readonly unobserved: Unobserved;
   /** The shapes of which its driver has been told that they fit no node. */
   readonly warned: Set<string>;
+  /** Why it is ending, if not because its work is done. */
+  fate: string | null;
   // derived
   readonly tasks: Set<Task>;
   readonly objects: Set<ObjectRecord>;
@@ -63,7 +80,8 @@ export interface Job extends Holdings {
   /** A moving average of run times by task name. */
   readonly durations: Map<string, Millis>;
   readonly schedules: Set<Schedule>;
-  /** Its tickets and schedules. */
+  readonly tethers: Set<Tether>;
+  /** Its tickets, schedules and detached groups. */
   claims: number;
   unfinished: number;
   allocations: number;
@@ -74,17 +92,24 @@ export interface Job extends Holdings {
   storedBytes: number;
 }
 
-export interface Node {
+/** What allocations are charged to: a node, or a bundle on one. */
+export interface Account {
+  readonly capacity: ReadonlyMap<string, number>;
+  readonly used: Map<string, number>;
+  /** The CPU that waiting attempts have given back, and will want again. */
+  lent: number;
+  /** Attempts that want their CPU back, in order of asking. */
+  readonly resuming: Set<Attempt>;
+}
+
+export interface Node extends Account {
   readonly id: NodeId;
   readonly profile: NodeProfile;
   readonly joined: number;
   state: "joining" | "alive" | "draining";
   // derived
-  readonly capacity: ReadonlyMap<string, number>;
-  readonly used: Map<string, number>;
+  readonly bundles: Set<Bundle>;
   readonly attempts: Set<Attempt>;
-  /** Attempts that want their CPU back, in order of asking. */
-  readonly resuming: Set<Attempt>;
   readonly copies: Set<ObjectRecord>;
   /** Orders that it has not confirmed, oldest first. */
   readonly outbox: Denque<OutboxEntry>;
@@ -113,7 +138,11 @@ export interface Spec {
   readonly task: TaskSpec;
   // derived
   readonly key: string;
+  readonly needs: Needs;
   readonly shapeKey: string;
+  /** The actor that its tasks call, and the group that they run in. */
+  readonly actor: Actor | undefined;
+  readonly group: Group | undefined;
   tasks: number;
 }
 
@@ -122,6 +151,12 @@ export interface Shape {
   readonly key: string;
   readonly demand: Amounts;
   readonly labels: Labels;
+  /** How many attempts run at once on one of its allocations. */
+  readonly concurrency: number;
+  /** Whether its allocations are actors', which do not end by themselves. */
+  readonly isLasting: boolean;
+  /** For work in a placement group, the bundles that it may use. */
+  readonly bundles: ReadonlySet<Bundle> | null;
   /** The nodes that could run it if they were empty, and those that have room for it now. */
   readonly capable: Set<Node>;
   readonly roomy: Set<Node>;
@@ -143,6 +178,8 @@ export type TaskState =
   | { readonly kind: "waiting"; missing: number }
   | { readonly kind: "delayed"; readonly until: Millis }
   | Ready
+  /** An actor's call that has its inputs. */
+  | { readonly kind: "queued" }
   | { readonly kind: "assigned"; readonly attempt: Attempt }
   /** The row stays while a descendant is unfinished, or until its last attempt has stopped. */
   | { readonly kind: "finished"; stopping: Attempt | null };
@@ -175,6 +212,8 @@ export interface Task {
   cancelling: { below: number; force: boolean } | null;
   /** It or a descendant has made a keyed call, which its next attempt will ask for again. */
   usesKeys: boolean;
+  /** For an actor's call, the driver or attempt that made it. */
+  caller: string | null;
   // derived
   outputs: readonly ObjectRecord[];
   children: Set<Task> | null;
@@ -189,24 +228,30 @@ export interface Attempt extends Holdings {
   readonly node: Node;
   /** The number of the frame that carried it to its node. */
   readonly frame: number;
-  /** Null once its function has returned. */
+  /** Null for an actor's call, and once its function has returned. */
   allocation: Allocation | null;
-  phase: "sent" | "started" | "blocked" | "resuming";
+  /** An actor's life is `serving` once its constructor has ended. */
+  phase: "sent" | "started" | "blocked" | "resuming" | "serving";
+  /** For an actor's call: the member that it went to, and in which life. */
+  host: { readonly member: TaskId; readonly life: AttemptId } | null;
   progress: number | null;
   // derived
   /** How long it should take; Infinity if nothing may queue behind it. */
   readonly expected: Millis;
 }
 
-/** A share of a node. Its attempts use it one after the other. */
+/** A share of a node or of a bundle. Its attempts use it one after the other, unless its shape lets them share it. */
 export interface Allocation {
   readonly id: AllocationId;
   readonly node: Node;
+  readonly bundle: Bundle | null;
   readonly lane: Lane;
-  /** Its CPU is given back while its attempt waits in `get`. */
+  /** Its CPU is given back while all that run on it wait in `get`. */
   lent: boolean;
   // derived
   attempts: number;
+  /** How many of them wait, or want their CPU back. */
+  waiting: number;
   /** The expected time of its attempts; Infinity if it takes no more. */
   load: Millis;
 }

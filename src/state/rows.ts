@@ -2,9 +2,11 @@
 import Denque from "denque";
 import type { JobId, NodeId, ObjectId, SpecId, TaskId } from "../protocol/ids.js";
 import type { JobProfile, NodeProfile, TaskSpec } from "../protocol/messages.js";
+import type { Amounts } from "../protocol/resources.js";
 import { NONE, PENDING, UNTRIED } from "./records.js";
-import type { Job, Node, ObjectRecord, Sender, Spec, Task } from "./records.js";
-import { capacityOf, shapeKey } from "./shapes.js";
+import type { Account, Job, Node, ObjectRecord, Sender, Spec, Task } from "./records.js";
+import { capacityOf, needsOf } from "./shapes.js";
+import type { Tables } from "./tables.js";
 
 export function newSender(stored: Pick<Sender, "id" | "address" | "heartbeat" | "handled" | "sent">): Sender {
   return { ...stored, heardAt: 0, unread: new Denque(), unreadWeight: 0, heldBack: new Denque() };
@@ -20,6 +22,7 @@ export function newJob(id: JobId, profile: JobProfile): Job {
     code: new Set(),
     unobserved: { count: 0, errors: [] },
     warned: new Set(),
+    fate: null,
     held: null,
     watches: null,
     tasks: new Set(),
@@ -29,6 +32,7 @@ export function newJob(id: JobId, profile: JobProfile): Job {
     lanes: new Map(),
     durations: new Map(),
     schedules: new Set(),
+    tethers: new Set(),
     claims: 0,
     unfinished: 0,
     allocations: 0,
@@ -38,16 +42,19 @@ export function newJob(id: JobId, profile: JobProfile): Job {
   };
 }
 
+export function newAccount(amounts: Amounts): Account {
+  return { capacity: capacityOf(amounts), used: new Map(), lent: 0, resuming: new Set() };
+}
+
 export function newNode(id: NodeId, profile: NodeProfile, joined: number): Node {
   return {
     id,
     profile,
     joined,
     state: "joining",
-    capacity: capacityOf(profile),
-    used: new Map(),
+    ...newAccount(profile.capacity),
+    bundles: new Set(),
     attempts: new Set(),
-    resuming: new Set(),
     copies: new Set(),
     outbox: new Denque(),
     stalledSince: 0,
@@ -64,8 +71,11 @@ export function specKey(task: TaskSpec): string {
   return key;
 }
 
-export function newSpec(id: SpecId, job: Job, task: TaskSpec): Spec {
-  return { id, job, task, key: specKey(task), shapeKey: shapeKey(task), tasks: 0 };
+export function newSpec(tables: Tables, id: SpecId, job: Job, task: TaskSpec): Spec {
+  const needs = needsOf(task);
+  const actor = task.method && tables.actors.get(task.method.actor);
+  const group = task.group && tables.groups.get(task.group.id);
+  return { id, job, task, key: specKey(task), needs, shapeKey: JSON.stringify(needs), actor, group, tasks: 0 };
 }
 
 export function newObject(id: ObjectId, job: JobId, creator: TaskId | null): ObjectRecord {
@@ -101,6 +111,7 @@ export function newTask(id: TaskId, spec: Spec, serial: number, depth: number): 
     tries: UNTRIED,
     cancelling: null,
     usesKeys: false,
+    caller: null,
     outputs: NONE,
     children: null,
     root: null,

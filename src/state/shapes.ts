@@ -1,8 +1,10 @@
 // Indexes nodes by the shapes that fit them, so that a shape that fits nowhere costs nothing.
-import type { NodeProfile } from "../protocol/messages.js";
-import { amountOf, CPU, ONE } from "../protocol/resources.js";
+import type { TaskSpec } from "../protocol/messages.js";
+import { amountOf, CPU, MEMORY, ONE } from "../protocol/resources.js";
 import type { Amounts, Labels } from "../protocol/resources.js";
-import type { Node, Shape } from "./records.js";
+import { MIB } from "../protocol/units.js";
+import type { Bundle } from "./groups.js";
+import type { Account, Node, Shape } from "./records.js";
 import type { Tables } from "./tables.js";
 
 /** Charged to tasks that ask for no CPU, each of which still needs a process. No user's resource has a colon. */
@@ -11,35 +13,73 @@ const SLOTS_PER_CPU = 4;
 /** Unused shapes are kept for the next call, up to this many shapes in all. */
 const KEPT_SHAPES = 64;
 
-export interface Needs {
-  readonly demand: Amounts;
-  readonly labels: Labels;
+/** Charged to each actor for its process instead, so that actors do not take the place of such tasks. */
+export const ACTOR = ":actor";
+const MEMORY_PER_ACTOR = 64 * MIB;
+const LEAST_ACTORS = 64;
+
+/** What tells one shape from another. As JSON it is the shape's key, which allocations store. */
+export type Needs = [
+  demand: Amounts,
+  labels: Labels,
+  more?: { group?: TaskSpec["group"]; life?: true; shared?: [concurrency: number, task: string, code: string] },
+];
+
+export function needsOf({ name, code, demand, labels, group, life, concurrency }: TaskSpec, alone = false): Needs {
+  if (life) return [demand, labels, { group, life: true }];
+  if (concurrency && !alone) return [demand, labels, { group, shared: [concurrency, name, code] }];
+  return group ? [demand, labels, { group }] : [demand, labels];
 }
 
-export function capacityOf({ capacity }: NodeProfile): Map<string, number> {
-  return new Map([...capacity, [SLOT, SLOTS_PER_CPU * Math.max(1, Math.ceil(amountOf(capacity, CPU) / ONE))]]);
+export function capacityOf(amounts: Amounts): Map<string, number> {
+  return new Map([
+    ...amounts,
+    [SLOT, SLOTS_PER_CPU * Math.max(1, Math.ceil(amountOf(amounts, CPU) / ONE))],
+    [ACTOR, Math.max(LEAST_ACTORS, Math.floor(amountOf(amounts, MEMORY) / MEMORY_PER_ACTOR))],
+  ]);
 }
 
-export function shapeKey({ demand, labels }: Needs): string {
-  return JSON.stringify([demand, labels]);
+/** What `isLasting` may not have a CPU that is only lent: its owner would never get it back. */
+export function freeOf({ capacity, used, lent }: Account, name: string, isLasting = false): number {
+  return (capacity.get(name) ?? 0) - (used.get(name) ?? 0) - (isLasting && name === CPU ? lent : 0);
 }
 
-export function hasRoom(node: Node, demand: Amounts): boolean {
-  return demand.every(([name, amount]) => (node.used.get(name) ?? 0) + amount <= (node.capacity.get(name) ?? 0));
+export function hasRoom(account: Account, demand: Amounts, isLasting = false): boolean {
+  return demand.every(([name, amount]) => amount <= freeOf(account, name, isLasting));
+}
+
+export function isLargeEnough({ capacity }: Account, demand: Amounts): boolean {
+  return demand.every(([name, amount]) => amount <= (capacity.get(name) ?? 0));
 }
 
 export function hasLabels(node: Node, labels: Labels): boolean {
   return labels.every(([name, value]) => node.profile.labels.some((has) => has[0] === name && has[1] === value));
 }
 
+function findBundle(node: Node, shape: Shape, suits: (bundle: Bundle) => boolean): Bundle | undefined {
+  for (const bundle of node.bundles)
+    if (shape.bundles?.has(bundle) && !bundle.group.isRemoved && suits(bundle)) return bundle;
+  return undefined;
+}
+
 export function isCapable(node: Node, shape: Shape): boolean {
-  const large = shape.demand.every(([name, amount]) => amount <= (node.capacity.get(name) ?? 0));
+  const suits = (account: Account): boolean => isLargeEnough(account, shape.demand);
+  const large = shape.bundles ? findBundle(node, shape, suits) !== undefined : suits(node);
   return node.state === "alive" && large && hasLabels(node, shape.labels);
 }
 
 /** Attempts that come back from `get` go ahead of new work. */
+function takes(account: Account, shape: Shape): boolean {
+  return account.resuming.size === 0 && hasRoom(account, shape.demand, shape.isLasting);
+}
+
+/** For a shape in a group, a bundle on this node that has room for it. */
+export function roomyBundle(node: Node, shape: Shape): Bundle | undefined {
+  return findBundle(node, shape, (bundle) => takes(bundle, shape));
+}
+
 export function isRoomy(node: Node, shape: Shape): boolean {
-  return shape.capable.has(node) && node.resuming.size === 0 && hasRoom(node, shape.demand);
+  return shape.capable.has(node) && (shape.bundles ? roomyBundle(node, shape) !== undefined : takes(node, shape));
 }
 
 function index(node: Node, shape: Shape): void {
@@ -49,7 +89,7 @@ function index(node: Node, shape: Shape): void {
   else shape.roomy.delete(node);
 }
 
-/** Call when a node joins, drains or goes. */
+/** Call when a node joins, drains or goes, and when its bundles change. */
 export function reindexNode(tables: Tables, node: Node): void {
   for (const shape of tables.shapes.values()) index(node, shape);
 }
@@ -62,17 +102,27 @@ export function reindexRoom(tables: Tables, node: Node): void {
   }
 }
 
-export function shapeFor(tables: Tables, needs: Needs, key = shapeKey(needs)): Shape {
+export function shapeFor(tables: Tables, needs: Needs, key = JSON.stringify(needs)): Shape {
   const known = tables.shapes.get(key);
   if (known) return known;
-  const asked = needs.demand.filter(([name]) => name !== SLOT);
-  const demand: Amounts = amountOf(asked, CPU) > 0 ? asked : [...asked, [SLOT, 1]];
-  const shape: Shape = { key, demand, labels: needs.labels, capable: new Set(), roomy: new Set(), lanes: 0 };
+  const [asked, labels, { group, life, shared } = {}] = needs;
+  const all = (group && tables.groups.get(group.id)?.bundles) ?? [];
+  const shape: Shape = {
+    key,
+    demand: life ? [...asked, [ACTOR, 1]] : amountOf(asked, CPU) > 0 ? asked : [...asked, [SLOT, 1]],
+    labels,
+    concurrency: shared?.[0] ?? 1,
+    isLasting: life === true,
+    bundles: group ? new Set(all.filter(({ index }) => (group.bundle ?? index) === index)) : null,
+    capable: new Set(),
+    roomy: new Set(),
+    lanes: 0,
+  };
   for (const node of tables.nodes.values()) index(node, shape);
   tables.shapes.set(key, shape);
   return shape;
 }
 
 export function leaveShape(tables: Tables, shape: Shape): void {
-  if (--shape.lanes === 0 && tables.shapes.size > KEPT_SHAPES) tables.shapes.delete(shape.key);
+  if (--shape.lanes === 0 && (shape.bundles || tables.shapes.size > KEPT_SHAPES)) tables.shapes.delete(shape.key);
 }

@@ -1,28 +1,59 @@
 import { plainAmount } from "../protocol/resources.js";
-import type { NodeStatus, Status } from "../protocol/status.js";
-import type { Node } from "./records.js";
+import type { ActorStatus, GroupStatus, NodeStatus, Status } from "../protocol/status.js";
+import { isAlive, servingLife } from "./actors.js";
+import type { Actor } from "./actors.js";
+import { isPlaced } from "./groups.js";
+import type { Group } from "./groups.js";
+import type { Node, TaskState } from "./records.js";
 import type { Tables } from "./tables.js";
+import { plainName } from "./tethers.js";
 
-function nodeStatus({ id, profile, state, used, attempts }: Node, partition: string): NodeStatus {
-  const resources = profile.capacity.map(([name, total]) => [
-    name,
-    { total: plainAmount(name, total), used: plainAmount(name, used.get(name) ?? 0) },
-  ]);
+export function resourcesOf({ profile, used }: Node): NodeStatus["resources"] {
+  const use = (name: string, total: number): NodeStatus["resources"][string] => ({
+    total: plainAmount(name, total),
+    used: plainAmount(name, used.get(name) ?? 0),
+  });
+  return Object.fromEntries(profile.capacity.map(([name, total]) => [name, use(name, total)]));
+}
+
+function nodeStatus(node: Node, partition: string): NodeStatus {
+  const { id, profile, state, attempts } = node;
   return {
     id,
     name: profile.name,
     partition,
     state: state === "draining" ? "draining" : "alive",
-    resources: Object.fromEntries(resources) as NodeStatus["resources"],
+    resources: resourcesOf(node),
     labels: Object.fromEntries(profile.labels),
     tasks: attempts.size,
   };
 }
 
+function actorStatus(tables: Tables, actor: Actor): ActorStatus {
+  const { id, className, handle, detached, members, calls } = actor;
+  const nodes = members.flatMap((member) => servingLife(tables, member)?.node.profile.name ?? []);
+  const state = nodes.length > 0 ? "alive" : "starting";
+  return { id, class: className, name: plainName(actor), job: handle.job, detached, state, nodes, calls: calls.size };
+}
+
+function groupStatus(group: Group): GroupStatus {
+  const { id, handle, detached, strategy, bundles } = group;
+  const state = group.isRemoved ? "removing" : isPlaced(group) ? "placed" : "pending";
+  const nodes = bundles.map(({ node }) => node?.profile.name ?? null);
+  return { id, name: plainName(group), job: handle.job, detached, strategy, state, nodes };
+}
+
+/** Actors' lives are left out. */
+function countTasks(tables: Tables): Record<TaskState["kind"], number> {
+  const counts = { ...tables.taskCounts };
+  for (const id of tables.members.keys()) counts[tables.tasks.get(id)?.state.kind ?? "finished"]--;
+  return counts;
+}
+
 /** Reads counters only, so it costs the same with a million tasks. */
 export function statusOf(tables: Tables): Status {
   const { partition } = tables.setup;
-  const { waiting, delayed, ready, assigned } = tables.taskCounts;
+  const { waiting, delayed, ready, queued, assigned } = countTasks(tables);
   const { finished = 0, failed = 0, transfers = 0, transferBytes = 0 } = tables.totals.get("totals") ?? {};
   return {
     partitions: [{ name: partition, holder: null }],
@@ -38,7 +69,9 @@ export function statusOf(tables: Tables): Status {
       tags: Object.fromEntries(profile.tags),
       tasks: unfinished,
     })),
-    tasks: { waiting: waiting + delayed, ready, running: assigned, finished, failed },
+    actors: [...tables.actors.values()].filter(isAlive).map((actor) => actorStatus(tables, actor)),
+    groups: [...tables.groups.values()].map(groupStatus),
+    tasks: { waiting: waiting + delayed, ready: ready + queued, running: assigned, finished, failed },
     objects: { count: tables.objects.size, bytes: tables.objectBytes },
     transfers: { count: transfers, bytes: transferBytes },
   };

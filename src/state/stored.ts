@@ -2,14 +2,27 @@
 import type { Original, ReplyTo, Timetable, Version } from "../protocol/durable.js";
 import type { ErrorRecord } from "../protocol/errors.js";
 import type { Unobserved } from "../protocol/frames.js";
-import type { Address, AllocationId, AttemptId, FailureId, Millis, SpecId } from "../protocol/ids.js";
-import type { JobId, NodeId, ObjectId, TaskId } from "../protocol/ids.js";
+import type {
+  Address,
+  AllocationId,
+  AttemptId,
+  FailureId,
+  JobId,
+  Millis,
+  NodeId,
+  ObjectId,
+  SpecId,
+  TaskId,
+} from "../protocol/ids.js";
 import type { Blob, JobProfile, NodeProfile, TaskSpec } from "../protocol/messages.js";
+import type { Strategy } from "../protocol/requests.js";
+import type { Amounts } from "../protocol/resources.js";
 import { packOnce } from "../protocol/wire.js";
 import { UNTRIED } from "./records.js";
 import type { Attempt, Job, Node, ObjectState, Task, Tries } from "./records.js";
 import type { Table } from "./table.js";
 import type { Tables } from "./tables.js";
+import type { ItemStream } from "./tethers.js";
 
 export const FORMAT_VERSION = 1;
 
@@ -40,6 +53,7 @@ export interface StoredRows {
     unobserved: Unobserved,
     warned: string[],
     owner: Job["owner"],
+    fate?: string | null,
   ];
   nodes: [profile: NodeProfile, joined: number, state: Node["state"]];
   specs: [job: JobId, task: TaskSpec];
@@ -67,8 +81,15 @@ export interface StoredRows {
     tries: Tries | null,
     cancelling: Task["cancelling"],
     usesKeys: boolean,
+    caller?: string | null,
   ];
-  allocations: [node: NodeId, job: JobId, shape: string, lent: boolean];
+  allocations: [
+    node: NodeId,
+    job: JobId,
+    shape: string,
+    lent: boolean,
+    bundle?: [group: ObjectId, index: number] | null,
+  ];
   attempts: [
     task: TaskId,
     node: NodeId,
@@ -76,7 +97,20 @@ export interface StoredRows {
     allocation: AllocationId | null,
     phase: Attempt["phase"],
     progress: number | null,
+    host?: [member: TaskId, life: AttemptId] | null,
   ];
+  actors: [className: string, name: string | null, detached: boolean, isPool: boolean, snapshots: (ObjectId | null)[]];
+  groups: [
+    name: string | null,
+    detached: boolean,
+    strategy: Strategy,
+    serial: number,
+    isRemoved: boolean,
+    bundles: [demand: Amounts, node: NodeId | null][],
+  ];
+  streams: [window: number, read: number, unread: number, reader: ItemStream["reader"]];
+  kv: [bytes: Uint8Array];
+  topics: [count: number];
   outbox: [node: NodeId, packedFrame: Uint8Array];
   trash: [];
   deployments: [job: JobId, versions: Version[]];
@@ -142,9 +176,8 @@ const ENCODERS: { [Name in TableName]: (row: RowOf<Name>) => StoredRows[Name] } 
   senders: (row) => [row.address, row.heartbeat, row.handled, row.sent],
   departures: (row) => [row.at, row.error],
   code: (row) => [row.blob],
-  jobs: (row) => [row.profile, row.phase, [...row.code], row.unobserved, [...row.warned], row.owner],
+  jobs: (row) => [row.profile, row.phase, [...row.code], row.unobserved, [...row.warned], row.owner, row.fate],
   nodes: (row) => [row.profile, row.joined, row.state],
-  specs: (row) => [row.job.id, row.task],
   failures: (row) => [row.job, row.error, row.observed],
   aliases: (row) => [row.target],
   objects: (row) => [
@@ -157,6 +190,23 @@ const ENCODERS: { [Name in TableName]: (row: RowOf<Name>) => StoredRows[Name] } 
     (row.keyed ? KEYED : 0) | (row.excused ? EXCUSED : 0),
     row.keyOwner,
   ],
+  actors: (row) => [
+    row.className,
+    row.name,
+    row.detached,
+    row.isPool,
+    row.members.map(({ snapshot }) => snapshot?.id ?? null),
+  ],
+  groups: (row) => [
+    row.name,
+    row.detached,
+    row.strategy,
+    row.serial,
+    row.isRemoved,
+    row.bundles.map(({ demand, node }) => [demand, node?.id ?? null]),
+  ],
+  streams: (row) => [row.window, row.read, row.items.length, row.reader],
+  specs: (row) => [row.job.id, row.task],
   tasks: (row) => [
     row.spec.id,
     row.serial,
@@ -169,9 +219,24 @@ const ENCODERS: { [Name in TableName]: (row: RowOf<Name>) => StoredRows[Name] } 
     row.tries === UNTRIED ? null : row.tries,
     row.cancelling,
     row.usesKeys,
+    row.caller,
   ],
-  allocations: (row) => [row.node.id, row.lane.job.id, row.lane.shape.key, row.lent],
-  attempts: (row) => [row.task.id, row.node.id, row.frame, row.allocation?.id ?? null, row.phase, row.progress],
+  allocations: (row) => [
+    row.node.id,
+    row.lane.job.id,
+    row.lane.shape.key,
+    row.lent,
+    row.bundle && [row.bundle.group.id, row.bundle.index],
+  ],
+  attempts: (row) => [
+    row.task.id,
+    row.node.id,
+    row.frame,
+    row.allocation?.id ?? null,
+    row.phase,
+    row.progress,
+    row.host && [row.host.member, row.host.life],
+  ],
   outbox: (row) => [row.node, packOnce(row.frame)],
   trash: () => [],
   deployments: (row) => [row.job.id, row.versions],
@@ -179,6 +244,8 @@ const ENCODERS: { [Name in TableName]: (row: RowOf<Name>) => StoredRows[Name] } 
   tickets: (row) => [row.job, row.fingerprint, row.result.id, idsOf(row.exported), row.ttl, row.due, row.waiting],
   answers: (row) => [row.key, row.to, idsOf(row.objects), row.error, row.original, row.expires],
   names: (row) => [row.object.id],
+  kv: (row) => [row.bytes],
+  topics: (row) => [row.count],
   schedules: (row) => [
     row.job.id,
     row.timetable,

@@ -56,3 +56,10 @@ export class Table<Id extends string, Row extends { readonly id: Id }> {
     return changed.keys();
   }
 }
+
+/** For a row that another row names. */
+export function need<Id extends string, Row extends { id: Id }>(table: Table<Id, Row>, id: Id, what: string): Row {
+  const row = table.get(id);
+  if (!row) throw new Error(`A row names ${what} ${id}, which has no row.`);
+  return row;
+}

@@ -1,15 +1,50 @@
 import TinyQueue from "tinyqueue";
-import type { Address, AllocationId, AttemptId, FailureId, Millis, SenderId, SpecId } from "../protocol/ids.js";
-import type { JobId, NodeId, ObjectId, TaskId } from "../protocol/ids.js";
+import type { Events, Topic } from "../protocol/events.js";
+import type {
+  Address,
+  AllocationId,
+  AttemptId,
+  FailureId,
+  JobId,
+  Millis,
+  NodeId,
+  ObjectId,
+  SenderId,
+  SpecId,
+  TaskId,
+} from "../protocol/ids.js";
 import { DEFAULT_LIMITS } from "../protocol/limits.js";
 import type { Limits } from "../protocol/limits.js";
 import { MIB } from "../protocol/units.js";
+import type { Actor, Member } from "./actors.js";
 import { Agenda } from "./agenda.js";
 import type { Answer, Deployment, KeptName, Schedule, Throttle, Ticket } from "./durable.js";
+import type { TopicCount } from "./events.js";
+import type { Group } from "./groups.js";
+import type { KvEntry } from "./kv.js";
 import type { Lane } from "./lanes.js";
-import type { Alias, Allocation, Attempt, Code, Departure, Failure, Job, Node, ObjectRecord } from "./records.js";
-import type { OutboxEntry, Sender, Shape, Spec, Task, TaskState, Totals, Trash } from "./records.js";
+import type {
+  Account,
+  Alias,
+  Allocation,
+  Attempt,
+  Code,
+  Departure,
+  Failure,
+  Job,
+  Node,
+  ObjectRecord,
+  OutboxEntry,
+  Sender,
+  Shape,
+  Spec,
+  Task,
+  TaskState,
+  Totals,
+  Trash,
+} from "./records.js";
 import { Table } from "./table.js";
+import type { ItemStream, Tether } from "./tethers.js";
 
 export const ALGORITHMS = ["locality", "naive"] as const;
 export type Algorithm = (typeof ALGORITHMS)[number];
@@ -29,6 +64,8 @@ export interface Policy {
   replyCredit: number;
   /** The weight at which each part of a step (inputs, cascades, dispatch) stops. */
   stepWeight: number;
+  /** How many task events the history keeps. */
+  taskEvents: number;
 }
 
 export const DEFAULT_POLICY: Policy = {
@@ -40,6 +77,7 @@ export const DEFAULT_POLICY: Policy = {
   deploymentCredit: 200_000,
   replyCredit: 8 * MIB,
   stepWeight: 2 * MIB,
+  taskEvents: 100_000,
 };
 
 export interface Setup {
@@ -80,6 +118,11 @@ export class Tables {
   readonly answers = new Table<string, Answer>();
   readonly names = new Table<string, KeptName>();
   readonly schedules = new Table<string, Schedule>();
+  readonly actors = new Table<ObjectId, Actor>();
+  readonly groups = new Table<ObjectId, Group>();
+  readonly streams = new Table<ObjectId, ItemStream>();
+  readonly kv = new Table<string, KvEntry>();
+  readonly topics = new Table<Topic, TopicCount>();
   readonly totals = new Table<"totals", Totals>();
 
   readonly addresses = new Map<Address, Sender>();
@@ -92,8 +135,29 @@ export class Tables {
   readonly closing = new Set<Job>();
   /** Jobs whose driver may believe that it has no credit. */
   readonly throttled = new Set<Job>();
-  /** Nodes where an attempt wants its CPU back. */
-  readonly contested = new Set<Node>();
+  /** Where an attempt wants its CPU back. */
+  readonly contested = new Set<Account>();
+  /** Actors, groups and streams by their handles, and those whose handle has lost a holder. */
+  readonly tethers = new Map<ObjectRecord, Tether>();
+  readonly loose = new Set<Tether>();
+  /** Live actors and groups by `nameId`. */
+  readonly named = new Map<string, Actor | Group>();
+  /** By the task that is their life. */
+  readonly members = new Map<TaskId, { actor: Actor; member: Member }>();
+  /** Actors that may be able to take a call, and streams that may have something for their reader. */
+  readonly stirredActors = new Set<Actor>();
+  readonly stirredStreams = new Set<ItemStream>();
+  /** Groups with a bundle that has no node, and those that wait for their work to stop. */
+  readonly pendingGroups = new Set<Group>();
+  readonly removedGroups = new Set<Group>();
+  /** Whether it is worth trying the pending groups again. */
+  hasNewRoom = false;
+  readonly kvSpaces = new Map<string, Set<string>>();
+  /** This step's events, and the nodes whose use has changed since their last. */
+  readonly news = new Map<Topic, Events[Topic][]>();
+  readonly changedUse = new Set<Node>();
+  /** When senders were last asked to collect garbage, and how long to wait before asking again. */
+  collecting = { at: 0, pause: 0 };
   /** Loaded objects whose stored rows still name a holder or a node that is gone. */
   readonly outdated = new Set<ObjectRecord>();
   /** When tickets expire and schedules fire. One is void once its row has another `due`. */
@@ -113,6 +177,7 @@ export class Tables {
     waiting: 0,
     delayed: 0,
     ready: 0,
+    queued: 0,
     assigned: 0,
     finished: 0,
   };

@@ -1,21 +1,25 @@
 // The life of a task and of its attempts in the tables.
 import type { AttemptId, Millis } from "../protocol/ids.js";
 import { RECORD_WEIGHT } from "../protocol/weight.js";
+import { accountCall, stirLine } from "./actors.js";
 import { dequeue, enqueue, laneFor } from "./lanes.js";
-import { deallocate } from "./ledger.js";
+import { accountOf, deallocate, lendIfWaiting } from "./ledger.js";
 import type { Allocation, Attempt, Node, Ready, Task, TaskState } from "./records.js";
-import { reindexRoom, shapeFor } from "./shapes.js";
+import { needsOf, reindexRoom, shapeFor } from "./shapes.js";
 import type { Tables } from "./tables.js";
 
 type Kind = TaskState["kind"];
 
 const TRANSITIONS: Record<Kind, readonly Kind[]> = {
-  waiting: ["ready", "delayed", "finished"],
+  waiting: ["ready", "queued", "delayed", "finished"],
   ready: ["assigned", "finished"],
+  queued: ["assigned", "finished"],
   assigned: ["waiting", "delayed", "finished"],
   delayed: ["waiting", "finished"],
   finished: [],
 };
+
+const QUEUED: TaskState = { kind: "queued" };
 
 export function setTaskState(tables: Tables, task: Task, state: TaskState): void {
   const previous = task.state;
@@ -34,7 +38,14 @@ export function setTaskState(tables: Tables, task: Task, state: TaskState): void
 /** `near` are the nodes that should prefer it. */
 export function makeReady(tables: Tables, task: Task, near: Iterable<Node>): void {
   const { spec } = task;
-  const lane = laneFor(spec.job, shapeFor(tables, spec.task, spec.shapeKey));
+  if (spec.task.method) {
+    setTaskState(tables, task, QUEUED);
+    return stirLine(tables, task);
+  }
+  const shape = task.tries.alone
+    ? shapeFor(tables, needsOf(spec.task, true))
+    : shapeFor(tables, spec.needs, spec.shapeKey);
+  const lane = laneFor(spec.job, shape);
   const naive = tables.policy.algorithm === "naive";
   // Deeper calls and consumers of finished work go first, which bounds waiting parents and live objects.
   const rank = naive ? 0 : 2 * task.depth + Math.min(1, task.inputs.length);
@@ -55,9 +66,11 @@ export function indexTask(tables: Tables, task: Task): void {
 
 /** Enters (1) or withdraws (-1) what only an unfinished task has: its arguments and its pins. */
 export function accountUnfinished(task: Task, sign: 1 | -1): void {
-  const { job } = task.spec;
+  const { job, actor, group } = task.spec;
   const bytes = sign * (task.args?.length ?? 0);
   job.unfinished += sign;
+  actor?.calls[sign === 1 ? "add" : "delete"](task);
+  group?.tasks[sign === 1 ? "add" : "delete"](task);
   job.argumentBytes += bytes;
   job.storedBytes += bytes;
   for (const object of task.inputs) object.pins += sign;
@@ -98,6 +111,7 @@ export function newAttempt(id: AttemptId, task: Task, node: Node, frame: number,
     frame,
     allocation: null,
     phase: "sent",
+    host: null,
     progress: null,
     expected,
     held: null,
@@ -108,22 +122,32 @@ export function newAttempt(id: AttemptId, task: Task, node: Node, frame: number,
   return attempt;
 }
 
+function isWaiting(phase: Attempt["phase"]): boolean {
+  return phase === "blocked" || phase === "resuming";
+}
+
 export function joinAllocation(attempt: Attempt, allocation: Allocation): void {
   attempt.allocation = allocation;
   allocation.attempts++;
-  allocation.load += attempt.expected;
+  if (isWaiting(attempt.phase)) allocation.waiting++;
+  if (allocation.lane.shape.concurrency === 1) allocation.load += attempt.expected;
   if (allocation.load < Infinity) allocation.lane.open.add(allocation);
 }
 
 export function setAttemptPhase(tables: Tables, attempt: Attempt, phase: Attempt["phase"]): void {
-  const { node } = attempt;
-  const contested = phase === "resuming" || attempt.phase === "resuming";
+  const { allocation, phase: previous } = attempt;
   attempt.phase = phase;
   tables.attempts.touch(attempt);
-  if (!contested) return;
-  node.resuming[phase === "resuming" ? "add" : "delete"](attempt);
-  tables.contested[node.resuming.size > 0 ? "add" : "delete"](node);
-  reindexRoom(tables, node);
+  if (!allocation) return;
+  allocation.waiting += Number(isWaiting(phase)) - Number(isWaiting(previous));
+  if (phase === "resuming" || previous === "resuming") indexResuming(tables, attempt, allocation);
+}
+
+export function indexResuming(tables: Tables, attempt: Attempt, allocation: Allocation): void {
+  const account = accountOf(allocation);
+  account.resuming[attempt.phase === "resuming" ? "add" : "delete"](attempt);
+  tables.contested[account.resuming.size > 0 ? "add" : "delete"](account);
+  reindexRoom(tables, attempt.node);
 }
 
 /** The allocation ends with its last attempt. */
@@ -135,13 +159,15 @@ export function leaveAllocation(tables: Tables, attempt: Attempt): void {
   tables.attempts.touch(attempt);
   if (--allocation.attempts === 0) return deallocate(tables, allocation);
   if (allocation.load === Infinity) return;
-  allocation.load -= attempt.expected;
+  if (allocation.lane.shape.concurrency > 1) lendIfWaiting(tables, allocation);
+  else allocation.load -= attempt.expected;
   allocation.lane.open.add(allocation);
 }
 
 export function removeAttempt(tables: Tables, attempt: Attempt): void {
   leaveAllocation(tables, attempt);
   tables.attempts.delete(attempt);
+  accountCall(tables, attempt, -1);
   attempt.node.attempts.delete(attempt);
   attempt.task.spec.job.attempts.delete(attempt);
 }

@@ -1,3 +1,4 @@
+import type { Topic } from "../protocol/events.js";
 import type { Address } from "../protocol/ids.js";
 import type { TableName } from "../state/stored.js";
 
@@ -34,6 +35,10 @@ export class PartitionKeys {
 
   table(name: TableName): string {
     return `${this.prefix}:${name}`;
+  }
+
+  events(topic: Topic): string {
+    return `${this.prefix}:events:${topic}`;
   }
 
   replies(address: Address): string {

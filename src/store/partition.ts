@@ -4,11 +4,12 @@ import type { Effects } from "../handlers/outbox.js";
 import { pack } from "../protocol/wire.js";
 import { TABLE_NAMES } from "../state/stored.js";
 import type { TableChanges, TableName } from "../state/stored.js";
+import { pageOperands } from "./events.js";
 import type { PartitionKeys } from "./keys.js";
 import { LEASE } from "./lease.js";
+import type { Lease } from "./lease.js";
 import { joinOperands } from "./operands.js";
 import type { Operand } from "./operands.js";
-import type { Lease } from "./lease.js";
 import { runScript } from "./redis.js";
 
 const SLICE_ROWS = 2000;
@@ -64,7 +65,7 @@ export async function commit(
   from: Position,
   cursor: string,
   changes: TableChanges[],
-  { letters, departed }: Pick<Effects, "letters" | "departed">,
+  { letters, departed, history }: Pick<Effects, "letters" | "departed" | "history">,
 ): Promise<Position> {
   const names = [keys.lock, keys.meta, keys.inbox];
   const args: (string | number | Buffer)[] = [token, from.commit, from.cursor, cursor, LEASE];
@@ -81,6 +82,7 @@ export async function commit(
     add("XADD", keys.replies(address), ["*", "f", pack(frame)]);
     if (last) add("PEXPIRE", keys.replies(address), [`${LAST_LETTER_MILLIS}`]);
   }
+  for (const each of history) add("HISTORY", keys.events(each.page.topic), pageOperands(each));
   if (names.length === 3 && cursor === from.cursor) return from;
   return { commit: await runScript<number>(redis, "commit", names, args), cursor };
 }

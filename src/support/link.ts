@@ -1,5 +1,6 @@
 // How a driver or a node reaches its partition, on the services and embedded alike.
 import { randomBytes } from "node:crypto";
+import type { EventPage, Topic } from "../protocol/events.js";
 import type { Frame, Welcome } from "../protocol/frames.js";
 import type { Address } from "../protocol/ids.js";
 import { PROTOCOL_VERSION } from "../protocol/messages.js";
@@ -25,6 +26,8 @@ export interface Link {
   readonly blobs: Blobs;
   open(address: Address, role: Hello["profile"]["role"], onFrame: (frame: Frame) => void): Promise<Channel>;
   status(): Promise<Status>;
+  /** The first few stored pages that have events past the one numbered `after`. */
+  events(topic: Topic, after: number): Promise<EventPage[]>;
   close(): Promise<void>;
 }
 

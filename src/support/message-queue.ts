@@ -2,7 +2,7 @@ import Denque from "denque";
 import { outputId } from "../protocol/ids.js";
 import type { ObjectId } from "../protocol/ids.js";
 import { BATCH_BYTES } from "../protocol/limits.js";
-import type { Message } from "../protocol/messages.js";
+import type { Message, TaskSpec } from "../protocol/messages.js";
 import { weigh } from "../protocol/weight.js";
 
 /** Neighbours of one kind are merged up to this weight. */
@@ -32,14 +32,24 @@ function subjectsOf(message: Message): ObjectId[] {
   );
 }
 
+function handlesIn({ method, group }: TaskSpec): ObjectId[] {
+  return [method?.actor, group?.id].filter((id) => id !== undefined);
+}
+
 /** The objects that only have to exist when it is handled. */
 function neededBy(message: Message): ObjectId[] {
   switch (message.type) {
     case "submit":
-      return message.calls.flatMap(({ inputs, refs }) => [...inputs, ...refs]);
+      return [...handlesIn(message.spec), ...message.calls.flatMap(({ inputs, refs }) => [...inputs, ...refs])];
+    case "actor":
+      return [...handlesIn(message.spec), ...message.call.inputs, ...message.call.refs];
     case "request": {
       const { body } = message;
-      return "call" in body ? [...body.call.inputs, ...body.call.refs] : "id" in body ? [body.id] : [];
+      return "call" in body
+        ? [...handlesIn(body.spec), ...body.call.inputs, ...body.call.refs]
+        : "id" in body
+          ? [body.id]
+          : [];
     }
     case "put":
       return message.value.refs;

@@ -23,6 +23,7 @@ export function readPolicy(env: Environment, algorithm: Algorithm = DEFAULT_POLI
     missedHeartbeats: parsedSetting(env, "HEDDLE_MISSED_HEARTBEATS", atLeast(2), DEFAULT_POLICY.missedHeartbeats),
     jobCredit: Math.max(1, parsedSetting(env, "HEDDLE_JOB_CREDIT", parseSize, DEFAULT_POLICY.jobCredit)),
     deploymentCredit: parsedSetting(env, "HEDDLE_DEPLOYMENT_CREDIT", atLeast(1), DEFAULT_POLICY.deploymentCredit),
+    taskEvents: parsedSetting(env, "HEDDLE_TASK_EVENTS", atLeast(0), DEFAULT_POLICY.taskEvents),
     limits: {
       arguments: limit("arguments"),
       returns: limit("returns"),

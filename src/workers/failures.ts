@@ -1,6 +1,7 @@
 import { HeddleError, messageOf } from "../protocol/errors.js";
-import type { AttemptFailure } from "../protocol/messages.js";
+import type { AttemptFailure, TaskSpec } from "../protocol/messages.js";
 import { clip } from "../protocol/thrown.js";
+import { formatDuration, show } from "../protocol/units.js";
 
 /** For what went wrong around the user's function. Only the machine's own troubles are worth another attempt. */
 export function failureAround(error: unknown): AttemptFailure {
@@ -10,4 +11,13 @@ export function failureAround(error: unknown): AttemptFailure {
     error: { code: isFinal ? error.code : "CRASHED", message: clip(messageOf(error)) },
     names: [],
   };
+}
+
+export function timedOut({ name, timeout, method }: TaskSpec): AttemptFailure {
+  const message = `${method ? "Call" : "Task"} ${show(name)} timed out after ${formatDuration(timeout ?? 0)}. Raise its timeout, or give it less to do.`;
+  return { kind: "error", error: { code: "TIMEOUT", message }, names: ["TimeoutError", "TIMEOUT"] };
+}
+
+export function stopped(message: string): AttemptFailure {
+  return { kind: "stopped", error: { code: "CANCELLED", message }, names: [] };
 }

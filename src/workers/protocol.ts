@@ -1,9 +1,10 @@
 // What a node and its executors say to each other: MessagePack frames, each after its length in four bytes.
-import type { Assignment, BlobContent, ClientReply } from "../protocol/frames.js";
 import type { ErrorRecord } from "../protocol/errors.js";
+import type { EventPage, Topic } from "../protocol/events.js";
+import type { Assignment, BlobContent, ClientReply } from "../protocol/frames.js";
 import type { AttemptId, JobId, Millis, ObjectId } from "../protocol/ids.js";
 import type { Limits } from "../protocol/limits.js";
-import type { AttemptFailure, ClientMessage, MessageOf, Output, TaskSpec } from "../protocol/messages.js";
+import type { ClientMessage, MessageOf, Output, TaskSpec } from "../protocol/messages.js";
 import type { Status } from "../protocol/status.js";
 import { streamCodec } from "../protocol/wire.js";
 
@@ -52,21 +53,36 @@ export interface TaskList {
   tasks: Listed[];
 }
 
+/** Attempts that it keeps until they end, with no deadline: an actor's life, its calls, or tasks that run at once. */
+export interface Hosting {
+  type: "host";
+  inlineLimit: number;
+  spec: TaskSpec;
+  assignments: Assignment[];
+}
+
+export type Answer = Status | EventPage[] | undefined;
+
 export type Command =
   | Setup
   | TaskList
+  | Hosting
+  | { type: "collect" }
   | { type: "reply"; attempt: AttemptId; reply: ClientReply }
   | { type: "resumed"; attempt: AttemptId }
   | { type: "stop"; attempt: AttemptId; error: ErrorRecord }
-  | { type: "answer"; request: number; status?: Status; error?: ErrorRecord }
+  | { type: "answer"; request: number; answer?: Answer; error?: ErrorRecord }
   | { type: "drop"; keys: string[] };
 
 export type Report =
   | { type: "loaded" }
   | { type: "say"; attempt: AttemptId; messages: ClientMessage[] }
   | { type: "putFile"; attempt: AttemptId; id: ObjectId; value: FileValue }
-  | { type: "finished"; attempt: AttemptId; millis: Millis; outputs: (Output | FileValue)[] }
-  | { type: "failed"; attempt: AttemptId; failure: AttemptFailure }
+  | { type: "finished"; attempt: AttemptId; millis: Millis; outputs: (Output | FileValue)[]; snapshot?: ObjectId }
+  | MessageOf<"failed" | "born">
+  /** A hosted attempt is about to run, or has been told of its stop. */
+  | { type: "began"; attempt: AttemptId }
+  | { type: "heard"; attempt: AttemptId }
   /** Tasks of a list that it will not start. */
   | { type: "skipped"; attempts: AttemptId[] }
   | MessageOf<"blocked" | "resume" | "progress">
@@ -77,6 +93,7 @@ export type Report =
   | { type: "download"; attempt: AttemptId; request: number; url: string; path: string }
   | { type: "read"; attempt: AttemptId; key: string }
   | { type: "status"; request: number }
+  | { type: "events"; request: number; topic: Topic; after: number }
   /** Its state is in doubt, so it should get no more work. */
   | { type: "tainted" };
 

@@ -1,6 +1,6 @@
 /** What a cluster keeps with no driver and no node. None of it grows without bound. */
 const LASTING =
-  /^[^:]+:(cluster|partitions|replicas|(batches|submit):[a-z-]+|\{.+\}:(lock|meta|inbox|departures|totals))$/;
+  /^[^:]+:(cluster|partitions|replicas|(batches|submit):[a-z-]+|\{.+\}:(lock|meta|inbox|departures|totals|topics|events:[a-z]+))$/;
 
 /** The keys that belong to some driver, node or job, and will not expire by themselves. */
 export async function strayKeys(redis, cluster) {

@@ -18,28 +18,31 @@ const MODES = [
 
 /**
  * Declares `tests` once for each mode, with this process as the driver of one job on one node. `tests` is given a
- * function that ends that job and starts another.
+ * function that ends that job and starts another. `transports` leaves the others out, for tests that start many processes.
  */
-export function inEachMode(tests, { cpus = 2, env = {} } = {}) {
+export function inEachMode(tests, { cpus = 2, env = {}, transports = ["bullmq", "amqp", "direct"] } = {}) {
   let cluster;
   beforeAll(async () => {
-    cluster = await TestCluster.start({ nodes: [{ cpus }], env, amqp: true });
+    cluster = await TestCluster.start({ nodes: [{ cpus }], env, amqp: transports.includes("amqp") });
     for (const [name, value] of Object.entries(env)) vi.stubEnv(name, value);
   });
   afterAll(() => (vi.unstubAllEnvs(), cluster?.stop()));
 
-  describe.each(MODES)("$name", ({ transport }) => {
-    const open = () => connect(transport ? { ...cluster.options, transport } : { embedded: true, cpus });
-    beforeAll(open);
-    afterAll(async () => {
-      await disconnect();
-      if (!transport) return;
-      await until(async () => (await cluster.status()).jobs.length === 0);
-      expect((await cluster.status()).objects).toEqual({ count: 0, bytes: 0 });
-      expect(await cluster.check()).toEqual([]);
-    });
-    tests(() => disconnect().then(open));
-  });
+  describe.each(MODES.filter(({ transport }) => !transport || transports.includes(transport)))(
+    "$name",
+    ({ transport }) => {
+      const open = () => connect(transport ? { ...cluster.options, transport } : { embedded: true, cpus });
+      beforeAll(open);
+      afterAll(async () => {
+        await disconnect();
+        if (!transport) return;
+        await until(async () => (await cluster.status()).jobs.length === 0);
+        expect((await cluster.status()).objects).toEqual({ count: 0, bytes: 0 });
+        expect(await cluster.check()).toEqual([]);
+      });
+      tests(() => disconnect().then(open));
+    },
+  );
 }
 
 /** A file through which a test and its tasks signal to each other. */

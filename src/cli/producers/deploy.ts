@@ -1,15 +1,15 @@
 import { DEFAULT_QUEUE } from "../../protocol/durable.js";
-import type { Request } from "../../protocol/durable.js";
 import { UsageError } from "../../protocol/errors.js";
 import { DEFAULT_PARTITION } from "../../protocol/ids.js";
+import type { Request } from "../../protocol/requests.js";
 import { formatSize, show } from "../../protocol/units.js";
 import { partitionOfDeployment, readRow, registerDeployment, unregisterDeployment } from "../../store/deployments.js";
 import { PartitionKeys } from "../../store/keys.js";
+import { asDriver, withStore } from "../session.js";
+import type { Store } from "../session.js";
 import { printable } from "../table.js";
 import { inspectTasks } from "./inspect.js";
 import { shortVersion } from "./list.js";
-import { asDriver, withStore } from "./session.js";
-import type { Store } from "./session.js";
 
 interface DeployFlags {
   name: string;

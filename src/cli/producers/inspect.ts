@@ -1,6 +1,7 @@
 import { mkdtempSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
+import { types } from "node:util";
 import { bundle } from "../../client/bundle.js";
 import type { Bundle } from "../../client/bundle.js";
 import { thisProcess } from "../../client/context.js";
@@ -36,9 +37,11 @@ export async function inspectTasks(file: string): Promise<{ bundle: Bundle; task
   const failure = code.failureOf("");
   if (failure?.thrown instanceof HeddleError) throw failure.thrown;
   if (failure) throw new UsageError(`${file} throws on import: ${messageOf(failure.thrown).replace(/\.$/, "")}.`);
-  const tasks = declaredTasks
-    .names()
-    .map((name): Version["tasks"][number] => [name, declaredTasks.get(name)?.options ?? {}]);
+  // A producer has nothing with which to hold an actor or read a stream.
+  const tasks = declaredTasks.names().flatMap((name): Version["tasks"] => {
+    const declared = declaredTasks.get(name);
+    return declared && "fn" in declared && !types.isGeneratorFunction(declared.fn) ? [[name, declared.options]] : [];
+  });
   if (tasks.length === 0)
     throw new UsageError(`${file} declares no task: call task() at its top level, or import a module that does.`);
   return { bundle: made, tasks };

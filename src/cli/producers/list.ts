@@ -1,9 +1,9 @@
 import { clip } from "../../protocol/thrown.js";
 import { unscoped } from "../../state/durable.js";
 import { readRow, readRows } from "../../store/deployments.js";
+import { withDeadLetters, withStore } from "../session.js";
+import type { Store } from "../session.js";
 import { formatTable } from "../table.js";
-import { withDeadLetters, withStore } from "./session.js";
-import type { Store } from "./session.js";
 
 interface Listing {
   data: object[];

@@ -5,8 +5,8 @@ import { show } from "../../protocol/units.js";
 import { republish, SUBMIT_QUEUE } from "../../replica/producers/republish.js";
 import type { DeadLetter, DeadLetters } from "../../store/dead-letters.js";
 import { SILENT } from "../../support/log.js";
-import { withDeadLetters, withStore } from "./session.js";
-import type { Store } from "./session.js";
+import { withDeadLetters, withStore } from "../session.js";
+import type { Store } from "../session.js";
 
 async function choose(letters: DeadLetters, ids: string[]): Promise<DeadLetter[]> {
   const chosen: DeadLetter[] = [];

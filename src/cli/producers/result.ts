@@ -10,8 +10,8 @@ import { deploymentScope, scoped } from "../../state/durable.js";
 import { listPartitions } from "../../store/cluster.js";
 import { clusterKeys, PartitionKeys } from "../../store/keys.js";
 import { pause } from "../../support/time.js";
-import { asDriver, withStore } from "./session.js";
-import type { Store } from "./session.js";
+import { asDriver, withStore } from "../session.js";
+import type { Store } from "../session.js";
 
 /** How long a message that has just been published may take to show. */
 const ARRIVAL = { waiting: 10_000, otherwise: 1000 };

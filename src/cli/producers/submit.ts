@@ -8,10 +8,10 @@ import { show } from "../../protocol/units.js";
 import { SUBMIT_QUEUE } from "../../replica/producers/republish.js";
 import { readRows } from "../../store/deployments.js";
 import { deferred, tryWithin } from "../../support/time.js";
+import { withStore } from "../session.js";
+import type { Store } from "../session.js";
 import { readMessages } from "./messages.js";
 import type { MessageFlags, Outgoing } from "./messages.js";
-import { withStore } from "./session.js";
-import type { Store } from "./session.js";
 
 const JOBS_AT_ONCE = 500;
 

@@ -3,6 +3,7 @@
 -- KEYS: lock, meta, inbox, then one key for each operation.
 -- ARGV: token, the expected commit number, the expected cursor, the new cursor, the lease in ms,
 --       then for each operation: its command, and its operands in one string, each after its length in four bytes.
+--       HISTORY adds a page of events and trims its stream: the oldest id to keep, the id, the page.
 -- Returns the new commit number, or an error that starts with FENCED, STALE or INVALID.
 local TYPES = { HSET = "hash", HDEL = "hash", XADD = "stream", PEXPIRE = "stream", DEL = "stream" }
 local FIRST_KEY, FIRST_OPERATION = 4, 6
@@ -34,7 +35,8 @@ for key = FIRST_KEY, #KEYS do
     count = count + 1
     operands[count], at = read("<I4c0", joined, at)
   end
-  if not (TYPES[command] and is(KEYS[key], TYPES[command])) or (command == "HSET" and count % 2 == 1) then
+  local known = (command == "HISTORY" and count == 3) or (TYPES[command] and is(KEYS[key], TYPES[command]))
+  if not known or (command == "HSET" and count % 2 == 1) then
     return redis.error_reply("INVALID operation on " .. KEYS[key])
   end
   operations[#operations + 1] = { command, KEYS[key], operands }
@@ -42,8 +44,13 @@ end
 
 for _, operation in ipairs(operations) do
   local command, key, operands = unpack(operation)
-  for first = 1, math.max(1, #operands), CHUNK do
-    redis.call(command, key, unpack(operands, first, math.min(first + CHUNK - 1, #operands)))
+  if command == "HISTORY" then
+    -- Nothing depends on it, so it may fail alone.
+    redis.pcall("XADD", key, "MINID", operands[1], operands[2], "p", operands[3])
+  else
+    for first = 1, math.max(1, #operands), CHUNK do
+      redis.call(command, key, unpack(operands, first, math.min(first + CHUNK - 1, #operands)))
+    end
   end
 end
 

@@ -1,25 +1,24 @@
-import { mkdtempSync, rmSync, statSync } from "node:fs";
+import { mkdtempSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
-import { checkFraction } from "../../client/context.js";
 import type { RunningTask, TaskContext } from "../../client/context.js";
 import type { Runtime, TaskConfig } from "../../client/runtime.js";
 import { Scope } from "../../client/scope.js";
 import { codeOf } from "../../protocol/errors.js";
-import type { Assignment, BlobContent } from "../../protocol/frames.js";
-import type { AttemptId, JobId, Millis, ObjectId } from "../../protocol/ids.js";
+import type { EventPage, Topic } from "../../protocol/events.js";
+import type { Assignment, BlobContent, ClientReply } from "../../protocol/frames.js";
+import type { AttemptId, JobId, ObjectId } from "../../protocol/ids.js";
 import { BATCH_BYTES } from "../../protocol/limits.js";
 import type { Limits } from "../../protocol/limits.js";
 import type { ClientMessage, TaskSpec } from "../../protocol/messages.js";
 import type { Status } from "../../protocol/status.js";
 import type { Encoded } from "../../protocol/values.js";
 import { MessageQueue } from "../../support/message-queue.js";
-import type { Report } from "../protocol.js";
-import { CpuLease } from "./cpu.js";
 import { LineBuffer } from "../output.js";
 import type { Stream } from "../output.js";
+import type { Report } from "../protocol.js";
+import { makeContext } from "./context.js";
+import { CpuLease } from "./cpu.js";
 import type { Workspace } from "./workspace.js";
-
-const PROGRESS_INTERVAL: Millis = 100;
 
 /** One attempt, as the SDK sees it from inside the task. Most tasks use little of it, so its parts are made on demand. */
 export class Attempt implements Runtime, RunningTask {
@@ -39,28 +38,38 @@ export class Attempt implements Runtime, RunningTask {
   private aborter: AbortController | undefined;
   private unsent: MessageQueue | undefined;
   private output: Partial<Record<Stream, LineBuffer>> | undefined;
-  private progress: { sentAt: Millis; fraction: number; timer?: NodeJS.Timeout | undefined } | undefined;
+  /** For a stream, the position at which it pauses, and what wakes it there. */
+  allowed: number;
+  onAllowed: (() => void) | undefined;
 
-  /** `onBlocked` is called before the node hears that the attempt is waiting. */
+  /** `onBlocked` is called before the node hears that the attempt is waiting. An actor's call has a `life`. */
   constructor(
     private readonly workspace: Workspace,
     readonly spec: TaskSpec,
     readonly assignment: Assignment,
     private readonly onBlocked: () => void,
+    readonly life?: Attempt,
   ) {
     this.id = assignment.attempt;
+    this.allowed = assignment.positions?.upTo ?? 0;
     this.job = workspace.setup.job;
     this.limits = workspace.setup.limits;
   }
 
+  /** An actor's refs are those of its life, so that they can stay in its state. */
   get scope(): Scope {
+    if (this.life) return this.life.scope;
     this.madeScope ??= new Scope(this);
     if (this.ended) this.madeScope.end();
     return this.madeScope;
   }
 
   get context(): TaskContext {
-    return (this.madeContext ??= this.makeContext());
+    return (this.madeContext ??= makeContext(this.workspace, this));
+  }
+
+  get signal(): AbortSignal {
+    return (this.aborter ??= new AbortController()).signal;
   }
 
   get keyScope(): string | undefined {
@@ -116,16 +125,28 @@ export class Attempt implements Runtime, RunningTask {
   }
 
   waiting<T>(promise: Promise<T>): Promise<T> {
-    if (this.ended || this.isStopped) return promise;
+    // An actor keeps its resources.
+    if (this.ended || this.isStopped || this.spec.life || this.life) return promise;
     this.cpu ??= new CpuLease((type) => {
-      if (type === "blocked") this.onBlocked();
-      this.report({ type, attempt: this.id });
+      if (type === "resume") return this.report({ type, attempt: this.id });
+      this.onBlocked();
+      this.report({ type, attempt: this.id, idle: this.scope.watches.isEmpty });
     });
     return this.cpu.around(promise);
   }
 
   async status(): Promise<Status> {
     return (await this.workspace.line.ask((request) => ({ type: "status", request }))) as Status;
+  }
+
+  async events(topic: Topic, after: number): Promise<EventPage[]> {
+    return (await this.workspace.line.ask((request) => ({ type: "events", request, topic, after }))) as EventPage[];
+  }
+
+  receive(reply: ClientReply): void {
+    if (reply.type !== "allowed") return this.scope.receive(reply);
+    this.allowed = reply.upTo;
+    this.onAllowed?.();
   }
 
   resumed(): void {
@@ -135,8 +156,9 @@ export class Attempt implements Runtime, RunningTask {
   stop(reason: Error): void {
     this.endsList = true;
     this.cpu?.end();
-    this.scope.end(reason);
+    if (!this.life) this.scope.end(reason);
     (this.aborter ??= new AbortController()).abort(reason);
+    this.onAllowed?.();
   }
 
   print(stream: Stream, chunk: string | Uint8Array): void {
@@ -153,54 +175,23 @@ export class Attempt implements Runtime, RunningTask {
   end(report: Report): void {
     this.output?.stdout?.flush();
     this.output?.stderr?.flush();
-    this.report(report);
+    this.report(report, this.life !== undefined);
     this.ended = true;
     this.madeScope?.end();
     this.cpu?.end();
-    clearTimeout(this.progress?.timer);
   }
 
-  private report(report: Report): void {
+  /** After all that it has said. With `soon` it may wait for the next report. */
+  report(report: Report, soon = false): void {
     if (this.ended) return;
-    this.flush();
-    this.workspace.line.report(report);
+    (this.life ?? this).flush();
+    if (soon) this.workspace.line.reportSoon(report);
+    else this.workspace.line.report(report);
   }
 
   private flush(): void {
     while (this.unsent && !this.unsent.isEmpty) {
       this.workspace.line.report({ type: "say", attempt: this.id, messages: this.unsent.take() as ClientMessage[] });
     }
-  }
-
-  /** At once if it has been a while, since a loop that never yields runs no timer. */
-  private reportProgress(fraction: number): void {
-    const progress = (this.progress ??= { sentAt: -Infinity, fraction });
-    const send = (): void => {
-      clearTimeout(progress.timer);
-      Object.assign(progress, { sentAt: performance.now(), timer: undefined });
-      this.report({ type: "progress", attempt: this.id, fraction: progress.fraction });
-    };
-    progress.fraction = checkFraction(fraction);
-    if (performance.now() - progress.sentAt >= PROGRESS_INTERVAL) send();
-    else progress.timer ??= setTimeout(send, PROGRESS_INTERVAL);
-  }
-
-  private makeContext(): TaskContext {
-    const { workspace, cleanups, assignment } = this;
-    let dir: string | undefined;
-    return {
-      taskId: assignment.task,
-      attempt: assignment.number,
-      jobId: this.job,
-      nodeName: workspace.setup.nodeName,
-      signal: (this.aborter ??= new AbortController()).signal,
-      progress: (fraction) => this.reportProgress(fraction),
-      get dir() {
-        if (dir !== undefined) return dir;
-        const made = (dir = workspace.makeFolder());
-        cleanups.push(() => rmSync(made, { recursive: true, force: true }));
-        return made;
-      },
-    };
   }
 }

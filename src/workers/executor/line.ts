@@ -1,19 +1,32 @@
 import { writeSync } from "node:fs";
-import type { Status } from "../../protocol/status.js";
 import { reviveError } from "../../protocol/thrown.js";
 import { framer, REPORT_FD } from "../protocol.js";
-import type { Command, Report } from "../protocol.js";
+import type { Answer, Command, Report } from "../protocol.js";
 
-type Answer = Extract<Command, { type: "answer" }>;
+type Reply = Extract<Command, { type: "answer" }>;
 
 /** An executor's line to its node. Writes block, so what has been reported survives a crash in the next instruction. */
 export class Line {
-  private readonly questions = new Map<number, (answer: Answer) => void>();
+  private readonly questions = new Map<number, (reply: Reply) => void>();
   private readonly frame = framer<Report>();
   private asked = 0;
+  private deferred: Buffer[] = [];
+  private flushing: NodeJS.Immediate | undefined;
 
   report(report: Report): void {
-    const bytes = this.frame(report);
+    this.deferred.push(this.frame(report));
+    this.flush();
+  }
+
+  /** It goes with the next report, which saves a write, or else at the end of this turn. */
+  reportSoon(report: Report): void {
+    this.deferred.push(this.frame(report));
+    this.flushing ??= setImmediate(() => ((this.flushing = undefined), this.flush()));
+  }
+
+  private flush(): void {
+    const bytes = this.deferred.length === 1 ? (this.deferred[0] as Buffer) : Buffer.concat(this.deferred);
+    this.deferred = [];
     try {
       for (let written = 0; written < bytes.length;) written += writeSync(REPORT_FD, bytes, written);
     } catch {
@@ -22,16 +35,16 @@ export class Line {
     }
   }
 
-  async ask(question: (request: number) => Report): Promise<Status | undefined> {
+  async ask(question: (request: number) => Report): Promise<Answer> {
     const request = ++this.asked;
     this.report(question(request));
-    const { status, error } = await new Promise<Answer>((resolve) => this.questions.set(request, resolve));
+    const { answer, error } = await new Promise<Reply>((resolve) => this.questions.set(request, resolve));
     if (error) throw reviveError(error);
-    return status;
+    return answer;
   }
 
-  answer(answer: Answer): void {
-    this.questions.get(answer.request)?.(answer);
-    this.questions.delete(answer.request);
+  answer(reply: Reply): void {
+    this.questions.get(reply.request)?.(reply);
+    this.questions.delete(reply.request);
   }
 }

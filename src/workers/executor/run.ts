@@ -8,28 +8,34 @@ import type { Arguments } from "../../protocol/arguments.js";
 import { EXPORT_TASK } from "../../protocol/durable.js";
 import { RejectedError } from "../../protocol/errors.js";
 import type { Content } from "../../protocol/frames.js";
-import type { Output } from "../../protocol/messages.js";
-import { MIB, show } from "../../protocol/units.js";
+import type { AttemptId } from "../../protocol/ids.js";
+import type { MessageOf, Output, TaskSpec } from "../../protocol/messages.js";
 import { namesAlong, recordThrown } from "../../protocol/thrown.js";
+import { MIB, show } from "../../protocol/units.js";
 import { failureAround } from "../failures.js";
 import type { FileValue, Report } from "../protocol.js";
 import type { Attempt } from "./attempt.js";
 import { exportValue } from "./export.js";
+import { emitItems } from "./streams.js";
 import type { Workspace } from "./workspace.js";
 
 /** Beyond this much in one report, even small results go to the blob store. */
 const INLINE_BUDGET = 4 * MIB;
+
+export type Ending = Extract<Report, { type: "finished" | "failed" }>;
 
 async function withFiles(attempt: Attempt, values: unknown[], files: NonNullable<Arguments[2]>): Promise<unknown[]> {
   for (const [place, url] of files) setAt(values, place, await attempt.download(url));
   return values;
 }
 
-function readArguments(workspace: Workspace, attempt: Attempt): unknown[] | Promise<unknown[]> {
+export function readArguments(workspace: Workspace, attempt: Attempt): unknown[] | Promise<unknown[]> {
   const { args, inputs, refs } = attempt.assignment;
   const contents: Content[] = args ? [...inputs, { kind: "inline", bytes: args, refs }] : inputs;
   const share = attempt.spec.readonly && args ? workspace.shared.share : undefined;
-  const values = materialize(attempt.scope, contents, { origin: "argument", share });
+  // An actor may keep what it is given.
+  const origin = attempt.life || attempt.spec.life ? "found" : "argument";
+  const values = materialize(attempt.scope, contents, { origin, share });
   const join = (all: unknown[]): unknown[] | Promise<unknown[]> => {
     const parts = all.pop() as Arguments;
     const joined = joinArguments(parts, all);
@@ -68,51 +74,89 @@ function trimStack(thrown: unknown): void {
   Reflect.set(thrown, "stack", thrown.stack.replace(own, ""));
 }
 
-async function perform(workspace: Workspace, attempt: Attempt, inlineLimit: number): Promise<Report> {
+/** The report of an attempt whose own code threw. `what` starts the error's message. */
+export function reportThrown({ id }: Attempt, what: string, thrown: unknown): MessageOf<"failed"> {
+  trimStack(thrown);
+  const error = recordThrown(what, thrown);
+  return { type: "failed", attempt: id, failure: { kind: "error", error, names: namesAlong(thrown) } };
+}
+
+/** Calls user code in the attempt's context. A promise that it gives also rejects with what goes uncaught meanwhile. */
+export function enter(attempt: Attempt, fn: () => unknown): unknown {
+  const result = runningTask.run(attempt, fn);
+  if (typeof (result as Partial<PromiseLike<unknown>> | null)?.then !== "function") return result;
+  return new Promise((resolve, reject) => {
+    attempt.interrupt = reject;
+    (result as PromiseLike<unknown>).then(resolve, reject);
+  }).finally(() => (attempt.interrupt = undefined));
+}
+
+/** Calls the function of a task or of an actor's call, and writes its outputs. */
+export async function invoke(
+  workspace: Workspace,
+  attempt: Attempt,
+  inlineLimit: number,
+  call: () => unknown,
+): Promise<Ending> {
   const { id, spec } = attempt;
   const started = performance.now();
-  if (spec.name === EXPORT_TASK) {
-    const [value] = await materialize(attempt.scope, attempt.assignment.inputs, { origin: "argument" });
-    const outputs = exportValue(workspace, value);
-    return { type: "finished", attempt: id, millis: performance.now() - started, outputs };
-  }
-  const fn = declaredTasks.get(spec.name)?.fn;
-  if (!fn) {
-    throw new RejectedError(
-      `Task ${show(spec.name)} is unknown to the shipped code: declare it at the top level of a module.`,
-    );
-  }
-  const read = readArguments(workspace, attempt);
-  const args = Array.isArray(read) ? read : await read;
   let result: unknown;
   try {
-    result = runningTask.run(attempt, () => fn(...(args as never[])));
-    if (typeof (result as Partial<PromiseLike<unknown>> | null)?.then === "function") {
-      result = await new Promise((resolve, reject) => {
-        attempt.interrupt = reject;
-        (result as PromiseLike<unknown>).then(resolve, reject);
-      });
-    }
+    result = enter(attempt, spec.window ? () => emitItems(attempt, call() as AsyncIterable<unknown>) : call);
+    if (result instanceof Promise) result = await result;
   } catch (thrown) {
-    trimStack(thrown);
-    const error = recordThrown(`Task ${show(spec.name)} failed`, thrown);
-    return { type: "failed", attempt: id, failure: { kind: "error", error, names: namesAlong(thrown) } };
-  } finally {
-    attempt.interrupt = undefined;
+    return reportThrown(attempt, `${spec.method ? "Call" : "Task"} ${show(spec.name)} failed`, thrown);
   }
   const outputs = attempt.isStopped ? [] : writeOutputs(workspace, attempt, result, inlineLimit);
   return { type: "finished", attempt: id, millis: performance.now() - started, outputs };
 }
 
+export function unknownToCode(kind: "Task" | "Actor", name: string): RejectedError {
+  return new RejectedError(
+    `${kind} ${show(name)} is unknown to the shipped code: declare it at the top level of a module.`,
+  );
+}
+
+async function perform(workspace: Workspace, attempt: Attempt, inlineLimit: number): Promise<Ending> {
+  const { id, spec } = attempt;
+  if (spec.name === EXPORT_TASK) {
+    const started = performance.now();
+    const [value] = await materialize(attempt.scope, attempt.assignment.inputs, { origin: "argument" });
+    const outputs = exportValue(workspace, value);
+    return { type: "finished", attempt: id, millis: performance.now() - started, outputs };
+  }
+  const declared = declaredTasks.get(spec.name);
+  if (!declared || !("fn" in declared)) throw unknownToCode("Task", spec.name);
+  const { fn } = declared;
+  const read = readArguments(workspace, attempt);
+  const args = Array.isArray(read) ? read : await read;
+  return invoke(workspace, attempt, inlineLimit, () => fn(...(args as never[])));
+}
+
+/** The report of an attempt whose code threw on import, if it did. */
+export function importFailure({ code, line }: Workspace, spec: TaskSpec, attempt: AttemptId): Ending | undefined {
+  const failure = code.failureOf(spec.name);
+  if (!failure) return undefined;
+  // The cause may pass, so a later task gets a new try.
+  line.report({ type: "tainted" });
+  const what = `${spec.life ? "Actor" : "Task"} ${show(spec.name)} cannot run, because its code threw on import`;
+  const error = recordThrown(what, failure.thrown);
+  return { type: "failed", attempt, failure: { kind: "error", error, names: namesAlong(failure.thrown) } };
+}
+
+/** Before its report, so that a crash in here is not blamed on the next task. */
+export async function cleanUp(attempt: Attempt): Promise<void> {
+  for (const cleanup of attempt.cleanups) await runningTask.run(attempt, async () => cleanup()).catch(console.warn);
+}
+
 export async function runAttempt(workspace: Workspace, attempt: Attempt, inlineLimit: number): Promise<void> {
-  let report: Report;
+  let report: Ending;
   try {
     report = await perform(workspace, attempt, inlineLimit);
   } catch (error) {
     report = { type: "failed", attempt: attempt.id, failure: failureAround(error) };
   }
   attempt.keepRefs();
-  // Before the report, so that a crash in here is not blamed on the next task.
-  for (const cleanup of attempt.cleanups) await runningTask.run(attempt, async () => cleanup()).catch(console.warn);
+  if (attempt.cleanups.length > 0) await cleanUp(attempt);
   attempt.end(report);
 }

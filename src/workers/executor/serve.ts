@@ -4,17 +4,21 @@ import { runningTask, thisProcess } from "../../client/context.js";
 import type { ErrorRecord } from "../../protocol/errors.js";
 import type { AttemptId } from "../../protocol/ids.js";
 import type { TaskSpec } from "../../protocol/messages.js";
-import { namesAlong, recordThrown, reviveError } from "../../protocol/thrown.js";
+import { reviveError } from "../../protocol/thrown.js";
 import { show } from "../../protocol/units.js";
+import { collectGarbage } from "../../support/garbage.js";
 import { captureOutput, LineBuffer } from "../output.js";
 import type { Stream } from "../output.js";
 import { COMMAND_FD, monotonicNow, unframer } from "../protocol.js";
-import type { Command, Listed, Setup, TaskList } from "../protocol.js";
+import type { Command, Hosting, Listed, Setup, TaskList } from "../protocol.js";
+import { ActorLife } from "./actor.js";
 import { Attempt } from "./attempt.js";
 import { installHost } from "./host.js";
 import { Line } from "./line.js";
-import { runAttempt } from "./run.js";
+import { importFailure, reportThrown, runAttempt } from "./run.js";
 import { Workspace } from "./workspace.js";
+
+const noList = (): void => {};
 
 /** A process that runs one job's code for a node. It takes lists of tasks, and reports each result as it ends. */
 class Executor {
@@ -23,6 +27,7 @@ class Executor {
   /** Tasks of its lists that have not started, and whether they have been told to stop. */
   private readonly unstarted = new Map<AttemptId, boolean>();
   private readonly loaded: Promise<void>;
+  actor: ActorLife | undefined;
 
   constructor(
     setup: Setup,
@@ -36,8 +41,12 @@ class Executor {
     switch (command.type) {
       case "run":
         return void this.runList(command);
+      case "host":
+        return this.host(command);
+      case "collect":
+        return collectGarbage();
       case "reply":
-        return this.running.get(command.attempt)?.scope.receive(command.reply);
+        return this.running.get(command.attempt)?.receive(command.reply);
       case "resumed":
         return this.running.get(command.attempt)?.resumed();
       case "stop":
@@ -54,6 +63,33 @@ class Executor {
     // In its context, so that what its abort listeners print and throw is its own.
     if (attempt) runningTask.run(attempt, () => attempt.stop(reviveError(error)));
     else if (this.unstarted.has(id)) this.unstarted.set(id, true);
+    if (attempt?.spec.concurrency) this.line.report({ type: "heard", attempt: id });
+  }
+
+  private host({ spec, assignments, inlineLimit }: Hosting): void {
+    const { workspace, running, actor } = this;
+    for (const assignment of assignments) {
+      const attempt = new Attempt(workspace, spec, assignment, noList, spec.method && actor?.life);
+      running.set(attempt.id, attempt);
+      if (actor) actor.enqueue(attempt, inlineLimit);
+      else void this.loaded.then(() => this.runHosted(attempt, inlineLimit));
+    }
+  }
+
+  private async runHosted(attempt: Attempt, inlineLimit: number): Promise<void> {
+    const { workspace, running } = this;
+    const { id, spec } = attempt;
+    const failed = importFailure(workspace, spec, id);
+    attempt.report({ type: "began", attempt: id });
+    if (failed) {
+      attempt.end(failed);
+    } else if (spec.life) {
+      this.actor = new ActorLife(workspace, attempt, (call) => running.delete(call.id));
+      return this.actor.start();
+    } else {
+      await runAttempt(workspace, attempt, inlineLimit);
+    }
+    running.delete(id);
   }
 
   private async runList({ tasks, specs, deadline, inlineLimit }: TaskList): Promise<void> {
@@ -73,19 +109,9 @@ class Executor {
       if (unstarted.get(id) || (next > 0 && monotonicNow() > deadline)) break;
       unstarted.delete(id);
       next++;
-      const failure = this.workspace.code.failureOf(spec.name);
-      if (failure) {
-        // The cause may pass, so a later task gets a new try.
-        line.report({ type: "tainted" });
-        const error = recordThrown(
-          `Task ${show(spec.name)} cannot run, because its code threw on import`,
-          failure.thrown,
-        );
-        line.report({
-          type: "failed",
-          attempt: id,
-          failure: { kind: "error", error, names: namesAlong(failure.thrown) },
-        });
+      const failed = importFailure(this.workspace, spec, id);
+      if (failed) {
+        line.report(failed);
         continue;
       }
       const attempt = new Attempt(this.workspace, spec, assignment, skipRest);
@@ -101,12 +127,24 @@ class Executor {
 function currentAttempt(): Attempt | undefined {
   const task = runningTask.getStore();
   const owner = task instanceof Attempt ? task : task?.scope?.runtime;
-  return owner instanceof Attempt && !owner.ended ? owner : undefined;
+  if (!(owner instanceof Attempt)) return undefined;
+  // What an actor's call leaves running is the actor's.
+  return owner.ended ? owner.life : owner;
 }
 
 /** An error that no promise of a task carries. It fails the task that caused it, if that still runs, and no other. */
-function onUncaught(line: Line, thrown: unknown): void {
+function onUncaught(line: Line, life: Attempt | undefined, thrown: unknown): void {
   const attempt = currentAttempt();
+  if (life && !attempt?.interrupt) {
+    // As any Node.js process would, since its state is in doubt.
+    const { error } = reportThrown(life, `Actor ${show(life.spec.name)} died of an uncaught error`, thrown).failure;
+    life.end({
+      type: "failed",
+      attempt: life.id,
+      failure: { kind: "crash", error: { ...error, code: "CRASHED" }, names: [] },
+    });
+    process.exit(1);
+  }
   line.report({ type: "tainted" });
   if (!attempt?.interrupt) return console.error(`Uncaught after its task had ended: ${inspect(thrown)}`);
   attempt.endsList = true;
@@ -126,8 +164,8 @@ export function serve(sdk: object): void {
     if (attempt) attempt.print(stream, chunk);
     else strays[stream].write(chunk);
   });
-  process.on("uncaughtException", (thrown) => onUncaught(line, thrown));
-  process.on("unhandledRejection", (thrown) => onUncaught(line, thrown));
+  process.on("uncaughtException", (thrown) => onUncaught(line, executor?.actor?.life, thrown));
+  process.on("unhandledRejection", (thrown) => onUncaught(line, executor?.actor?.life, thrown));
 
   const obey = (command: Command): void => {
     if (command.type !== "setup") return executor?.obey(command);

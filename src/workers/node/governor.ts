@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import type { Order } from "../../protocol/frames.js";
+import type { Order, RunOrder } from "../../protocol/frames.js";
 import type { AttemptId } from "../../protocol/ids.js";
 import type { AttemptFailure, Message } from "../../protocol/messages.js";
 import { show } from "../../protocol/units.js";
@@ -7,18 +7,20 @@ import type { Batcher } from "../../support/batcher.js";
 import { patiently } from "../../support/blobs.js";
 import type { Admission, Link } from "../../support/link.js";
 import type { Log } from "../../support/log.js";
-import { failureAround } from "../failures.js";
+import { failureAround, stopped } from "../failures.js";
 import type { Stream } from "../output.js";
-import type { Report } from "../protocol.js";
+import type { Answer, Report } from "../protocol.js";
 import { Cache } from "./cache.js";
 import { removeFolder } from "./config.js";
 import type { NodeConfig } from "./config.js";
+import { Crowds } from "./crowds.js";
 import { Inputs } from "./inputs.js";
 import { Pool } from "./pool.js";
 import type { ExecutorProcess } from "./process.js";
 import { Reporter } from "./reporter.js";
 import { Slots } from "./slots.js";
-import type { Executor, Work } from "./work.js";
+import { executorOf } from "./work.js";
+import type { Executor, SlotWork, Work } from "./work.js";
 
 export interface GovernorParts {
   config: NodeConfig;
@@ -29,8 +31,8 @@ export interface GovernorParts {
   log: Log;
 }
 
-function stopped(message: string): AttemptFailure {
-  return { kind: "stopped", error: { code: "CANCELLED", message }, names: [] };
+function isCrowded({ spec, assignments }: RunOrder): boolean {
+  return spec.life !== undefined || (spec.concurrency !== undefined && !assignments[0]?.alone);
 }
 
 /** Carries out the core's orders with executors, and passes on what those report. */
@@ -42,6 +44,7 @@ export class Governor {
   private readonly pool: Pool;
   private readonly reporter: Reporter;
   private readonly slots: Slots;
+  private readonly crowds: Crowds;
 
   constructor(private readonly parts: GovernorParts) {
     const { config, link, admission, batcher, spares, log } = parts;
@@ -61,27 +64,34 @@ export class Governor {
     this.pool = new Pool(config, welcome, this.folder, cache, spares, {
       report: (executor, report) => this.onReport(executor, report),
       output: (executor, stream, text) => this.onOutput(executor, stream, text),
+      started: (executor) => this.tellOf(executor, null),
       exit: (executor, how) => this.onExit(executor, how),
     });
-    const stop = (work: Work, failure: AttemptFailure): void => this.slots.stop(work, failure);
+    const stop = (work: Work, failure: AttemptFailure): void => this.stop(work, failure);
     this.reporter = new Reporter({ batcher, blobs, cache, blobPrefix: welcome.blobPrefix, log, works, stop });
     const { inputs, pool, reporter } = this;
-    this.slots = new Slots({ works, inputs, pool, reporter, cancelGrace: config.cancelGrace });
+    const runnerParts = { works, inputs, pool, reporter, cancelGrace: config.cancelGrace };
+    this.slots = new Slots(runnerParts);
+    this.crowds = new Crowds({ ...runnerParts, nodeName: config.profile.name });
   }
 
   obey(order: Order): void {
     const work = "attempt" in order ? this.works.get(order.attempt) : undefined;
-    const process = work?.phase === "listed" ? work.slot.executor?.process : undefined;
+    const process = work && executorOf(work)?.process;
     switch (order.type) {
       case "run":
-        return this.slots.accept(order);
+        return (isCrowded(order) ? this.crowds : this.slots).accept(order);
+      case "call":
+        return this.crowds.acceptCalls(order);
+      case "collect":
+        return this.pool.collectGarbage();
       case "reply":
         return process?.send(order);
       case "resumed":
         process?.send({ type: "resumed", attempt: order.attempt });
         return this.slots.resume(order.allocation);
       case "stop":
-        return work && this.slots.stop(work, stopped(`Task ${show(work.order.spec.name)} was cancelled.`), order.force);
+        return work && this.stop(work, stopped(`Task ${show(work.order.spec.name)} was cancelled.`), order.force);
       case "drop":
         this.cache.drop(order.keys);
         return this.pool.dropShared(order.keys);
@@ -96,11 +106,12 @@ export class Governor {
 
   drain(): void {
     this.slots.drain();
+    this.crowds.drain();
   }
 
   /** Kills what still runs. It is not charged a retry. */
   stopAll(): void {
-    for (const work of this.works.values()) this.slots.stop(work, stopped("The node is shutting down."), true);
+    for (const work of this.works.values()) this.stop(work, stopped("The node is shutting down."), true);
   }
 
   async close(): Promise<void> {
@@ -108,6 +119,15 @@ export class Governor {
     this.cache.close();
     await this.pool.close();
     removeFolder(this.folder);
+  }
+
+  private stop(work: Work, verdict: AttemptFailure, force = false): void {
+    if (work.slot) this.slots.stop(work, verdict, force);
+    else this.crowds.stop(work, verdict, force);
+  }
+
+  private tellOf({ process, job }: Executor, cause: string | null): void {
+    this.parts.batcher.push({ type: "executor", pid: process.pid, job, cause });
   }
 
   private onReport(executor: Executor, report: Report): void {
@@ -118,8 +138,10 @@ export class Governor {
         return this.pool.retire(executor);
       case "status":
         return this.answer(executor, report.request, this.parts.link.status());
+      case "events":
+        return this.answer(executor, report.request, this.parts.link.events(report.topic, report.after));
       case "skipped":
-        return this.onSkipped(report.attempts.flatMap((id) => this.listed(executor, id) ?? []));
+        return this.onSkipped(report.attempts.flatMap((id) => this.listed(executor, id) ?? []) as SlotWork[]);
       default: {
         const work = report.attempt === null ? undefined : this.listed(executor, report.attempt);
         if (work) this.onAttemptReport(executor, work, report);
@@ -130,7 +152,7 @@ export class Governor {
 
   private listed(executor: Executor, id: AttemptId): Work | undefined {
     const work = this.works.get(id);
-    return work?.phase === "listed" && work.slot.executor === executor ? work : undefined;
+    return work && executorOf(work) === executor ? work : undefined;
   }
 
   private onAttemptReport(executor: Executor, work: Work, report: Extract<Report, { attempt: unknown }>): void {
@@ -139,11 +161,13 @@ export class Governor {
       case "finished":
       case "failed":
         // A stopped task may have left child processes, and only the end of the group ends those.
-        if (work.verdict) executor.retiring = true;
+        if (work.verdict && work.slot) executor.retiring = true;
         if (report.type === "finished") reporter.finish(work, executor, report);
-        else reporter.fail(work, report.failure);
+        else reporter.fail(work, report.failure, report.snapshot);
         // Its disk may be full.
         if (report.type === "failed" && report.failure.kind === "crash") void this.cache.shrinkTo(0);
+        if (work.crowd?.life === work && report.type === "failed") work.crowd.death = report.failure.error.message;
+        if (work.crowd) return this.crowds.ended(work);
         slots.delist(work.slot, [work]);
         return slots.advance(work.slot);
       case "say":
@@ -151,7 +175,14 @@ export class Governor {
       case "putFile":
         return reporter.put(work, executor, report.id, report.value);
       case "blocked":
-        slots.pause(work.slot);
+        if (work.slot) slots.pause(work.slot);
+        return reporter.say(work, report);
+      case "began":
+        return void (work.crowd && this.crowds.began(work));
+      case "heard":
+        return void (work.crowd && (work.heard = "heard"));
+      case "born":
+        this.inputs.unpinAll(work);
         return reporter.say(work, report);
       case "log":
         return reporter.print(work, report);
@@ -177,14 +208,14 @@ export class Governor {
     );
   }
 
-  private answer({ process }: Executor, request: number, result: ReturnType<Link["status"]> | Promise<void>): void {
+  private answer({ process }: Executor, request: number, result: Promise<Answer | void>): void {
     result.then(
-      (status) => process.send({ type: "answer", request, ...(status && { status }) }),
+      (answer) => process.send({ type: "answer", request, answer: answer ?? undefined }),
       (error: unknown) => process.send({ type: "answer", request, error: failureAround(error).error }),
     );
   }
 
-  private onSkipped(works: Work[]): void {
+  private onSkipped(works: SlotWork[]): void {
     const slot = works[0]?.slot;
     if (!slot) return;
     this.reporter.giveBack(works);
@@ -193,18 +224,21 @@ export class Governor {
   }
 
   /** Output that names no attempt goes to the driver with the one that is running. */
-  private onOutput({ slots }: Executor, stream: Stream, text: string): void {
-    const work = ([...slots].find(({ paused }) => !paused) ?? [...slots][0])?.list[0];
+  private onOutput({ slots, crowd }: Executor, stream: Stream, text: string): void {
+    const work =
+      crowd?.works.values().next().value ?? ([...slots].find(({ paused }) => !paused) ?? [...slots][0])?.list[0];
     if (work) this.reporter.print(work, { type: "log", stream, text });
     else this.parts.log.info(`An idle executor wrote: ${text}`);
   }
 
   private onExit(executor: Executor, how: string): void {
+    this.tellOf(executor, `Its process ${how}.`);
+    if (executor.crowd) return this.crowds.onExit(executor.crowd, how);
     const slots = [...executor.slots];
     const { name } = this.parts.config.profile;
     for (const slot of slots) {
       const works = [...slot.list];
-      const [running, ...unstarted] = works as [Work, ...Work[]];
+      const [running, ...unstarted] = works as [SlotWork, ...SlotWork[]];
       const message = `Task ${show(running.order.spec.name)} crashed on node ${show(name)}: its process ${how}.`;
       if (!running.verdict) this.parts.log.warn(message);
       // Among several, nobody knows whose fault it was.

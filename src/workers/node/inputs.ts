@@ -12,8 +12,8 @@ export class Inputs {
   constructor(private readonly cache: Cache) {}
 
   /** Gives a promise unless everything is here already. */
-  gather(work: Work): Promise<unknown> | undefined {
-    const code = this.codeFor(work.order);
+  gather(work: Work, order: RunOrder): Promise<unknown> | undefined {
+    const code = this.codeFor(order);
     if (work.assignment.inputs.length === 0) return code;
     const fetches = [code, ...blobsIn(work.assignment.inputs).map((content) => this.pin(work, content))];
     return fetches.some(Boolean) ? Promise.all(fetches) : undefined;
@@ -27,6 +27,10 @@ export class Inputs {
   unpin({ pins }: Work, key: string): void {
     const index = pins.lastIndexOf(key);
     if (index >= 0) this.cache.unpin(pins.splice(index, 1)[0] as string);
+  }
+
+  unpinAll({ pins }: Work): void {
+    for (const key of pins.splice(0)) this.cache.unpin(key);
   }
 
   endJob(job: JobId): void {

@@ -9,7 +9,7 @@ import type { Report } from "../protocol.js";
 import type { Cache } from "./cache.js";
 import type { NodeConfig } from "./config.js";
 import { ExecutorProcess } from "./process.js";
-import type { Executor, Slot } from "./work.js";
+import type { Crowd, Executor, Slot } from "./work.js";
 
 const EXECUTORS_PER_CPU = 4;
 const IDLE_LIMIT: Millis = 60_000;
@@ -17,7 +17,16 @@ const IDLE_LIMIT: Millis = 60_000;
 export interface PoolEvents {
   report(executor: Executor, report: Report): void;
   output(executor: Executor, stream: Stream, text: string): void;
+  started(executor: Executor): void;
   exit(executor: Executor, how: string): void;
+}
+
+function isIdle({ slots, crowd }: Executor): boolean {
+  return slots.size === 0 && !crowd;
+}
+
+function poolOf({ job, spec }: RunOrder): string {
+  return `${job} ${spec.code}`;
 }
 
 function canShare({ slots }: Executor): boolean {
@@ -46,8 +55,8 @@ export class Pool {
 
   /** An idle executor, or a new one. Past the limit, one whose tasks are all waiting. The order's code must be cached. */
   acquire(slot: Slot, order: RunOrder, alone: boolean): Executor {
-    const pool = `${order.job} ${order.spec.code}`;
-    const usable = [...this.executors].filter(({ retiring }) => !retiring);
+    const pool = poolOf(order);
+    const usable = [...this.executors].filter(({ retiring, crowd }) => !retiring && !crowd);
     const own = usable.filter((executor) => executor.pool === pool);
     let executor = own.find(({ slots }) => slots.size === 0);
     if (!executor && usable.length >= this.limit) {
@@ -60,15 +69,30 @@ export class Pool {
     return executor;
   }
 
+  /** An executor that takes nothing else. An actor gets a new one, which ends with it. */
+  dedicate(crowd: Crowd, order: RunOrder): Executor {
+    const pool = poolOf(order);
+    const suits = (each: Executor): boolean => each.pool === pool && isIdle(each) && !each.retiring;
+    const executor = (order.spec.life ? undefined : [...this.executors].find(suits)) ?? this.start(pool, order);
+    executor.crowd = crowd;
+    executor.retiring = order.spec.life !== undefined;
+    return executor;
+  }
+
   release(executor: Executor, slot: Slot): void {
     executor.slots.delete(slot);
+    this.vacate(executor);
+  }
+
+  vacate(executor: Executor): void {
+    executor.crowd = null;
     executor.idleSince = performance.now();
     if (executor.retiring) this.retire(executor);
   }
 
   retire(executor: Executor): void {
     executor.retiring = true;
-    if (executor.slots.size === 0) executor.process.kill();
+    if (isIdle(executor)) executor.process.kill("was retired");
   }
 
   endJob(job: JobId): void {
@@ -83,6 +107,11 @@ export class Pool {
     for (const { shares, process } of this.executors) if (shares) process.send({ type: "drop", keys });
   }
 
+  /** An idle one holds no refs. */
+  collectGarbage(): void {
+    for (const executor of this.executors) if (!isIdle(executor)) executor.process.send({ type: "collect" });
+  }
+
   /** Kills them all. No event follows. */
   async close(): Promise<void> {
     clearInterval(this.reaper);
@@ -94,7 +123,7 @@ export class Pool {
 
   private retireIdle(): void {
     for (const executor of this.executors) {
-      if (executor.slots.size === 0 && performance.now() - executor.idleSince > IDLE_LIMIT) this.retire(executor);
+      if (isIdle(executor) && performance.now() - executor.idleSince > IDLE_LIMIT) this.retire(executor);
     }
   }
 
@@ -110,6 +139,7 @@ export class Pool {
       job,
       folder,
       slots: new Set(),
+      crowd: null,
       loaded: false,
       retiring: false,
       shares: false,
@@ -145,6 +175,7 @@ export class Pool {
       installations: config.installations,
     });
     executors.add(executor);
+    events.started(executor);
     return executor;
   }
 }

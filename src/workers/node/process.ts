@@ -39,6 +39,7 @@ export class ExecutorProcess {
   private tail = "";
   private fault: string | undefined;
   private isGroupKilled = false;
+  private isGarbled = false;
 
   constructor(env: Environment) {
     const args = ["-c", LAUNCHER, "heddle-executor", process.execPath, "--enable-source-maps", ENTRY];
@@ -70,6 +71,10 @@ export class ExecutorProcess {
     });
   }
 
+  get pid(): number {
+    return this.child.pid ?? 0;
+  }
+
   send(command: Command): void {
     this.pipe(COMMAND_FD)?.write(this.frame(command));
   }
@@ -95,8 +100,9 @@ export class ExecutorProcess {
     const read = unframer<Report>((report) => this.events.report(report));
     this.pipe(REPORT_FD)?.on("data", (chunk: Buffer) => {
       try {
-        if (!this.fault) read(chunk);
+        if (!this.isGarbled) read(chunk);
       } catch (error) {
+        this.isGarbled = true;
         this.kill(`wrote nonsense to its node (${messageOf(error)})`);
       }
     });

@@ -40,7 +40,7 @@ export class Reporter {
   say(work: Work, message: Message): void {
     this.inTurn(work, () => {
       // What follows a `put` that never happened would only confuse.
-      if (!("by" in message && work.uploads?.abort.signal.aborted)) this.parts.batcher.push(message);
+      if (!("by" in message && work.uploads?.signal.aborted)) this.parts.batcher.push(message);
     });
   }
 
@@ -59,11 +59,11 @@ export class Reporter {
   finish(work: Work, executor: Executor, report: Extract<Report, { type: "finished" }>): void {
     const { id: attempt, assignment, slot } = work;
     work.phase = "reporting";
-    if (!work.uploads && report.outputs.every(({ kind }) => kind !== "file")) {
+    if (!work.turn?.last && report.outputs.every(({ kind }) => kind !== "file")) {
       return work.verdict ? this.fail(work, work.verdict) : this.last(work, report as MessageOf<"finished">);
     }
     // It must not overtake a `blocked` that is still waiting for its turn.
-    if (slot.paused) this.say(work, { type: "computed", attempt });
+    if (slot?.paused !== false) this.say(work, { type: "computed", attempt });
     else this.parts.batcher.push({ type: "computed", attempt });
     const pending: Promise<void>[] = [];
     const outputs = report.outputs.map((output, index): Output => {
@@ -79,15 +79,21 @@ export class Reporter {
     this.inTurn(work, send, Promise.all(pending));
   }
 
-  fail(work: Work, failure: AttemptFailure): void {
+  fail(work: Work, failure: AttemptFailure, snapshot?: ObjectId): void {
     work.phase = "reporting";
-    this.inTurn(work, () => this.last(work, { type: "failed", attempt: work.id, failure: work.verdict ?? failure }));
+    this.inTurn(work, () =>
+      this.last(work, { type: "failed", attempt: work.id, failure: work.verdict ?? failure, snapshot }),
+    );
   }
 
   /** Hands back attempts that have not started. */
   giveBack(works: Work[]): void {
-    if (works.length > 0) this.parts.batcher.push({ type: "returned", attempts: works.map(({ id }) => id) });
+    this.handBack(works.map(({ id }) => id));
     for (const work of works) this.last(work, null);
+  }
+
+  handBack(attempts: AttemptId[]): void {
+    if (attempts.length > 0) this.parts.batcher.push({ type: "returned", attempts });
   }
 
   private last(work: Work, message: Message | null): void {
@@ -112,9 +118,13 @@ export class Reporter {
   }
 
   private inTurn(work: Work, act: () => void, ready?: Promise<unknown>): void {
-    const { uploads } = work;
-    if (uploads) uploads.last = Promise.all([uploads.last, ready]).then(act);
-    else act();
+    if (!ready && !work.turn?.last) return act();
+    const turn = (work.turn ??= { last: null });
+    const last: Promise<void> = Promise.all([turn.last, ready]).then(() => {
+      if (turn.last === last) turn.last = null;
+      act();
+    });
+    turn.last = last;
   }
 
   /** `stored` never rejects: a failure stops the attempt. */
@@ -126,7 +136,7 @@ export class Reporter {
   ): { value: Value; stored: Promise<void> } {
     const { blobs, cache, blobPrefix, log } = this.parts;
     const blob = { key: blobPrefix + (++this.uploaded).toString(36), size: file.size, crc32: file.crc32 };
-    const { abort } = (work.uploads ??= { last: Promise.resolve(), abort: new AbortController() });
+    const abort = (work.uploads ??= new AbortController());
     if (work.verdict) abort.abort();
     const store = async (): Promise<void> => {
       cache.adopt(id, blob, join(executor.folder, file.name));

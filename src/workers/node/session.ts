@@ -110,7 +110,10 @@ export class Session {
     const started: AttemptId[] = [];
     const unstarted: AttemptId[] = [];
     for (const work of this.governor.works.values()) {
-      (work.phase === "reporting" || work.slot.list[0] === work ? started : unstarted).push(work.id);
+      (work.phase === "reporting" || (work.slot ? work.slot.list[0] === work : work.heard !== "nothing")
+        ? started
+        : unstarted
+      ).push(work.id);
     }
     this.batcher.push({ type: "heartbeat", applied: this.batcher.confirmed, started, unstarted });
   }

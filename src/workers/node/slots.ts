@@ -3,14 +3,13 @@ import Denque from "denque";
 import type { RunOrder } from "../../protocol/frames.js";
 import type { AllocationId, AttemptId, Millis } from "../../protocol/ids.js";
 import type { AttemptFailure, TaskSpec } from "../../protocol/messages.js";
-import { formatDuration, show } from "../../protocol/units.js";
 import { after } from "../../support/time.js";
-import { failureAround } from "../failures.js";
+import { failureAround, timedOut } from "../failures.js";
 import { monotonicNow } from "../protocol.js";
 import type { Inputs } from "./inputs.js";
 import type { Pool } from "./pool.js";
 import type { Reporter } from "./reporter.js";
-import type { Executor, Slot, Work } from "./work.js";
+import type { Executor, Slot, SlotWork, Work } from "./work.js";
 
 const LIST_LENGTH = 128;
 /** Several times what the core expects a whole queue to take. Past it, the rest is better off elsewhere. */
@@ -24,11 +23,6 @@ export interface SlotParts {
   cancelGrace: Millis;
 }
 
-function timedOut({ name, timeout }: TaskSpec): AttemptFailure {
-  const message = `Task ${show(name)} timed out after ${formatDuration(timeout ?? 0)}. Raise its timeout, or give it less to do.`;
-  return { kind: "error", error: { code: "TIMEOUT", message }, names: ["TimeoutError", "TIMEOUT"] };
-}
-
 export class Slots {
   private readonly slots = new Map<AllocationId, Slot>();
   private draining = false;
@@ -38,7 +32,7 @@ export class Slots {
   accept(order: RunOrder): void {
     const { works, inputs, reporter } = this.parts;
     const slot = this.slots.get(order.allocation) ?? this.open(order.allocation);
-    const given = order.assignments.map((assignment): Work => {
+    const given = order.assignments.map((assignment): SlotWork => {
       const { attempt: id } = assignment;
       return {
         id,
@@ -50,13 +44,15 @@ export class Slots {
         verdict: null,
         cancelTimer: null,
         uploads: null,
+        turn: null,
+        crowd: null,
       };
     });
     if (this.draining || slot.paused || slot.overdue) reporter.giveBack(given.splice(0));
     for (const work of given) {
       works.set(work.id, work);
       slot.queue.push(work);
-      const fetching = inputs.gather(work);
+      const fetching = inputs.gather(work, order);
       if (!fetching) continue;
       work.phase = "fetching";
       fetching.then(
@@ -74,7 +70,7 @@ export class Slots {
   }
 
   /** These attempts have left their executor's list. The caller reports on them. */
-  delist(slot: Slot, works: Work[]): void {
+  delist(slot: Slot, works: SlotWork[]): void {
     const [head] = slot.list;
     if (works.length === 1 && works[0] === head) slot.list.shift();
     else slot.list = slot.list.filter((work) => !works.includes(work));
@@ -101,11 +97,11 @@ export class Slots {
   }
 
   /** Ends an attempt with `verdict`. One that runs has its signal aborted, and is killed when the grace time is over. */
-  stop(work: Work, verdict: AttemptFailure, force = false): void {
+  stop(work: SlotWork, verdict: AttemptFailure, force = false): void {
     const { slot, phase } = work;
     const isNews = !work.verdict;
     work.verdict ??= verdict;
-    work.uploads?.abort.abort();
+    work.uploads?.abort();
     if (phase === "reporting" || (!isNews && !force)) return;
     if (phase !== "listed") {
       slot.queue.removeOne(slot.queue.toArray().indexOf(work));
@@ -134,7 +130,7 @@ export class Slots {
     for (const work of this.parts.works.values()) {
       work.phase = "reporting";
       work.cancelTimer?.();
-      work.uploads?.abort.abort();
+      work.uploads?.abort();
     }
   }
 
@@ -149,9 +145,9 @@ export class Slots {
     const executor = (slot.executor = this.parts.pool.acquire(slot, order, assignment.alone));
     // An executor that is still starting would miss the deadline.
     const length = executor.loaded ? LIST_LENGTH : 1;
-    const fits = (work: Work | undefined): boolean =>
+    const fits = (work: SlotWork | undefined): boolean =>
       work?.phase === "queued" && work.order.spec.code === order.spec.code;
-    while (slot.list.length < length && fits(queue.peekFront())) slot.list.push(queue.shift() as Work);
+    while (slot.list.length < length && fits(queue.peekFront())) slot.list.push(queue.shift() as SlotWork);
 
     const specs: TaskSpec[] = [];
     const tasks = slot.list.map((work) => {
@@ -190,7 +186,7 @@ export class Slots {
       setImmediate(() => slot.deadlineTimer === timer && slot.list.length > 0 && this.reclaim(slot));
     };
     slot.deadlineTimer = setTimeout(check, LIST_DEADLINE + 1);
-    this.startTimeout(slot.list[0] as Work);
+    this.startTimeout(slot.list[0] as SlotWork);
   }
 
   private reclaim(slot: Slot): void {
@@ -205,7 +201,7 @@ export class Slots {
     this.advance(slot);
   }
 
-  private startTimeout(work: Work): void {
+  private startTimeout(work: SlotWork): void {
     const { spec } = work.order;
     if (spec.timeout !== null && !work.verdict)
       work.cancelTimer = after(spec.timeout, () => this.stop(work, timedOut(spec)));

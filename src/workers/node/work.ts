@@ -1,16 +1,14 @@
 // What a node keeps about the work that it has been given.
 import type Denque from "denque";
-import type { Assignment, RunOrder } from "../../protocol/frames.js";
+import type { Assignment, CallOrder, RunOrder } from "../../protocol/frames.js";
 import type { AllocationId, AttemptId, JobId, Millis } from "../../protocol/ids.js";
 import type { AttemptFailure } from "../../protocol/messages.js";
 import type { ExecutorProcess } from "./process.js";
 
 /** An attempt, from its order until its last report is on the way. */
-export interface Work {
+interface WorkBase {
   readonly id: AttemptId;
   readonly assignment: Assignment;
-  readonly order: RunOrder;
-  readonly slot: Slot;
   phase: "fetching" | "queued" | "listed" | "reporting";
   /** The keys of the cached blobs that it keeps from eviction. */
   readonly pins: string[];
@@ -18,16 +16,53 @@ export interface Work {
   verdict: AttemptFailure | null;
   /** Cancels its timeout, or the end of its grace time. */
   cancelTimer: (() => void) | null;
-  /** While it has uploads, what it says waits behind them. */
-  uploads: { last: Promise<void>; abort: AbortController } | null;
+  /** Set once it has an upload. */
+  uploads: AbortController | null;
+  turn: Turn | null;
+}
+
+/** What attempts say waits here behind their uploads. An actor's calls share the turn of its life. */
+export interface Turn {
+  last: Promise<void> | null;
+}
+
+export interface SlotWork extends WorkBase {
+  readonly order: RunOrder;
+  readonly slot: Slot;
+  readonly crowd: null;
+}
+
+export interface CrowdWork extends WorkBase {
+  readonly order: RunOrder | CallOrder;
+  readonly slot: null;
+  readonly crowd: Crowd;
+  /** What its executor last said of it. */
+  heard: "nothing" | "began" | "heard";
+}
+
+export type Work = SlotWork | CrowdWork;
+
+export function executorOf(work: Work): Executor | null {
+  return work.phase === "listed" ? (work.slot ?? work.crowd).executor : null;
+}
+
+/** An allocation that has an executor to itself: an actor with its calls, or tasks that run at once. */
+export interface Crowd {
+  readonly id: AllocationId;
+  executor: Executor | null;
+  life: CrowdWork | null;
+  /** What the life itself reported that it died of. */
+  death: string | null;
+  /** All that have not been reported on, in the order of their coming. */
+  readonly works: Set<CrowdWork>;
 }
 
 /** An allocation. Its attempts run one after the other. */
 export interface Slot {
   readonly id: AllocationId;
-  readonly queue: Denque<Work>;
+  readonly queue: Denque<SlotWork>;
   /** Those that an executor has been given and has not reported on. Only the first can have started. */
-  list: Work[];
+  list: SlotWork[];
   executor: Executor | null;
   /** From its attempt's `blocked` until the core's `resumed`. */
   paused: boolean;
@@ -44,6 +79,7 @@ export interface Executor {
   readonly folder: string;
   /** The slots that have a list in it. All but one at most are paused when it is given another. */
   readonly slots: Set<Slot>;
+  crowd: Crowd | null;
   loaded: boolean;
   /** It takes no more work, and is killed when it has none. */
   retiring: boolean;

@@ -63,7 +63,9 @@ export class Store {
 
   /** The tables that have rows, other than those that are history. */
   leftovers() {
-    const kept = [...this.rows].filter(([table, rows]) => rows.size > 0 && !["departures", "totals"].includes(table));
+    const kept = [...this.rows].filter(
+      ([table, rows]) => rows.size > 0 && !["departures", "totals", "topics"].includes(table),
+    );
     return kept.map(([table]) => table);
   }
 }

@@ -1,17 +1,17 @@
 // Connections that last for one command.
 import type { Redis } from "ioredis";
-import { thisProcess } from "../../client/context.js";
-import { Driver } from "../../client/driver.js";
-import type { Scope } from "../../client/scope.js";
-import type { Shipment } from "../../client/shipper.js";
-import { connectTimeout } from "../../client/connection.js";
-import { RemoteLink } from "../../cluster/remote.js";
-import { identify } from "../../store/cluster.js";
-import { DeadLetters } from "../../store/dead-letters.js";
-import { connectRedis } from "../../store/redis.js";
-import { S3Blobs } from "../../store/s3.js";
-import { readSettings } from "../../support/settings.js";
-import type { Settings } from "../../support/settings.js";
+import { connectTimeout } from "../client/connection.js";
+import { thisProcess } from "../client/context.js";
+import { Driver } from "../client/driver.js";
+import type { Scope } from "../client/scope.js";
+import type { Shipment } from "../client/shipper.js";
+import { RemoteLink } from "../cluster/remote.js";
+import { identify } from "../store/cluster.js";
+import { DeadLetters } from "../store/dead-letters.js";
+import { connectRedis } from "../store/redis.js";
+import { S3Blobs } from "../store/s3.js";
+import { readSettings } from "../support/settings.js";
+import type { Settings } from "../support/settings.js";
 
 export interface Store {
   redis: Redis;

@@ -1,0 +1,37 @@
+import { eventsUpTo } from "../client/events.js";
+import type { HeddleEvent } from "../client/events.js";
+import type { Topic } from "../protocol/events.js";
+import { readRow } from "../store/deployments.js";
+import { readEvents } from "../store/events.js";
+import { PartitionKeys } from "../store/keys.js";
+import { withStore } from "./session.js";
+import { formatTable } from "./table.js";
+
+export interface HistoryFlags {
+  limit: number;
+  partition: string;
+  json?: boolean;
+}
+
+/** It reads Redis alone, so it also works while no scheduler runs. */
+export function history(topic: Topic, { limit, partition, json }: HistoryFlags): Promise<number> {
+  return withStore(async ({ redis, cluster }) => {
+    const keys = new PartitionKeys(cluster, partition);
+    const [last = 0] = (await readRow(redis, keys, "topics", topic)) ?? [];
+    const source = { events: (_: Topic, after: number) => readEvents(redis, keys, topic, after) };
+    const events: HeddleEvent[] = [];
+    for await (const event of eventsUpTo(source, topic, Math.max(0, last - limit), last)) events.push(event);
+    const rows = events.map(({ at, type, cursor, ...details }) => [
+      cursor,
+      at.toISOString(),
+      type,
+      Object.entries(details)
+        .map(([name, value]) => `${name}=${JSON.stringify(value)}`)
+        .join(" "),
+    ]);
+    console.log(
+      json ? JSON.stringify(events, null, 2) : formatTable(["CURSOR", "TIME", "EVENT", "DETAILS"], rows, "No events."),
+    );
+    return 0;
+  });
+}

@@ -1,0 +1,156 @@
+// Placement groups: resources on one or several nodes, reserved all together.
+import { UsageError } from "../protocol/errors.js";
+import type { ObjectId } from "../protocol/ids.js";
+import type { TaskSpec } from "../protocol/messages.js";
+import { checkKeys, expect, parseDemand, parseFlag } from "../protocol/options.js";
+import type { GroupPlace, Resources } from "../protocol/options.js";
+import { MAX_BUNDLES, STRATEGIES } from "../protocol/requests.js";
+import type { FoundGroup, Request, Strategy } from "../protocol/requests.js";
+import type { Amounts } from "../protocol/resources.js";
+import { show } from "../protocol/units.js";
+import type { Duration } from "../protocol/units.js";
+import { currentScope } from "./context.js";
+import { deadline } from "./deadline.js";
+import { parseKey } from "./durable.js";
+import { fetchValues } from "./reading.js";
+import type { Ref } from "./ref.js";
+import { defineToken, partsOf, TokenBase } from "./tokens.js";
+import type { Token } from "./tokens.js";
+
+export interface GroupOptions {
+  /** `pack` and `spread` are wishes; the strict ones wait until they can be met. Default `"pack"`. */
+  strategy?: Strategy;
+  /** By which `getGroup` finds it, within the tenant queue. */
+  name?: string;
+  /** It stays until it is removed, whatever becomes of this job. It needs a name. */
+  detached?: boolean;
+  /** Gives the group up and throws `TimeoutError` if it is not placed by then. */
+  timeout?: Duration;
+  /** Gives the group up and throws its reason when it aborts. */
+  signal?: AbortSignal;
+}
+
+/** One bundle of a group, for the option `group`. */
+export type Bundle = Token & GroupPlace;
+
+/** Reserved resources. As the option `group` it stands for any of its bundles. */
+export interface Group extends Token, GroupPlace, AsyncDisposable {
+  readonly id: string;
+  /** The number of its bundles. */
+  readonly size: number;
+  bundle(index: number): Bundle;
+  /** Cancels its tasks, kills its actors and gives its resources back. False if it was removed already. */
+  remove(): Promise<boolean>;
+}
+
+class BundleHandle extends TokenBase {
+  constructor(ref: Ref, index: number) {
+    super(["bundle", ref, index]);
+  }
+}
+
+class GroupHandle extends TokenBase {
+  readonly #ref: Ref;
+  readonly #size: number;
+  /** Lets go of the hold that its maker has on it. */
+  #untie: (() => void) | undefined;
+
+  constructor(ref: Ref, size: number, untie?: () => void) {
+    super(["group", ref, size]);
+    this.#ref = ref;
+    this.#size = size;
+    this.#untie = untie;
+  }
+
+  get id(): string {
+    return this.#ref.id;
+  }
+
+  get size(): number {
+    return this.#size;
+  }
+
+  bundle(index: number): BundleHandle {
+    const isValid = Number.isInteger(index) && index >= 0 && index < this.#size;
+    return new BundleHandle(this.#ref, expect(index, isValid, "A bundle's index", `from 0 to ${this.#size - 1}`));
+  }
+
+  async remove(): Promise<boolean> {
+    const removed = currentScope("remove()").ask({ op: "ungroup", id: this.id as ObjectId });
+    this.#untie?.();
+    this.#untie = undefined;
+    return (await removed) === true;
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    await this.remove();
+  }
+}
+
+defineToken("group", (ref, size: number) => new GroupHandle(ref, size));
+defineToken("bundle", (ref, index: number) => new BundleHandle(ref, index));
+
+/** What the option `group` says to the core. */
+export function parsePlace(place: unknown, what: string): Pick<TaskSpec, "group"> {
+  if (place === undefined) return {};
+  const [kind, ref, index] = partsOf<number>(place) ?? [];
+  expect(place, kind === "group" || kind === "bundle", what, "a group or one of its bundles");
+  return { group: { id: ref?.id as ObjectId, bundle: kind === "bundle" ? (index as number) : null } };
+}
+
+/** The name of an actor or a group, and whether it is detached. */
+export function parseIdentity(
+  { name, detached = false }: { name?: string; detached?: boolean },
+  of: (option: string) => string,
+): { name: string | null; detached: boolean } {
+  if (parseFlag(detached, of("detached")) && name === undefined)
+    throw new UsageError(`${of("detached")} needs a "name", or nothing could find it again.`);
+  return { name: name === undefined ? null : parseKey(name, of("name")), detached };
+}
+
+function parseBundles(bundles: readonly Resources[]): Amounts[] {
+  const isList = Array.isArray(bundles) && bundles.length > 0 && bundles.length <= MAX_BUNDLES;
+  expect(bundles, isList, "The bundles of group()", `an array of 1 to ${MAX_BUNDLES}, such as [{ cpu: 1 }]`);
+  return Array.from(bundles, (bundle, index) => {
+    checkKeys(bundle, ["cpu", "memory", "resources"], `bundle ${index}`);
+    const demand = parseDemand({ cpu: 0, ...bundle }, (option) => `The ${show(option)} of bundle ${index}`);
+    return expect<Amounts>(demand.length > 0 ? demand : bundle, demand.length > 0, `Bundle ${index}`, "some resource");
+  });
+}
+
+/**
+ * Reserves all the bundles or none, and resolves once they are placed. The group lasts until it is removed, or until
+ * the job or task that made it has ended and no handle is left.
+ */
+export async function group(bundles: readonly Resources[], options: GroupOptions = {}): Promise<Group> {
+  const scope = currentScope("group()");
+  checkKeys(options, ["strategy", "name", "detached", "timeout", "signal"], "group()");
+  const of = (option: string): string => `The option "${option}" of group()`;
+  const { strategy = "pack" } = options;
+  expect(strategy, STRATEGIES.includes(strategy), of("strategy"), `one of ${STRATEGIES.join(", ")}`);
+  const request: Request = { op: "group", bundles: parseBundles(bundles), strategy, ...parseIdentity(options, of) };
+  const [signal, done] = deadline(options, "group()", "The group is given up: free some resources, or ask for less.");
+  try {
+    const ids = [(await scope.ask(request)) as ObjectId];
+    const handle = new GroupHandle(scope.adopt(ids[0] as ObjectId, "made"), bundles.length, () => scope.letGo(ids));
+    // Whoever reserves resources expects them to stay so, whether or not a variable still names them.
+    scope.keep(ids);
+    await scope.runtime.waiting(fetchValues(scope, ids, signal)).catch(async (error: unknown) => {
+      await handle.remove().catch(() => {});
+      throw error;
+    });
+    return handle as unknown as Group;
+  } finally {
+    done?.();
+  }
+}
+
+/** The tenant queue's group of that name, placed or not. Throws `RejectedError` if there is none. */
+export async function getGroup(name: string): Promise<Group> {
+  const scope = currentScope("getGroup()");
+  const { id, size } = (await scope.ask({
+    op: "findGroup",
+    name: parseKey(name, "The name of a group"),
+  })) as FoundGroup;
+  return new GroupHandle(scope.adopt(id, "found"), size) as unknown as Group;
+}

@@ -1,0 +1,60 @@
+// Handles of actors, groups and streams. Each is counted and carried through values by the ref inside it.
+import { inspect } from "node:util";
+import { UsageError } from "../protocol/errors.js";
+import { TOKEN_MARKER } from "../protocol/values.js";
+import { Ref } from "./ref.js";
+
+declare const brand: unique symbol;
+
+type Kind = "actor" | "group" | "bundle" | "stream";
+type Parts<Data> = [kind: Kind, ref: Ref, data: Data];
+
+/** What all handles have in common. Unlike a ref, a handle that is given to a task arrives as itself. */
+export interface Token extends Disposable {
+  readonly [brand]: true;
+}
+
+export abstract class TokenBase {
+  declare readonly [brand]: true;
+
+  constructor(parts: Parts<unknown>) {
+    Object.defineProperty(this, TOKEN_MARKER, { value: parts, enumerable: true });
+  }
+
+  /** Releases this handle. */
+  [Symbol.dispose](): void {
+    partsOf(this)?.[1][Symbol.dispose]();
+  }
+
+  /** Always throws: JSON would not keep what it stands for alive. */
+  toJSON(): never {
+    throw new UsageError(`${inspect(this)} cannot be turned into JSON. Pass it to a task, or put() it.`);
+  }
+
+  /** @internal */
+  [inspect.custom](): string {
+    const [kind, ref] = partsOf(this) ?? [];
+    return `The handle of ${kind} ${ref?.id}`;
+  }
+}
+
+export function partsOf<Data>(value: unknown): Parts<Data> | undefined {
+  const isToken = typeof value === "object" && value !== null && Object.hasOwn(value, TOKEN_MARKER);
+  return isToken ? (Reflect.get(value, TOKEN_MARKER) as Parts<Data>) : undefined;
+}
+
+/** The ref inside a handle; anything else is itself. */
+export function refIn(value: unknown): unknown {
+  return partsOf(value)?.[1] ?? value;
+}
+
+const makers = new Map<unknown, (ref: Ref, data: never) => object>();
+
+export function defineToken<Data>(kind: Kind, make: (ref: Ref, data: Data) => object): void {
+  makers.set(kind, make);
+}
+
+export function reviveToken(parts: unknown): object | undefined {
+  if (!Array.isArray(parts) || !Ref.handleOf(parts[1])) return undefined;
+  return makers.get(parts[0])?.(parts[1] as Ref, parts[2] as never);
+}

@@ -1,0 +1,60 @@
+// The events that several handlers record.
+import type { ErrorRecord } from "../protocol/errors.js";
+import type { Events } from "../protocol/events.js";
+import type { Millis } from "../protocol/ids.js";
+import { clip } from "../protocol/thrown.js";
+import type { Actor } from "../state/actors.js";
+import { record } from "../state/events.js";
+import type { Job, Node, Task } from "../state/records.js";
+import { resourcesOf } from "../state/status.js";
+import type { Tables } from "../state/tables.js";
+import { plainName } from "../state/tethers.js";
+
+const LONGEST_CAUSE = 300;
+
+export function recordTask(
+  tables: Tables,
+  { id, spec, tries }: Task,
+  type: Events["tasks"]["type"],
+  node: Node | undefined,
+  outcome: Millis | ErrorRecord,
+): void {
+  const { name } = spec.task;
+  const event: Events["tasks"] = {
+    type,
+    id,
+    name,
+    job: spec.job.id,
+    attempt: tries.made + (type === "finished" ? 1 : 0),
+  };
+  if (node) event.node = node.profile.name;
+  if (typeof outcome === "number") event.millis = outcome;
+  else event.cause = clip(outcome.message, LONGEST_CAUSE);
+  record(tables, "tasks", event);
+}
+
+export function recordActor(
+  tables: Tables,
+  actor: Actor,
+  type: Events["actors"]["type"],
+  details: Pick<Events["actors"], "node" | "cause"> = {},
+): void {
+  const { id, className, handle } = actor;
+  record(tables, "actors", { type, id, class: className, name: plainName(actor), job: handle.job, ...details });
+}
+
+export function recordJob(tables: Tables, { id, profile, fate }: Job, type: Events["jobs"]["type"]): void {
+  record(tables, "jobs", { type, id, name: profile.name, queue: profile.queue, ...(fate && { cause: fate }) });
+}
+
+export function recordNode(tables: Tables, { id, profile }: Node, type: Events["nodes"]["type"], cause?: string): void {
+  record(tables, "nodes", { type, id, name: profile.name, ...(cause && { cause }) });
+}
+
+export function recordUse(tables: Tables): void {
+  for (const node of tables.changedUse) {
+    if (!tables.nodes.holds(node)) continue;
+    record(tables, "resources", { type: "use", id: node.id, name: node.profile.name, resources: resourcesOf(node) });
+  }
+  tables.changedUse.clear();
+}

@@ -1,0 +1,57 @@
+// What has happened in a partition, by topic. It is history: nothing is scheduled from it.
+import type { ErrorCode } from "./errors.js";
+import type { Millis } from "./ids.js";
+import type { NodeStatus } from "./status.js";
+
+export interface Events {
+  nodes: { type: "joined" | "draining" | "left" | "died"; id: string; name: string; cause?: string };
+  jobs: { type: "started" | "ended"; id: string; name: string; queue: string; cause?: string };
+  actors: {
+    type: "created" | "alive" | "restarting" | "died";
+    id: string;
+    class: string;
+    name: string | null;
+    job: string;
+    node?: string;
+    cause?: string;
+  };
+  executors: { type: "started" | "exited"; pid: number; node: string; job: string; cause?: string };
+  /** One for each attempt that ends, and for each task that ends without one. */
+  tasks: {
+    type: "finished" | "failed" | "cancelled" | "retrying";
+    id: string;
+    name: string;
+    job: string;
+    attempt: number;
+    node?: string;
+    /** How long its function ran. */
+    millis?: number;
+    cause?: string;
+  };
+  errors: { type: "error"; job: string; code: ErrorCode; message: string };
+  logs: { type: "stdout" | "stderr"; task: string; name: string; job: string; node: string; text: string };
+  /** At most one a second for each node whose use has changed. */
+  resources: { type: "use"; id: string; name: string; resources: NodeStatus["resources"] };
+}
+
+export type Topic = keyof Events;
+
+export const TOPICS = [
+  ...["nodes", "jobs", "actors", "executors"],
+  ...["tasks", "errors", "logs", "resources"],
+] as readonly Topic[] as readonly [Topic, ...Topic[]];
+
+/** The events of one topic from one step. Each topic's events are numbered from 1. */
+export interface EventPage {
+  topic: Topic;
+  at: Millis;
+  /** The number of its last event. */
+  last: number;
+  events: Events[Topic][];
+}
+
+/** A page on its way to the store, which from then on needs to keep only the last `keep` events of its topic. */
+export interface NewPage {
+  page: EventPage;
+  keep: number;
+}

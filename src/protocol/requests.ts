@@ -1,0 +1,51 @@
+// What user code asks the core for, and is answered. Keys and names belong to the tenant queue of its job.
+import type { Timetable, Version } from "./durable.js";
+import type { Topic } from "./events.js";
+import type { Content } from "./frames.js";
+import type { Millis, ObjectId } from "./ids.js";
+import type { Call, TaskSpec } from "./messages.js";
+import type { Amounts } from "./resources.js";
+
+export const STRATEGIES = ["pack", "spread", "strict-pack", "strict-spread"] as const;
+export type Strategy = (typeof STRATEGIES)[number];
+
+export const MAX_BUNDLES = 1000;
+export const MAX_POOL_SIZE = 1000;
+/** Of one namespace, so that listing it stays quick. */
+export const MAX_KV_KEYS = 100_000;
+
+export type Request =
+  | { op: "submit"; spec: TaskSpec; call: Call; key: string | null; ttl: Millis; retry: boolean }
+  | { op: "lookup"; key: string; deployment: string | null }
+  | { op: "keep"; name: string; id: ObjectId }
+  | { op: "drop"; name: string }
+  | { op: "schedule"; name: string; timetable: Timetable; spec: TaskSpec; call: Call }
+  | { op: "unschedule"; name: string }
+  | { op: "deploy"; name: string; hash: string; tasks: Version["tasks"]; keep: number }
+  | { op: "rollback"; name: string; version: string | null }
+  | { op: "undeploy"; name: string }
+  | { op: "findActor"; name: string; className: string }
+  | { op: "kill"; id: ObjectId }
+  | { op: "group"; bundles: Amounts[]; strategy: Strategy; name: string | null; detached: boolean }
+  | { op: "findGroup"; name: string }
+  | { op: "ungroup"; id: ObjectId }
+  /** Answered when the stream has items past `from`, or has ended. */
+  | { op: "next"; id: ObjectId; from: number }
+  | { op: "kvSet"; namespace: string; key: string; bytes: Uint8Array; ifAbsent: boolean }
+  | { op: "kvGet"; namespace: string; key: string }
+  | { op: "kvDelete"; namespace: string; key: string }
+  | { op: "kvKeys"; namespace: string; prefix: string }
+  | { op: "cursor"; topic: Topic };
+
+export type RequestOf<Op extends Request["op"]> = Extract<Request, { op: Op }>;
+
+/** An item of a stream, which its reader then holds. A small one brings its content. */
+export type StreamItem = [id: ObjectId, content: Content | null];
+
+export interface FoundGroup {
+  id: ObjectId;
+  size: number;
+}
+
+/** An object's id is held by the caller from then on. A boolean says whether anything changed. */
+export type Response = string | boolean | number | null | Uint8Array | string[] | StreamItem[] | FoundGroup;

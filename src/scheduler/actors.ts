@@ -1,0 +1,64 @@
+// Which call of an actor goes next, and to which member.
+import type { Millis } from "../protocol/ids.js";
+import { headOfLine, isAlive, servingLife } from "../state/actors.js";
+import type { Actor, Member } from "../state/actors.js";
+import { canRead } from "../state/credit.js";
+import type { Attempt, Sender, Task } from "../state/records.js";
+import type { Tables } from "../state/tables.js";
+import { shortDuration } from "./durations.js";
+
+/** Short calls are sent this far ahead, which hides the round trip. Should the node die, they are all in doubt. */
+const AHEAD_MILLIS: Millis = 50;
+/** The node's own work on a call. It also bounds how many are sent ahead. */
+const OVERHEAD: Millis = 0.02;
+
+export interface CallDecision {
+  task: Task;
+  member: Member;
+  life: Attempt;
+  expected: Millis;
+}
+
+/** Calls that an earlier life had must come back first, or later ones would overtake them. */
+function openLives(tables: Tables, { members }: Actor): Pick<CallDecision, "member" | "life">[] {
+  return members.flatMap((member) => {
+    const life = servingLife(tables, member);
+    const [oldest] = member.calls;
+    return life?.node.state === "alive" && (!oldest || oldest.host?.life === life.id) ? { member, life } : [];
+  });
+}
+
+function hasRoomFor({ calls, load, slow }: Member, life: Attempt, expected: Millis): boolean {
+  const { concurrency = 1 } = life.task.spec.task;
+  return calls.size < concurrency || (expected < Infinity && slow < concurrency && load < AHEAD_MILLIS * concurrency);
+}
+
+/**
+ * Callers take turns, and each call goes to the least busy member. The caller applies each decision before it asks
+ * for the next. Returns false if a node has to read its orders first.
+ */
+export function* decideCalls(tables: Tables, actor: Actor): Generator<CallDecision, boolean> {
+  const lives = actor.open.size > 0 && isAlive(actor) ? openLives(tables, actor) : [];
+  if (lives.length === 0) return true;
+  for (const line of actor.open) {
+    const task = headOfLine(actor, line);
+    if (!task) {
+      actor.open.delete(line);
+      continue;
+    }
+    const expected = shortDuration(task) + OVERHEAD;
+    let best: (typeof lives)[number] | undefined;
+    let isBehind = false;
+    for (const each of lives) {
+      if (!hasRoomFor(each.member, each.life, expected)) continue;
+      if (!canRead(tables, tables.senders.get(each.life.node.id) as Sender)) isBehind = true;
+      else if (!best || each.member.calls.size < best.member.calls.size) best = each;
+    }
+    if (!best) return !isBehind;
+    line.calls.pop();
+    actor.open.delete(line);
+    actor.open.add(line);
+    yield { task, member: best.member, life: best.life, expected };
+  }
+  return true;
+}

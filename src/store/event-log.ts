@@ -1,0 +1,25 @@
+import Denque from "denque";
+import type { EventPage, NewPage, Topic } from "../protocol/events.js";
+import { pack, unpack } from "../protocol/wire.js";
+
+/** History in memory, for an embedded cluster. Pages are packed, so that readers get copies as they do from Redis. */
+export class EventLog {
+  private readonly topics = new Map<Topic, Denque<{ last: number; packed: Buffer }>>();
+
+  add({ page, keep }: NewPage): void {
+    const pages = this.topics.get(page.topic) ?? new Denque();
+    this.topics.set(page.topic, pages);
+    pages.push({ last: page.last, packed: pack(page) });
+    while ((pages.peekFront()?.last ?? Infinity) <= page.last - keep) pages.shift();
+  }
+
+  read(topic: Topic, after: number): EventPage[] {
+    const pages = this.topics.get(topic) ?? new Denque();
+    let first = pages.length;
+    while (first > 0 && (pages.peekAt(first - 1)?.last ?? 0) > after) first--;
+    return Array.from(
+      { length: pages.length - first },
+      (_, index) => unpack(pages.peekAt(first + index)?.packed as Buffer) as EventPage,
+    );
+  }
+}

@@ -1,0 +1,147 @@
+// An actor in its executor: its instance, and its calls in order.
+import Denque from "denque";
+import { materialize } from "../../client/reading.js";
+import { declaredTasks } from "../../client/task.js";
+import { encode, store } from "../../client/writing.js";
+import { RejectedError } from "../../protocol/errors.js";
+import type { ObjectId } from "../../protocol/ids.js";
+import { show } from "../../protocol/units.js";
+import { failureAround } from "../failures.js";
+import type { Attempt } from "./attempt.js";
+import { cleanUp, enter, invoke, readArguments, reportThrown, unknownToCode } from "./run.js";
+import type { Ending } from "./run.js";
+import type { Workspace } from "./workspace.js";
+
+interface Hooks {
+  init?(...args: unknown[]): unknown;
+  snapshot(): unknown;
+  restore(snapshot: unknown): unknown;
+}
+
+interface Call {
+  attempt: Attempt;
+  inlineLimit: number;
+}
+
+function namedIn(ending: Ending): ObjectId[] {
+  if (ending.type === "failed") return [];
+  return ending.outputs.flatMap((output) => (output.kind === "alias" ? output.target : output.refs));
+}
+
+export class ActorLife {
+  private instance: Hooks | undefined;
+  private readonly queue = new Denque<Call>();
+  private running = 0;
+  private isReading = false;
+  private sinceSnapshot = 0;
+  /** Snapshots are taken and reported one after the other, so that none replaces a later one. */
+  private snapshotting: Promise<unknown> = Promise.resolve();
+
+  /** `onEnded` hears of each call that has been reported on. */
+  constructor(
+    private readonly workspace: Workspace,
+    readonly life: Attempt,
+    private readonly onEnded: (call: Attempt) => void,
+  ) {}
+
+  async start(): Promise<void> {
+    const { life } = this;
+    const ending = await this.construct().catch((error: unknown): Ending => ({
+      type: "failed",
+      attempt: life.id,
+      failure: failureAround(error),
+    }));
+    if (ending) life.end(ending);
+    else life.report({ type: "born", attempt: life.id });
+  }
+
+  enqueue(attempt: Attempt, inlineLimit: number): void {
+    this.queue.push({ attempt, inlineLimit });
+    this.advance();
+  }
+
+  private async construct(): Promise<Ending | undefined> {
+    const { workspace, life } = this;
+    const { name } = life.spec;
+    const declared = declaredTasks.get(name);
+    if (!declared || !("Class" in declared)) throw unknownToCode("Actor", name);
+    const args = await readArguments(workspace, life);
+    const { snapshot } = life.assignment;
+    const stored = await materialize(life.scope, snapshot ? [snapshot] : [], { origin: "found" });
+    let step = "The constructor";
+    try {
+      await enter(life, async () => {
+        const instance = new declared.Class(...(args as never[])) as Hooks;
+        step = "init()";
+        if (typeof instance.init === "function") await instance.init(...args);
+        step = "restore()";
+        if (snapshot) await instance.restore(stored[0]);
+        this.instance = instance;
+      });
+      return undefined;
+    } catch (thrown) {
+      return reportThrown(life, `${step} of actor ${show(name)} failed`, thrown);
+    }
+  }
+
+  private advance(): void {
+    const { concurrency = 1 } = this.life.spec;
+    while (!this.isReading && this.running < concurrency && !this.queue.isEmpty()) {
+      this.running++;
+      void this.run(this.queue.shift() as Call).then(() => (this.running--, this.advance()));
+    }
+  }
+
+  private async run({ attempt, inlineLimit }: Call): Promise<void> {
+    const { workspace, life, instance } = this;
+    let ending: Ending;
+    try {
+      let args = readArguments(workspace, attempt);
+      // Later calls do not start before one that is still fetching.
+      this.isReading = !Array.isArray(args);
+      if (!Array.isArray(args)) args = await args.finally(() => (this.isReading = false));
+      if (attempt.isStopped) throw attempt.signal.reason;
+      const name = attempt.spec.method?.name as string;
+      const method: unknown = Reflect.get(instance as object, name);
+      if (typeof method !== "function")
+        throw new RejectedError(
+          `Actor ${show(life.spec.name)} was started from code that has no method ${show(name)}.`,
+        );
+      attempt.report({ type: "began", attempt: attempt.id });
+      const invoked = invoke(workspace, attempt, inlineLimit, () => method.apply(instance, args));
+      this.advance();
+      ending = await invoked;
+    } catch (error) {
+      ending = { type: "failed", attempt: attempt.id, failure: failureAround(error) };
+    }
+    // Garbage collection must not release what the report is about to name.
+    const named = namedIn(ending);
+    life.scope.keep(named);
+    if (attempt.cleanups.length > 0) await cleanUp(attempt);
+    const every = life.spec.life?.snapshotEvery;
+    if (every && ++this.sinceSnapshot >= every) await this.endWithSnapshot(attempt, ending);
+    else attempt.end(ending);
+    life.scope.letGo(named);
+    this.onEnded(attempt);
+  }
+
+  private endWithSnapshot(attempt: Attempt, ending: Ending): Promise<unknown> {
+    const { life, instance } = this;
+    const subject = `snapshot() of actor ${show(life.spec.name)}`;
+    const take = async (): Promise<void> => {
+      try {
+        const state: unknown = await enter(attempt, () => instance?.snapshot());
+        const snapshot = store(
+          life.scope,
+          encode(life.scope, state, () => `The result of ${subject}`),
+        );
+        attempt.end({ ...ending, snapshot });
+        life.send({ type: "release", ids: [snapshot] });
+      } catch (thrown) {
+        attempt.end(reportThrown(attempt, `Call ${show(attempt.spec.name)} ran, but ${subject} failed`, thrown));
+      }
+    };
+    this.sinceSnapshot = 0;
+    return (this.snapshotting = this.snapshotting.then(take));
+  }
+}

@@ -1,0 +1,174 @@
+// Runs actors, and tasks with a `concurrency`. Each such allocation has an executor to itself, which says what it begins.
+import type { ErrorRecord } from "../../protocol/errors.js";
+import type { Assignment, CallOrder, RunOrder } from "../../protocol/frames.js";
+import type { AllocationId, Millis } from "../../protocol/ids.js";
+import type { AttemptFailure, FailureKind } from "../../protocol/messages.js";
+import { show } from "../../protocol/units.js";
+import { after } from "../../support/time.js";
+import { failureAround, stopped, timedOut } from "../failures.js";
+import type { SlotParts } from "./slots.js";
+import type { Crowd, CrowdWork, Executor } from "./work.js";
+
+/** How long an executor has to show that it is not stuck, even when the stop is forced. */
+const LEAST_GRACE: Millis = 250;
+
+function newWork(crowd: Crowd, order: RunOrder | CallOrder, assignment: Assignment): CrowdWork {
+  return {
+    id: assignment.attempt,
+    assignment,
+    order,
+    slot: null,
+    crowd,
+    phase: "fetching",
+    heard: "nothing",
+    pins: [],
+    verdict: null,
+    cancelTimer: null,
+    uploads: null,
+    turn: crowd.life?.turn ?? (order.spec.life ? { last: null } : null),
+  };
+}
+
+export class Crowds {
+  private readonly crowds = new Map<AllocationId, Crowd>();
+  private draining = false;
+
+  constructor(private readonly parts: SlotParts & { nodeName: string }) {}
+
+  accept(order: RunOrder): void {
+    const { works, inputs, reporter } = this.parts;
+    const id = order.allocation;
+    const crowd = this.crowds.get(id) ?? { id, executor: null, life: null, death: null, works: new Set() };
+    const given = order.assignments.map((assignment) => newWork(crowd, order, assignment));
+    if (this.draining) return reporter.giveBack(given);
+    this.crowds.set(id, crowd);
+    const ready = given.filter((work) => {
+      works.set(work.id, work);
+      crowd.works.add(work);
+      if (order.spec.life) crowd.life = work;
+      const fetching = inputs.gather(work, order);
+      fetching?.then(
+        () => work.phase === "fetching" && this.start(crowd, order, [work]),
+        (error: unknown) => work.phase === "fetching" && this.stop(work, failureAround(error)),
+      );
+      return !fetching;
+    });
+    if (ready.length > 0) this.start(crowd, order, ready);
+  }
+
+  /** The executor fetches what they need, so that they stay in order. */
+  acceptCalls(order: CallOrder): void {
+    const { works, reporter } = this.parts;
+    const life = works.get(order.life);
+    if (!life?.crowd || life.phase !== "listed" || life.verdict || this.draining)
+      return reporter.handBack(order.assignments.map(({ attempt }) => attempt));
+    const calls = order.assignments.map((assignment) => newWork(life.crowd, order, assignment));
+    for (const call of calls) {
+      works.set(call.id, call);
+      life.crowd.works.add(call);
+    }
+    this.send(life.crowd, order, calls);
+  }
+
+  began(work: CrowdWork): void {
+    const { spec } = work.order;
+    work.heard = "began";
+    if (spec.timeout !== null && !work.verdict)
+      work.cancelTimer = after(spec.timeout, () => this.stop(work, timedOut(spec)));
+  }
+
+  /** The caller has reported on it. */
+  ended(work: CrowdWork): void {
+    const { crowd } = work;
+    const { executor, life, works } = crowd;
+    work.cancelTimer?.();
+    works.delete(work);
+    if (work === life && executor) executor.process.kill("was ended with its actor");
+    else if (life && this.draining && works.size === 1) this.stopLife(life);
+    if (works.size > 0) return;
+    this.crowds.delete(crowd.id);
+    if (executor) this.parts.pool.vacate(executor);
+  }
+
+  /** A life is killed at once. Anything else has its signal aborted, and is left behind when the grace time is over. */
+  stop(work: CrowdWork, verdict: AttemptFailure, force = false): void {
+    const { crowd, phase } = work;
+    const isNews = !work.verdict;
+    work.verdict ??= verdict;
+    work.uploads?.abort();
+    if (phase === "reporting" || (!isNews && !force)) return;
+    if (phase !== "listed") return this.giveUp(work);
+    const { process } = crowd.executor as Executor;
+    if (work === crowd.life) return process.kill("was stopped by its node");
+    process.send({ type: "stop", attempt: work.id, error: work.verdict.error });
+    work.cancelTimer?.();
+    work.cancelTimer = after(force ? LEAST_GRACE : Math.max(LEAST_GRACE, this.parts.cancelGrace), () =>
+      this.insist(work),
+    );
+  }
+
+  /** Takes no more work, and ends each actor once it has no call. */
+  drain(): void {
+    this.draining = true;
+    for (const { life, works } of this.crowds.values()) if (life && works.size === 1) this.stopLife(life);
+  }
+
+  onExit(crowd: Crowd, how: string): void {
+    const { reporter, nodeName } = this.parts;
+    const listed = [...crowd.works].filter((work) => work.phase === "listed" && work !== crowd.life);
+    const begun = listed.filter(({ heard }) => heard !== "nothing");
+    const { life, executor } = crowd;
+    // Somebody has to be charged for code that dies on import.
+    if (!life && begun.length === 0 && !executor?.loaded) begun.push(...listed.slice(0, 1));
+    const blamed = new Set(begun);
+    const unstarted = listed.filter((work) => !blamed.has(work));
+    const where = `on node ${show(nodeName)}`;
+    const death =
+      crowd.death ??
+      `Actor ${show(life?.order.spec.name)} died ${where}: ${life?.verdict?.error.message ?? `its process ${how}.`}`;
+    const fail = (work: CrowdWork, kind: FailureKind, error: ErrorRecord): void =>
+      reporter.fail(work, { kind, error, names: [] });
+    crowd.executor = null;
+    reporter.giveBack(unstarted);
+    for (const work of begun) {
+      const message = `Task ${show(work.order.spec.name)} crashed ${where}: its process ${how}.`;
+      if (life) fail(work, "fatal", { code: "ACTOR_DIED", message: death });
+      // Among several, nobody knows whose fault it was.
+      else fail(work, begun.length > 1 ? "bumped" : "crash", { code: "CRASHED", message });
+    }
+    if (life?.phase === "listed") {
+      life.verdict &&= { ...life.verdict, error: { code: "CRASHED", message: death } };
+      fail(life, "crash", { code: "CRASHED", message: death });
+    }
+    for (const work of [...crowd.works]) if (work.phase === "reporting") this.ended(work);
+  }
+
+  private stopLife(life: CrowdWork): void {
+    this.stop(life, stopped("The node is shutting down."));
+  }
+
+  private giveUp(work: CrowdWork): void {
+    this.parts.reporter.fail(work, work.verdict as AttemptFailure);
+    this.ended(work);
+  }
+
+  /** Killing the process would end the others too, so that is left for one that answers nothing. */
+  private insist(work: CrowdWork): void {
+    const { executor, life } = work.crowd;
+    if (!executor) return;
+    if (!life && work.heard !== "heard") return executor.process.kill("did not answer a stop");
+    if (!life) executor.retiring = true;
+    this.giveUp(work);
+  }
+
+  private start(crowd: Crowd, order: RunOrder, works: CrowdWork[]): void {
+    crowd.executor ??= this.parts.pool.dedicate(crowd, order);
+    crowd.executor.shares ||= order.spec.readonly;
+    this.send(crowd, order, works);
+  }
+
+  private send({ executor }: Crowd, { spec, inlineLimit }: RunOrder | CallOrder, works: CrowdWork[]): void {
+    for (const work of works) work.phase = "listed";
+    executor?.process.send({ type: "host", spec, inlineLimit, assignments: works.map(({ assignment }) => assignment) });
+  }
+}
