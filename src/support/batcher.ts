@@ -5,6 +5,8 @@ import { MessageQueue } from "./message-queue.js";
 
 /** How long a release or a confirmation waits for a batch to ride on. */
 const LAZY_DELAY: Millis = 25;
+/** How long a result waits for those right behind it, since each batch costs a commit. */
+const GATHER_DELAY: Millis = 5;
 const FIRST_RESEND: Millis = 500;
 const LAST_RESEND: Millis = 2000;
 
@@ -24,6 +26,8 @@ export class Batcher {
   private mustConfirm = false;
   private immediate: NodeJS.Immediate | undefined;
   private lazy: NodeJS.Timeout | undefined;
+  private gathering: NodeJS.Timeout | undefined;
+  private isUrgent = false;
   private resend: NodeJS.Timeout | undefined;
   private readonly onDrained: (() => void)[] = [];
 
@@ -45,6 +49,13 @@ export class Batcher {
     else this.flushSoon();
   }
 
+  /** For a message that many like it are about to follow. */
+  gather(message: Message): void {
+    if (this.isSealed) return;
+    this.queue.push(message);
+    this.gathering ??= setTimeout(() => ((this.gathering = undefined), this.flushSoon()), GATHER_DELAY);
+  }
+
   /** Sends `confirmed` even if there is nothing else to say. */
   confirm(urgently: boolean): void {
     if (this.isSealed) return;
@@ -62,6 +73,7 @@ export class Batcher {
     } else if (!gainsCredit) {
       return;
     }
+    if (this.gathering && !this.isUrgent) return;
     if (!this.queue.isEmpty || this.onDrained.length > 0) this.flushSoon();
     else if (this.mustConfirm) this.flushLater();
   }
@@ -92,10 +104,12 @@ export class Batcher {
     this.holds = Infinity;
     this.inFlight = null;
     clearTimeout(this.lazy);
+    clearTimeout(this.gathering);
     clearTimeout(this.resend);
   }
 
   private flushSoon(): void {
+    this.isUrgent = true;
     this.immediate ??= setImmediate(() => {
       this.immediate = undefined;
       this.flush();
@@ -112,6 +126,7 @@ export class Batcher {
   private flush(): void {
     if (this.inFlight || this.holds > 0) return;
     const messages = this.queue.take(this.credit);
+    this.isUrgent = !this.queue.isEmpty;
     if (messages.length === 0 && !this.mustConfirm) {
       if (this.queue.isEmpty) for (const resolve of this.onDrained.splice(0)) resolve();
       return;

@@ -78,7 +78,15 @@ export type Report =
   | { type: "loaded" }
   | { type: "say"; attempt: AttemptId; messages: ClientMessage[] }
   | { type: "putFile"; attempt: AttemptId; id: ObjectId; value: FileValue }
-  | { type: "finished"; attempt: AttemptId; millis: Millis; outputs: (Output | FileValue)[]; snapshot?: ObjectId }
+  /** `next` stands for a `began` right after it. */
+  | {
+      type: "finished";
+      attempt: AttemptId;
+      millis: Millis;
+      outputs: (Output | FileValue)[];
+      snapshot?: ObjectId;
+      next?: AttemptId;
+    }
   | MessageOf<"failed" | "born">
   /** A hosted attempt is about to run, or has been told of its stop. */
   | { type: "began"; attempt: AttemptId }

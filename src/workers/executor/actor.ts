@@ -8,7 +8,7 @@ import type { ObjectId } from "../../protocol/ids.js";
 import { show } from "../../protocol/units.js";
 import { failureAround } from "../failures.js";
 import type { Attempt } from "./attempt.js";
-import { cleanUp, enter, invoke, readArguments, reportThrown, unknownToCode } from "./run.js";
+import { andThen, cleanUp, enter, guarded, invoke, readArguments, reportThrown, unknownToCode } from "./run.js";
 import type { Ending } from "./run.js";
 import type { Workspace } from "./workspace.js";
 
@@ -87,41 +87,56 @@ export class ActorLife {
   private advance(): void {
     const { concurrency = 1 } = this.life.spec;
     while (!this.isReading && this.running < concurrency && !this.queue.isEmpty()) {
+      const call = this.queue.shift() as Call;
+      const ended = andThen(
+        guarded(call.attempt, () => this.perform(call)),
+        (ending) => this.end(call.attempt, ending),
+      );
+      if (!ended) continue;
       this.running++;
-      void this.run(this.queue.shift() as Call).then(() => (this.running--, this.advance()));
+      void ended.then(() => (this.running--, this.advance()));
     }
   }
 
-  private async run({ attempt, inlineLimit }: Call): Promise<void> {
+  private perform(call: Call): Ending | Promise<Ending> {
+    const args = readArguments(this.workspace, call.attempt);
+    if (Array.isArray(args)) return this.begin(call, args);
+    // Later calls do not start before one that is still fetching.
+    this.isReading = true;
+    const begun = args.then((values) => ({ ending: this.begin(call, values) }));
+    return begun
+      .finally(() => ((this.isReading = false), queueMicrotask(() => this.advance())))
+      .then(({ ending }) => ending);
+  }
+
+  private begin({ attempt, inlineLimit }: Call, args: unknown[]): Ending | Promise<Ending> {
     const { workspace, life, instance } = this;
-    let ending: Ending;
-    try {
-      let args = readArguments(workspace, attempt);
-      // Later calls do not start before one that is still fetching.
-      this.isReading = !Array.isArray(args);
-      if (!Array.isArray(args)) args = await args.finally(() => (this.isReading = false));
-      if (attempt.isStopped) throw attempt.signal.reason;
-      const name = attempt.spec.method?.name as string;
-      const method: unknown = Reflect.get(instance as object, name);
-      if (typeof method !== "function")
-        throw new RejectedError(
-          `Actor ${show(life.spec.name)} was started from code that has no method ${show(name)}.`,
-        );
-      attempt.report({ type: "began", attempt: attempt.id });
-      const invoked = invoke(workspace, attempt, inlineLimit, () => method.apply(instance, args));
-      this.advance();
-      ending = await invoked;
-    } catch (error) {
-      ending = { type: "failed", attempt: attempt.id, failure: failureAround(error) };
-    }
+    if (attempt.isStopped) throw attempt.signal.reason;
+    const name = attempt.spec.method?.name as string;
+    const method: unknown = Reflect.get(instance as object, name);
+    if (typeof method !== "function")
+      throw new RejectedError(`Actor ${show(life.spec.name)} was started from code that has no method ${show(name)}.`);
+    attempt.report({ type: "began", attempt: attempt.id });
+    return invoke(workspace, attempt, inlineLimit, () => method.apply(instance, args));
+  }
+
+  private end(attempt: Attempt, ending: Ending): void | Promise<void> {
+    const every = this.life.spec.life?.snapshotEvery;
+    const takesSnapshot = !!every && ++this.sinceSnapshot >= every;
+    if (takesSnapshot || attempt.cleanups.length > 0) return this.endLater(attempt, ending, takesSnapshot);
+    attempt.end(ending);
+    this.onEnded(attempt);
+  }
+
+  private async endLater(attempt: Attempt, ending: Ending, takesSnapshot: boolean): Promise<void> {
+    const { scope } = this.life;
     // Garbage collection must not release what the report is about to name.
     const named = namedIn(ending);
-    life.scope.keep(named);
-    if (attempt.cleanups.length > 0) await cleanUp(attempt);
-    const every = life.spec.life?.snapshotEvery;
-    if (every && ++this.sinceSnapshot >= every) await this.endWithSnapshot(attempt, ending);
+    scope.keep(named);
+    await cleanUp(attempt);
+    if (takesSnapshot) await this.endWithSnapshot(attempt, ending);
     else attempt.end(ending);
-    life.scope.letGo(named);
+    scope.letGo(named);
     this.onEnded(attempt);
   }
 

@@ -10,23 +10,33 @@ export class Line {
   private readonly questions = new Map<number, (reply: Reply) => void>();
   private readonly frame = framer<Report>();
   private asked = 0;
-  private deferred: Buffer[] = [];
+  private deferred: Report | undefined;
   private flushing: NodeJS.Immediate | undefined;
 
   report(report: Report): void {
-    this.deferred.push(this.frame(report));
+    const { deferred } = this;
+    if (deferred?.type === "finished" && report.type === "began") {
+      deferred.next = report.attempt;
+      return this.flush();
+    }
     this.flush();
+    this.write(report);
   }
 
-  /** It goes with the next report, which saves a write, or else at the end of this turn. */
+  /** It waits for the end of this turn, in case a `began` follows, which then costs no write of its own. */
   reportSoon(report: Report): void {
-    this.deferred.push(this.frame(report));
+    this.flush();
+    this.deferred = report;
     this.flushing ??= setImmediate(() => ((this.flushing = undefined), this.flush()));
   }
 
   private flush(): void {
-    const bytes = this.deferred.length === 1 ? (this.deferred[0] as Buffer) : Buffer.concat(this.deferred);
-    this.deferred = [];
+    if (this.deferred) this.write(this.deferred);
+    this.deferred = undefined;
+  }
+
+  private write(report: Report): void {
+    const bytes = this.frame(report);
     try {
       for (let written = 0; written < bytes.length;) written += writeSync(REPORT_FD, bytes, written);
     } catch {

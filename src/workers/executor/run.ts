@@ -91,24 +91,47 @@ export function enter(attempt: Attempt, fn: () => unknown): unknown {
   }).finally(() => (attempt.interrupt = undefined));
 }
 
+/** Goes on at once unless `value` is a promise. Promises are costly in a process that tracks async contexts. */
+export function andThen<Value, Result>(
+  value: Value | Promise<Value>,
+  next: (value: Value) => Result | Promise<Result>,
+): Result | Promise<Result> {
+  return value instanceof Promise ? value.then(next) : next(value);
+}
+
+/** The attempt's ending, also if something around the user's function throws. */
+export function guarded({ id }: Attempt, run: () => Ending | Promise<Ending>): Ending | Promise<Ending> {
+  const fail = (error: unknown): Ending => ({ type: "failed", attempt: id, failure: failureAround(error) });
+  try {
+    const ending = run();
+    return ending instanceof Promise ? ending.catch(fail) : ending;
+  } catch (error) {
+    return fail(error);
+  }
+}
+
 /** Calls the function of a task or of an actor's call, and writes its outputs. */
-export async function invoke(
+export function invoke(
   workspace: Workspace,
   attempt: Attempt,
   inlineLimit: number,
   call: () => unknown,
-): Promise<Ending> {
+): Ending | Promise<Ending> {
   const { id, spec } = attempt;
   const started = performance.now();
+  const fail = (thrown: unknown): Ending =>
+    reportThrown(attempt, `${spec.method ? "Call" : "Task"} ${show(spec.name)} failed`, thrown);
+  const finish = (value: unknown): Ending => {
+    const outputs = attempt.isStopped ? [] : writeOutputs(workspace, attempt, value, inlineLimit);
+    return { type: "finished", attempt: id, millis: performance.now() - started, outputs };
+  };
   let result: unknown;
   try {
     result = enter(attempt, spec.window ? () => emitItems(attempt, call() as AsyncIterable<unknown>) : call);
-    if (result instanceof Promise) result = await result;
   } catch (thrown) {
-    return reportThrown(attempt, `${spec.method ? "Call" : "Task"} ${show(spec.name)} failed`, thrown);
+    return fail(thrown);
   }
-  const outputs = attempt.isStopped ? [] : writeOutputs(workspace, attempt, result, inlineLimit);
-  return { type: "finished", attempt: id, millis: performance.now() - started, outputs };
+  return result instanceof Promise ? result.then(finish, fail) : finish(result);
 }
 
 export function unknownToCode(kind: "Task" | "Actor", name: string): RejectedError {
@@ -117,20 +140,21 @@ export function unknownToCode(kind: "Task" | "Actor", name: string): RejectedErr
   );
 }
 
-async function perform(workspace: Workspace, attempt: Attempt, inlineLimit: number): Promise<Ending> {
+function perform(workspace: Workspace, attempt: Attempt, inlineLimit: number): Ending | Promise<Ending> {
   const { id, spec } = attempt;
   if (spec.name === EXPORT_TASK) {
     const started = performance.now();
-    const [value] = await materialize(attempt.scope, attempt.assignment.inputs, { origin: "argument" });
-    const outputs = exportValue(workspace, value);
-    return { type: "finished", attempt: id, millis: performance.now() - started, outputs };
+    return andThen(materialize(attempt.scope, attempt.assignment.inputs, { origin: "argument" }), ([value]): Ending => {
+      const outputs = exportValue(workspace, value);
+      return { type: "finished", attempt: id, millis: performance.now() - started, outputs };
+    });
   }
   const declared = declaredTasks.get(spec.name);
   if (!declared || !("fn" in declared)) throw unknownToCode("Task", spec.name);
   const { fn } = declared;
-  const read = readArguments(workspace, attempt);
-  const args = Array.isArray(read) ? read : await read;
-  return invoke(workspace, attempt, inlineLimit, () => fn(...(args as never[])));
+  return andThen(readArguments(workspace, attempt), (args) =>
+    invoke(workspace, attempt, inlineLimit, () => fn(...(args as never[]))),
+  );
 }
 
 /** The report of an attempt whose code threw on import, if it did. */
@@ -150,12 +174,7 @@ export async function cleanUp(attempt: Attempt): Promise<void> {
 }
 
 export async function runAttempt(workspace: Workspace, attempt: Attempt, inlineLimit: number): Promise<void> {
-  let report: Ending;
-  try {
-    report = await perform(workspace, attempt, inlineLimit);
-  } catch (error) {
-    report = { type: "failed", attempt: attempt.id, failure: failureAround(error) };
-  }
+  const report = await guarded(attempt, () => perform(workspace, attempt, inlineLimit));
   attempt.keepRefs();
   if (attempt.cleanups.length > 0) await cleanUp(attempt);
   attempt.end(report);

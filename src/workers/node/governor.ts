@@ -143,9 +143,11 @@ export class Governor {
       case "skipped":
         return this.onSkipped(report.attempts.flatMap((id) => this.listed(executor, id) ?? []) as SlotWork[]);
       default: {
+        const next = report.type === "finished" && report.next;
         const work = report.attempt === null ? undefined : this.listed(executor, report.attempt);
         if (work) this.onAttemptReport(executor, work, report);
         else if (report.type === "log") this.onOutput(executor, report.stream, report.text);
+        if (next) this.onReport(executor, { type: "began", attempt: next });
       }
     }
   }

@@ -17,6 +17,13 @@ const UPLOADS_AT_ONCE = 4;
 /** Tasks' output is left out while this much is waiting to be sent. */
 const LOG_BACKLOG = 16 * MIB;
 
+/** With this many attempts behind one, its node has work enough for its result to wait a moment. */
+const MANY = 64;
+
+function countBehind({ slot, crowd }: Work): number {
+  return slot ? slot.list.length + slot.queue.length : crowd.works.size;
+}
+
 export interface ReporterParts {
   batcher: Batcher;
   blobs: Blobs;
@@ -58,9 +65,14 @@ export class Reporter {
 
   finish(work: Work, executor: Executor, report: Extract<Report, { type: "finished" }>): void {
     const { id: attempt, assignment, slot } = work;
+    const { millis, snapshot } = report;
+    const finished = (outputs: Output[]): Message =>
+      snapshot
+        ? { type: "finished", attempt, millis, outputs, snapshot }
+        : { type: "finished", attempt, millis, outputs };
     work.phase = "reporting";
     if (!work.turn?.last && report.outputs.every(({ kind }) => kind !== "file")) {
-      return work.verdict ? this.fail(work, work.verdict) : this.last(work, report as MessageOf<"finished">);
+      return work.verdict ? this.fail(work, work.verdict) : this.last(work, finished(report.outputs as Output[]));
     }
     // It must not overtake a `blocked` that is still waiting for its turn.
     if (slot?.paused !== false) this.say(work, { type: "computed", attempt });
@@ -73,7 +85,7 @@ export class Reporter {
       return value;
     });
     const send = (): void => {
-      this.name(work, outputs, { ...report, outputs });
+      this.name(work, outputs, finished(outputs));
       this.last(work, work.verdict && { type: "failed", attempt, failure: work.verdict });
     };
     this.inTurn(work, send, Promise.all(pending));
@@ -97,7 +109,7 @@ export class Reporter {
   }
 
   private last(work: Work, message: Message | null): void {
-    if (message) this.parts.batcher.push(message);
+    if (message) this.parts.batcher[countBehind(work) >= MANY ? "gather" : "push"](message);
     this.parts.works.delete(work.id);
     work.phase = "reporting";
     work.cancelTimer?.();
