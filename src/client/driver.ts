@@ -219,7 +219,7 @@ export class Driver implements Runtime {
     batcher.acknowledge(handled, credit);
     for (const reply of replies) this.receiveReply(reply);
     // Reading earns the credit for more replies.
-    if (replies.length > 0) batcher.confirm(replies.length > 32);
+    if (replies.length > 0) batcher.confirm(replies.length > 2048);
   }
 
   private receiveReply(reply: Reply): void {

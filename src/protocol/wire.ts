@@ -1,9 +1,10 @@
-import { Packr, REUSE_BUFFER_MODE } from "msgpackr";
+import { Packr } from "msgpackr";
+import type { Options } from "msgpackr";
 
 // Records name each shape's fields once per message, and every message stands on its own.
 const messages = new Packr({ useRecords: true });
 // Rows are plain MessagePack, so that any library can read the store.
-const rows = new Packr({ useRecords: false, variableMapSize: true });
+const rows = new Packr({ useRecords: false, variableMapSize: true, skipValues: [undefined] } as Options);
 
 export function pack(message: unknown): Buffer {
   return messages.pack(message);
@@ -29,11 +30,6 @@ export function packOnce(message: object): Buffer {
 
 export function packRow(row: unknown): Buffer {
   return rows.pack(row);
-}
-
-/** The packer's own buffer, with the row between `start` and `end`. It lasts until the next call. */
-export function packRowInPlace(row: unknown): Buffer & { start: number; end: number } {
-  return rows.pack(row, REUSE_BUFFER_MODE) as ReturnType<typeof packRowInPlace>;
 }
 
 export function unpackRow(bytes: Uint8Array): unknown {

@@ -24,13 +24,15 @@ function openLives(tables: Tables, { members }: Actor): Pick<CallDecision, "memb
   return members.flatMap((member) => {
     const life = servingLife(tables, member);
     const [oldest] = member.calls;
-    return life?.node.state === "alive" && (!oldest || oldest.host?.life === life.id) ? { member, life } : [];
+    if (life?.node.state !== "alive" || (oldest && oldest.host?.life !== life.id)) return [];
+    // One that has half its fill gets no more yet, so that its orders are few and large.
+    return hasRoomFor(member, life, 0, AHEAD_MILLIS / 2) ? { member, life } : [];
   });
 }
 
-function hasRoomFor({ calls, load, slow }: Member, life: Attempt, expected: Millis): boolean {
+function hasRoomFor({ calls, load, slow }: Member, life: Attempt, expected: Millis, ahead = AHEAD_MILLIS): boolean {
   const { concurrency = 1 } = life.task.spec.task;
-  return calls.size < concurrency || (expected < Infinity && slow < concurrency && load < AHEAD_MILLIS * concurrency);
+  return calls.size < concurrency || (expected < Infinity && slow < concurrency && load < ahead * concurrency);
 }
 
 /**

@@ -4,6 +4,10 @@ import { NONE } from "./records.js";
 import type { Holder, Node, ObjectRecord, ObjectState, Watch } from "./records.js";
 import type { Tables } from "./tables.js";
 
+function plus<Item>(items: readonly Item[], item: Item): readonly Item[] {
+  return items.length === 0 ? [item] : items.concat([item]);
+}
+
 export function without<Item>(items: readonly Item[], item: Item): readonly Item[] {
   return items.length === 1 && items[0] === item ? NONE : items.filter((each) => each !== item);
 }
@@ -83,7 +87,7 @@ export function setObjectState(tables: Tables, object: ObjectRecord, state: Obje
 
 export function linkHolder(holder: Holder, object: ObjectRecord): void {
   (holder.held ??= new Set()).add(object);
-  object.holders = object.holders.concat(holder);
+  object.holders = plus(object.holders, holder);
 }
 
 export function addHolder(tables: Tables, holder: Holder, object: ObjectRecord): void {
@@ -101,7 +105,7 @@ export function removeHolder(tables: Tables, holder: Holder, object: ObjectRecor
 export function linkWatch(holder: Holder, object: ObjectRecord, wantsValue: boolean): Watch {
   const watch: Watch = { kind: "watch", holder, object, wantsValue };
   (holder.watches ??= new Set()).add(watch);
-  object.watches = object.watches.concat(watch);
+  object.watches = plus(object.watches, watch);
   return watch;
 }
 

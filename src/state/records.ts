@@ -24,8 +24,8 @@ import type { Lane } from "./lanes.js";
 import type { Needs } from "./shapes.js";
 import type { Tether } from "./tethers.js";
 
-/** Shared by the many rows whose list is empty. */
-export const NONE: readonly never[] = Object.freeze([]);
+/** Shared by the many rows whose list is empty. It is not frozen, which would put every array method on its slow path. */
+export const NONE: readonly never[] = [];
 
 export interface Sender {
   readonly id: SenderId;

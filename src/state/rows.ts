@@ -67,15 +67,40 @@ const specKeys = new WeakMap<TaskSpec, string>();
 
 export function specKey(task: TaskSpec): string {
   let key = specKeys.get(task);
-  if (key === undefined) specKeys.set(task, (key = JSON.stringify(task)));
+  if (key === undefined) specKeys.set(task, (key = JSON.stringify(uniform(task))));
   return key;
 }
 
-export function newSpec(tables: Tables, id: SpecId, job: Job, task: TaskSpec): Spec {
+/** With every field in one order, so that V8 sees one shape in the loops that read specs. */
+function uniform(task: TaskSpec): TaskSpec {
+  const { name, code, demand, labels, returns, retries, retryOn, backoff, timeout, priority, readonly } = task;
+  const { concurrency, window, group, life, method } = task;
+  return {
+    name,
+    code,
+    demand,
+    labels,
+    returns,
+    retries,
+    retryOn,
+    backoff,
+    timeout,
+    priority,
+    readonly,
+    concurrency,
+    window,
+    group,
+    life,
+    method,
+  };
+}
+
+export function newSpec(tables: Tables, id: SpecId, job: Job, given: TaskSpec): Spec {
+  const task = uniform(given);
   const needs = needsOf(task);
   const actor = task.method && tables.actors.get(task.method.actor);
   const group = task.group && tables.groups.get(task.group.id);
-  return { id, job, task, key: specKey(task), needs, shapeKey: JSON.stringify(needs), actor, group, tasks: 0 };
+  return { id, job, task, key: specKey(given), needs, shapeKey: JSON.stringify(needs), actor, group, tasks: 0 };
 }
 
 export function newObject(id: ObjectId, job: JobId, creator: TaskId | null): ObjectRecord {

@@ -5,8 +5,6 @@ import { MessageQueue } from "./message-queue.js";
 
 /** How long a release or a confirmation waits for a batch to ride on. */
 const LAZY_DELAY: Millis = 25;
-/** How long a result waits for those right behind it, since each batch costs a commit. */
-const GATHER_DELAY: Millis = 5;
 const FIRST_RESEND: Millis = 500;
 const LAST_RESEND: Millis = 2000;
 
@@ -49,11 +47,11 @@ export class Batcher {
     else this.flushSoon();
   }
 
-  /** For a message that many like it are about to follow. */
-  gather(message: Message): void {
+  /** For a message that many like it are about to follow. It waits for them, since each batch costs a commit. */
+  gather(message: Message, patience: Millis): void {
     if (this.isSealed) return;
     this.queue.push(message);
-    this.gathering ??= setTimeout(() => ((this.gathering = undefined), this.flushSoon()), GATHER_DELAY);
+    this.gathering ??= setTimeout(() => ((this.gathering = undefined), this.flushSoon()), patience);
   }
 
   /** Sends `confirmed` even if there is nothing else to say. */

@@ -7,6 +7,7 @@ import type { Limits } from "../protocol/limits.js";
 import type { ClientMessage, MessageOf, Output, TaskSpec } from "../protocol/messages.js";
 import type { Status } from "../protocol/status.js";
 import { streamCodec } from "../protocol/wire.js";
+import { packQuickResult, unpackQuickResult } from "./quick-results.js";
 
 /** The executor's descriptors: commands in, reports out, and one that closes when its node dies. */
 export const COMMAND_FD = 3;
@@ -120,6 +121,8 @@ export function cacheFileName(key: string): string {
 export function framer<Message>(): (message: Message) => Buffer {
   const codec = streamCodec();
   return (message) => {
+    const quick = packQuickResult(message as Report);
+    if (quick) return quick;
     const body = codec.pack(message);
     const framed = Buffer.allocUnsafe(4 + body.length);
     framed.writeUInt32LE(body.length);
@@ -142,7 +145,9 @@ export function unframer<Message>(onMessage: (message: Message) => void): (chunk
     for (;;) {
       needed = 4 + (bytes.length - at >= 4 ? bytes.readUInt32LE(at) : 0);
       if (bytes.length - at < needed) break;
-      onMessage(codec.unpack(bytes.subarray(at + 4, at + needed)) as Message);
+      onMessage(
+        (unpackQuickResult(bytes, at + 4, at + needed) ?? codec.unpack(bytes.subarray(at + 4, at + needed))) as Message,
+      );
       at += needed;
     }
     chunks = at < bytes.length ? [bytes.subarray(at)] : [];

@@ -69,11 +69,11 @@ export class Pool {
     return executor;
   }
 
-  /** An executor that takes nothing else. An actor gets a new one, which ends with it. */
+  /** An executor that takes nothing else. An actor's ends with it. */
   dedicate(crowd: Crowd, order: RunOrder): Executor {
     const pool = poolOf(order);
     const suits = (each: Executor): boolean => each.pool === pool && isIdle(each) && !each.retiring;
-    const executor = (order.spec.life ? undefined : [...this.executors].find(suits)) ?? this.start(pool, order);
+    const executor = [...this.executors].find(suits) ?? this.start(pool, order);
     executor.crowd = crowd;
     executor.retiring = order.spec.life !== undefined;
     return executor;

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import pLimit from "p-limit";
 import { outputId } from "../../protocol/ids.js";
-import type { AttemptId, ObjectId } from "../../protocol/ids.js";
+import type { AttemptId, Millis, ObjectId } from "../../protocol/ids.js";
 import type { AttemptFailure, Message, MessageOf, Output, Value } from "../../protocol/messages.js";
 import { MIB } from "../../protocol/units.js";
 import type { Batcher } from "../../support/batcher.js";
@@ -19,6 +19,7 @@ const LOG_BACKLOG = 16 * MIB;
 
 /** With this many attempts behind one, its node has work enough for its result to wait a moment. */
 const MANY = 64;
+const LONGEST_GATHER: Millis = 25;
 
 function countBehind({ slot, crowd }: Work): number {
   return slot ? slot.list.length + slot.queue.length : crowd.works.size;
@@ -109,7 +110,9 @@ export class Reporter {
   }
 
   private last(work: Work, message: Message | null): void {
-    if (message) this.parts.batcher[countBehind(work) >= MANY ? "gather" : "push"](message);
+    const behind = countBehind(work);
+    if (message && behind >= MANY) this.parts.batcher.gather(message, Math.min(LONGEST_GATHER, behind / 50));
+    else if (message) this.parts.batcher.push(message);
     this.parts.works.delete(work.id);
     work.phase = "reporting";
     work.cancelTimer?.();
