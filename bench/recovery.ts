@@ -1,9 +1,11 @@
 // Measures recovery from failures, and the largest loads, with default settings: npm run bench:recovery [names]
 import { connect, disconnect, get } from "heddle";
 import { Rig } from "../test/chaos/rig.js";
-import { SCENARIOS } from "./recovery/scenarios.js";
+import { FLOWS } from "./recovery/flows.js";
+import { SCENARIOS as FAULTS } from "./recovery/scenarios.js";
 import { echo } from "./recovery/tasks.js";
 
+const SCENARIOS = { ...FAULTS, ...FLOWS };
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SCENARIOS);
 const unknown = names.find((name) => !Object.hasOwn(SCENARIOS, name));
 if (unknown !== undefined) {

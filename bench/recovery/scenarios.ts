@@ -13,7 +13,7 @@ const HOARDER = fileURLToPath(new URL("hoarder.ts", import.meta.url));
 const FLOOD = fileURLToPath(new URL("flood.ts", import.meta.url));
 
 type Report = (what: string, figure: string, target?: string) => void;
-type Scenario = (rig: Rig, report: Report) => Promise<void>;
+export type Scenario = (rig: Rig, report: Report) => Promise<void>;
 
 const seconds = (millis: number): string => `${(millis / 1000).toFixed(2)} s`;
 const holderOf = (rig: Rig): Promise<Command> => until("a holder", () => rig.holder());

@@ -1,6 +1,6 @@
-/** What a cluster keeps with no driver and no node. None of it grows without bound. */
+/** What a cluster keeps with no driver and no node. Only what users put in `kv` is unbounded. */
 const LASTING =
-  /^[^:]+:(cluster|partitions|replicas|(batches|submit):[a-z-]+|\{.+\}:(lock|meta|inbox|departures|totals|topics|events:[a-z]+))$/;
+  /^[^:]+:(cluster|partitions|replicas|(batches|submit):[a-z-]+|\{.+\}:(lock|meta|inbox|departures|totals|topics|kv|events:[a-z]+))$/;
 
 /** The keys that belong to some driver, node or job, and will not expire by themselves. */
 export async function strayKeys(redis, cluster) {

@@ -1,7 +1,7 @@
 // What drivers do while things break. A workload gives pairs of a result and what it must be: add one to WORKLOADS.
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { all, get, put, release, task } from "heddle";
+import { actor, ActorDiedError, all, get, group, kv, put, release, task } from "heddle";
 
 const LARGE = 300_000;
 /** However often a task is killed, it is owed a result. */
@@ -40,6 +40,39 @@ const drawUnder = task(
   STUBBORN,
 );
 
+const count = task(
+  "count",
+  async function* (upTo) {
+    for (let number = 0; number < upTo; number++) yield number % 50 === 0 ? bytesOf(number) : number;
+  },
+  { ...STUBBORN, ahead: 40 },
+);
+const nap = task("nap", (number) => sleep(50, number), { ...STUBBORN, concurrency: 20 });
+const Log = actor(
+  "log",
+  class {
+    entries = [];
+    async append(number) {
+      await sleep(5);
+      return (this.entries = [...this.entries, number]);
+    }
+    snapshot() {
+      return this.entries;
+    }
+    restore(entries) {
+      this.entries = entries;
+    }
+  },
+  { restarts: Infinity },
+);
+
+/** The result of an actor's call; undefined if the actor died under it, which a fault may cause. */
+function unlessDied(ref) {
+  return get(ref).catch((error) => {
+    if (!(error instanceof ActorDiedError)) throw error;
+  });
+}
+
 export const WORKLOADS = {
   async fanOut(below) {
     const numbers = Array.from({ length: 500 }, () => below(1000));
@@ -71,6 +104,45 @@ export const WORKLOADS = {
     return [
       [await get(fib.remote(5)), 5],
       [numberOf(await get(inner)), number],
+    ];
+  },
+
+  async actors() {
+    using log = Log.create();
+    const results = await Promise.all(Array.from({ length: 40 }, (_, number) => unlessDied(log.append.remote(number))));
+    // The state has exactly the calls that gave a result, in order.
+    const answered = results.flatMap((result, number) => (result ? [number] : []));
+    return answered.map((number, at) => [results[number], answered.slice(0, at + 1)]);
+  },
+
+  async pools() {
+    using pool = Log.pool({ size: 2 });
+    const results = await Promise.all(
+      Array.from({ length: 20 }, (_, number) => unlessDied(pool.append.remote(number))),
+    );
+    return results.flatMap((result, number) => (result ? [[result.indexOf(number), result.length - 1]] : []));
+  },
+
+  async streams() {
+    const pairs = [];
+    for await (using ref of count.remote(120)) pairs.push([numberOf(await get(ref)), pairs.length]);
+    return [...pairs, [pairs.length, 120]];
+  },
+
+  async groups() {
+    await using reserved = await group([{ cpu: 0.5 }, { cpu: 0.5 }], { strategy: "spread" });
+    const inside = nap.options({ group: reserved, cpu: 0.5 });
+    const results = await get(Array.from({ length: 60 }, (_, number) => inside.remote(number)));
+    return results.map((result, number) => [result, number]);
+  },
+
+  async store(below) {
+    const [key, number] = [randomUUID(), below(1000)];
+    const won = await Promise.all([number, -1].map((value) => kv.set(key, value, { ifAbsent: true })));
+    return [
+      [won, [true, false]],
+      [await kv.get(key), number],
+      [await kv.delete(key), true],
     ];
   },
 

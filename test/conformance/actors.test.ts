@@ -1,6 +1,6 @@
 import { actor, ActorDiedError, cancel, get, getActor, history, kill, put, release, status, TaskError } from "heddle";
 import { afterEach, expect, test } from "vitest";
-import { until } from "../support/processes.js";
+import { isAlive, until } from "../support/processes.js";
 import {
   addByName,
   Broken,
@@ -16,13 +16,6 @@ import { failureOf, inEachMode, scratchFile } from "./modes.js";
 
 const range = (count) => Array.from({ length: count }, (_, index) => index);
 const actorCount = async () => (await status()).actors.length;
-const isRunning = (pid) => {
-  try {
-    return process.kill(pid, 0);
-  } catch {
-    return false;
-  }
-};
 
 async function crash(handle) {
   const pid = await get(handle.pid.remote());
@@ -69,7 +62,7 @@ inEachMode(
       const last = inside[0].add.remote(1);
       release(box, inside[0]);
       expect(await get(last)).toBe(6);
-      await until(() => !isRunning(pid));
+      await until(() => !isAlive(pid));
       expect(await actorCount()).toBe(0);
       expect(() => counter.add.remote(1)).toThrow(/released/);
       expect(() => JSON.stringify(counter)).toThrow(/cannot be turned into JSON/);
@@ -178,7 +171,7 @@ inEachMode(
         expect((await failureOf(ref)).message).toBe('Actor "hits" has died because kill() was called.');
       await expect(getActor(Counter, "hits")).rejects.toThrow(/No live actor is named "hits"/);
       expect(await get(named.create(7).add.remote(1))).toBe(8);
-      await until(() => !isRunning(Number(pid)));
+      await until(() => !isAlive(Number(pid)));
     });
 
     test("bad declarations and options are refused at the call", () => {

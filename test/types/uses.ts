@@ -3,7 +3,7 @@ import { all, cancel, context, get, HeddleError, main, put, release, task, varia
 import type { Ref, Result } from "heddle";
 
 type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
-declare function is<Expected>(): <Actual>(
+export declare function is<Expected>(): <Actual>(
   value: Actual,
   ...proof: Same<Actual, Expected> extends true ? [] : [never]
 ) => void;

@@ -109,9 +109,10 @@ export class Governor {
     this.crowds.drain();
   }
 
-  /** Kills what still runs. It is not charged a retry. */
+  /** Kills what still runs. A task is not charged a retry, and an actor's calls end with its life. */
   stopAll(): void {
-    for (const work of this.works.values()) this.stop(work, stopped("The node is shutting down."), true);
+    for (const work of this.works.values())
+      if (work.order.type !== "call") this.stop(work, stopped("The node is shutting down."), true);
   }
 
   async close(): Promise<void> {

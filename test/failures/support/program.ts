@@ -1,5 +1,6 @@
 // Drivers for tests that need one in a process of its own: program.ts NAME [ARGUMENT]
-import { get, main, put } from "heddle";
+import { get, group, main, put } from "heddle";
+import { counting, Ledger } from "./actors.js";
 import { describeBytes, echo, gated, make } from "./tasks.js";
 
 const PROGRAMS = {
@@ -8,6 +9,17 @@ const PROGRAMS = {
     await get(refs);
     console.log("holding");
     await get(gated.remote(gate, refs));
+  },
+
+  /** It ends with a stream unread and a cycle of handles, neither of which may keep it waiting. */
+  async leave() {
+    const reserved = await group([{ cpu: 0.5 }], { name: "reserved", detached: true });
+    await group([{ cpu: 0.25 }], { name: "passing" });
+    const lasting = Ledger.options({ name: "lasting", detached: true, group: reserved, cpu: 0.5 }).create();
+    const [a, b] = ["a", "b"].map((name) => Ledger.options({ name }).create());
+    await get([a.meet.remote(b), b.meet.remote(a), lasting.append.remote("first")]);
+    globalThis.unread = counting.remote(1e6);
+    console.log(JSON.stringify(await get([a.where.remote(), b.where.remote()])));
   },
 
   async compute(millis) {
