@@ -5,7 +5,7 @@ import type { Amounts } from "../protocol/resources.js";
 import { ACTOR } from "../state/shapes.js";
 import type { Tables } from "../state/tables.js";
 import { isAbandoned } from "../state/tethers.js";
-import type { Tether } from "../state/tethers.js";
+import type { ItemStream, Tether } from "../state/tethers.js";
 import { killActor } from "./actors.js";
 import { removeGroup } from "./groups.js";
 import type { Outbox } from "./outbox.js";
@@ -25,24 +25,37 @@ export function endAbandoned(tables: Tables, out: Outbox): void {
   }
 }
 
+/** Stands for a CPU that is only lent, which is in the way of actors and bundles alone. */
+const LENT = ":lent";
+
 /** What a handle keeps charged, though nothing may be using it. */
 function heldBy(tables: Tables, row: Tether): Amounts {
   if (row.kind === "group") return row.detached ? [] : row.bundles.flatMap(({ demand }) => demand);
   const demand = tables.tasks.get(row.id)?.spec.task.demand ?? [];
   if (row.kind === "actor") return row.detached ? [] : [...demand, [ACTOR, 1]];
   // A paused stream has lent its CPU.
-  return demand.filter(([name]) => name !== CPU);
+  return demand.map(([name, amount]) => [name === CPU ? LENT : name, amount]);
+}
+
+/** An actor's stream that nobody has begun to read, and that other calls may be waiting behind. */
+function blocksActor(tables: Tables, { id, read, items, window }: ItemStream): boolean {
+  const task = read === 0 && items.length >= window ? tables.tasks.get(id) : undefined;
+  return task?.state.kind === "assigned" && (task.spec.actor?.calls.size ?? 0) > 1;
 }
 
 function isStalled(tables: Tables): boolean {
+  for (const stream of tables.streams.values()) if (blocksActor(tables, stream)) return true;
   const wanted = new Set<string>();
+  const want = (demand: Amounts, isLasting: boolean): void => {
+    for (const [name] of demand) wanted.add(name).add(isLasting && name === CPU ? LENT : name);
+  };
   for (const { shape, queue } of tables.backlog) {
     const waited = tables.now - (queue.peek()?.since ?? Infinity);
     if (shape.roomy.size > 0 || shape.capable.size === 0 || waited < FIRST_PAUSE) continue;
-    for (const [name] of shape.demand) wanted.add(name);
+    want(shape.demand, shape.isLasting);
   }
   for (const { isFeasible, bundles } of tables.pendingGroups)
-    for (const { demand } of isFeasible ? bundles : []) for (const [name] of demand) wanted.add(name);
+    for (const { demand } of isFeasible ? bundles : []) want(demand, true);
   if (wanted.size === 0) return false;
   for (const row of tables.tethers.values()) if (heldBy(tables, row).some(([name]) => wanted.has(name))) return true;
   return false;
