@@ -160,6 +160,8 @@ export class Tables {
   collecting = { at: 0, pause: 0 };
   /** Loaded objects whose stored rows still name a holder or a node that is gone. */
   readonly outdated = new Set<ObjectRecord>();
+  /** Objects that name others and have outlasted their job, so that its end could not free their cycles. */
+  readonly survivors = new Set<ObjectRecord>();
   /** When tickets expire and schedules fire. One is void once its row has another `due`. */
   readonly deadlines = new TinyQueue<{ at: Millis; row: Ticket | Schedule }>([], (a, b) => a.at - b.at);
   /** Tickets whose work has ended, or that have a new copy to answer. */
