@@ -158,7 +158,7 @@ export function onKill(tables: Tables, { id }: RequestOf<"kill">, out: Outbox): 
 /** A life has failed for good. What its constructor or its arguments failed with stays the error of its calls. */
 export function onLifeFailed(tables: Tables, task: Task, failure: Failure, out: Outbox): void {
   const { actor } = tables.members.get(task.id) as { actor: Actor };
-  if (failure.error.code !== "CRASHED") return die(tables, actor, failure, false, out);
+  if (failure.error.code !== "CRASHED" || task.state.kind === "waiting") return die(tables, actor, failure, false, out);
   const hint = actor.isPool ? "Its members die before they are ready" : `It has no restarts left`;
   const error: ErrorRecord = {
     ...failure.error,

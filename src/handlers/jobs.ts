@@ -2,7 +2,7 @@
 import type { MessageOf } from "../protocol/messages.js";
 import { show } from "../protocol/units.js";
 import { hasCredit } from "../state/credit.js";
-import { removeHolder } from "../state/objects.js";
+import { namedBy, removeHolder } from "../state/objects.js";
 import type { Job } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
 import { countResidents, loosen } from "../state/tethers.js";
@@ -86,8 +86,12 @@ function removeJob(tables: Tables, job: Job, out: Outbox): void {
   out.event("info", `Job ${show(job.profile.name)} (${job.id}) has ended.`);
 }
 
+/** This job may have been the last to hold a cycle that an earlier one made. */
 function* close(tables: Tables, job: Job, out: Outbox): Generator<void> {
-  yield* breakCycles(tables, job.objects, out);
+  const { survivors } = tables;
+  for (const object of job.objects) if (namedBy(object.state).length > 0) survivors.add(object);
+  yield* breakCycles(tables, new Set([...job.objects, ...survivors]), out);
+  for (const object of survivors) if (!tables.objects.holds(object)) survivors.delete(object);
   removeJob(tables, job, out);
 }
 

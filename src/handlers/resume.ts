@@ -1,6 +1,6 @@
 // Finds, in freshly loaded tables, the cascades and waits that were under way.
 import { isAlive, lineUp } from "../state/actors.js";
-import { canonical, isHeld } from "../state/objects.js";
+import { canonical, isHeld, namedBy } from "../state/objects.js";
 import type { ObjectRecord } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
 import { isSpent } from "../state/tasks.js";
@@ -28,6 +28,7 @@ export function* resume(tables: Tables, out: Outbox): Generator<void> {
   for (const object of tables.objects.values()) {
     if (!isHeld(object)) tables.agenda.add(object.job, freeEach(tables, [object], out));
     if (tables.outdated.has(object)) tables.agenda.add(object.job, rewrite(tables, object));
+    if (!tables.jobs.has(object.job) && namedBy(object.state).length > 0) tables.survivors.add(object);
     awaitMembers(tables, object, out);
     for (const watch of object.watches) enlist(tables, watch, canonical(object), out);
     yield;

@@ -1,0 +1,54 @@
+import { expect, test } from "vitest";
+import { inline, scenario } from "../support/scenario.js";
+import { ask, bornActor, callActor, createActor, lendCpu } from "../support/tethers.js";
+
+test("an actor does not take a CPU that is only lent, though a task does", () => {
+  const sim = scenario();
+  const waiting = sim.submit();
+  lendCpu(sim, waiting);
+  const actor = createActor(sim.driver, { cpu: 1 });
+  const task = sim.submit();
+  expect(sim.placed([actor, task])).toEqual([task]);
+  sim.finish(task);
+  expect(sim.placed([actor])).toEqual([]);
+  sim.finish(waiting);
+  expect(sim.placed([actor])).toEqual([actor]);
+});
+
+test("a new life gets no call until the old one's are back, and then gets them in order", () => {
+  const sim = scenario();
+  const actor = bornActor(sim, { concurrency: 2 });
+  const calls = [1, 2, 3].map(() => callActor(sim.driver, actor));
+  sim.fail(actor, "crash");
+  sim.pass(1);
+  sim.report(actor, "born");
+  const { attempt, node } = sim.attempt(actor);
+  const sent = () => node.orders.flatMap((order) => (order.life === attempt ? order.assignments : []));
+  sim.report(calls[1], "returned");
+  sim.reload();
+  sim.pass(1);
+  expect(sent()).toEqual([]);
+  sim.report(calls[0], "returned");
+  expect(sent().map(({ task }) => task)).toEqual(calls.slice(0, 2));
+});
+
+test("an argument whose task crashed is the actor's error, and is not taken for the actor's own crash", () => {
+  const sim = scenario();
+  const input = sim.submit({ retries: 0 });
+  const call = callActor(sim.driver, createActor(sim.driver, { inputs: [input] }));
+  sim.fail(input, "crash");
+  expect(sim.get(call)).toEqual({ code: "CRASHED", message: "After 1 attempt: boom" });
+});
+
+test.each([false, true])("a cycle that a detached actor kept past its job is freed (takeover: %s)", (reloads) => {
+  const sim = scenario();
+  const cycle = sim.submit({ key: "k" });
+  sim.finish(cycle, inline("me", [cycle]));
+  const actor = bornActor(sim, { name: "keeper", detached: true, refs: [cycle] });
+  sim.driver.finish();
+  expect(sim.exists(cycle)).toBe(true);
+  if (reloads) sim.reload();
+  ask(sim.job("other"), { op: "kill", id: actor });
+  sim.fail(actor, "stopped");
+  expect(sim.exists(cycle)).toBe(false);
+});
