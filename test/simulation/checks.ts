@@ -22,6 +22,15 @@ function checkDeliveries({ delivered }, { letters, orders }) {
   }
 }
 
+function checkHistory(world, { history }) {
+  for (const { topic, last, events } of history.map(({ page }) => page)) {
+    assert.equal(last - events.length, world.cursors.get(topic) ?? 0, `The events of ${topic} are misnumbered.`);
+    world.cursors.set(topic, last);
+    world.count("events numbered", events.length);
+    if (topic === "tasks") for (const { id, type } of events) world.ends.set(id, type);
+  }
+}
+
 export function checkCommit(world, tables, outcome) {
   const breaches = [...checkInvariants(tables), ...world.store.differences(tables)];
   // A rollback brings back rows whose blobs were rightly deleted.
@@ -30,10 +39,13 @@ export function checkCommit(world, tables, outcome) {
   }
   if (breaches.length > 0) assert.fail(breaches.join("\n"));
   checkDeliveries(world, outcome);
+  checkHistory(world, outcome);
+  for (const { handle } of tables.pendingGroups)
+    world.count(`commits with a group ${handle.state.kind === "pending" ? "waiting" : "displaced"}`);
 }
 
 /** Whether the tables would still take this attempt's result. One that is being stopped may see anything fail. */
-function stillCounts({ store }, attempt) {
+export function stillCounts({ store }, attempt) {
   const [task] = store.row("attempts", attempt.id) ?? [];
   return task && store.row("tasks", task)[7] !== "finished" && store.row("jobs", attempt.job)[1] !== "ending";
 }
@@ -52,6 +64,19 @@ export function checkError({ client, site }, expected, error) {
   // It may be left over from an attempt that timed out, and see its siblings cancelled before it is.
   if (cause === "CANCELLED" && lineOf(site?.parent).some(({ fault }) => fault?.kind === "timeout")) return;
   assert.ok(explains(expected.needs, cause, world.hasLostWork), `A get failed for no reason: ${error.message}`);
+}
+
+/** For code outside the plain evaluation, which says itself what causes it has `planned`. */
+export function checkMishap({ client, site }, error, planned) {
+  const { world } = client;
+  const cause = causeOf(error);
+  if (world.rolledBack || (site ? !stillCounts(world, client) : !world.store.row("senders", client.job))) return;
+  const isCancelled = lineOf(site).some(({ isCancelled, fault }) => isCancelled || fault?.kind === "timeout");
+  const excused = [
+    ...(world.hasLostWork ? ["CRASHED", "ACTOR_DIED", "crash@0"] : []),
+    ...(isCancelled ? ["CANCELLED"] : []),
+  ];
+  assert.ok([...planned, ...excused].includes(cause), `It failed for no reason: ${error.message}`);
 }
 
 export function checkUnobserved(world, { count, errors }) {

@@ -1,7 +1,9 @@
 // Faults that strike at a moment. Those of single messages and steps are the weather, in world.ts.
 
+/** What strikes an actor's call strikes its process. */
 function anyAttempt({ random, nodes }) {
-  return random.pick(nodes.flatMap(({ attempts }) => [...attempts.values()]));
+  const attempt = random.pick(nodes.flatMap(({ attempts }) => [...attempts.values()]));
+  return attempt?.life ?? attempt;
 }
 
 function rollBack(world) {
@@ -10,6 +12,7 @@ function rollBack(world) {
     world.store = older;
     world.rolledBack = world.hasLostWork = true;
     world.delivered.clear();
+    world.cursors = new Map([...older.rows.get("topics").keys()].map((id) => [id, older.row("topics", id)[0]]));
     world.replica.kill();
   });
 }

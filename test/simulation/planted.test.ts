@@ -13,8 +13,8 @@ const BUGS = [
   {
     name: "a lent CPU is not written to the store",
     file: "state/ledger.ts",
-    sound: "  seal(allocation);\n  tables.allocations.touch(allocation);",
-    broken: "  seal(allocation);",
+    sound: "  bookAllocation(tables, allocation, 1);\n  tables.allocations.touch(allocation);",
+    broken: "  bookAllocation(tables, allocation, 1);",
     symptom: /of allocations is stale/,
   },
   {
@@ -38,6 +38,27 @@ const BUGS = [
     broken: "return vacate(tables, attempt, out);",
     symptom: /uses more cpu than it has/,
   },
+  {
+    name: "a call's snapshot is not kept",
+    file: "handlers/actors.ts",
+    sound: "if (!found || !snapshot ||",
+    broken: "if (!found || !snapshot || found.member.snapshot ||",
+    symptom: /snapshot does not cover/,
+  },
+  {
+    name: "an actor's calls go newest first",
+    file: "state/actors.ts",
+    sound: "a.serial - b.serial",
+    broken: "b.serial - a.serial",
+    symptom: /has overtaken/,
+  },
+  {
+    name: "a paused stream is not told that it may go on",
+    file: "handlers/streams.ts",
+    sound: 'if (state?.kind === "assigned") allow(tables, state.attempt, out);',
+    broken: "",
+    symptom: /never ended/,
+  },
 ];
 
 async function simulatorWith({ file, sound, broken }) {
@@ -48,7 +69,12 @@ async function simulatorWith({ file, sound, broken }) {
   };
   const { outputFiles } = await build({
     entryPoints: [fileURLToPath(new URL("simulate.ts", import.meta.url))],
-    plugins: [{ name: "plant", setup: (bundler) => bundler.onLoad({ filter: new RegExp(`src/${file}$`) }, plant) }],
+    plugins: [
+      {
+        name: "plant",
+        setup: (bundler) => bundler.onLoad({ filter: new RegExp(`/src/${file.replace(".", "\\.")}$`) }, plant),
+      },
+    ],
     bundle: true,
     platform: "node",
     write: false,

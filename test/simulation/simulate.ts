@@ -6,6 +6,7 @@ import { Driver } from "./model/driver.js";
 import { Node } from "./model/node.js";
 import { evaluateProgram } from "./programs/evaluate.js";
 import { generateProgram } from "./programs/generate.js";
+import { needsTidying, TIDYING } from "./programs/tidying.js";
 import { World } from "./world.js";
 
 /** In simulated time, far beyond what any of these programs needs. */
@@ -13,10 +14,12 @@ const PATIENCE = 600_000;
 
 function startNodes(world) {
   const { random, clock } = world;
-  for (let index = random.int(0, 2); index >= 0; index--) {
+  world.nodeCount = random.int(1, 3);
+  for (let index = world.nodeCount - 1; index >= 0; index--) {
     // The first fits every task, but it may be late.
     const capacity =
       index === 0 ? { cpu: 2000, gpu: 1000, memory: 1000 } : { cpu: random.pick([1000, 1000, 3000]), memory: 1300 };
+    Object.assign(capacity, { desk: 1000, shelf: 1_000_000 });
     const labels = [["zone", index === 0 ? "a" : "b"]];
     const profile = { role: "node", name: `node${index}`, capacity: Object.entries(capacity), labels };
     clock.after(random.pick([0, 0, 0, 300]), () => new Node(world, profile));
@@ -31,6 +34,10 @@ function startDrivers(world) {
   }
 }
 
+function tidyUp(world) {
+  if (needsTidying(world)) new Driver(world, "tidying", TIDYING);
+}
+
 function runUntil({ clock }, remaining, complaint) {
   const deadline = clock.now + PATIENCE;
   do clock.run(500);
@@ -43,10 +50,16 @@ function play(world) {
   startDrivers(world);
   planFaults(world);
   runUntil(world, () => world.drivers.map(({ address }) => address), "These never ended");
-  runUntil(world, () => litter(world), "These are not empty after the jobs");
+  const untidy = () => {
+    tidyUp(world);
+    return [...litter(world), ...world.drivers.map(({ address }) => address)];
+  };
+  runUntil(world, untidy, "These are not empty after the jobs");
 
   world.isClosing = true;
   const remains = () => {
+    // A late rollback may bring back what was tidied.
+    tidyUp(world);
     for (const node of world.nodes) node.drain(0);
     if (world.blobs.size > 0) world.replica.sweep();
     return [...world.store.leftovers(), ...world.blobs.keys()];

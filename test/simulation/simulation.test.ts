@@ -11,6 +11,12 @@ const EXERCISED = [
   ...["messages dropped", "messages doubled", "messages delayed", "node deaths", "driver deaths"],
   ...["replica deaths before a commit", "replica deaths before a relay", "cascades cut by a reload"],
   ...["attempts mislaid by their node", "store outages", "senders told of a rollback"],
+  ...["calls answered", "calls handed back", "handles passed to tasks", "actors restarted", "snapshots restored"],
+  ...["actors: named", "actors killed", "actors that outlived their job", "pools", "handles collected on request"],
+  ...["items read", "items not made again", "streams paused", "streams left early", "streams from actors"],
+  ...["groups: pack", "groups: spread", "groups: strict-pack", "groups: strict-spread", "groups given up"],
+  ...["groups removed in use", "groups that outlived their job", "commits with a group displaced", "waits in a bundle"],
+  ...["attempts beside another", "waits in a shared executor", "keys won", "keys found taken", "events numbered"],
 ];
 
 test(`${SEEDS.length} seeds keep every guarantee, and meet every kind of fault`, { timeout: 180_000 }, () => {

@@ -44,6 +44,14 @@ export class World {
   readonly sites = new Map();
   /** What each object was when it was first read. */
   readonly delivered = new Map();
+  /** The number of each topic's latest event, and how each task has ended according to those. */
+  cursors = new Map();
+  readonly ends = new Map();
+  /** The calls that have begun on any actor, by task. */
+  readonly calls = new Map();
+  /** What the `kv` key that all jobs compete for was first read as. */
+  elected = null;
+  nodeCount = 0;
   readonly counts = new Map();
   lives = 0;
   /** What has happened that excuses some errors. */

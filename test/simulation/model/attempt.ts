@@ -1,24 +1,28 @@
 import { blobsIn } from "../../../src/protocol/frames.js";
 import { outputId } from "../../../src/protocol/ids.js";
+import { Fault } from "../programs/fault.js";
 import { causeOf } from "../programs/meanings.js";
-import { Fault, runTask } from "../programs/run.js";
+import { runTask } from "../programs/run.js";
 import { Client, encode, Thrown } from "./client.js";
 
 /** One try at a task, on its node. */
 export class Attempt extends Client {
   readonly id;
   hasStarted = false;
+  /** For a stream, the position at which it pauses. */
+  private allowed;
   /** Keys of uploads that no message has named yet. */
   private unreported = [];
 
   constructor(
-    private readonly node,
+    readonly node,
     readonly order,
     readonly assignment,
     readonly allocation,
   ) {
     super(node.world, node, order.job);
     this.id = assignment.attempt;
+    this.allowed = assignment.positions?.upTo;
   }
 
   send(message) {
@@ -28,6 +32,12 @@ export class Attempt extends Client {
   /** For the messages that are about the attempt rather than from its code. */
   report(message) {
     this.node.send({ ...message, attempt: this.id });
+  }
+
+  onReply(reply) {
+    if (reply.type !== "allowed") return super.onReply(reply);
+    this.allowed = reply.upTo;
+    this.poke();
   }
 
   start() {
@@ -53,22 +63,44 @@ export class Attempt extends Client {
     const { node } = this;
     this.halt();
     node.attempts.delete(this.id);
-    node.vacate(this);
+    this.vacate();
     node.cache.disown(blobsIn(this.assignment.inputs));
     for (const key of this.unreported.splice(0)) node.send({ type: "discard", key });
   }
 
-  *block(isOver) {
+  protected vacate() {
+    this.node.vacate(this);
+  }
+
+  /** Sends a stream's item, unless an earlier attempt has, and pauses where the core says. */
+  *emit(position, value, large) {
+    if (position < this.assignment.positions.from) return this.world.count("items not made again");
+    yield* this.untilAllowed(position);
+    const target = large && this.own(this.sender.mint());
+    if (target) yield* this.upload(target, value);
+    const item = target ? { kind: "alias", target } : { kind: "inline", bytes: encode(value), refs: value.refs };
+    this.node.send({ type: "yield", by: this.id, position, item });
+    if (target) this.release(target);
+    yield* this.untilAllowed(position + 1);
+  }
+
+  private *untilAllowed(position) {
+    if (position < this.allowed) return;
+    this.world.count("streams paused");
+    yield* this.block(() => position < this.allowed, true);
+  }
+
+  *block(isOver, isIdle = false) {
     const { allocation, world } = this;
     // A quick answer may come before the node gives the CPU away.
     const isDue = this.timer(world.random.pick([0, 0, 10]));
     yield () => isOver() || isDue();
     if (isOver()) return;
     world.count("CPUs lent");
-    this.node.lend(this);
+    this.node.lend(this, isIdle);
     yield isOver;
-    if (allocation.isLent) this.report({ type: "resume" });
-    yield () => !allocation.isLent;
+    if (allocation.waiting.has(this.id)) this.report({ type: "resume" });
+    yield () => !allocation.waiting.has(this.id);
   }
 
   *fetch(content) {
@@ -100,11 +132,16 @@ export class Attempt extends Client {
     this.node.cache.add(id, blob.key, this.world.blobs.get(blob.key));
   }
 
+  /** Gives its results. */
+  protected perform() {
+    return runTask(this, this.assignment);
+  }
+
   private *main() {
     const { world } = this;
     const began = world.clock.now;
     try {
-      const results = yield* runTask(this, this.assignment);
+      const results = yield* this.perform();
       yield* this.finish(results, world.clock.now - began);
     } catch (thrown) {
       if (thrown instanceof Fault) return this.fail(thrown.kind, thrown.error, thrown.names);
@@ -113,7 +150,7 @@ export class Attempt extends Client {
     }
   }
 
-  private *finish(results, millis) {
+  protected *finish(results, millis) {
     if (results.some(({ large }) => large)) {
       this.report({ type: "computed" });
       this.node.vacate(this);

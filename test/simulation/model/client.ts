@@ -14,6 +14,9 @@ export abstract class Client {
   private condition = null;
   private readonly handles = new Map();
   private awaited = null;
+  private asked = null;
+  /** Handles that the code has dropped, which stay held until garbage is collected. */
+  private readonly garbage = [];
 
   constructor(
     readonly world,
@@ -33,7 +36,7 @@ export abstract class Client {
   }
 
   /** Waits for the core. */
-  *block(isOver) {
+  *block(isOver, _isIdle = false) {
     yield isOver;
   }
 
@@ -80,8 +83,36 @@ export abstract class Client {
     if (this.handles.get(id) === 0) this.send({ type: "release", ids: [id] });
   }
 
+  drop(id) {
+    this.garbage.push(id);
+  }
+
+  collect() {
+    this.world.count("handles collected on request", this.garbage.length);
+    for (const id of this.garbage.splice(0)) this.release(id);
+  }
+
+  /** The core's response. Only the wait for a stream's items is long enough to lend a CPU. */
+  *ask(body) {
+    const asked = (this.asked = { request: this.world.nextId(), reply: null });
+    this.send({ type: "request", request: asked.request, body });
+    if (body.op === "next") yield* this.block(() => asked.reply, true);
+    else yield () => asked.reply;
+    if (asked.reply.error) throw new Thrown(asked.reply.error);
+    return asked.reply.response;
+  }
+
+  *get(id) {
+    return yield* this.read(yield* this.watch(id, true));
+  }
+
   onReply(reply) {
-    const { awaited } = this;
+    const { awaited, asked } = this;
+    if (reply.type === "collect") return this.collect();
+    if (reply.type === "response" && reply.request === asked?.request) {
+      asked.reply = reply;
+      return this.poke();
+    }
     if (reply.type !== "delivery" || reply.id !== awaited?.id) return;
     // The answer to a `wait` that was given up is no answer to a `get`.
     if (awaited.values && reply.delivery.kind === "settled") return;
@@ -109,7 +140,7 @@ export abstract class Client {
   /** The value in a delivery or an input. */
   *read(content) {
     if (content.kind === "failed") throw new Thrown(content.error);
-    if (content.kind === "deferred") return yield* this.read(yield* this.watch(content.id, true));
+    if (content.kind === "deferred") return yield* this.get(content.id);
     if (content.kind === "list") {
       const texts = [];
       for (const member of content.members) texts.push((yield* this.read(member)).text);

@@ -1,7 +1,13 @@
 import assert from "node:assert/strict";
+import { Life } from "./actor.js";
 import { Attempt } from "./attempt.js";
 import { Cache } from "./cache.js";
 import { Sender } from "./sender.js";
+
+/** A shared allocation needs its CPU while any of its attempts runs. Any other is lent until the core says not. */
+function isLent({ isShared, running, waiting }) {
+  return isShared ? [...running].every(({ id }) => waiting.has(id)) : waiting.size > 0;
+}
 
 /** One life of a node. `restart` begins the next. */
 export class Node extends Sender {
@@ -11,7 +17,7 @@ export class Node extends Sender {
   /** Frames that came before their turn. */
   private readonly early = new Map();
   private readonly store = this.world.store;
-  private isDraining = false;
+  isDraining = false;
   private hasLeft = false;
 
   restart(delay) {
@@ -25,6 +31,7 @@ export class Node extends Sender {
     if (!this.id || this.isDraining) return;
     this.isDraining = true;
     this.send({ type: "drain" });
+    for (const attempt of this.attempts.values()) if (attempt instanceof Life) attempt.advance();
     this.after(deadline, () => {
       for (const attempt of this.attempts.values()) attempt.forget();
       this.hasLeft = true;
@@ -48,18 +55,20 @@ export class Node extends Sender {
   }
 
   /** The attempt waits in `get`: its CPU and all that is queued behind it go back. */
-  lend(attempt) {
+  lend(attempt, idle) {
     const { allocation } = attempt;
-    allocation.isLent = true;
+    allocation.waiting.add(attempt.id);
+    if (allocation.isShared) this.world.count("waits in a shared executor");
+    if (attempt.order.spec.group) this.world.count("waits in a bundle");
     this.giveBack(allocation.queue.splice(0));
-    this.send({ type: "blocked", attempt: attempt.id });
+    this.send({ type: "blocked", attempt: attempt.id, idle });
   }
 
   /** The attempt needs its allocation no more. */
   vacate(attempt) {
     const { allocation } = attempt;
     allocation.queue = allocation.queue.filter((each) => each !== attempt);
-    if (allocation.current === attempt) allocation.current = null;
+    allocation.running.delete(attempt);
     this.after(0, () => this.advance(allocation));
   }
 
@@ -67,9 +76,10 @@ export class Node extends Sender {
     // Until it hears of a rollback, it has work from two histories.
     if (this.store !== this.world.store) return;
     const used = new Map();
-    for (const { current, isLent } of this.allocations.values()) {
+    for (const allocation of this.allocations.values()) {
+      const [current] = allocation.running;
       for (const [name, amount] of current?.order.spec.demand ?? []) {
-        if (name !== "cpu" || !isLent) used.set(name, (used.get(name) ?? 0) + amount);
+        if (name !== "cpu" || !isLent(allocation)) used.set(name, (used.get(name) ?? 0) + amount);
       }
     }
     const capacity = new Map(this.profile.capacity);
@@ -99,6 +109,10 @@ export class Node extends Sender {
     switch (order.type) {
       case "run":
         return this.accept(order);
+      case "call":
+        return this.acceptCalls(order);
+      case "collect":
+        return this.attempts.forEach((attempt) => attempt.collect());
       case "reply":
         return this.attempts.get(order.attempt)?.onReply(order.reply);
       case "resumed":
@@ -116,31 +130,42 @@ export class Node extends Sender {
       order.spec.labels.every(([name, value]) => new Map(labels).get(name) === value),
       `${this.address} lacks a label of its task.`,
     );
+    const { life, concurrency = 1 } = order.spec;
     if (!this.allocations.has(order.allocation)) {
-      this.allocations.set(order.allocation, { current: null, queue: [], isLent: false });
+      const isShared = concurrency > 1 && !life && !order.assignments[0].alone;
+      this.allocations.set(order.allocation, { isShared, running: new Set(), queue: [], waiting: new Set() });
     }
     const allocation = this.allocations.get(order.allocation);
-    const attempts = order.assignments.map((assignment) => new Attempt(this, order, assignment, allocation));
-    if (allocation.isLent) return this.giveBack(attempts);
+    const Kind = life ? Life : Attempt;
+    const attempts = order.assignments.map((assignment) => new Kind(this, order, assignment, allocation));
+    if (!allocation.isShared && isLent(allocation)) return this.giveBack(attempts);
     for (const attempt of attempts) {
       assert.ok(!this.attempts.has(attempt.id), `Attempt ${attempt.id} came twice.`);
-      if (allocation.current) this.world.count("attempts queued behind another");
+      if (allocation.running.size > 0)
+        this.world.count(allocation.isShared ? "attempts beside another" : "attempts queued behind another");
       this.attempts.set(attempt.id, attempt);
       allocation.queue.push(attempt);
       this.advance(allocation);
     }
+    assert.ok(allocation.running.size <= concurrency, `${this.address} runs too much in one executor.`);
+  }
+
+  private acceptCalls(order) {
+    const life = this.attempts.get(order.life);
+    if (life && !this.isDraining) return life.accept(order);
+    this.world.count("calls handed back", order.assignments.length);
+    this.send({ type: "returned", attempts: order.assignments.map(({ attempt }) => attempt) });
   }
 
   private onResumed(order) {
     const allocation = this.allocations.get(order.allocation);
-    const isAwaited = allocation?.isLent || this.store !== this.world.store;
+    const isAwaited = allocation?.waiting.delete(order.attempt) || this.store !== this.world.store;
     assert.ok(isAwaited, `Attempt ${order.attempt} was resumed unasked.`);
-    if (allocation) allocation.isLent = false;
     this.checkCapacity();
     this.attempts.get(order.attempt)?.poke();
   }
 
-  private giveBack(attempts) {
+  giveBack(attempts) {
     if (attempts.length === 0) return;
     for (const attempt of attempts) attempt.forget();
     this.world.count("attempts returned", attempts.length);
@@ -148,9 +173,11 @@ export class Node extends Sender {
   }
 
   private advance(allocation) {
-    if (allocation.current || allocation.queue.length === 0) return;
-    allocation.current = allocation.queue.shift();
+    const { isShared, running, queue } = allocation;
+    if ((running.size > 0 && !isShared) || queue.length === 0) return;
+    const attempt = queue.shift();
+    running.add(attempt);
     this.checkCapacity();
-    allocation.current.start();
+    attempt.start();
   }
 }

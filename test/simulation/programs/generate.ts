@@ -10,6 +10,7 @@ const SCARCE = [
   { ...CPU(1000), labels: [["zone", "a"]] },
 ];
 const COMMON = [CPU(1000), CPU(1000), CPU(1000), CPU(1000), CPU(1000), CPU(500), CPU(2000), { demand: [] }];
+const SHARED = { ...CPU(1000), concurrency: 3 };
 
 /** The body that is being written. */
 class Scope {
@@ -59,6 +60,8 @@ class Generator {
   budget;
   /** In most programs nothing throws or is cancelled, so that values reach the end. */
   readonly trouble;
+  /** The chance that a task has a `concurrency`. */
+  private readonly sharing;
 
   constructor(
     readonly random,
@@ -68,6 +71,7 @@ class Generator {
   ) {
     this.budget = random.pick([6, 15, 30]);
     this.trouble = random.pick([0, 0.1, 0.3]);
+    this.sharing = random.pick([0, 0, 0.7]);
   }
 
   /** A call site: one task with a body of its own. */
@@ -90,6 +94,7 @@ class Generator {
       code: this.code,
       labels: [],
       ...(isPlain ? COMMON[0] : random.pick(isLeaf && random.chance(0.3) ? SCARCE : COMMON)),
+      ...(random.chance(this.sharing) && SHARED),
       returns: site.results.length,
       retries: random.pick([0, 1, 2, 2]),
       retryOn: random.pick([false, true, ["Flaky", "TimeoutError"]]),

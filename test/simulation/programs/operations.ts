@@ -1,5 +1,10 @@
+import { ACTOR_OPERATIONS } from "./actors.js";
+import { GROUP_OPERATIONS } from "./groups.js";
+import { KV_OPERATIONS } from "./kv.js";
 import { OBJECT_OPERATIONS } from "./objects.js";
+import { STREAM_OPERATIONS } from "./streams.js";
 import { TASK_OPERATIONS } from "./tasks.js";
+import { TIDYING_OPERATIONS } from "./tidying.js";
 
 /**
  * All that a program can do; a feature adds a file of its own. Each operation has a `weight` among the others and:
@@ -7,4 +12,12 @@ import { TASK_OPERATIONS } from "./tasks.js";
  * - `evaluate(operation, frame)`, its plain meaning, on slots that hold meanings;
  * - `run(operation, frame)`, which does it through `frame.client`, on slots that hold ids.
  */
-export const OPERATIONS = { ...TASK_OPERATIONS, ...OBJECT_OPERATIONS };
+export const OPERATIONS = {
+  ...TASK_OPERATIONS,
+  ...OBJECT_OPERATIONS,
+  ...ACTOR_OPERATIONS,
+  ...STREAM_OPERATIONS,
+  ...GROUP_OPERATIONS,
+  ...KV_OPERATIONS,
+  ...TIDYING_OPERATIONS,
+};

@@ -1,27 +1,8 @@
 // Runs a program's bodies as user code, through a client.
 import { outputId } from "../../../src/protocol/ids.js";
+import { Fault } from "./fault.js";
 import { digest } from "./meanings.js";
 import { OPERATIONS } from "./operations.js";
-
-const FAULTS = {
-  throw: ["error", "TASK_FAILED", "Flaky"],
-  crash: ["crash", "CRASHED", "CrashError"],
-  timeout: ["error", "TIMEOUT", "TimeoutError"],
-};
-
-/** A site's planned failure, as its node reports it. */
-export class Fault {
-  readonly kind;
-  readonly error;
-  readonly names;
-
-  constructor({ id, fault }) {
-    const [kind, code, name] = FAULTS[fault.kind];
-    this.kind = kind;
-    this.error = { code, message: `${fault.kind}@${id}` };
-    this.names = [name];
-  }
-}
 
 function* runAll(operations, frame) {
   for (const operation of operations) {
@@ -40,6 +21,7 @@ export function* runTask(client, { task, number, args, inputs, refs }) {
   for (const input of inputs) values.push(yield* client.read(input));
   const site = world.sites.get((args ? JSON.parse(args.toString()) : values.pop()).site);
   const frame = { client, site, slots: refs.map((id) => client.hold(id)), read: values.map(({ text }) => text) };
+  if (site.script) return yield* site.script(frame);
   const { operations, fault } = site;
   const isStruck = number <= fault?.times;
   if (site.millis > 50) {
