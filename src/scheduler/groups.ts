@@ -72,14 +72,17 @@ export function planGroup(tables: Tables, group: Group, supply: Supply): Plan | 
     }
     return undefined;
   };
+  // A large bundle on the first node with room may spoil the only one that two others could share.
+  const anyhow = (): Plan | undefined =>
+    packed(nodes) ?? packed([...nodes].sort((a, b) => supply(a, CPU) - supply(b, CPU)));
   switch (group.strategy) {
     case "strict-pack":
       return together(nodes);
     case "strict-spread":
       return apart(bundles, unused, supply);
     case "pack":
-      return together([...nodes.filter((node) => used.has(node)), ...unused]) ?? packed(nodes);
+      return together([...nodes.filter((node) => used.has(node)), ...unused]) ?? anyhow();
     case "spread":
-      return apart(bundles, unused, supply) ?? greedily(group, bundles, nodes, supply, 1) ?? packed(nodes);
+      return apart(bundles, unused, supply) ?? greedily(group, bundles, nodes, supply, 1) ?? anyhow();
   }
 }

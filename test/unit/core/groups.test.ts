@@ -7,6 +7,8 @@ const withCpus = (cpus) => scenario({ nodes: Object.fromEntries(cpus.map((cpu, i
 test.each([
   { strategy: "pack", cpus: [1, 3], bundles: [1, 1], nodes: ["b", "b"] },
   { strategy: "pack", cpus: [2, 2, 2], bundles: [1, 1, 1], nodes: ["a", "a", "b"] },
+  { strategy: "pack", cpus: [4, 3], bundles: [3, 2, 2], nodes: ["b", "a", "a"] },
+  { strategy: "spread", cpus: [4, 3], bundles: [3, 2, 2], nodes: ["b", "a", "a"] },
   { strategy: "spread", cpus: [3, 3], bundles: [1, 1], nodes: ["a", "b"] },
   { strategy: "spread", cpus: [3, 3], bundles: [1, 1, 1], nodes: ["a", "b", "a"] },
   { strategy: "strict-pack", cpus: [2, 3], bundles: [1, 2], nodes: ["b", "b"] },
