@@ -95,8 +95,11 @@ function failureOf(simulate, seed) {
 
 test.each(BUGS)("it finds that $name, and the seed replays", async (bug) => {
   const simulate = await simulatorWith(bug);
-  let seed = 1;
-  while (seed < MOST_SEEDS && !failureOf(simulate, seed)) seed++;
-  expect(failureOf(simulate, seed)).toMatch(bug.symptom);
-  expect(failureOf(simulate, seed)).toContain(`npm run simulate -- --seed ${seed}`);
+  let seed = 0;
+  let failure;
+  // One bug may show in several ways.
+  while (seed < MOST_SEEDS && !bug.symptom.test(failure ?? "")) failure = failureOf(simulate, ++seed);
+  expect(failure).toMatch(bug.symptom);
+  expect(failure).toContain(`npm run simulate -- --seed ${seed}`);
+  expect(failureOf(simulate, seed)).toBe(failure);
 });
