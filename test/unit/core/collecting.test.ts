@@ -49,8 +49,8 @@ test("it asks when an actor's calls wait behind a stream that nobody reads", () 
 });
 
 test.each([
-  ["an actor", (sim) => createActor(sim.driver, { cpu: 1 })],
-  ["a group", (sim) => createGroup(sim, "pack", [1])],
+  ["a detached actor", (sim) => createActor(sim.driver, { cpu: 1, name: "kept", detached: true })],
+  ["a detached group", (sim) => createGroup(sim, "pack", [1], { name: "kept", detached: true })],
 ])("it asks when %s needs the CPU that a paused stream has lent", (_, start) => {
   const sim = scenario();
   fillWindow(sim, sim.submit({ window: 1 }));

@@ -33,9 +33,9 @@ export function callActor(caller, actor, options = {}) {
 }
 
 /** A bundle that is a number has that many CPUs. */
-export function createGroup(sim, strategy, bundles) {
+export function createGroup(sim, strategy, bundles, terms = {}) {
   const demands = bundles.map((each) => amounts(typeof each === "number" ? { cpu: each } : each));
-  return ask(sim.driver, { op: "group", bundles: demands, strategy, name: null, detached: false });
+  return ask(sim.driver, { op: "group", bundles: demands, strategy, name: null, detached: false, ...terms });
 }
 
 /** The name of each bundle's node, or null. */
