@@ -9,7 +9,7 @@ import type { FoundGroup, Request, Strategy } from "../protocol/requests.js";
 import type { Amounts } from "../protocol/resources.js";
 import { show } from "../protocol/units.js";
 import type { Duration } from "../protocol/units.js";
-import { currentScope } from "./context.js";
+import { currentScope, scopeIfAny } from "./context.js";
 import { deadline } from "./deadline.js";
 import { parseKey } from "./durable.js";
 import { fetchValues } from "./reading.js";
@@ -83,7 +83,10 @@ class GroupHandle extends TokenBase {
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
-    await this.remove();
+    // A job that is over has no group left, and its own error should be the one that shows.
+    await this.remove().catch((error: unknown) => {
+      if (scopeIfAny()?.isOpen) throw error;
+    });
   }
 }
 

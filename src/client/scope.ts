@@ -157,6 +157,10 @@ export class Scope {
     });
   }
 
+  get isOpen(): boolean {
+    return !this.ended;
+  }
+
   assertOpen(): void {
     if (!this.ended) return;
     throw (

@@ -39,7 +39,16 @@ function concurrencyTests() {
   });
 }
 
-function groupTests() {
+function groupTests(restart) {
+  test("disposing of a group after its job has ended hides no error", async () => {
+    async function use() {
+      await using reserved = await group([{ cpu: 1 }]);
+      await restart();
+      throw new Error(`with ${reserved.size}`);
+    }
+    await expect(use()).rejects.toThrow("with 1");
+  });
+
   test("tasks and actors use a bundle, and removal stops them", async () => {
     const [log, gate] = [scratchFile(), scratchFile()];
     const reserved = await group([{ cpu: 1 }, { cpu: 0.5 }], { name: "pair" });
@@ -156,7 +165,7 @@ function eventTests(restart) {
 inEachMode(
   (restart) => {
     describe("concurrency", concurrencyTests);
-    describe("placement groups", groupTests);
+    describe("placement groups", () => groupTests(restart));
     describe("kv", kvTests);
     describe("events", () => eventTests(restart));
   },
