@@ -9,6 +9,7 @@ import type { Log } from "../support/log.js";
 import { publicAddress } from "../support/settings.js";
 import { after, deferred, pause, tryWithin } from "../support/time.js";
 import type { Consumer } from "./bullmq.js";
+import { gatherWrites } from "./sockets.js";
 
 const HEARTBEAT_SECONDS = 10;
 const CONNECT_TIMEOUT: Millis = 5000;
@@ -31,18 +32,6 @@ export function amqpQueueName(cluster: string, name: string): string {
 
 function socketOf(model: ChannelModel): Socket {
   return (model.connection as unknown as { stream: Socket }).stream;
-}
-
-/** amqplib writes each frame by itself, and with `noDelay` each is then a system call and a packet. */
-function gatherWrites(socket: Socket): void {
-  const write = socket.write.bind(socket) as (...args: unknown[]) => boolean;
-  socket.write = (...args: unknown[]): boolean => {
-    if (socket.writableCorked === 0) {
-      socket.cork();
-      process.nextTick(() => socket.uncork());
-    }
-    return write(...args);
-  };
 }
 
 /** Acknowledges all that one turn has handled together, which a quorum queue takes as one write. */

@@ -6,6 +6,7 @@ import type { Address } from "../protocol/ids.js";
 import { createRedis, runScript } from "../store/redis.js";
 import type { Settings } from "../support/settings.js";
 import { tryWithin } from "../support/time.js";
+import { gatherWrites } from "./sockets.js";
 
 /** Drivers' batches. */
 export const BATCH_QUEUE = "batches";
@@ -66,6 +67,7 @@ export function consume(
   handle: (data: unknown, job: Job) => Promise<unknown>,
 ): Consumer {
   const connection = createRedis(redisUrl, "patient");
+  connection.on("connect", () => gatherWrites(connection.stream));
   const running = new Set<Promise<unknown>>();
   const work = (job: Job): Promise<unknown> => {
     const result = handle(job.data, job).finally(() => running.delete(result));

@@ -47,6 +47,9 @@ class BundleHandle extends TokenBase {
   constructor(ref: Ref, index: number) {
     super(["bundle", ref, index]);
   }
+
+  /** Its ref is that of its group's handle. */
+  override [Symbol.dispose](): void {}
 }
 
 class GroupHandle extends TokenBase {

@@ -142,8 +142,10 @@ export async function inspect(ref: Ref): Promise<Inspection> {
 
 /** Lets go of refs and handles now instead of at garbage collection. It does not cancel their tasks. */
 export function release(...refs: (Ref | Token | readonly (Ref | Token)[])[]): void {
-  for (const ref of refs.flat().map(refIn))
-    expect<Ref>(ref, Ref.handleOf(ref) !== undefined, "What release() is given", "a ref")[Symbol.dispose]();
+  for (const ref of refs.flat())
+    expect<Disposable>(ref, Ref.handleOf(refIn(ref)) !== undefined, "What release() is given", "a ref")[
+      Symbol.dispose
+    ]();
 }
 
 /**

@@ -31,6 +31,10 @@ export abstract class TokenBase {
     throw new UsageError(`${inspect(this)} cannot be turned into JSON. Pass it to a task, or put() it.`);
   }
 
+  toString(): string {
+    return inspect(this);
+  }
+
   /** @internal */
   [inspect.custom](): string {
     const [kind, ref] = partsOf(this) ?? [];

@@ -70,7 +70,8 @@ export function onCancel(tables: Tables, { ids, force }: MessageOf<"cancel">, ou
     // Whoever cancels has no more interest in a failure.
     excuse(tables, object);
     const task = producerOf(tables, object);
-    if (!task) continue;
+    // A stream's reader always ends with a cancel, which must spare what a finished generator has started.
+    if (!task || (task.spec.task.window && task.state.kind === "finished")) continue;
     cancelDescendants(tables, task, force, out);
     cancelOne(tables, task, "", force, out);
   }

@@ -6,6 +6,7 @@ import type { Tables } from "../state/tables.js";
 import { recordUse } from "./history.js";
 import type { Outbox } from "./outbox.js";
 import { expel } from "./senders.js";
+import { warnOfPausedMethods } from "./streams.js";
 import { askToCollect } from "./tethers.js";
 
 const RESENT_AT_ONCE = 64;
@@ -37,6 +38,7 @@ export function checkHealth(tables: Tables, out: Outbox): void {
   tables.healthCheckedAt = tables.now;
   recordUse(tables);
   askToCollect(tables, out);
+  warnOfPausedMethods(tables, out);
   const since = (time: Millis): Millis => tables.heardUpTo - Math.max(time, tables.listeningSince);
   const kill = (sender: Sender, fate: string): void => {
     const message = `The cluster has given this process up: it ${fate}. Its work was cancelled; connect again.`;

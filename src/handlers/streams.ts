@@ -1,10 +1,11 @@
 // A generator task's items wait here for their one reader, which in turn lets the task go on.
 import { RejectedError } from "../protocol/errors.js";
 import type { Assignment } from "../protocol/frames.js";
-import type { AttemptId, JobId } from "../protocol/ids.js";
+import type { AttemptId, JobId, Millis } from "../protocol/ids.js";
 import type { MessageOf } from "../protocol/messages.js";
 import type { RequestOf, StreamItem } from "../protocol/requests.js";
 import { reviveError } from "../protocol/thrown.js";
+import { show } from "../protocol/units.js";
 import { RECORD_WEIGHT } from "../protocol/weight.js";
 import { addHolder, setObjectState } from "../state/objects.js";
 import type { Attempt, Holder, ObjectRecord, ObjectState, Task } from "../state/records.js";
@@ -19,6 +20,9 @@ import { newFailure, observe } from "./failures.js";
 import { stateFor } from "./objects.js";
 import type { Outbox } from "./outbox.js";
 import { letGo, newIn } from "./standing.js";
+import { warnOnce } from "./warnings.js";
+
+const LONG_PAUSE: Millis = 3000;
 
 export function openStream(tables: Tables, { id, outputs, spec }: Task): void {
   const handle = outputs[0] as ObjectRecord;
@@ -64,6 +68,7 @@ export function onYield(
   object.attempt = task.tries.made + 1;
   object.pins++;
   stream.items.push(object);
+  stream.yieldedAt = tables.now;
   tables.streams.touch(stream);
   if (stream.reader) tables.stirredStreams.add(stream);
 }
@@ -133,6 +138,21 @@ export function allow(tables: Tables, attempt: Attempt, out: Outbox): void {
 export function answerReaders(tables: Tables, out: Outbox): void {
   for (const stream of tables.stirredStreams) if (tables.streams.holds(stream)) answerReader(tables, stream, out);
   tables.stirredStreams.clear();
+}
+
+/** A reader that calls the actor from inside its loop would wait for ever, so it is told. */
+export function warnOfPausedMethods(tables: Tables, out: Outbox): void {
+  for (const { id, items, window, yieldedAt = tables.resumedAt } of tables.streams.values()) {
+    const task = items.length >= window && tables.now - yieldedAt >= LONG_PAUSE ? tables.tasks.get(id) : undefined;
+    const { actor, job, task: spec } = task?.spec ?? {};
+    const concurrency = (actor && tables.tasks.get(actor.id)?.spec.task.concurrency) ?? 1;
+    if (!actor || !job || task?.state.kind !== "assigned" || actor.calls.size <= concurrency * actor.members.length)
+      continue;
+    const text =
+      `Calls are waiting behind the stream ${show(spec?.name)}, which is paused until it is read. ` +
+      "Read or release it, or give its actor a higher concurrency.";
+    warnOnce(tables, job, `stream ${spec?.name}`, () => text, out);
+  }
 }
 
 /** Nothing can read it any more. */

@@ -1,6 +1,6 @@
 // Actors, groups and streams each have an object as their handle, and end when nothing else reaches it.
 import { outputId } from "../protocol/ids.js";
-import type { AttemptId, JobId, ObjectId } from "../protocol/ids.js";
+import type { AttemptId, JobId, Millis, ObjectId } from "../protocol/ids.js";
 import type { Actor } from "./actors.js";
 import { scoped, unscoped } from "./durable.js";
 import type { Group } from "./groups.js";
@@ -20,6 +20,9 @@ export interface ItemStream {
   items: ObjectRecord[];
   /** The request that waits for more. */
   reader: { holder: JobId | AttemptId; request: number } | null;
+  // derived
+  /** When its last item came. */
+  yieldedAt?: Millis;
 }
 
 export function itemId(stream: ObjectId, position: number): ObjectId {

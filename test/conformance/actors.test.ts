@@ -10,6 +10,7 @@ import {
   makeCounter,
   noteThrough,
   oneCpu,
+  sloppy,
   Saved,
 } from "./fixtures/actors.js";
 import { failureOf, inEachMode, scratchFile } from "./modes.js";
@@ -142,6 +143,20 @@ inEachMode(
       expect([error.code, error.cause.message]).toEqual(["ACTOR_DIED", "from a timer"]);
     });
 
+    test("an uncaught error during a call ends it too, but not one that an earlier task left behind", async () => {
+      const gate = scratchFile();
+      const pids = await get([sloppy.remote(gate.path), sloppy.remote(gate.path)]);
+      const counter = Counter.create();
+      expect(pids).toContain(await get(counter.pid.remote()));
+      gate.open();
+      await gate.written(2);
+      expect(await get(counter.add.remote(1))).toBe(1);
+      expect(await failureOf(counter.strayError.remote())).toMatchObject({
+        code: "ACTOR_DIED",
+        message: expect.stringMatching(/stray/),
+      });
+    });
+
     test("cancelling a call, or its timeout, leaves the actor alive", async () => {
       const [log, gate] = [scratchFile(), scratchFile()];
       const counter = Counter.create(1);
@@ -151,6 +166,8 @@ inEachMode(
       cancel([queued, running], { force: true });
       expect((await failureOf(running)).code).toBe("CANCELLED");
       expect((await failureOf(counter.deaf.options({ timeout: 20 }).remote(log.path))).code).toBe("TIMEOUT");
+      const ref = gatedValue.remote(gate.path);
+      expect((await failureOf(counter.await.options({ timeout: 20 }).remote({ ref }))).code).toBe("TIMEOUT");
       expect(await get(counter.add.remote(1))).toBe(2);
     });
 

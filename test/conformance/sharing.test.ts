@@ -1,4 +1,4 @@
-import { cancel, get, getGroup, group, history, kv, put, status, subscribe } from "heddle";
+import { cancel, get, getGroup, group, history, kv, put, release, status, subscribe } from "heddle";
 import { describe, expect, test } from "vitest";
 import { until } from "../support/processes.js";
 import { Counter } from "./fixtures/actors.js";
@@ -53,6 +53,7 @@ function groupTests(restart) {
     const [log, gate] = [scratchFile(), scratchFile()];
     const reserved = await group([{ cpu: 1 }, { cpu: 0.5 }], { name: "pair" });
     expect(await get(inBundle.remote(reserved.bundle(0)))).toBe(8);
+    release(reserved.bundle(0));
     const counter = Counter.options({ group: reserved.bundle(1), cpu: 0.5 }).create();
     await get(counter.add.remote(1));
     const refs = range(2).map(() => meet.options({ group: reserved }).remote(log.path, gate.path));

@@ -1,7 +1,7 @@
 import { cancel, get, history, inspect, release, status } from "heddle";
 import { expect, test } from "vitest";
 import { until } from "../support/processes.js";
-import { flaky, mixed, numbers, total } from "./fixtures/sharing.js";
+import { flaky, mixed, numbers, spawner, total } from "./fixtures/sharing.js";
 import { inEachMode, objectCount, scratchFile } from "./modes.js";
 
 async function valuesOf(stream) {
@@ -43,6 +43,14 @@ inEachMode(
       const expected = [0, 1, 2, 3, 4, 5, 6, 7].map((n) => `${n} by ${n < 5 ? 1 : 2}`);
       expect(await valuesOf(flaky.remote(8))).toEqual(expected);
       expect(await valuesOf(flaky.options({ ahead: 2 }).remote(8))).toEqual(expected);
+    });
+
+    test("reading to the end leaves the tasks that the generator started", async () => {
+      const [gate, refs] = [scratchFile(), []];
+      for await (const ref of spawner.remote(gate.path)) refs.push(ref);
+      await inspect(refs[0]);
+      gate.open();
+      expect(await get(refs)).toEqual(["late"]);
     });
 
     test("a task reads a stream on the one CPU that they share", async () => {

@@ -1,5 +1,7 @@
+import { setMaxListeners } from "node:events";
 import { mkdtempSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
+import { runningTask } from "../../client/context.js";
 import type { RunningTask, TaskContext } from "../../client/context.js";
 import type { Runtime, TaskConfig } from "../../client/runtime.js";
 import { Scope } from "../../client/scope.js";
@@ -19,6 +21,20 @@ import type { Report } from "../protocol.js";
 import { makeContext } from "./context.js";
 import { CpuLease } from "./cpu.js";
 import type { Workspace } from "./workspace.js";
+
+/** An actor's waits are its life's, so a call that is stopped has to be let out of its own. */
+function untilCallStops<T>(promise: Promise<T>): Promise<T> {
+  const call = runningTask.getStore();
+  if (!(call instanceof Attempt) || !call.life || call.ended) return promise;
+  const { signal } = call;
+  return new Promise((resolve, reject) => {
+    const abort = (): void => reject(signal.reason);
+    if (signal.aborted) abort();
+    setMaxListeners(0, signal);
+    signal.addEventListener("abort", abort);
+    void promise.then(resolve, reject).then(() => signal.removeEventListener("abort", abort));
+  });
+}
 
 /** One attempt, as the SDK sees it from inside the task. Most tasks use little of it, so its parts are made on demand. */
 export class Attempt implements Runtime, RunningTask {
@@ -126,7 +142,8 @@ export class Attempt implements Runtime, RunningTask {
 
   waiting<T>(promise: Promise<T>): Promise<T> {
     // An actor keeps its resources.
-    if (this.ended || this.isStopped || this.spec.life || this.life) return promise;
+    if (this.spec.life) return untilCallStops(promise);
+    if (this.ended || this.isStopped || this.life) return promise;
     this.cpu ??= new CpuLease((type) => {
       if (type === "resume") return this.report({ type, attempt: this.id });
       this.onBlocked();

@@ -7,6 +7,7 @@ import type { TaskSpec } from "../../protocol/messages.js";
 import { reviveError } from "../../protocol/thrown.js";
 import { show } from "../../protocol/units.js";
 import { collectGarbage } from "../../support/garbage.js";
+import { failureAround } from "../failures.js";
 import { captureOutput, LineBuffer } from "../output.js";
 import type { Stream } from "../output.js";
 import { COMMAND_FD, monotonicNow, unframer } from "../protocol.js";
@@ -86,6 +87,8 @@ class Executor {
     } else if (spec.life) {
       this.actor = new ActorLife(workspace, attempt, (call) => running.delete(call.id));
       return this.actor.start();
+    } else if (attempt.isStopped) {
+      attempt.end({ type: "failed", attempt: id, failure: failureAround(attempt.signal.reason) });
     } else {
       await runAttempt(workspace, attempt, inlineLimit);
     }
@@ -135,7 +138,9 @@ function currentAttempt(): Attempt | undefined {
 /** An error that no promise of a task carries. It fails the task that caused it, if that still runs, and no other. */
 function onUncaught(line: Line, life: Attempt | undefined, thrown: unknown): void {
   const attempt = currentAttempt();
-  if (life && !attempt?.interrupt) {
+  const source = runningTask.getStore();
+  const isEarlierTask = source instanceof Attempt && source !== life && !source.life;
+  if (life && !life.interrupt && !isEarlierTask) {
     // As any Node.js process would, since its state is in doubt.
     const { error } = reportThrown(life, `Actor ${show(life.spec.name)} died of an uncaught error`, thrown).failure;
     life.end({

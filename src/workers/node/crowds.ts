@@ -90,7 +90,7 @@ export class Crowds {
     if (executor) this.parts.pool.vacate(executor);
   }
 
-  /** A life is killed at once. Anything else has its signal aborted, and is left behind when the grace time is over. */
+  /** A life is killed at once. Anything else has its signal aborted, and is left behind if it does not end. */
   stop(work: CrowdWork, verdict: AttemptFailure, force = false): void {
     const { crowd, phase } = work;
     const isNews = !work.verdict;
@@ -101,6 +101,8 @@ export class Crowds {
     const { process } = crowd.executor as Executor;
     if (work === crowd.life) return process.kill("was stopped by its node");
     process.send({ type: "stop", attempt: work.id, error: work.verdict.error });
+    // Nothing is killed for a call, so there is nothing to wait for.
+    if (crowd.life) return this.giveUp(work);
     work.cancelTimer?.();
     work.cancelTimer = after(force ? LEAST_GRACE : Math.max(LEAST_GRACE, this.parts.cancelGrace), () =>
       this.insist(work),
@@ -154,10 +156,10 @@ export class Crowds {
 
   /** Killing the process would end the others too, so that is left for one that answers nothing. */
   private insist(work: CrowdWork): void {
-    const { executor, life } = work.crowd;
+    const { executor } = work.crowd;
     if (!executor) return;
-    if (!life && work.heard !== "heard") return executor.process.kill("did not answer a stop");
-    if (!life) executor.retiring = true;
+    if (work.heard !== "heard") return executor.process.kill("did not answer a stop");
+    executor.retiring = true;
     this.giveUp(work);
   }
 

@@ -46,6 +46,7 @@ test("it asks when an actor's calls wait behind a stream that nobody reads", () 
   expect(requests(sim, 5)).toEqual([]);
   callActor(sim.driver, actor);
   expect(requests(sim, 5)).not.toEqual([]);
+  expect(sim.driver.notices).toEqual([expect.stringMatching(/waiting behind the stream .* higher concurrency/)]);
 });
 
 test.each([
