@@ -84,8 +84,12 @@ export function encodeResult(writer: Writer, task: string, returns: number, resu
       `Task ${show(task)} has returns: ${returns}, so it must return an array of ${returns}, not ${got}.`,
     );
   }
-  return Array.from(returns > 1 ? (result as unknown[]) : [result], (value) => {
-    const id = typeof value === "object" && value !== null ? writer.readRef(value) : undefined;
-    return id ?? encode(writer, value, () => `The result of task ${show(task)}`);
-  });
+  return returns > 1
+    ? Array.from(result as unknown[], (value) => encodeOutput(writer, task, value))
+    : [encodeOutput(writer, task, result)];
+}
+
+function encodeOutput(writer: Writer, task: string, value: unknown): ObjectId | Encoded {
+  const id = typeof value === "object" && value !== null ? writer.readRef(value) : undefined;
+  return id ?? encode(writer, value, () => `The result of task ${show(task)}`);
 }

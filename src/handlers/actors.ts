@@ -53,7 +53,12 @@ export function onActor(tables: Tables, caller: Caller, message: MessageOf<"acto
   if (typeof parts === "string") return void refuse(tables, caller, [id], parts);
 
   const job = terms.detached ? queueJob(tables, queue) : caller.job;
-  const handle = createObject(tables, { ...caller, job }, id, null);
+  const handle = createObject(
+    tables,
+    { sender: caller.sender, job, holder: caller.holder, task: caller.task },
+    id,
+    null,
+  );
   const stored = { handle, className: spec.name, name, detached: terms.detached, isPool: terms.size !== null };
   const actor = tables.actors.add(newActor(stored, new Array<null>(terms.size ?? 1).fill(null)));
   indexActor(tables, actor);

@@ -18,7 +18,7 @@ import type { TaskParts } from "./submit.js";
 
 export function newStandingJob(tables: Tables, owner: "deployment" | "queue", name: string, queue: string): Job {
   const id = `${tables.setup.partition}.${tables.mint()}` as JobId;
-  const job = tables.jobs.add({ ...newJob(id, { role: "driver", name, queue, tags: [], priority: 0 }), owner });
+  const job = tables.jobs.add(newJob(id, { role: "driver", name, queue, tags: [], priority: 0 }, owner));
   recordJob(tables, job, "started");
   return job;
 }

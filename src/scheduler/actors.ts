@@ -32,7 +32,7 @@ function openLives(tables: Tables, { members }: Actor): Pick<CallDecision, "memb
 
 function hasRoomFor({ calls, load, slow }: Member, life: Attempt, expected: Millis, ahead = AHEAD_MILLIS): boolean {
   const { concurrency = 1 } = life.task.spec.task;
-  return calls.size < concurrency || (expected < Infinity && slow < concurrency && load < ahead * concurrency);
+  return calls.size < concurrency || (expected < Infinity && slow < concurrency && load < 1000 * ahead * concurrency);
 }
 
 /**

@@ -1,7 +1,7 @@
 // An actor's life is a task that stays, and whose retries are its restarts. Its calls are tasks that wait in lines.
 import TinyQueue from "tinyqueue";
 import { outputId } from "../protocol/ids.js";
-import type { Millis, ObjectId, TaskId } from "../protocol/ids.js";
+import type { ObjectId, TaskId } from "../protocol/ids.js";
 import type { Attempt, ObjectRecord, Task } from "./records.js";
 import type { Tables } from "./tables.js";
 import { accountTether } from "./tethers.js";
@@ -14,8 +14,8 @@ export interface Member {
   // derived
   /** The calls that its node has. */
   readonly calls: Set<Attempt>;
-  /** The expected time of the short ones, and how many others there are. */
-  load: Millis;
+  /** The expected time of the short ones, in whole microseconds, and how many others there are. */
+  load: number;
   slow: number;
 }
 
@@ -54,7 +54,20 @@ export function newActor(stored: StoredActor, snapshots: (ObjectRecord | null)[]
     load: 0,
     slow: 0,
   }));
-  return { kind: "actor", id, ...stored, members, calls: new Set(), lines: new Map(), open: new Set() };
+  const { handle, className, name, detached, isPool } = stored;
+  return {
+    kind: "actor",
+    id,
+    handle,
+    className,
+    name,
+    detached,
+    isPool,
+    members,
+    calls: new Set(),
+    lines: new Map(),
+    open: new Set(),
+  };
 }
 
 export function isAlive({ handle }: Actor): boolean {
@@ -118,6 +131,6 @@ export function accountCall(tables: Tables, attempt: Attempt, sign: 1 | -1): voi
   const { actor, member } = found;
   member.calls[sign === 1 ? "add" : "delete"](attempt);
   if (attempt.expected === Infinity) member.slow += sign;
-  else member.load += sign * attempt.expected;
+  else member.load += sign * Math.ceil(1000 * attempt.expected);
   if (sign === -1) tables.stirredActors.add(actor);
 }

@@ -62,12 +62,12 @@ export function removeObject(tables: Tables, object: ObjectRecord): void {
 export function account(tables: Tables, object: ObjectRecord, sign: 1 | -1): void {
   const { state } = object;
   for (const named of namedBy(state)) named.pins += sign;
-  tables.objectBytes += sign * sizeOf(state);
+  tables.objectBytes += sign * sizeOf(state) || 0;
   if (state.kind === "failed") {
     state.failure.objects += sign;
   } else if (state.kind === "inline") {
     const job = tables.jobs.get(object.job);
-    if (job) job.storedBytes += sign * state.bytes.length;
+    if (job) job.storedBytes += sign * state.bytes.length || 0;
   } else if (state.kind === "blob") {
     const change = sign === 1 ? "add" : "delete";
     tables.blobs[change](state.blob.key);

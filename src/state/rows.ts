@@ -12,12 +12,12 @@ export function newSender(stored: Pick<Sender, "id" | "address" | "heartbeat" | 
   return { ...stored, heardAt: 0, unread: new Denque(), unreadWeight: 0, heldBack: new Denque() };
 }
 
-export function newJob(id: JobId, profile: JobProfile): Job {
+export function newJob(id: JobId, profile: JobProfile, owner: Job["owner"] = "driver"): Job {
   return {
     kind: "job",
     id,
     profile,
-    owner: "driver",
+    owner,
     phase: "running",
     code: new Set(),
     unobserved: { count: 0, errors: [] },

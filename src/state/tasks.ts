@@ -67,7 +67,8 @@ export function indexTask(tables: Tables, task: Task): void {
 /** Enters (1) or withdraws (-1) what only an unfinished task has: its arguments and its pins. */
 export function accountUnfinished(task: Task, sign: 1 | -1): void {
   const { job, actor, group } = task.spec;
-  const bytes = sign * (task.args?.length ?? 0);
+  // Never -0, which would make V8 change the layout of every job and compile the core again.
+  const bytes = sign * (task.args?.length ?? 0) || 0;
   job.unfinished += sign;
   actor?.calls[sign === 1 ? "add" : "delete"](task);
   group?.tasks[sign === 1 ? "add" : "delete"](task);

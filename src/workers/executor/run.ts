@@ -10,6 +10,7 @@ import { RejectedError } from "../../protocol/errors.js";
 import type { Content } from "../../protocol/frames.js";
 import type { AttemptId } from "../../protocol/ids.js";
 import type { MessageOf, Output, TaskSpec } from "../../protocol/messages.js";
+import { NOT_SMALL, readSmall } from "../../protocol/small-values.js";
 import { namesAlong, recordThrown } from "../../protocol/thrown.js";
 import { MIB, show } from "../../protocol/units.js";
 import { failureAround } from "../failures.js";
@@ -31,6 +32,8 @@ async function withFiles(attempt: Attempt, values: unknown[], files: NonNullable
 
 export function readArguments(workspace: Workspace, attempt: Attempt): unknown[] | Promise<unknown[]> {
   const { args, inputs, refs } = attempt.assignment;
+  const small = args && inputs.length === 0 ? (readSmall(args) as Arguments | typeof NOT_SMALL) : NOT_SMALL;
+  if (small !== NOT_SMALL && !small[2]?.length) return small[0];
   const contents: Content[] = args ? [...inputs, { kind: "inline", bytes: args, refs }] : inputs;
   const share = attempt.spec.readonly && args ? workspace.shared.share : undefined;
   // An actor may keep what it is given.

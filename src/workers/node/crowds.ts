@@ -12,6 +12,8 @@ import type { Crowd, CrowdWork, Executor } from "./work.js";
 /** How long an executor has to show that it is not stuck, even when the stop is forced. */
 const LEAST_GRACE: Millis = 250;
 
+const MANY_CALLS = 256;
+
 function newWork(crowd: Crowd, order: RunOrder | CallOrder, assignment: Assignment): CrowdWork {
   return {
     id: assignment.attempt,
@@ -85,6 +87,7 @@ export class Crowds {
     works.delete(work);
     if (work === life && executor) executor.process.kill("was ended with its actor");
     else if (life && this.draining && works.size === 1) this.stopLife(life);
+    if (life && works.size > MANY_CALLS) executor?.process.letReportsGather();
     if (works.size > 0) return;
     this.crowds.delete(crowd.id);
     if (executor) this.parts.pool.vacate(executor);

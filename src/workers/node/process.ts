@@ -13,6 +13,7 @@ const ENTRY = fileURLToPath(new URL("../../executor.js", import.meta.url));
 const TAIL_LENGTH = 8192;
 /** How long the pipes of a dead executor may stay open, as when it has left a daemon behind. */
 const PIPE_GRACE = 500;
+const GATHER_MILLIS = 3;
 
 // The shell leaves a watchdog in the process group and becomes the executor. The watchdog reads a pipe that closes
 // only when the node dies, and then kills the group, however busy the user's code is.
@@ -40,6 +41,7 @@ export class ExecutorProcess {
   private fault: string | undefined;
   private isGroupKilled = false;
   private isGarbled = false;
+  private isGathering = false;
 
   constructor(env: Environment) {
     const args = ["-c", LAUNCHER, "heddle-executor", process.execPath, "--enable-source-maps", ENTRY];
@@ -77,6 +79,16 @@ export class ExecutorProcess {
 
   send(command: Command): void {
     this.pipe(COMMAND_FD)?.write(this.frame(command));
+  }
+
+  /** Leaves its reports unread for a moment. Waking up for each one costs both processes more than a small call does. */
+  letReportsGather(): void {
+    // A stream's own pause() goes on reading until its buffer is full.
+    const { _handle: handle } = this.pipe(REPORT_FD) as { _handle?: { readStop?(): void; readStart?(): void } };
+    if (this.isGathering || !handle?.readStop || !handle.readStart) return;
+    this.isGathering = true;
+    handle.readStop();
+    setTimeout(() => ((this.isGathering = false), this.hasExited || handle.readStart?.()), GATHER_MILLIS);
   }
 
   /** Kills it with all that it has started. `fault` is reported instead of the signal. */
