@@ -117,13 +117,16 @@ export async function compareBrokers({ messages }: { messages: number }): Promis
     await runProgram("heddle deploy", { file: process.execPath, args, env: { ...BARE_ENV, ...stack.env } });
     const rows: (string | number)[][] = [];
     for (const broker of brokers) {
-      const rates = async (through?: Stack): Promise<number> => {
-        await measure(broker, messages, through);
-        const all: number[] = [];
-        while (all.length < RUNS) all.push(await measure(broker, messages, through));
-        return Math.round(median(all));
-      };
-      const [bare, heddle] = [await rates(), await rates(stack)];
+      const rates = { bare: [] as number[], heddle: [] as number[] };
+      // In turns, so that both meet the machine in the same state. The first round warms up.
+      for (let round = 0; round <= RUNS; round++) {
+        rates.bare.push(await measure(broker, messages));
+        rates.heddle.push(await measure(broker, messages, stack));
+      }
+      const [bare, heddle] = [rates.bare, rates.heddle].map((all) => Math.round(median(all.slice(1)))) as [
+        number,
+        number,
+      ];
       rows.push([broker.name, bare, heddle, (heddle / bare).toFixed(2), Math.min(TARGET, Math.round(bare / 2))]);
     }
     console.log(formatTable(["BROKER", "BARE, /s", "HEDDLE, /s", "RATIO", "TARGET, /s"], rows, ""));
