@@ -1,0 +1,141 @@
+// From YAML to a plain tree with lines, its aliases and merge keys resolved. Bombs end here.
+import { Composer, isAlias, isMap, isScalar, Lexer, LineCounter, Parser } from "yaml";
+import type { Alias, CST, ParsedNode, YAMLMap } from "yaml";
+import { type Located, type Place, quote } from "./place.js";
+
+/** Scalars stay text, because the key decides what they mean: a queue may be named `no` or `007`. */
+export type Value = Located &
+  (
+    | { kind: "empty" }
+    | { kind: "text"; text: string }
+    | { kind: "list"; items: Value[] }
+    | { kind: "map"; entries: Map<string, Value> }
+  );
+
+/** The deepest queue that a path allows takes about 70 levels. */
+const DEEPEST = 100;
+const MOST_TOKENS = 1_000_000;
+const MOST_VALUES = 500_000;
+/** Long text counts as many values, or aliases could repeat a megabyte. */
+const CHARACTERS_PER_VALUE = 32;
+const NULL = /^(|~|null|Null|NULL)$/;
+const TOO_DEEP = `the YAML is nested more than ${DEEPEST} levels deep. Flatten it.`;
+
+/** Feeds the parser by hand, to stop before it has spent time or stack on a bomb. */
+function* tokensOf(text: string, lines: LineCounter, at: Place): Generator<CST.Token> {
+  const parser = new Parser(lines.addNewLine);
+  const refuse = (message: string): never => at.refuse(lines.linePos(parser.offset), message);
+  let count = 0;
+  lines.addNewLine(0);
+  for (const lexeme of new Lexer().lex(text)) {
+    for (const token of parser.next(lexeme)) {
+      yield token;
+      if (token.type === "error") return;
+    }
+    if (parser.stack.length > DEEPEST) refuse(TOO_DEEP);
+    if (++count > MOST_TOKENS) refuse("the file holds too many values. Let placement rules create the queues.");
+  }
+  yield* parser.end();
+}
+
+interface Anchor {
+  value: Value;
+  size: number;
+  height: number;
+}
+
+/** An alias shares its anchor's value, and is only counted as if it were written out. */
+class TreeBuilder {
+  /** Null while the anchor's own value is being read. */
+  private readonly anchors = new Map<string, Anchor | null>();
+  private size = 0;
+  private deepest = 0;
+
+  constructor(
+    private readonly lines: LineCounter,
+    private readonly at: Place,
+  ) {}
+
+  /** A value takes the line of its key, if it has one. */
+  build(node: ParsedNode | null, depth: number, line = this.lineOf(node)): Value {
+    if (!node) return { kind: "empty", line };
+    if (isAlias(node)) return this.follow(node, depth, line);
+    if (!node.anchor) return this.convert(node, depth, line);
+    const { size, deepest } = this;
+    this.anchors.set(node.anchor, null);
+    this.deepest = depth;
+    const value = this.convert(node, depth, line);
+    this.anchors.set(node.anchor, { value, size: this.size - size, height: this.deepest - depth });
+    this.deepest = Math.max(deepest, this.deepest);
+    return value;
+  }
+
+  private lineOf(node: ParsedNode | null): number {
+    return this.lines.linePos(node?.range[0] ?? 0).line;
+  }
+
+  private count(size: number, depth: number, line: number): void {
+    this.size += size;
+    this.deepest = Math.max(this.deepest, depth);
+    if (depth > DEEPEST) this.at.refuse({ line }, TOO_DEEP);
+    if (this.size > MOST_VALUES) {
+      this.at.refuse({ line }, `with its aliases written out, the file has over ${MOST_VALUES} values. Use fewer.`);
+    }
+  }
+
+  private follow({ source }: Alias, depth: number, line: number): Value {
+    const anchor = this.anchors.get(source);
+    if (!anchor) {
+      const cause = anchor === null ? "is inside its own anchor" : "has no anchor before it";
+      this.at.refuse({ line }, `the alias ${quote(`*${source}`)} ${cause}. Define it earlier, or quote it as text.`);
+    }
+    this.count(anchor.size, depth + anchor.height, line);
+    return { ...anchor.value, line };
+  }
+
+  private convert(node: Exclude<ParsedNode, Alias.Parsed>, depth: number, line: number): Value {
+    this.count(isScalar(node) ? 1 + Math.floor(node.source.length / CHARACTERS_PER_VALUE) : 1, depth, line);
+    if (isScalar(node)) {
+      const isEmpty = node.type === "PLAIN" && NULL.test(node.source) && node.tag !== "tag:yaml.org,2002:str";
+      return isEmpty ? { kind: "empty", line } : { kind: "text", text: node.source, line };
+    }
+    if (isMap(node)) return { kind: "map", entries: this.entriesOf(node, depth + 1), line };
+    return { kind: "list", items: node.items.map((item) => this.build(item, depth + 1)), line };
+  }
+
+  private entriesOf(node: YAMLMap.Parsed, depth: number): Map<string, Value> {
+    const entries = new Map<string, Value>();
+    const merged: Value[] = [];
+    for (const pair of node.items) {
+      const key = this.build(pair.key, depth);
+      if (key.kind !== "text") this.at.refuse(key, "a key is missing or is not text. Write `name: value`.");
+      const value = this.build(pair.value, depth, key.line);
+      if (key.text === "<<") merged.push(value);
+      else if (entries.has(key.text)) this.at.refuse(key, `the key ${quote(key.text)} is given twice. Remove one.`);
+      else entries.set(key.text, value);
+    }
+    // A mapping's own keys win over merged ones, and earlier merges over later ones.
+    for (const source of merged.flatMap((value) => (value.kind === "list" ? value.items : value))) {
+      if (source.kind !== "map") this.at.refuse(source, '"<<" merges only mappings. Give it the alias of one.');
+      for (const [key, value] of source.entries) if (!entries.has(key)) entries.set(key, value);
+    }
+    return entries;
+  }
+}
+
+export function readDocument(text: string, at: Place): Value {
+  const lines = new LineCounter();
+  // The package's own check for repeated keys takes quadratic time.
+  const composer = new Composer({ schema: "failsafe", resolveKnownTags: false, merge: false, uniqueKeys: false });
+  const [first, second] = composer.compose(tokensOf(text, lines, at), true, text.length);
+  const error = first?.errors[0];
+  if (error) {
+    const remedy =
+      error.code === "BAD_ALIAS" ? 'Put a lone * in quotes: "*".' : "Check the indentation, brackets and quotes.";
+    at.refuse(lines.linePos(error.pos[0]), `this is not valid YAML (${error.message.slice(0, 120)}). ${remedy}`);
+  }
+  if (second && !(isScalar(second.contents) && second.contents.source === "")) {
+    at.warn(lines.linePos(second.range[0]), "only the first YAML document is read. Move the rest into it.");
+  }
+  return new TreeBuilder(lines, at).build(first?.contents ?? null, 0);
+}
