@@ -1,7 +1,8 @@
-// From YAML to a plain tree with lines, its aliases and merge keys resolved. Bombs end here.
-import { Composer, isAlias, isMap, isScalar, Lexer, LineCounter, Parser } from "yaml";
-import type { Alias, CST, ParsedNode, YAMLMap } from "yaml";
+// From YAML to a plain tree with lines, its aliases and merge keys resolved. Bombs of aliases end here.
+import { isAlias, isMap, isScalar, LineCounter } from "yaml";
+import type { Alias, ParsedNode, YAMLMap } from "yaml";
 import { type Located, type Place, quote } from "./place.js";
+import { DEEPEST, parseYaml, TOO_DEEP } from "./syntax.js";
 
 /** Scalars stay text, because the key decides what they mean: a queue may be named `no` or `007`. */
 export type Value = Located &
@@ -12,31 +13,10 @@ export type Value = Located &
     | { kind: "map"; entries: Map<string, Value> }
   );
 
-/** The deepest queue that a path allows takes about 70 levels. */
-const DEEPEST = 100;
-const MOST_TOKENS = 1_000_000;
-const MOST_VALUES = 500_000;
+const MOST_VALUES = 400_000;
 /** Long text counts as many values, or aliases could repeat a megabyte. */
 const CHARACTERS_PER_VALUE = 32;
 const NULL = /^(|~|null|Null|NULL)$/;
-const TOO_DEEP = `the YAML is nested more than ${DEEPEST} levels deep. Flatten it.`;
-
-/** Feeds the parser by hand, to stop before it has spent time or stack on a bomb. */
-function* tokensOf(text: string, lines: LineCounter, at: Place): Generator<CST.Token> {
-  const parser = new Parser(lines.addNewLine);
-  const refuse = (message: string): never => at.refuse(lines.linePos(parser.offset), message);
-  let count = 0;
-  lines.addNewLine(0);
-  for (const lexeme of new Lexer().lex(text)) {
-    for (const token of parser.next(lexeme)) {
-      yield token;
-      if (token.type === "error") return;
-    }
-    if (parser.stack.length > DEEPEST) refuse(TOO_DEEP);
-    if (++count > MOST_TOKENS) refuse("the file holds too many values. Let placement rules create the queues.");
-  }
-  yield* parser.end();
-}
 
 interface Anchor {
   value: Value;
@@ -125,17 +105,5 @@ class TreeBuilder {
 
 export function readDocument(text: string, at: Place): Value {
   const lines = new LineCounter();
-  // The package's own check for repeated keys takes quadratic time.
-  const composer = new Composer({ schema: "failsafe", resolveKnownTags: false, merge: false, uniqueKeys: false });
-  const [first, second] = composer.compose(tokensOf(text, lines, at), true, text.length);
-  const error = first?.errors[0];
-  if (error) {
-    const remedy =
-      error.code === "BAD_ALIAS" ? 'Put a lone * in quotes: "*".' : "Check the indentation, brackets and quotes.";
-    at.refuse(lines.linePos(error.pos[0]), `this is not valid YAML (${error.message.slice(0, 120)}). ${remedy}`);
-  }
-  if (second && !(isScalar(second.contents) && second.contents.source === "")) {
-    at.warn(lines.linePos(second.range[0]), "only the first YAML document is read. Move the rest into it.");
-  }
-  return new TreeBuilder(lines, at).build(first?.contents ?? null, 0);
+  return new TreeBuilder(lines, at).build(parseYaml(text, lines, at), 0);
 }

@@ -1,0 +1,65 @@
+// Runs the yaml package stage by stage, to stop it before it has spent time or stack on a bomb.
+import { Composer, type CST, isScalar, Lexer, type LineCounter, type ParsedNode, Parser } from "yaml";
+import type { Place } from "./place.js";
+
+/** The deepest queue that a path allows takes about 70 levels. */
+export const DEEPEST = 100;
+export const TOO_DEEP = `the YAML is nested more than ${DEEPEST} levels deep. Flatten it.`;
+/** A queue with a guarantee and a max takes about 70. */
+const MOST_LEXEMES = 1_000_000;
+
+type Source = number | number[] | { offset: number };
+
+/** Lexing is much cheaper than parsing, so it is finished first. */
+function lexemesOf(text: string, at: Place): string[] {
+  const lexemes: string[] = [];
+  for (const lexeme of new Lexer().lex(text)) {
+    if (lexemes.push(lexeme) <= MOST_LEXEMES) continue;
+    const line = lexemes.join("").split("\n").length;
+    at.refuse({ line }, "the file holds too many values. Let placement rules create the queues.");
+  }
+  return lexemes;
+}
+
+function* tokensOf(text: string, lines: LineCounter, at: Place): Generator<CST.Token> {
+  const parser = new Parser(lines.addNewLine);
+  lines.addNewLine(0);
+  for (const lexeme of lexemesOf(text, at)) {
+    for (const token of parser.next(lexeme)) {
+      yield token;
+      if (token.type === "error") return;
+    }
+    if (parser.stack.length > DEEPEST) at.refuse(lines.linePos(parser.offset), TOO_DEEP);
+  }
+  yield* parser.end();
+}
+
+function offsetOf(source: Source): number {
+  if (typeof source === "number") return source;
+  return Array.isArray(source) ? (source[0] ?? 0) : source.offset;
+}
+
+export function parseYaml(text: string, lines: LineCounter, at: Place): ParsedNode | null {
+  let fault: [offset: number, code: string, message: string] | undefined;
+  // The package's own check for repeated keys takes quadratic time.
+  const composer = new Composer({ schema: "failsafe", resolveKnownTags: false, merge: false, uniqueKeys: false });
+  // Its own handler makes an Error of every fault, which takes 20 s for a megabyte of commas.
+  Object.assign(composer, {
+    onError(source: Source, code: string, message: string, isWarning?: boolean): void {
+      if (!isWarning) fault ??= [offsetOf(source), code, message];
+    },
+  });
+  const [first, second] = composer.compose(tokensOf(text, lines, at), true, text.length);
+  const error = first?.errors[0];
+  fault ??= error && [error.pos[0], error.code, error.message];
+  if (fault) {
+    const [offset, code, message] = fault;
+    const remedy =
+      code === "BAD_ALIAS" ? 'Put a lone * in quotes: "*".' : "Check the indentation, brackets and quotes.";
+    at.refuse(lines.linePos(offset), `this is not valid YAML (${message.slice(0, 120)}). ${remedy}`);
+  }
+  if (second && !(isScalar(second.contents) && second.contents.source === "")) {
+    at.warn(lines.linePos(second.range[0]), "only the first YAML document is read. Move the rest into it.");
+  }
+  return first?.contents ?? null;
+}
