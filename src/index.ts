@@ -29,6 +29,7 @@ export { all, cancel, get, inspect, put, release, status, wait } from "./client/
 export type { GetOptions, Inspection, WaitOptions } from "./client/objects.js";
 export type { Topic } from "./protocol/events.js";
 export type { Resources, TaskOptions } from "./protocol/options.js";
+export type { GangOptions } from "./client/profile.js";
 export { Ref } from "./client/ref.js";
 export type { Stream } from "./client/streams.js";
 export { schedule, task } from "./client/task.js";
@@ -50,7 +51,7 @@ export {
   UsageError,
 } from "./protocol/errors.js";
 export type { ErrorCode } from "./protocol/errors.js";
-export type { ActorStatus, GroupStatus, JobStatus, NodeStatus, Status } from "./protocol/status.js";
+export type { ActorStatus, GroupStatus, JobStatus, NodeStatus, QueueStatus, Status } from "./protocol/status.js";
 export type { Duration, Size } from "./protocol/units.js";
 
 if (typeof module === "object") deferToOriginal(module, import.meta.url);

@@ -1,4 +1,6 @@
 import { UsageError } from "../protocol/errors.js";
+import { CPU, MEMORY, parseAmount } from "../protocol/resources.js";
+import type { Amounts } from "../protocol/resources.js";
 import { isAmount, numberIn, show } from "../protocol/units.js";
 
 export function parseCpus(text: string): number {
@@ -22,4 +24,12 @@ export function parsePairs(texts: string[] = [], flag: string, example: string):
     pairs.set(name, value);
   }
   return [...pairs];
+}
+
+export function parseResources({ resource, memory }: { resource?: string[]; memory?: string }): Amounts {
+  const amounts = parsePairs(resource, "--resource", "gpu=2").map(([name, text]): [string, number] => {
+    if (name === CPU) throw new UsageError("--resource cannot set cpu: use --cpus.");
+    return [name, parseAmount(name, numberIn(text), `--resource ${name}`)];
+  });
+  return memory === undefined ? amounts : [...amounts, [MEMORY, parseAmount(MEMORY, memory, "--memory")]];
 }

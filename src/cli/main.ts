@@ -10,6 +10,7 @@ import { LOG_LEVELS } from "../support/log.js";
 import { parseName } from "../support/settings.js";
 import { collect, parseCpus } from "./flags.js";
 import { addProducerCommands } from "./producers/commands.js";
+import { addTenantCommands } from "./tenants/commands.js";
 
 const { version } = JSON.parse(readFileSync(new URL("../../package.json", import.meta.url), "utf8")) as {
   version: string;
@@ -64,6 +65,7 @@ heddle
   .option("--nodes <n>", "how many nodes", (text) => parseCount(text, "--nodes"), 1)
   .option("--schedulers <n>", "how many scheduler replicas", (text) => parseCount(text, "--schedulers"), 1)
   .option("--cpus <n>", "the CPUs of each node (default: the machine's, shared out)", parseCpus)
+  .option("--config <file>", "a tenant file, which is applied now and whenever it changes")
   .option("--dir <folder>", "keep the data here, across restarts (default: a temporary folder)")
   .addOption(algorithmOption())
   .passThroughOptions()
@@ -71,6 +73,7 @@ heddle
 
 daemon("scheduler", "run a scheduler replica")
   .addOption(algorithmOption())
+  .option("--config <file>", "a tenant file, which is applied now and whenever it changes")
   .option("--until-idle", "exit once nothing is running or due")
   .action(async (flags) => exit(await (await import("./scheduler.js")).scheduler(flags)));
 
@@ -86,6 +89,7 @@ daemon("node", "run tasks on this machine")
     (text) => parseName(text, "--partition"),
     DEFAULT_PARTITION,
   )
+  .option("--drained", 'take no work until "heddle drain NAME --undo"')
   .option("--dir <folder>", "where it keeps its cache (default: the temporary folder)")
   .action(async (flags) => exit(await (await import("./node.js")).node(flags)));
 
@@ -111,6 +115,7 @@ heddle
   .action(async (flags) => exit(await (await import("./check.js")).check(flags)));
 
 addProducerCommands(heddle, exit);
+addTenantCommands(heddle, exit);
 
 heddle.parseAsync().catch((error: unknown) => {
   printError(error);

@@ -1,10 +1,6 @@
 import { availableParallelism, hostname, tmpdir } from "node:os";
-import { parseLabels, parseText } from "../protocol/options.js";
 import { RemoteLink } from "../cluster/remote.js";
-import { UsageError } from "../protocol/errors.js";
-import { CPU, MEMORY, parseAmount } from "../protocol/resources.js";
-import type { Amounts } from "../protocol/resources.js";
-import { numberIn } from "../protocol/units.js";
+import { parseLabels, parseText } from "../protocol/options.js";
 import { createLog } from "../support/log.js";
 import { CREDENTIAL_SETTINGS, readSettings, S3_CREDENTIAL_SETTINGS } from "../support/settings.js";
 import { configureNode } from "../workers/node/config.js";
@@ -12,7 +8,7 @@ import type { NodeOptions } from "../workers/node/config.js";
 import { NodeDaemon } from "../workers/node/node.js";
 import { announceReady, onStopSignal } from "./daemon.js";
 import type { DaemonFlags } from "./daemon.js";
-import { parsePairs } from "./flags.js";
+import { parsePairs, parseResources } from "./flags.js";
 
 interface NodeFlags extends DaemonFlags {
   name?: string;
@@ -22,14 +18,7 @@ interface NodeFlags extends DaemonFlags {
   label?: string[];
   partition: string;
   dir?: string;
-}
-
-function parseResources({ resource, memory }: NodeFlags): Amounts {
-  const amounts = parsePairs(resource, "--resource", "gpu=2").map(([name, text]): [string, number] => {
-    if (name === CPU) throw new UsageError("--resource cannot set cpu: use --cpus.");
-    return [name, parseAmount(name, numberIn(text), `--resource ${name}`)];
-  });
-  return memory === undefined ? amounts : [...amounts, [MEMORY, parseAmount(MEMORY, memory, "--memory")]];
+  drained?: boolean;
 }
 
 export async function node(flags: NodeFlags): Promise<number> {
@@ -38,6 +27,7 @@ export async function node(flags: NodeFlags): Promise<number> {
     cpus: flags.cpus ?? availableParallelism(),
     resources: parseResources(flags),
     labels: parseLabels(Object.fromEntries(parsePairs(flags.label, "--label", "zone=eu")), "--label"),
+    isDrained: flags.drained,
     dir: flags.dir ?? tmpdir(),
     secrets: [...CREDENTIAL_SETTINGS, ...S3_CREDENTIAL_SETTINGS],
     installations: [process.cwd()],

@@ -10,7 +10,7 @@ import { readPolicy } from "../support/policy.js";
 import { readSettings } from "../support/settings.js";
 import type { DaemonFlags } from "./daemon.js";
 
-export type SchedulerFlags = DaemonFlags & { algorithm: Algorithm; untilIdle?: boolean };
+export type SchedulerFlags = DaemonFlags & { algorithm: Algorithm; untilIdle?: boolean; config?: string };
 export type ReplicaNews =
   { type: "ready" } | { type: "stopped" } | { type: "failed"; code: ErrorCode; message: string };
 
@@ -21,7 +21,12 @@ function tell(news: ReplicaNews): void {
 async function run(flags: SchedulerFlags): Promise<void> {
   const settings = readSettings(process.env);
   const policy = readPolicy(process.env, flags.algorithm);
-  const replica = await Replica.start(settings, policy, await createLog("scheduler", flags.logLevel, flags.logFile));
+  const replica = await Replica.start(
+    settings,
+    policy,
+    await createLog("scheduler", flags.logLevel, flags.logFile),
+    flags.config,
+  );
   const stopping = new AbortController();
   parentPort?.once("message", () => stopping.abort());
   try {

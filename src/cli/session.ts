@@ -3,6 +3,8 @@ import type { Redis } from "ioredis";
 import { connectTimeout } from "../client/connection.js";
 import { thisProcess } from "../client/context.js";
 import { Driver } from "../client/driver.js";
+import { parseProfile } from "../client/profile.js";
+import type { JobOptions } from "../client/profile.js";
 import type { Scope } from "../client/scope.js";
 import type { Shipment } from "../client/shipper.js";
 import { RemoteLink } from "../cluster/remote.js";
@@ -38,12 +40,13 @@ export async function withDeadLetters<T>(
   return use(new DeadLetters(redis, blobs, cluster)).finally(() => blobs.close());
 }
 
+/** Only a job that ships code is placed in a tenant queue. The others look things up, or take them away. */
 export async function asDriver<T>(
   { settings }: Store,
-  { partition, queue, shipment }: { partition: string; queue: string; shipment?: Shipment },
+  { partition, shipment, ...job }: { partition: string; shipment?: Shipment } & Pick<JobOptions, "queue" | "user">,
   use: (scope: Scope) => Promise<T>,
 ): Promise<T> {
-  const profile = { role: "driver", name: `heddle ${process.argv[2]}`, queue, tags: [], priority: 0 } as const;
+  const profile = { ...parseProfile({ name: `heddle ${process.argv[2]}`, ...job }, "the command"), isClerk: !shipment };
   const link = await RemoteLink.open(settings, partition, "direct");
   const driver = await Driver.connect(link, { profile, code: undefined, connectTimeout: connectTimeout() }, shipment);
   thisProcess.driverScope = driver.scope;

@@ -5,14 +5,21 @@ import { clusterStatus } from "../replica/status.js";
 import { readSettings } from "../support/settings.js";
 import { formatTable } from "./table.js";
 
+const format = (name: string, amount: number): string => (name === MEMORY ? formatSize(amount) : String(amount));
+
+function list(amounts: Record<string, number>): string {
+  return Object.entries(amounts)
+    .map(([name, amount]) => `${name} ${format(name, amount)}`)
+    .join(", ");
+}
+
 function formatUse({ resources }: NodeStatus): string {
-  const format = (name: string, amount: number): string => (name === MEMORY ? formatSize(amount) : String(amount));
   return Object.entries(resources)
     .map(([name, { used, total }]) => `${name} ${format(name, used)}/${format(name, total)}`)
     .join(", ");
 }
 
-function formatStatus({ partitions, nodes, jobs, actors, groups, tasks, objects, transfers }: Status): string {
+function formatStatus({ partitions, queues, nodes, jobs, actors, groups, tasks, objects, transfers }: Status): string {
   const labels = (node: NodeStatus): string =>
     Object.entries(node.labels)
       .map((pair) => pair.join("="))
@@ -29,8 +36,24 @@ function formatStatus({ partitions, nodes, jobs, actors, groups, tasks, objects,
       `No nodes. Start one with "heddle node".`,
     ),
     formatTable(
-      ["JOB", "ID", "STATE", "TASKS"],
-      jobs.map((job) => [job.name, job.id, job.state, job.tasks]),
+      ["QUEUE", "PARTITION", "STATE", "JOBS", "IN USE", "GUARANTEED", "MAX"],
+      queues
+        .filter(
+          ({ path, jobs, used, state }) =>
+            path === "root" || state !== "configured" || jobs + Object.keys(used).length > 0,
+        )
+        .map(({ path, partition, state, jobs, used, guaranteed, max }) => [
+          path,
+          partition,
+          state,
+          jobs,
+          ...[used, guaranteed, max].map(list),
+        ]),
+      "",
+    ),
+    formatTable(
+      ["JOB", "ID", "QUEUE", "USER", "STATE", "TASKS"],
+      jobs.map((job) => [job.name, job.id, job.queue, job.user, job.state, job.tasks]),
       "No jobs.",
     ),
     formatTable(

@@ -1,4 +1,5 @@
-import { spawn, type ChildProcess } from "node:child_process";
+import { spawn } from "node:child_process";
+import type { ChildProcess } from "node:child_process";
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { constants } from "node:os";
@@ -7,8 +8,10 @@ import { isatty } from "node:tty";
 import { claimFolder } from "../cluster/services/folder.js";
 import { afterOurDeath } from "../cluster/services/watchdog.js";
 import { which } from "../cluster/services/which.js";
-import { HEDDLE_MAIN, startStack, type Stack } from "../cluster/stack.js";
+import { HEDDLE_MAIN, startStack } from "../cluster/stack.js";
+import type { Stack } from "../cluster/stack.js";
 import { UsageError } from "../protocol/errors.js";
+import { loadTenantFile } from "../support/tenant-file.js";
 
 export interface UpOptions {
   nodes: number;
@@ -16,6 +19,7 @@ export interface UpOptions {
   cpus?: number;
   dir?: string;
   algorithm?: string;
+  config?: string;
 }
 
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"] as const;
@@ -32,6 +36,7 @@ const quoted = (word: string): string => (/^[\w@%+=:,./-]+$/.test(word) ? word :
 /** Runs a local cluster until Ctrl-C, or for as long as `command` runs. Returns the exit code. */
 export async function up(options: UpOptions, command: string[]): Promise<number> {
   const argv = resolveCommand(command); // Before the cluster starts, so that a typo costs no time.
+  if (options.config !== undefined) loadTenantFile(options.config);
   const interrupt = new AbortController();
   const signals: Signals = { handle: (signal) => interrupt.abort(signal) };
   const listener = (signal: NodeJS.Signals): void => signals.handle(signal);

@@ -1,34 +1,27 @@
 // The one connection of a program: `connect`, `disconnect` and `main`.
-import { basename, resolve } from "node:path";
+import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
-import { DEFAULT_QUEUE, parseQueue } from "../protocol/durable.js";
 import { UsageError } from "../protocol/errors.js";
 import { DEFAULT_PARTITION } from "../protocol/ids.js";
+import { checkKeys, expect, parseFlag, parseText } from "../protocol/options.js";
 import { reviveError } from "../protocol/thrown.js";
 import { isAmount, parseDuration } from "../protocol/units.js";
+import type { Link } from "../support/link.js";
 import { parsedSetting, parseName, SERVICE_OPTIONS } from "../support/settings.js";
 import type { ServiceOptions } from "../support/settings.js";
-import type { Link } from "../support/link.js";
 import { misplaced, runningTask, thisProcess } from "./context.js";
 import type { Driver, DriverOptions } from "./driver.js";
-import { checkKeys, expect, parseFlag, parseLabels, parsePriority, parseText } from "../protocol/options.js";
+import { JOB_OPTIONS, parseProfile } from "./profile.js";
+import type { JobOptions } from "./profile.js";
 import { printError } from "./report.js";
 import { prepareShipment } from "./shipper.js";
 
 export const TRANSPORTS = ["bullmq", "amqp", "direct"] as const;
 export type Transport = (typeof TRANSPORTS)[number];
 
-export interface ConnectOptions extends ServiceOptions {
-  /** The job's name. Default: the program's file name. */
-  name?: string;
-  /** The tenant queue to which its keys, kept names and schedules belong. Default `"root.default"`. */
-  queue?: string;
-  /** Shown with the job in `status`. */
-  tags?: Record<string, string>;
+export interface ConnectOptions extends JobOptions, ServiceOptions {
   /** Default `"default"`. */
   partition?: string;
-  /** A job with a higher one gets room first. Default 0. */
-  priority?: number;
   /** How calls reach the scheduler: through `"bullmq"` (the default) or `"amqp"`, or `"direct"` to its inbox. */
   transport?: Transport;
   /** The modules to ship instead of those that were seen to declare tasks, for an app that is already bundled. */
@@ -42,18 +35,7 @@ export interface ConnectOptions extends ServiceOptions {
 /** Connects to the services, or starts an embedded cluster. */
 export type OpenLink = (options: ConnectOptions & { partition: string }) => Promise<Link>;
 
-const OPTIONS = [
-  "name",
-  "queue",
-  "tags",
-  "partition",
-  "priority",
-  "transport",
-  "code",
-  "embedded",
-  "cpus",
-  ...SERVICE_OPTIONS,
-];
+const OPTIONS = [...JOB_OPTIONS, "partition", "transport", "code", "embedded", "cpus", ...SERVICE_OPTIONS];
 const EXIT_CODES = { SIGINT: 130, SIGTERM: 143 };
 
 let connection: Promise<Driver> | undefined;
@@ -65,13 +47,7 @@ export function connectTimeout(): number {
 function parseOptions(options: ConnectOptions, call: string): DriverOptions {
   checkKeys(options, OPTIONS, call);
   const of = (option: string): string => `The option "${option}" of ${call}`;
-  const {
-    name = basename(process.argv[1] ?? "") || "node",
-    tags = {},
-    priority = 0,
-    transport = "bullmq",
-    cpus = 1,
-  } = options;
+  const { transport = "bullmq", cpus = 1 } = options;
   expect(transport, TRANSPORTS.includes(transport), of("transport"), `one of ${TRANSPORTS.join(", ")}`);
   expect(cpus, isAmount(cpus) && cpus > 0, of("cpus"), "a number above 0");
   parseFlag(options.embedded ?? false, of("embedded"));
@@ -80,13 +56,7 @@ function parseOptions(options: ConnectOptions, call: string): DriverOptions {
   const pathOf = (module: string | URL): string =>
     String(module).startsWith("file:") ? fileURLToPath(module) : resolve(parseText(module, of("code"), 4096));
   return {
-    profile: {
-      role: "driver",
-      name: parseText(name, of("name")),
-      queue: parseQueue(options.queue ?? DEFAULT_QUEUE, of("queue")),
-      tags: parseLabels(tags, of("tags")),
-      priority: parsePriority(priority, of("priority")),
-    },
+    profile: parseProfile(options, call),
     code: modules?.map(pathOf),
     connectTimeout: connectTimeout(),
   };

@@ -18,7 +18,7 @@ import { FolderBlobs } from "../store/folder.js";
 import type { Channel, Link } from "../support/link.js";
 import { SILENT } from "../support/log.js";
 import { readPolicy } from "../support/policy.js";
-import { CREDENTIAL_SETTINGS, parsedSetting } from "../support/settings.js";
+import { CREDENTIAL_SETTINGS, parsedSetting, setting } from "../support/settings.js";
 import { configureNode, removeFolder } from "../workers/node/config.js";
 import type { NodeConfig } from "../workers/node/config.js";
 import { NodeDaemon } from "../workers/node/node.js";
@@ -72,7 +72,10 @@ export class EmbeddedCluster implements Link {
   }
 
   static async start(partition: string, cpus: number | undefined): Promise<Link> {
+    const path = setting(process.env, "HEDDLE_CONFIG");
+    const file = path && (await import("../support/tenant-file.js")).loadTenantFile(path);
     const cluster = new EmbeddedCluster(partition, cpus);
+    if (file) cluster.add({ kind: "config", serial: 1, checksum: file.checksum, partitions: file.partitions });
     await cluster.node.ready;
     return cluster;
   }

@@ -1,14 +1,15 @@
 // A whole cluster on this machine: the services, then replicas and nodes as child processes.
 import { existsSync, mkdirSync, rmSync } from "node:fs";
 import { availableParallelism } from "node:os";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { ConnectionError, UsageError } from "../protocol/errors.js";
 import { claimFolder } from "./services/folder.js";
-import { startServices, type Services, type ServicesOptions } from "./services/index.js";
+import { startServices } from "./services/index.js";
+import type { ServicesOptions } from "./services/index.js";
 import { logTail, Supervised } from "./services/supervised.js";
 import { startTogether } from "./services/together.js";
-import type { Environment } from "./services/types.js";
+import type { Environment, Services } from "./services/types.js";
 
 /** This installation's command. The path goes through the package's root, so that it also holds from `src/`. */
 export const HEDDLE_MAIN = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
@@ -25,6 +26,8 @@ export interface StackOptions extends ServicesOptions {
   /** Per node. Default: this machine's CPUs, shared among the nodes. */
   cpus?: number;
   algorithm?: string;
+  /** The path of a tenant file. */
+  config?: string;
 }
 
 export interface Stack {
@@ -73,9 +76,10 @@ export async function startStack(options: StackOptions): Promise<Stack> {
       );
     };
     const algorithm = options.algorithm ? ["--algorithm", options.algorithm] : [];
+    const config = options.config === undefined ? [] : ["--config", resolve(options.config)];
     const cpus = options.cpus ?? Math.max(1, Math.floor(availableParallelism() / options.nodes));
     const nodeFlags: Flags = (name) => ["--name", name, "--cpus", `${cpus}`, "--dir", join(folder.path, name)];
-    await startAll(schedulers, "scheduler", options.schedulers, () => algorithm);
+    await startAll(schedulers, "scheduler", options.schedulers, () => [...algorithm, ...config]);
     await startAll(nodes, "node", options.nodes, nodeFlags);
 
     options.onProgress?.(`${counted(schedulers, "scheduler")} and ${counted(nodes, "node")} ready; logs in ${logs}`);

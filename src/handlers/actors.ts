@@ -22,7 +22,7 @@ import { newFailure, observe } from "./failures.js";
 import { freeIfUnheld } from "./freeing.js";
 import { recordActor } from "./history.js";
 import type { Outbox } from "./outbox.js";
-import { letGo, queueJob } from "./standing.js";
+import { findQueueJob, letGo, queueJob } from "./standing.js";
 import { addTask, internSpec, partsOf, specProblem } from "./submit.js";
 
 function titleOf(actor: Actor): string {
@@ -48,11 +48,11 @@ export function onActor(tables: Tables, caller: Caller, message: MessageOf<"acto
   if (taken) return useNamed(tables, caller, message, taken as Actor);
   const { life = { snapshotEvery: 0 } } = message.spec;
   const spec: TaskSpec = { ...message.spec, life, returns: 0, method: undefined, window: undefined };
-  const runner = (terms.detached && tables.queueJobs.get(queue)) || caller.job;
+  const runner = (terms.detached && findQueueJob(tables, caller.job)) || caller.job;
   const parts = specProblem(tables, caller.job, spec, runner) ?? partsOf(tables, runner, call);
   if (typeof parts === "string") return void refuse(tables, caller, [id], parts);
 
-  const job = terms.detached ? queueJob(tables, queue) : caller.job;
+  const job = terms.detached ? queueJob(tables, caller.job) : caller.job;
   const handle = createObject(
     tables,
     { sender: caller.sender, job, holder: caller.holder, task: caller.task },

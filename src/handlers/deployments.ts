@@ -53,7 +53,7 @@ export function onDeploy(tables: Tables, from: Job, { name, hash, tasks, keep }:
   }
   deployment ??= tables.deployments.add({
     id: name,
-    job: newStandingJob(tables, "deployment", name, queue),
+    job: newStandingJob(tables, "deployment", name, from),
     versions: [],
   });
   useCode(tables, deployment.job, hash);

@@ -1,14 +1,19 @@
 // Applies the scheduler's decisions.
+import { amountOf, CPU } from "../protocol/resources.js";
 import { decideCalls } from "../scheduler/actors.js";
 import { decide } from "../scheduler/decide.js";
 import type { Decision } from "../scheduler/decide.js";
 import { explainUnfit } from "../scheduler/unfit.js";
 import { allocate, reclaim, seal } from "../state/ledger.js";
+import { headroomOf } from "../state/quotas.js";
+import { NONE } from "../state/records.js";
 import type { Allocation } from "../state/records.js";
+import { reserve, unreserve } from "../state/reservations.js";
 import type { Tables } from "../state/tables.js";
-import { setAttemptPhase } from "../state/tasks.js";
+import { setAttemptPhase, setInLine } from "../state/tasks.js";
 import { assign, assignCall } from "./assigning.js";
 import { runAgain } from "./attempts.js";
+import { takePlaceholder } from "./gangs.js";
 import type { Outbox } from "./outbox.js";
 import { warnOnce } from "./warnings.js";
 
@@ -21,6 +26,16 @@ function apply(tables: Tables, decision: Decision, out: Outbox): void {
     case "linger":
       decision.entry.linger = decision.until;
       return tables.timers.push({ at: decision.until, task: decision.entry.task, state: decision.entry });
+    case "replace": {
+      const { entry, bundle } = decision;
+      return assign(tables, entry.task, allocate(tables, entry.lane, takePlaceholder(tables, bundle, out)), out);
+    }
+    case "reserve":
+      return reserve(tables, decision.reservation);
+    case "unreserve":
+      return unreserve(tables, [decision.reservation]);
+    case "postpone":
+      return void (decision.lane.servedAt = tables.now);
     case "seal":
       return seal(decision.allocation);
     case "unfit": {
@@ -30,11 +45,39 @@ function apply(tables: Tables, decision: Decision, out: Outbox): void {
   }
 }
 
+function cpuWantedBy({ lent, bundle, lane }: Allocation): number {
+  return lent && !bundle ? amountOf(lane.shape.demand, CPU) : 0;
+}
+
+/** In the order of asking. One that its quota keeps waiting must not keep its node from other tenants meanwhile. */
+function lineUpByQuota(tables: Tables): void {
+  for (const quota of tables.wantedQuotas) quota.wanted = 0;
+  tables.wantedQuotas.clear();
+  for (const attempt of tables.resuming) {
+    const allocation = attempt.allocation as Allocation;
+    const cpu = cpuWantedBy(allocation);
+    const limits = cpu > 0 ? allocation.lane.job.limits : NONE;
+    setInLine(
+      tables,
+      attempt,
+      allocation,
+      limits.every((quota) => cpu <= headroomOf(quota, CPU, false)),
+    );
+    for (const quota of limits) {
+      quota.wanted += cpu;
+      tables.wantedQuotas.add(quota);
+    }
+  }
+}
+
 function resumeAttempts(tables: Tables, out: Outbox): void {
+  if (tables.config.size > 0) lineUpByQuota(tables);
   for (const account of tables.contested) {
     for (const attempt of account.resuming) {
       const allocation = attempt.allocation as Allocation;
+      const cpu = cpuWantedBy(allocation);
       if (!reclaim(tables, allocation)) break;
+      for (const quota of allocation.lane.job.limits) quota.wanted -= cpu;
       setAttemptPhase(tables, attempt, "started");
       out.order(attempt.node, { type: "resumed", allocation: allocation.id, attempt: attempt.id });
     }
@@ -75,7 +118,7 @@ function dispatchCalls(tables: Tables, out: Outbox): boolean {
 export function dispatch(tables: Tables, out: Outbox): boolean {
   resumeAttempts(tables, out);
   const isDone = tables.stirredActors.size === 0 || dispatchCalls(tables, out);
-  if (tables.backlog.size === 0) return isDone;
+  if (tables.backlog.size + tables.reservations.size === 0) return isDone;
   const limit = out.weight + tables.policy.stepWeight;
   for (const decision of decide(tables)) {
     apply(tables, decision, out);

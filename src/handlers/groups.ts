@@ -1,19 +1,22 @@
 // Placement groups: asking for one, placing it, and removing it.
 import { RejectedError } from "../protocol/errors.js";
 import type { ErrorRecord } from "../protocol/errors.js";
+import type { Millis } from "../protocol/ids.js";
 import type { TaskSpec } from "../protocol/messages.js";
 import type { FoundGroup, RequestOf } from "../protocol/requests.js";
-import { formatAmount } from "../protocol/resources.js";
-import type { Amounts } from "../protocol/resources.js";
+import { addAmounts, formatAmounts } from "../protocol/resources.js";
 import { show } from "../protocol/units.js";
 import { FREE, planGroup, WHOLE } from "../scheduler/groups.js";
-import { explainInfeasible } from "../scheduler/unfit.js";
-import { indexGroup, newGroup } from "../state/groups.js";
+import { explainInfeasible, explainTooLarge } from "../scheduler/unfit.js";
+import { indexGroup, newGroup, totalOf } from "../state/groups.js";
 import type { Group } from "../state/groups.js";
+import { openLanes } from "../state/lanes.js";
 import { moveBundle } from "../state/ledger.js";
 import { addHolder } from "../state/objects.js";
+import { allows, tooSmallFor } from "../state/quotas.js";
 import { NONE } from "../state/records.js";
-import type { Node, ObjectRecord, ObjectState } from "../state/records.js";
+import type { Job, Node, ObjectRecord, ObjectState } from "../state/records.js";
+import { eventualRoom, reserve, RESERVE_AFTER, unreserve } from "../state/reservations.js";
 import { isLargeEnough, reindexNode } from "../state/shapes.js";
 import type { Tables } from "../state/tables.js";
 import { accountTether, nameId } from "../state/tethers.js";
@@ -36,9 +39,12 @@ export function onGroup(tables: Tables, caller: Caller, request: RequestOf<"grou
       `The name ${show(request.name)} is taken by a group. Use getGroup(), or choose another name.`,
     );
   orThrow(memoryRefusal(tables, caller.job));
-  const job = detached ? queueJob(tables, queue) : caller.job;
+  const total = [...bundles.reduce((sums, demand) => addAmounts(sums, demand), new Map<string, number>())];
+  const quota = tooSmallFor(caller.job.limits, total);
+  if (quota) throw new RejectedError(`The group is too large: ${explainTooLarge(total, quota)}`);
+  const job = detached ? queueJob(tables, caller.job) : caller.job;
   const handle = newIn(tables, job, mintIn(tables, job), null);
-  const stored = { handle, name, detached, strategy, serial: tables.nextSerial++, isRemoved: false };
+  const stored = { handle, name, detached, strategy, serial: tables.nextSerial++, isRemoved: false, due: null };
   indexGroup(tables, tables.groups.add(newGroup(stored, bundles)));
   return handle;
 }
@@ -63,29 +69,53 @@ export function groupProblem(tables: Tables, { name, demand, group: place, life 
   if (!group || group.isRemoved) return `${subject} names a placement group that has been removed.`;
   const bundles = group.bundles.filter(({ index }) => (place.bundle ?? index) === index);
   if (bundles.some((bundle) => isLargeEnough(bundle, demand))) return undefined;
-  const list = (amounts: Amounts): string => amounts.map((amount) => formatAmount(...amount)).join(" ");
   const has =
     place.bundle === null
       ? "no bundle of its group has that"
-      : `bundle ${place.bundle} of its group has ${list(bundles[0]?.demand ?? []) || "nothing"}`;
-  return `${subject} needs ${list(demand)}, but ${has}. Ask for less, or make the bundle larger.`;
+      : `bundle ${place.bundle} of its group has ${formatAmounts(bundles[0]?.demand ?? []) || "nothing"}`;
+  return `${subject} needs ${formatAmounts(demand)}, but ${has}. Ask for less, or make the bundle larger.`;
 }
 
-/** Oldest first. One that does not fit holds nothing, and holds up no other. */
+/** Keeps the nodes on which it would fit once their tasks have ended. */
+function reserveNodes(tables: Tables, group: Group, job: Job, until: Millis): void {
+  const rooms = new Map([...tables.nodes.values()].map((node) => [node, eventualRoom(node)]));
+  const plan = planGroup(tables, group, (node, name) => rooms.get(node)?.get(name) ?? 0);
+  if (!plan) group.servedAt = tables.now;
+  for (const [{ demand }, node] of plan ?? [])
+    reserve(tables, { owner: group, node, quotas: job.quotas, demand, until, isEarned: false });
+}
+
+function placeGroup(tables: Tables, group: Group, job: Job, out: Outbox): void {
+  const { id, handle, reservations } = group;
+  const [earlier] = reservations;
+  unreserve(tables, reservations);
+  group.isFeasible ??= planGroup(tables, group, WHOLE) !== undefined;
+  if (!group.isFeasible) return warnOnce(tables, job, id, () => explainInfeasible(group), out);
+  const missing = totalOf(group.bundles.filter(({ node }) => !node));
+  if (!job.limits.every((quota) => allows(quota, missing, true))) return;
+  const plan = planGroup(tables, group, FREE);
+  group.servedAt = plan ? Infinity : Math.min(group.servedAt, tables.now);
+  if (!plan) {
+    // One group at a time, or two could each keep what the other needs.
+    const isFirst = ![...tables.reservations].some(({ owner }) => "kind" in owner);
+    if (isFirst && tables.now - group.servedAt >= RESERVE_AFTER)
+      reserveNodes(tables, group, job, earlier?.until ?? tables.now + group.patience);
+    return;
+  }
+  for (const [bundle, node] of plan) moveBundle(tables, bundle, node);
+  tables.pendingGroups.delete(group);
+  tables.groups.touch(group);
+  if (handle.state.kind === "pending") settle(tables, handle, NOTHING, out);
+  if (job.gang === group) openLanes(tables, job);
+}
+
+/** Oldest first. One that does not fit is charged nothing. */
 export function placeGroups(tables: Tables, out: Outbox): void {
   if (!tables.hasNewRoom || tables.pendingGroups.size === 0) return;
   tables.hasNewRoom = false;
   for (const group of [...tables.pendingGroups].sort((a, b) => a.serial - b.serial)) {
-    const { id, handle } = group;
-    const job = tables.jobs.get(handle.job);
-    group.isFeasible ??= planGroup(tables, group, WHOLE) !== undefined;
-    if (!group.isFeasible && job) warnOnce(tables, job, id, () => explainInfeasible(group), out);
-    const plan = group.isFeasible && planGroup(tables, group, FREE);
-    if (!plan) continue;
-    for (const [bundle, node] of plan) moveBundle(tables, bundle, node);
-    tables.pendingGroups.delete(group);
-    tables.groups.touch(group);
-    if (handle.state.kind === "pending") settle(tables, handle, NOTHING, out);
+    const job = tables.jobs.get(group.handle.job);
+    if (job?.isAdmitted) placeGroup(tables, group, job, out);
   }
 }
 
@@ -115,6 +145,8 @@ export function removeGroup(tables: Tables, group: Group | undefined, out: Outbo
   tables.groups.touch(group);
   tables.pendingGroups.delete(group);
   tables.removedGroups.add(group);
+  tables.gangs.delete(group);
+  unreserve(tables, group.reservations);
   if (name) tables.named.delete(name);
   for (const { node } of bundles) if (node) reindexNode(tables, node);
   if (handle.state.kind === "pending") {

@@ -2,9 +2,12 @@
 import type { Millis } from "../protocol/ids.js";
 import { formatDuration } from "../protocol/units.js";
 import type { Node, Sender } from "../state/records.js";
+import { dropLapsed } from "../state/reservations.js";
 import type { Tables } from "../state/tables.js";
+import { timeOutGangs } from "./gangs.js";
 import { recordUse } from "./history.js";
 import type { Outbox } from "./outbox.js";
+import { preempt } from "./preemption.js";
 import { expel } from "./senders.js";
 import { warnOfPausedMethods } from "./streams.js";
 import { askToCollect } from "./tethers.js";
@@ -33,12 +36,21 @@ function resendOrders(tables: Tables, node: Node, { address, heardAt }: Sender, 
   for (const { frame } of node.outbox.toArray().slice(0, RESENT_AT_ONCE)) out.effects.orders.push({ address, frame });
 }
 
-export function checkHealth(tables: Tables, out: Outbox): void {
-  if (tables.now - tables.healthCheckedAt < healthInterval(tables)) return;
-  tables.healthCheckedAt = tables.now;
+/** What depends on how long things have lasted, and not on any message. */
+function tend(tables: Tables, out: Outbox): void {
   recordUse(tables);
   askToCollect(tables, out);
   warnOfPausedMethods(tables, out);
+  dropLapsed(tables);
+  timeOutGangs(tables, out);
+  preempt(tables, out);
+  tables.hasNewRoom = true;
+}
+
+export function checkHealth(tables: Tables, out: Outbox): void {
+  if (tables.now - tables.healthCheckedAt < healthInterval(tables)) return;
+  tables.healthCheckedAt = tables.now;
+  tend(tables, out);
   const since = (time: Millis): Millis => tables.heardUpTo - Math.max(time, tables.listeningSince);
   const kill = (sender: Sender, fate: string): void => {
     const message = `The cluster has given this process up: it ${fate}. Its work was cancelled; connect again.`;

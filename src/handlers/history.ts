@@ -8,6 +8,7 @@ import { record } from "../state/events.js";
 import type { Job, Node, Task } from "../state/records.js";
 import { resourcesOf } from "../state/status.js";
 import type { Tables } from "../state/tables.js";
+import { userOf } from "../state/tenants.js";
 import { plainName } from "../state/tethers.js";
 
 const LONGEST_CAUSE = 300;
@@ -44,7 +45,14 @@ export function recordActor(
 }
 
 export function recordJob(tables: Tables, { id, profile, fate }: Job, type: Events["jobs"]["type"]): void {
-  record(tables, "jobs", { type, id, name: profile.name, queue: profile.queue, ...(fate && { cause: fate }) });
+  record(tables, "jobs", {
+    type,
+    id,
+    name: profile.name,
+    queue: profile.queue,
+    user: userOf(profile),
+    ...(fate && { cause: fate }),
+  });
 }
 
 export function recordNode(tables: Tables, { id, profile }: Node, type: Events["nodes"]["type"], cause?: string): void {

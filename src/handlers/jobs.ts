@@ -5,6 +5,7 @@ import { hasCredit } from "../state/credit.js";
 import { namedBy, removeHolder } from "../state/objects.js";
 import type { Job } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
+import { detachJob } from "../state/tenants.js";
 import { countResidents, loosen } from "../state/tethers.js";
 import { cancelWithJob } from "./cancelling.js";
 import { releaseCode } from "./code.js";
@@ -80,6 +81,7 @@ function removeJob(tables: Tables, job: Job, out: Outbox): void {
   const sender = tables.senders.get(job.id);
   if (sender) depart(tables, sender, { code: "CONNECTION", message: "The job has ended." }, false, out);
   tables.jobs.delete(job);
+  detachJob(tables, job);
   tables.closing.delete(job);
   tables.throttled.delete(job);
   recordJob(tables, job, "ended");
@@ -102,11 +104,16 @@ function isComplete(tables: Tables, job: Job): boolean {
   return job.unfinished === countResidents(job);
 }
 
+/** A job pays for its groups until they have given their bundles back. */
+function hasGroups({ tethers }: Job): boolean {
+  return [...tethers].some(({ kind }) => kind === "group");
+}
+
 /** Moves on the jobs that wait for their tasks, for their clean-up or for credit. */
 export function advanceJobs(tables: Tables, out: Outbox): void {
   for (const job of tables.closing) {
     if (job.phase === "finishing" && isComplete(tables, job)) endJob(tables, job, out);
-    const isQuiet = job.phase === "ending" && job.tasks.size === 0 && !tables.agenda.has(job.id);
+    const isQuiet = job.phase === "ending" && job.tasks.size === 0 && !tables.agenda.has(job.id) && !hasGroups(job);
     if (isQuiet) tables.agenda.add(job.id, close(tables, job, out));
   }
   for (const job of tables.throttled) {

@@ -24,6 +24,11 @@ export function setNodeState(tables: Tables, node: Node, state: Node["state"]): 
   node.state = state;
   tables.nodes.touch(node);
   reindexNode(tables, node);
+  noteNodeChange(tables, node);
+}
+
+export function noteNodeChange(tables: Tables, node: Node): void {
+  tables.totalCapacity = null;
   tables.changedUse.add(node);
   tables.hasNewRoom = true;
   for (const group of tables.pendingGroups) group.isFeasible = null;
@@ -126,5 +131,6 @@ export function removeNode(tables: Tables, node: Node, why: string, out: Outbox)
   displaceBundles(tables, node);
   for (const entry of node.outbox.toArray()) tables.outbox.delete(entry);
   tables.nodes.delete(node);
+  tables.partlyUsed.delete(node);
   if (node.copies.size > 0) tables.agenda.add(node.id, forgetCopies(tables, node));
 }

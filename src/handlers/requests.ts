@@ -17,7 +17,7 @@ import { onFindGroup, onGroup, removeGroup } from "./groups.js";
 import { onKvDelete, onKvGet, onKvKeys, onKvSet } from "./kv.js";
 import type { Outbox } from "./outbox.js";
 import { onSchedule, onUnschedule } from "./schedules.js";
-import { asOne, queueJob, startTask, unpin } from "./standing.js";
+import { asOne, findQueueJob, queueJob, startTask, unpin } from "./standing.js";
 import { onNext } from "./streams.js";
 import { partsOf, specProblem } from "./submit.js";
 import type { TaskParts } from "./submit.js";
@@ -25,7 +25,7 @@ import { addTicket, errorOf } from "./tickets.js";
 
 function checked(tables: Tables, { job }: Caller, spec: TaskSpec, call: Call): TaskParts {
   if (spec.life || spec.method || spec.window) throw new RejectedError("Only a plain task can outlive its caller.");
-  const runner = tables.queueJobs.get(job.profile.queue) ?? job;
+  const runner = findQueueJob(tables, job) ?? job;
   return orThrow(specProblem(tables, job, spec, runner) ?? partsOf(tables, runner, call));
 }
 
@@ -42,7 +42,7 @@ function onSubmit(
   }
   if (known && !(retry && errorOf(known.result))) return known.result;
   const parts = checked(tables, caller, spec, call);
-  const job = queueJob(tables, queue);
+  const job = queueJob(tables, caller.job);
   const result = asOne(tables, job, startTask(tables, job, spec, parts, out), out);
   return addTicket(tables, scoped(queue, key ?? result.id), job, { fingerprint: spec.name, ttl, result }, out).result;
 }
@@ -89,7 +89,7 @@ function serve(
     case "drop":
       return onDrop(tables, scoped(queue, request.name), out);
     case "schedule":
-      return onSchedule(tables, queue, request, checked(tables, caller, request.spec, request.call), out);
+      return onSchedule(tables, caller.job, request, checked(tables, caller, request.spec, request.call), out);
     case "unschedule":
       return onUnschedule(tables, scoped(queue, request.name), out);
     case "deploy":

@@ -38,6 +38,7 @@ import {
   onUploadEnded,
   onWatch,
 } from "./objects.js";
+import { onNodeLeft } from "./operators.js";
 import type { Outbox } from "./outbox.js";
 import { onRequest } from "./requests.js";
 import { expel, LEFT } from "./senders.js";
@@ -169,7 +170,8 @@ function fromNode(tables: Tables, sender: Sender, node: Node, message: Message, 
       return setNodeState(tables, node, "draining");
     case "leave":
       setNodeState(tables, node, "draining");
-      return expel(tables, sender, "has left", LEFT, out);
+      expel(tables, sender, "has left", LEFT, out);
+      return onNodeLeft(tables, node, message.isForGood === true);
     case "returned":
       for (const attempt of message.attempts.map((id) => attemptOn(tables, node, id))) {
         if (attempt && tables.attempts.holds(attempt)) onReturned(tables, attempt, out);

@@ -7,6 +7,7 @@ import { show } from "../protocol/units.js";
 import { accountPinning, scoped, setDue, unscoped } from "../state/durable.js";
 import type { Schedule } from "../state/durable.js";
 import { canonical, isSettled } from "../state/objects.js";
+import type { Job } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
 import { memoryRefusal } from "./callers.js";
 import { useCode } from "./code.js";
@@ -18,20 +19,20 @@ import { addTicket } from "./tickets.js";
 /** Replaces the schedule of that name, if there is one. Gives its next tick. */
 export function onSchedule(
   tables: Tables,
-  queue: string,
+  from: Job,
   { name, timetable, spec }: Extract<Request, { op: "schedule" }>,
   { args, inputs, refs }: TaskParts,
   out: Outbox,
 ): Millis {
   if (spec.group) throw new RejectedError("A scheduled task cannot run in a placement group: leave its option out.");
-  const id = scoped(queue, name);
+  const id = scoped(from.profile.queue, name);
   const earlier = tables.schedules.get(id);
   // A program that sets its schedules at every start must not skip a tick that is due.
   const isSame = earlier?.timetable.cron === timetable.cron && earlier.timetable.tz === timetable.tz;
   const due = (isSame ? earlier.due : null) ?? nextTick(timetable, tables.now);
   if (due === null)
     throw new RejectedError(`The cron expression ${show(timetable.cron)} has no tick to come: correct its date.`);
-  const job = queueJob(tables, queue);
+  const job = queueJob(tables, from);
   const schedule: Schedule = {
     kind: "schedule",
     id,

@@ -1,32 +1,34 @@
 // Who is in the partition: hellos, the order of batches, rollbacks and deaths.
 import { ROLLED_BACK } from "../protocol/errors.js";
 import type { ErrorRecord } from "../protocol/errors.js";
-import type { SenderId } from "../protocol/ids.js";
+import type { Address, SenderId } from "../protocol/ids.js";
 import { PROTOCOL_VERSION } from "../protocol/messages.js";
 import type { Batch, Beat, Hello } from "../protocol/messages.js";
 import { show } from "../protocol/units.js";
+import { applySettings } from "../state/ledger.js";
 import type { OutboxEntry, Sender } from "../state/records.js";
-import { newJob, newNode, newSender } from "../state/rows.js";
+import { newNode, newSender } from "../state/rows.js";
 import type { Tables } from "../state/tables.js";
 import { rejection } from "./callers.js";
 import { depart } from "./departures.js";
-import { recordJob, recordNode } from "./history.js";
+import { recordNode } from "./history.js";
 import { endJob } from "./jobs.js";
 import { removeNode } from "./nodes.js";
 import { outboxId } from "./outbox.js";
 import type { Outbox } from "./outbox.js";
+import { addJob, placeOrReject } from "./tenants.js";
 import { answerHeldBack } from "./watches.js";
 
 export const LEFT: ErrorRecord = { code: "CONNECTION", message: "The node has left." };
 
-function admit(tables: Tables, { address, profile }: Hello, out: Outbox): Sender {
+function admit(tables: Tables, address: Address, profile: Hello["profile"], out: Outbox): Sender {
   const id = `${tables.setup.partition}.${tables.mint()}` as SenderId;
   const sender = tables.senders.add(
     newSender({ id, address, heartbeat: tables.policy.heartbeat, handled: 0, sent: 0 }),
   );
   tables.addresses.set(address, sender);
-  if (profile.role === "driver") recordJob(tables, tables.jobs.add(newJob(id, profile)), "started");
-  else tables.nodes.add(newNode(id, profile, tables.nextSerial++));
+  if (profile.role === "driver") addJob(tables, id, profile, "driver");
+  else applySettings(tables, tables.nodes.add(newNode(id, profile, tables.nextSerial++)));
   out.event("info", `${profile.role === "driver" ? "Job" : "Node"} ${show(profile.name)} (${id}) has connected.`);
   return sender;
 }
@@ -39,7 +41,10 @@ export function onHello(tables: Tables, hello: Hello, out: Outbox): void {
     );
     return out.post(address, { type: "gone", error }, true);
   }
-  const sender = tables.addresses.get(address) ?? admit(tables, hello, out);
+  const known = tables.addresses.get(address);
+  const profile = known || hello.profile.role === "node" ? hello.profile : placeOrReject(tables, hello.profile, out);
+  if ("message" in profile) return out.post(address, { type: "gone", error: profile }, true);
+  const sender = known ?? admit(tables, address, profile, out);
   const { id, heartbeat } = sender;
   sender.heardAt = tables.heardUpTo;
   const blobPrefix = `${tables.setup.blobPrefix}${id}/`;

@@ -1,31 +1,35 @@
 // Standing jobs have no driver. One runs each deployment, and one what is submitted, scheduled or detached in each tenant queue.
 import type { JobId, ObjectId, TaskId } from "../protocol/ids.js";
 import type { TaskSpec } from "../protocol/messages.js";
-import { accountPinning, pinnedBy } from "../state/durable.js";
+import { accountPinning, pinnedBy, queueJobId } from "../state/durable.js";
 import type { Pinning } from "../state/durable.js";
 import { indexObject, namedBy, setObjectState } from "../state/objects.js";
 import type { Job, ObjectRecord, ObjectState } from "../state/records.js";
-import { newJob, newObject } from "../state/rows.js";
+import { newObject } from "../state/rows.js";
 import type { Tables } from "../state/tables.js";
 import { releaseCode, useCode } from "./code.js";
 import { awaitMembers } from "./dependencies.js";
 import { breakCycles, freeIfUnheld } from "./freeing.js";
-import { recordJob } from "./history.js";
 import { endJob } from "./jobs.js";
 import type { Outbox } from "./outbox.js";
 import { addTask, internSpec } from "./submit.js";
 import type { TaskParts } from "./submit.js";
+import { addJob } from "./tenants.js";
 
-export function newStandingJob(tables: Tables, owner: "deployment" | "queue", name: string, queue: string): Job {
+/** It has the queue and the user of the job `from` which it is made. */
+export function newStandingJob(tables: Tables, owner: "deployment" | "queue", name: string, from: Job): Job {
   const id = `${tables.setup.partition}.${tables.mint()}` as JobId;
-  const job = tables.jobs.add(newJob(id, { role: "driver", name, queue, tags: [], priority: 0 }, owner));
-  recordJob(tables, job, "started");
-  return job;
+  const { queue, user, groups, osGroups } = from.profile;
+  return addJob(tables, id, { role: "driver", name, queue, tags: [], priority: 0, user, groups, osGroups }, owner);
 }
 
-export function queueJob(tables: Tables, queue: string): Job {
-  let job = tables.queueJobs.get(queue);
-  if (!job) tables.queueJobs.set(queue, (job = newStandingJob(tables, "queue", `submitted to ${queue}`, queue)));
+export function findQueueJob(tables: Tables, from: Job): Job | undefined {
+  return tables.queueJobs.get(queueJobId(from.profile));
+}
+
+export function queueJob(tables: Tables, from: Job): Job {
+  const job = findQueueJob(tables, from) ?? newStandingJob(tables, "queue", `submitted to ${from.profile.queue}`, from);
+  tables.queueJobs.set(queueJobId(job.profile), job);
   tables.untidy.add(job);
   return job;
 }
@@ -121,7 +125,7 @@ export function tidyJobs(tables: Tables, out: Outbox): void {
     const needed = new Set([...versions.map(({ hash }) => hash), ...specs.map(({ code }) => code)]);
     for (const hash of job.code) if (!needed.has(hash)) releaseCode(tables, job, hash, out);
     if (job.owner !== "queue" || job.claims > 0 || job.tasks.size > 0) continue;
-    tables.queueJobs.delete(job.profile.queue);
+    tables.queueJobs.delete(queueJobId(job.profile));
     endJob(tables, job, out);
   }
 }

@@ -12,6 +12,7 @@ import { discardIfOrphan } from "./freeing.js";
 import { placeGroups, releaseGroups } from "./groups.js";
 import { checkHealth, healthInterval, listenUpTo } from "./health.js";
 import { advanceJobs } from "./jobs.js";
+import { onNodeRequest } from "./operators.js";
 import { Outbox } from "./outbox.js";
 import type { Effects } from "./outbox.js";
 import { onRefusal, onSubmission } from "./producers.js";
@@ -20,6 +21,7 @@ import { route } from "./route.js";
 import { hear, onHello } from "./senders.js";
 import { tidyJobs } from "./standing.js";
 import { answerReaders } from "./streams.js";
+import { admitJobs, onConfig } from "./tenants.js";
 import { endAbandoned } from "./tethers.js";
 import { onAnswered } from "./tickets.js";
 
@@ -108,6 +110,10 @@ export class Core {
         return void hear(tables, body, out);
       case "status":
         return out.post(body.address, { type: "status", status: statusOf(tables) }, true);
+      case "node":
+        return onNodeRequest(tables, body, out);
+      case "config":
+        return onConfig(tables, body, out);
       case "deleted":
         for (const id of body.keys) if (tables.trash.has(id)) tables.trash.delete({ id });
         return;
@@ -163,9 +169,10 @@ export class Core {
       answerTickets(tables, spend, out);
       endAbandoned(tables, out);
       releaseGroups(tables, out);
-      placeGroups(tables, out);
       tidyJobs(tables, out);
       advanceJobs(tables, out);
+      admitJobs(tables, out);
+      placeGroups(tables, out);
     } while (!isDone() && out.weight < limit);
     answerReaders(tables, out);
     reopenDeployments(tables);

@@ -30,7 +30,7 @@ const LENT = ":lent";
 
 /** What a handle keeps charged, though nothing may be using it. */
 function heldBy(tables: Tables, row: Tether): Amounts {
-  if (row.kind === "group") return row.detached ? [] : row.bundles.flatMap(({ demand }) => demand);
+  if (row.kind === "group") return row.detached || row.due !== null ? [] : row.bundles.flatMap(({ demand }) => demand);
   const demand = tables.tasks.get(row.id)?.spec.task.demand ?? [];
   if (row.kind === "actor") return row.detached ? [] : [...demand, [ACTOR, 1]];
   // A paused stream has lent its CPU.

@@ -4,8 +4,21 @@ import type { Millis } from "./ids.js";
 import type { NodeStatus } from "./status.js";
 
 export interface Events {
-  nodes: { type: "joined" | "draining" | "left" | "died"; id: string; name: string; cause?: string };
-  jobs: { type: "started" | "ended"; id: string; name: string; queue: string; cause?: string };
+  nodes: {
+    type: "joined" | "drained" | "undrained" | "draining" | "left" | "died";
+    id: string;
+    name: string;
+    cause?: string;
+  };
+  /** One that is rejected has an empty `id`. */
+  jobs: {
+    type: "started" | "rejected" | "ended";
+    id: string;
+    name: string;
+    queue: string;
+    user: string;
+    cause?: string;
+  };
   actors: {
     type: "created" | "alive" | "restarting" | "died";
     id: string;

@@ -91,7 +91,9 @@ export type Order =
   | { type: "reply"; attempt: AttemptId; reply: ClientReply }
   /** Answers each `blocked` once, even if the attempt has ended since. */
   | { type: "resumed"; allocation: AllocationId; attempt: AttemptId }
-  | { type: "stop"; attempt: AttemptId; force: boolean }
+  | { type: "stop"; attempt: AttemptId; force: boolean; isPreempted?: boolean }
+  /** The node is to drain and exit. */
+  | { type: "decommission" }
   | { type: "drop"; keys: string[] }
   | { type: "codeFreed"; hash: string; key: string }
   | { type: "jobEnded"; job: JobId };
@@ -125,7 +127,13 @@ export interface OrderFrame {
 
 /** Orders travel on a node's queue; every other frame on the reply stream of its address. */
 export type Frame =
-  Welcome | ReplyFrame | OrderFrame | { type: "gone"; error: ErrorRecord } | { type: "status"; status: Status };
+  | Welcome
+  | ReplyFrame
+  | OrderFrame
+  | { type: "gone"; error: ErrorRecord }
+  | { type: "status"; status: Status }
+  /** Answers a `NodeRequest` with how many nodes have that name. */
+  | { type: "done"; nodes: number };
 
 export type BlobContent = Extract<Content, { kind: "blob" }>;
 

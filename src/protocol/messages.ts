@@ -4,6 +4,7 @@ import type { ErrorRecord } from "./errors.js";
 import type { Address, AttemptId, JobId, Millis, ObjectId, SenderId, TaskId } from "./ids.js";
 import type { Request } from "./requests.js";
 import type { Amounts, Labels } from "./resources.js";
+import type { PartitionConfig } from "./tenants.js";
 
 export const PROTOCOL_VERSION = 1;
 
@@ -111,7 +112,7 @@ export type NodeMessage =
   | { type: "join" }
   | { type: "heartbeat"; applied: number; started: AttemptId[]; unstarted: AttemptId[] }
   | { type: "drain" }
-  | { type: "leave" }
+  | { type: "leave"; isForGood?: boolean | undefined }
   /** The function has returned and its outputs are being uploaded, which needs no allocation. */
   | { type: "computed"; attempt: AttemptId }
   /** An actor's call may bring the `snapshot` of the state that it left. */
@@ -153,6 +154,22 @@ export interface JobProfile {
   queue: string;
   tags: Labels;
   priority: number;
+  /** The queue as its driver spelled it, for the placement rules; null if it named none. */
+  asked?: string | null | undefined;
+  user?: string | undefined;
+  groups?: string[] | undefined;
+  /** The user's groups on the driver's machine, if it runs as that user. */
+  osGroups?: string[] | undefined;
+  gang?: Gang | undefined;
+  /** A command that only looks things up or takes them away. It is not placed, and runs nothing. */
+  isClerk?: boolean | undefined;
+}
+
+export interface Gang {
+  members: number;
+  demand: Amounts;
+  timeout: Millis;
+  style: "hard" | "soft";
 }
 
 export interface NodeProfile {
@@ -160,6 +177,8 @@ export interface NodeProfile {
   name: string;
   capacity: Amounts;
   labels: Labels;
+  /** It takes no work until an operator says so. */
+  isDrained?: boolean | undefined;
 }
 
 export interface Hello {
@@ -196,5 +215,29 @@ export interface StatusQuery {
   address: Address;
 }
 
+export type NodeCommand =
+  | { op: "drain"; isDrained: boolean }
+  | { op: "resize"; capacity: Amounts }
+  /** With no amounts, it is removed. */
+  | { op: "foreign"; id: string; amounts: Amounts }
+  | { op: "decommission" };
+
+/** An operator's word about the nodes of one name. */
+export interface NodeRequest {
+  kind: "node";
+  address: Address;
+  name: string;
+  command: NodeCommand;
+}
+
+/** One version of the cluster's tenant file. */
+export interface Configuration {
+  kind: "config";
+  /** A later version has a higher one. */
+  serial: number;
+  checksum: string;
+  partitions: PartitionConfig[];
+}
+
 /** One entry of a partition's inbox. */
-export type Envelope = Hello | Batch | Beat | StatusQuery | Produced;
+export type Envelope = Hello | Batch | Beat | StatusQuery | Produced | NodeRequest | Configuration;

@@ -39,3 +39,22 @@ export function plainAmount(name: string, amount: number): number {
 export function formatAmount(name: string, amount: number): string {
   return `${name}=${name === MEMORY ? formatSize(amount).replace(/ |(?<=i)B/g, "") : amount / ONE}`;
 }
+
+export function formatAmounts(amounts: Amounts): string {
+  return amounts.map((amount) => formatAmount(...amount)).join(" ");
+}
+
+/** As users give them. It leaves out the scheduler's own resources, whose names have a colon first. */
+export function plainAmounts(amounts: Iterable<Amounts[number]>): Record<string, number> {
+  const own = [...amounts].filter(([name]) => !name.startsWith(":"));
+  return Object.fromEntries(own.map(([name, amount]) => [name, plainAmount(name, amount)]));
+}
+
+export function addAmounts(
+  sums: Map<string, number>,
+  amounts: Iterable<Amounts[number]>,
+  sign: 1 | -1 = 1,
+): Map<string, number> {
+  for (const [name, amount] of amounts) sums.set(name, (sums.get(name) ?? 0) + sign * amount);
+  return sums;
+}

@@ -1,23 +1,18 @@
-// Checks what comes from outside, once. Only replicas load this module.
+// The shapes of the messages that come from outside. Only replicas load this module.
 import { z } from "zod";
-import { DEFAULT_QUEUE, LONGEST_KEY, OVERLAPS, QUEUE_PATTERN } from "./durable.js";
+import { LONGEST_KEY, OVERLAPS } from "./durable.js";
 import type { Submission } from "./durable.js";
-import { ERROR_NAMES, messageOf, RejectedError } from "./errors.js";
+import { ERROR_NAMES } from "./errors.js";
 import type { ErrorCode } from "./errors.js";
 import { TOPICS } from "./events.js";
-import { NAME_PATTERN, outputId } from "./ids.js";
+import { NAME_PATTERN } from "./ids.js";
 import type { Address, AttemptId, ObjectId, SenderId } from "./ids.js";
-import { DEFAULT_LIMITS, INLINE_LIMIT, MAX_ENVELOPE_BYTES } from "./limits.js";
-import { PROTOCOL_VERSION } from "./messages.js";
-import type { Envelope, InvalidMessage, Message } from "./messages.js";
+import { INLINE_LIMIT } from "./limits.js";
+import type { Message } from "./messages.js";
 import { MAX_AHEAD } from "./options.js";
 import type { AnyTaskOptions } from "./options.js";
 import { MAX_BUNDLES, MAX_POOL_SIZE, STRATEGIES } from "./requests.js";
 import { RESOURCE_NAME } from "./resources.js";
-import { clip } from "./thrown.js";
-import { formatSize } from "./units.js";
-import { weighSubmission } from "./weight.js";
-import { unpack } from "./wire.js";
 
 function id<Id extends string>(pattern: RegExp): z.ZodType<Id> {
   return z.string().regex(pattern) as unknown as z.ZodType<Id>;
@@ -215,7 +210,7 @@ const message: z.ZodType<Message> = z.discriminatedUnion("type", [
   of("join", {}),
   of("heartbeat", { applied: count, started: z.array(attempt), unstarted: z.array(attempt) }),
   of("drain", {}),
-  of("leave", {}),
+  of("leave", { isForGood: z.boolean().optional() }),
   of("computed", { attempt }),
   of("finished", {
     attempt,
@@ -236,103 +231,20 @@ const message: z.ZodType<Message> = z.discriminatedUnion("type", [
   of("discard", { key }),
 ]);
 
-const profile = z.discriminatedUnion("role", [
-  z.object({
-    role: z.literal("driver"),
-    name,
-    queue: z.string().regex(QUEUE_PATTERN).default(DEFAULT_QUEUE),
-    tags: labels,
-    priority: z.number(),
-  }),
-  z.object({ role: z.literal("node"), name, capacity: amounts, labels }),
-]);
-const fromSender = { sender, address, confirmed: count };
-const envelope = z.discriminatedUnion("kind", [
-  z.object({ kind: z.literal("hello"), protocol: count, address, profile }),
-  z.object({
-    kind: z.literal("batch"),
-    ...fromSender,
-    seq: count,
-    applied: z.array(z.tuple([z.string(), count])).optional(),
-    messages: z.array(z.unknown()),
-  }),
-  z.object({ kind: z.literal("beat"), ...fromSender, handled: count }),
-  z.object({ kind: z.literal("status"), address }),
-  z.object({
-    kind: z.literal("produced"),
-    submissions: z.array(submission),
-    refusals: z.array(z.object({ key: userKey, to: replyTo, reason: z.string() })).default([]),
-  }),
-]);
-/** What every version of the protocol has in its hello. */
-const anyHello = z.object({ kind: z.literal("hello"), protocol: count, address });
-
-function explain({ issues: [issue] }: z.ZodError): string {
-  return clip(`${z.core.toDotPath(issue?.path ?? []) || "the message"}: ${issue?.message}`, 300);
-}
-
-const made = z.object({
-  by: by.catch(undefined),
-  type: z.unknown().optional(),
-  request: count.optional().catch(undefined),
-  id: newId.optional().catch(undefined),
-  calls: z.array(z.object({ id: newId.optional().catch(undefined) })).catch([]),
-  spec: z.object({ returns: z.int().min(1).max(DEFAULT_LIMITS.returns) }).catch({ returns: 1 }),
-});
-
-/** Replaces a message, keeping the ids that it would have made so that they fail and nobody waits for them. */
-export function invalidate(raw: unknown, reason: string): InvalidMessage {
-  const { data } = made.safeParse(raw);
-  if (!data) return { type: "invalid", reason, ids: [] };
-  const roots = [data.id, ...data.calls.map((each) => each.id)].filter((each) => each !== undefined);
-  const outputs = roots.flatMap((root) => Array.from({ length: data.spec.returns }, (_, i) => outputId(root, i)));
-  return {
-    type: "invalid",
-    reason,
-    ids: outputs,
-    by: data.by,
-    ...(data.type === "request" && { request: data.request }),
-  };
-}
-
-// Compiled to plain functions, since every message passes through these.
-const compiled = { message: z.compile(message), submission: z.compile(submission), envelope: z.compile(envelope) };
-
-function parseMessage(raw: unknown): Message {
-  const result = compiled.message.safeParse(raw);
-  return result.success ? result.data : invalidate(raw, `it is malformed (${explain(result.error)})`);
-}
-
-/** Why the holder would not take this submission, which would cost it the whole envelope. */
-export function submissionProblem(candidate: Submission): string | undefined {
-  if (weighSubmission(candidate) > MAX_ENVELOPE_BYTES / 2) return "it is too large once it is read. Split it";
-  const { error } = compiled.submission.safeParse(candidate);
-  return error && explain(error);
-}
-
-/** Checks an envelope but not the messages in it, which is all that ingress needs to route it. */
-export function openEnvelope(packed: Uint8Array): z.infer<typeof envelope> {
-  if (packed.length > MAX_ENVELOPE_BYTES) {
-    throw new RejectedError(`The envelope is larger than ${formatSize(MAX_ENVELOPE_BYTES)}.`);
-  }
-  let raw: unknown;
-  try {
-    raw = unpack(packed);
-  } catch (cause) {
-    throw new RejectedError(`The envelope is not MessagePack: ${clip(messageOf(cause), 100)}`);
-  }
-  const hello = (raw as Envelope | null)?.kind === "hello" ? anyHello.safeParse(raw).data : undefined;
-  if (hello && hello.protocol !== PROTOCOL_VERSION) {
-    // Its profile may have any shape, and the core only answers that the versions differ.
-    return { ...hello, profile: { role: "driver", name: "unknown", queue: DEFAULT_QUEUE, tags: [], priority: 0 } };
-  }
-  const result = compiled.envelope.safeParse(raw);
-  if (!result.success) throw new RejectedError(`The envelope is malformed (${explain(result.error)}).`);
-  return result.data;
-}
-
-/** Throws if the envelope is malformed. A malformed message in a sound envelope is rejected alone. */
-export function parseEnvelope(packed: Uint8Array): Envelope {
-  const opened = openEnvelope(packed);
-  return opened.kind === "batch" ? { ...opened, messages: opened.messages.map(parseMessage) } : opened;
-}
+/** The parts that envelopes.ts is made of. */
+export const schemas = {
+  sender,
+  address,
+  count,
+  millis,
+  name,
+  amounts,
+  labels,
+  userKey,
+  replyTo,
+  submission,
+  by,
+  newId,
+  message,
+  op,
+};

@@ -4,8 +4,11 @@ export interface NodeStatus {
   id: string;
   name: string;
   partition: string;
-  state: "alive" | "draining";
+  /** One that is `drained` stays and takes no new work; one that is `draining` is leaving. */
+  state: "alive" | "drained" | "draining";
   resources: Record<string, { total: number; used: number }>;
+  /** What else on its machine uses, by name. It counts as used. */
+  foreign: Record<string, Record<string, number>>;
   labels: Record<string, string>;
   /** Attempts that are running or queued there. */
   tasks: number;
@@ -15,7 +18,10 @@ export interface JobStatus {
   id: string;
   name: string;
   partition: string;
-  state: "running" | "finishing" | "ending";
+  queue: string;
+  user: string;
+  /** It is `waiting` for its turn under a `maxapplications`, or for its gang. */
+  state: "waiting" | "running" | "finishing" | "ending";
   tags: Record<string, string>;
   /** Its unfinished tasks. */
   tasks: number;
@@ -46,6 +52,18 @@ export interface GroupStatus {
   nodes: (string | null)[];
 }
 
+export interface QueueStatus {
+  path: string;
+  partition: string;
+  /** A `dynamic` one was made by a rule; a `draining` one is no longer in the file. Both go when they are empty. */
+  state: "configured" | "dynamic" | "draining";
+  guaranteed: Record<string, number>;
+  max: Record<string, number>;
+  used: Record<string, number>;
+  /** Drivers' jobs that run in it or below it. */
+  jobs: number;
+}
+
 export interface Tally {
   count: number;
   bytes: number;
@@ -55,6 +73,8 @@ export interface Tally {
 export interface Status {
   /** `holder` names the replica that schedules the partition, or is null while none does. */
   partitions: { name: string; holder: string | null }[];
+  /** Empty without a tenant file. */
+  queues: QueueStatus[];
   nodes: NodeStatus[];
   jobs: JobStatus[];
   actors: ActorStatus[];
@@ -76,6 +96,7 @@ export function mergeStatus(parts: Status[]): Status {
   });
   return {
     partitions: parts.flatMap((part) => part.partitions),
+    queues: parts.flatMap((part) => part.queues),
     nodes: parts.flatMap((part) => part.nodes),
     jobs: parts.flatMap((part) => part.jobs),
     actors: parts.flatMap((part) => part.actors),

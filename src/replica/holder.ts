@@ -8,6 +8,7 @@ import { Loader } from "../state/load.js";
 import { takeChanges } from "../state/stored.js";
 import type { Policy, Tables } from "../state/tables.js";
 import { blobPrefix, identify } from "../store/cluster.js";
+import { configAfter } from "../store/config.js";
 import type { Lease } from "../store/lease.js";
 import { commit, readPosition, scanTables } from "../store/partition.js";
 import type { Position } from "../store/partition.js";
@@ -27,6 +28,8 @@ import { Relay } from "./relay.js";
 const PIECES_PER_SLICE = 10_000;
 /** How often Redis's memory is measured: rarely if it has no limit. */
 const MEMORY_INTERVAL = { limited: 20, unlimited: 2000 };
+
+const CONFIG_INTERVAL: Millis = 5000;
 
 export interface HolderContext {
   settings: Settings;
@@ -57,6 +60,7 @@ export class Holder {
   private readonly bell = new Bell();
   private readonly quarantine = new Quarantine();
   private memoryReadAt: Millis = -Infinity;
+  private configReadAt: Millis = -Infinity;
 
   constructor(
     private readonly context: HolderContext,
@@ -91,7 +95,7 @@ export class Holder {
     const { cluster, partition } = keys;
     const started = performance.now();
     this.busyAt = Infinity;
-    this.memoryReadAt = -Infinity;
+    this.memoryReadAt = this.configReadAt = -Infinity;
     const prefix = blobPrefix(cluster, await identify(redis, cluster), partition);
     const loader = new Loader({ partition, policy, epoch: this.lease.newEpoch(), blobPrefix: prefix });
     const position = await readPosition(redis, keys);
@@ -117,6 +121,7 @@ export class Holder {
       if (inbox.entries.length === 0 && !inbox.error && !lease.signal.aborted)
         await (wait > 0 ? this.bell.wait(wait) : breathe());
       await this.measureMemory(core);
+      if (performance.now() - this.configReadAt >= CONFIG_INTERVAL) await this.catchUpOnConfig(tables, inbox);
       lease.signal.throwIfAborted();
       if (inbox.error) throw inbox.error;
 
@@ -148,6 +153,17 @@ export class Holder {
       this.context.log.error(`A step failed. ${verdict ?? "No message is to blame; loading again."} ${stack}`);
       return pause(verdict ? 0 : 1000, this.lease.signal).then(() => undefined);
     }
+  }
+
+  /** Ahead of the inbox, so that no job of a new partition slips past the file. */
+  private async catchUpOnConfig(tables: Tables, inbox: Inbox): Promise<void> {
+    this.configReadAt = performance.now();
+    const envelope = await configAfter(
+      this.context.redis,
+      this.lease.keys.cluster,
+      tables.config.get("config")?.serial ?? 0,
+    );
+    if (envelope) inbox.addFirst(envelope);
   }
 
   private async measureMemory(core: Core): Promise<void> {

@@ -1,8 +1,8 @@
 import type { Redis } from "ioredis";
 import type { Input } from "../handlers/step.js";
+import { parseEnvelope } from "../protocol/envelopes.js";
 import { messageOf } from "../protocol/errors.js";
 import type { Millis } from "../protocol/ids.js";
-import { parseEnvelope } from "../protocol/schemas.js";
 import { MIB } from "../protocol/units.js";
 import type { Lease } from "../store/lease.js";
 import { readStream } from "../store/redis.js";
@@ -45,6 +45,10 @@ export class Inbox {
   add(body: Input["body"], at: Millis = 0): void {
     this.entries.push({ id: null, at, body, size: 0 });
     this.onChange();
+  }
+
+  addFirst(envelope: Buffer): void {
+    this.entries.unshift({ ...this.parse({ id: "0", bytes: envelope }), id: null });
   }
 
   /** Removes the first entries, and gives the id of the last that came from Redis. */

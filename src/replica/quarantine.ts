@@ -1,5 +1,5 @@
 import type { StepError } from "../handlers/step.js";
-import { invalidate } from "../protocol/schemas.js";
+import { invalidate } from "../protocol/envelopes.js";
 import { clip } from "../protocol/thrown.js";
 import type { Entry } from "./inbox.js";
 

@@ -68,10 +68,16 @@ export class Replica {
     this.intake = new Intake(patient, settings, rabbit, office);
   }
 
-  static async start(settings: Settings, policy: Policy, log: Log): Promise<Replica> {
+  static async start(settings: Settings, policy: Policy, log: Log, tenantFile?: string): Promise<Replica> {
     const replica = new Replica(settings, policy, log, await openConnections(settings, log));
     try {
       await warnOfUnsafeRedis(replica.context.redis, log);
+      if (tenantFile !== undefined) {
+        const { ConfigWatch } = await import("./config-watch.js");
+        await new ConfigWatch(replica.connections.patient, settings.cluster, tenantFile, log).start(
+          replica.stopping.signal,
+        );
+      }
       await replica.round();
       void replica.keepBalance();
       await replica.intake.start();

@@ -1,14 +1,20 @@
 // One scheduling pass. The caller applies each decision before it asks for the next.
-import TinyQueue from "tinyqueue";
 import type { Millis } from "../protocol/ids.js";
 import { canRead } from "../state/credit.js";
+import type { Bundle } from "../state/groups.js";
 import { compareReady } from "../state/lanes.js";
 import type { Lane, ReadyQueue } from "../state/lanes.js";
 import { accountOf } from "../state/ledger.js";
+import { allows, hasHeadroom, isOverdrawn, tooSmallFor } from "../state/quotas.js";
+import { NONE } from "../state/records.js";
 import type { Allocation, Job, Node, Ready, Sender } from "../state/records.js";
+import type { Reservation } from "../state/reservations.js";
+import { freeOf } from "../state/shapes.js";
 import type { Tables } from "../state/tables.js";
 import { expectedOn } from "./durations.js";
 import { place } from "./locality.js";
+import { isStarved, planReservation, redeemReservations, replacePlaceholders } from "./reserving.js";
+import { Turns } from "./turns.js";
 
 /** Work queued behind an allocation covers this much, several round trips to the scheduler. */
 const QUEUE_MILLIS: Millis = 20;
@@ -21,7 +27,12 @@ export type Decision =
   | { kind: "linger"; entry: Ready; until: Millis }
   /** Other work wants the room, so the allocation takes no more. */
   | { kind: "seal"; allocation: Allocation }
-  | { kind: "unfit"; entry: Ready };
+  | { kind: "unfit"; entry: Ready }
+  /** In the place of its gang's placeholder. */
+  | { kind: "replace"; entry: Ready; bundle: Bundle }
+  | { kind: "reserve" | "unreserve"; reservation: Reservation }
+  /** No reservation would help it for now. */
+  | { kind: "postpone"; lane: Lane };
 
 interface Candidate {
   entry: Ready;
@@ -29,7 +40,7 @@ interface Candidate {
 }
 
 /** Drops lingering tasks from the front: their timers put them back. */
-function headOf(tables: Tables, { queue }: Lane): Ready | undefined {
+export function headOf(tables: Tables, { queue }: Lane): Ready | undefined {
   for (let head = queue.peek(); head; queue.pop(), head = queue.peek()) {
     if (head.linger === null || head.linger <= tables.now) return head;
   }
@@ -43,7 +54,7 @@ function outranks(a: Ready | undefined, b: Ready): boolean {
 /** A task whose inputs are on a node with room; else the lane's first. */
 function candidateIn(tables: Tables, lane: Lane): Candidate | undefined {
   const { roomy } = lane.shape;
-  if (roomy.size === 0) return undefined;
+  if (roomy.size === 0 || !hasHeadroom(lane)) return undefined;
   const head = headOf(tables, lane);
   for (const node of roomy.size < lane.near.size ? roomy : lane.near.keys()) {
     const queue = lane.near.get(node);
@@ -54,35 +65,62 @@ function candidateIn(tables: Tables, lane: Lane): Candidate | undefined {
   return head && { entry: head, queue: lane.queue };
 }
 
-function compareJobs(a: Job, b: Job): number {
-  return b.profile.priority - a.profile.priority || a.allocations - b.allocations || a.turn - b.turn;
+/** What has long been overtaken keeps room for itself, in its job's turn. */
+function* reserveFor(tables: Tables, lanes: Lane[], best: Ready | undefined): Generator<Decision> {
+  for (const lane of lanes) {
+    const head = lane.queue.peek();
+    const reservation = head && !outranks(best, head) && planReservation(tables, lane);
+    if (reservation) yield reservation === "never" ? { kind: "postpone", lane } : { kind: "reserve", reservation };
+  }
 }
 
-function* startTasks(tables: Tables, jobs: Set<Job>): Generator<Decision> {
-  const turns = new TinyQueue([...jobs], compareJobs);
-  for (let job = turns.pop(); job; job = turns.pop()) {
-    let best: Candidate | undefined;
-    for (const lane of job.lanes.values()) {
-      const candidate = candidateIn(tables, lane);
-      if (candidate && (!best || compareReady(candidate.entry, best.entry) < 0)) best = candidate;
+function bestOf(tables: Tables, job: Job): Candidate | undefined {
+  let best: Candidate | undefined;
+  for (const lane of job.lanes.values()) {
+    const candidate = candidateIn(tables, lane);
+    if (candidate && (!best || compareReady(candidate.entry, best.entry) < 0)) best = candidate;
+  }
+  return best;
+}
+
+function* startTasks(tables: Tables, jobs: Set<Job>, starved: Map<Job, Lane[]>): Generator<Decision> {
+  const idle = new Set([...starved.keys()].filter((job) => job.attempts.size === 0));
+  const turns = new Turns(tables, new Set([...jobs, ...starved.keys()]), idle);
+  for (let job = turns.next(); job; job = turns.next()) {
+    const lanes = starved.get(job);
+    if (lanes) yield* reserveFor(tables, lanes, bestOf(tables, job)?.entry);
+    starved.delete(job);
+    idle.delete(job);
+    const best = bestOf(tables, job);
+    if (!best) {
+      turns.done(false);
+      continue;
     }
-    if (!best) continue;
     const { entry, queue } = best;
     queue.pop();
     const placement = place(tables, entry);
     if ("node" in placement) yield { kind: "start", entry, node: placement.node };
     else yield { kind: "linger", entry, until: placement.lingerUntil };
-    turns.push(job);
+    turns.done(true);
   }
 }
 
 function isWanted(tables: Tables, allocation: Allocation): boolean {
   const { node, lane, bundle } = allocation;
-  if (node.state !== "alive" || accountOf(allocation).resuming.size > 0 || bundle?.group.isRemoved) return true;
+  const account = accountOf(allocation);
+  if (!lane.shape.capable.has(node) || account.resuming.size > 0 || bundle?.group.isRemoved) return true;
+  if (allocation.isPreempted || lane.shape.demand.some(([name]) => freeOf(account, name) < 0)) return true;
+  if (!bundle && lane.job.limits.some(isOverdrawn)) return true;
   if (!bundle) for (const group of tables.pendingGroups) if (group.isFeasible) return true;
   for (const other of tables.backlog) {
     const competes = bundle ? other.shape.bundles?.has(bundle) : !other.shape.bundles;
-    if (other !== lane && competes && other.shape.capable.has(node)) return true;
+    if (other === lane || !competes || other.shape.capable.size === 0) continue;
+    // One that its own quota holds back gains nothing, unless this allocation counts against that quota.
+    const short = bundle
+      ? NONE
+      : other.job.limits.filter((quota) => !allows(quota, other.shape.demand, other.shape.isLasting));
+    if (short.length > 0 ? short.every((quota) => lane.job.limits.includes(quota)) : other.shape.capable.has(node))
+      return true;
   }
   return false;
 }
@@ -122,19 +160,29 @@ function* queueTasks(tables: Tables, lane: Lane, isNew: (allocation: Allocation)
   }
 }
 
-export function* decide(tables: Tables): Generator<Decision> {
+function* startWhatFits(tables: Tables): Generator<Decision> {
+  yield* redeemReservations(tables);
+  yield* replacePlaceholders(tables);
   const jobs = new Set<Job>();
+  const blocked: Lane[] = [];
   for (const lane of tables.backlog) {
     const { job, shape } = lane;
-    if (shape.roomy.size > 0) jobs.add(job);
-    const entry = shape.capable.size === 0 && !job.warned.has(shape.key) && lane.queue.peek();
+    if (shape.roomy.size > 0 && hasHeadroom(lane)) jobs.add(job);
+    else blocked.push(lane);
+  }
+  const starved = new Map<Job, Lane[]>();
+  for (const lane of blocked) {
+    const { job, shape, queue } = lane;
+    const isUnfit = shape.capable.size === 0 || (!shape.bundles && tooSmallFor(job.limits, shape.demand));
+    const entry = isUnfit && !job.warned.has(shape.key) && queue.peek();
     if (entry) yield { kind: "unfit", entry };
+    if (jobs.size > 0 && isStarved(tables, lane) && !starved.get(job)?.push(lane)) starved.set(job, [lane]);
   }
-  const started = new Set<Allocation | null>();
-  for (const decision of startTasks(tables, jobs)) {
-    yield decision;
-    const state = decision.kind === "start" ? decision.entry.task.state : undefined;
-    if (state?.kind === "assigned") started.add(state.attempt.allocation);
-  }
-  for (const lane of tables.backlog) yield* queueTasks(tables, lane, (allocation) => started.has(allocation));
+  if (jobs.size > 0) yield* startTasks(tables, jobs, starved);
+}
+
+export function* decide(tables: Tables): Generator<Decision> {
+  const firstSerial = tables.nextSerial;
+  yield* startWhatFits(tables);
+  for (const lane of tables.backlog) yield* queueTasks(tables, lane, ({ serial }) => serial >= firstSerial);
 }

@@ -3,14 +3,14 @@ import { amountOf, CPU, MEMORY } from "../protocol/resources.js";
 import type { Amounts } from "../protocol/resources.js";
 import type { Bundle, Group } from "../state/groups.js";
 import type { Node } from "../state/records.js";
-import { freeOf } from "../state/shapes.js";
+import { isOpen, spareOf } from "../state/shapes.js";
 import type { Tables } from "../state/tables.js";
 
 export type Plan = Map<Bundle, Node>;
 /** How much of a resource a node has to give. */
 export type Supply = (node: Node, resource: string) => number;
 
-export const FREE: Supply = (node, resource) => freeOf(node, resource, true);
+export const FREE: Supply = (node, resource) => spareOf(node, resource, true);
 export const WHOLE: Supply = (node, resource) => node.capacity.get(resource) ?? 0;
 
 function fits(supply: Supply, node: Node, demand: Amounts, taken?: Map<string, number>): boolean {
@@ -62,7 +62,7 @@ function byDifficulty({ demand: a }: Bundle, { demand: b }: Bundle): number {
 export function planGroup(tables: Tables, group: Group, supply: Supply): Plan | undefined {
   const bundles = group.bundles.filter(({ node }) => !node).sort(byDifficulty);
   const used = new Set(group.bundles.map(({ node }) => node));
-  const nodes = [...tables.nodes.values()].filter(({ state }) => state === "alive");
+  const nodes = [...tables.nodes.values()].filter(isOpen);
   const unused = nodes.filter((node) => !used.has(node));
   const packed = (among: Node[]): Plan | undefined => greedily(group, bundles, among, supply, -1);
   const together = (among: Node[]): Plan | undefined => {

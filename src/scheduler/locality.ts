@@ -1,6 +1,6 @@
 // Which node a task should run on, given where its large inputs are.
 import type { Millis } from "../protocol/ids.js";
-import { CPU } from "../protocol/resources.js";
+import { CPU, MEMORY } from "../protocol/resources.js";
 import { blobsBehind, sizeOf } from "../state/objects.js";
 import { NONE } from "../state/records.js";
 import type { Node, ObjectRecord, Ready, Task } from "../state/records.js";
@@ -14,6 +14,8 @@ const UPLOAD_PATIENCE = 4;
 const LEAST_LINGER: Millis = 5;
 /** How many inputs, holders of each, quiet nodes and attempts are looked at, so that a choice takes constant time. */
 const SAMPLE = 8;
+
+const DEFAULT_WEIGHTS = [CPU, MEMORY].map((name) => [name, 1] as const);
 
 export type Placement = { node: Node } | { lingerUntil: Millis };
 
@@ -31,8 +33,19 @@ function holdersOfLargest(blobs: readonly ObjectRecord[]): Node[] {
   return [...new Set(largest.flatMap(({ state }) => (state.kind === "blob" ? state.copies.slice(0, SAMPLE) : [])))];
 }
 
-function loadOf({ used, capacity }: Node): number {
-  return (used.get(CPU) ?? 0) / (capacity.get(CPU) || 1);
+/** Lower for the node that the partition's policy prefers. */
+function rankOf(tables: Tables): (node: Node) => number {
+  const { nodeSort = "fair", weights = DEFAULT_WEIGHTS } = tables.config.get("config")?.policy ?? {};
+  const sign = nodeSort === "fair" ? 1 : -1;
+  return ({ used, capacity }) =>
+    sign *
+    weights.reduce((sum, [name, weight]) => sum + (weight * (used.get(name) ?? 0)) / (capacity.get(name) || 1), 0);
+}
+
+/** A few nodes with room: the quietest, and for `binpacking` also some that are partly used. */
+function sampleOf(tables: Tables, roomy: Set<Node>): Node[] {
+  if (tables.config.get("config")?.policy?.nodeSort !== "binpacking") return firstFew(roomy);
+  return [...firstFew(tables.partlyUsed, SAMPLE * SAMPLE).filter((node) => roomy.has(node)), ...firstFew(roomy)];
 }
 
 function least<Item>(items: Iterable<Item>, ...measures: ((item: Item) => number)[]): Item | undefined {
@@ -42,9 +55,9 @@ function least<Item>(items: Iterable<Item>, ...measures: ((item: Item) => number
   return best;
 }
 
-function firstFew<Item>(items: Set<Item>): Item[] {
+export function firstFew<Item>(items: Set<Item>, count = SAMPLE): Item[] {
   const few: Item[] = [];
-  for (const item of items) if (few.push(item) === SAMPLE) break;
+  for (const item of items) if (few.push(item) === count) break;
   return few;
 }
 
@@ -71,11 +84,15 @@ export function place(tables: Tables, { task, lane, since }: Ready): Placement {
   const { roomy, capable } = lane.shape;
   if (tables.policy.algorithm === "naive") return { node: least(roomy, ({ joined }) => joined) as Node };
   const blobs = blobsBehind(task.inputs);
-  if (blobs.length === 0) return { node: least(firstFew(roomy), loadOf) as Node };
+  if (blobs.length === 0) return { node: least(sampleOf(tables, roomy), rankOf(tables)) as Node };
 
   const holders = holdersOfLargest(blobs).filter((node) => capable.has(node));
   const cost = (node: Node): number => fetchCost(blobs, node);
-  const node = least([...holders.filter((holder) => roomy.has(holder)), ...firstFew(roomy)], cost, loadOf) as Node;
+  const node = least(
+    [...holders.filter((holder) => roomy.has(holder)), ...sampleOf(tables, roomy)],
+    cost,
+    rankOf(tables),
+  ) as Node;
   // Wait for a busy holder as long as the fetch is worth. At worst that doubles the cost of the better choice.
   const fetchMillis = (cost(node) - Math.min(...holders.map(cost))) / BYTES_PER_MILLI;
   const patience = isUploading(node) ? UPLOAD_PATIENCE * fetchMillis : fetchMillis;

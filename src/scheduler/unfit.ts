@@ -1,10 +1,13 @@
-import { CPU, formatAmount, MEMORY, plainAmount } from "../protocol/resources.js";
+import { CPU, formatAmount, formatAmounts, MEMORY, plainAmount } from "../protocol/resources.js";
+import type { Amounts } from "../protocol/resources.js";
 import { clip } from "../protocol/thrown.js";
 import { show } from "../protocol/units.js";
 import { isPlaced } from "../state/groups.js";
 import type { Group } from "../state/groups.js";
+import { tooSmallFor } from "../state/quotas.js";
+import type { Quota } from "../state/quotas.js";
 import type { Task } from "../state/records.js";
-import { hasLabels } from "../state/shapes.js";
+import { hasLabels, isOpen } from "../state/shapes.js";
 import type { Tables } from "../state/tables.js";
 
 function flagFor(name: string, amount: number): string {
@@ -14,10 +17,14 @@ function flagFor(name: string, amount: number): string {
     : `--resource ${formatAmount(name, amount)}`;
 }
 
+export function explainTooLarge(demand: Amounts, { label, max }: Quota): string {
+  return `it needs ${formatAmounts(demand)}, but ${label} is limited to ${formatAmounts(max)}. Ask for less, or raise the limit.`;
+}
+
 /** Why no node could run the task even if it were empty, and what to do about it. */
 export function explainUnfit(tables: Tables, task: Task): string {
   const { name, demand, labels } = task.spec.task;
-  const nodes = [...tables.nodes.values()].filter(({ state }) => state === "alive");
+  const nodes = [...tables.nodes.values()].filter(isOpen);
   const subject = `${task.spec.task.life ? "Actor" : "Task"} ${show(name)}`;
   if (task.spec.group) {
     const cause = isPlaced(task.spec.group)
@@ -25,6 +32,10 @@ export function explainUnfit(tables: Tables, task: Task): string {
       : "its group is not placed";
     return `${subject} is waiting: ${cause}.`;
   }
+  const quota = tooSmallFor(task.spec.job.limits, demand);
+  if (quota) return `${subject} is waiting: ${explainTooLarge(demand, quota)}`;
+  if (nodes.length === 0 && [...tables.nodes.values()].some(({ isDrained }) => isDrained))
+    return `${subject} is waiting: every node is drained. Open one with "heddle drain NAME --undo".`;
   if (nodes.length === 0) {
     return `${subject} is waiting: partition ${show(tables.setup.partition)} has no node. Start one with "heddle node".`;
   }
@@ -42,10 +53,10 @@ export function explainUnfit(tables: Tables, task: Task): string {
   return `${subject} is waiting: no one node has all of ${needs.join(", ")}. Start such a node, or ask for less.`;
 }
 
-export function explainInfeasible({ strategy, bundles }: Group): string {
-  const needs = [...new Set(bundles.map(({ demand }) => demand.map((amount) => formatAmount(...amount)).join(" ")))];
+export function explainInfeasible({ strategy, bundles, due }: Group): string {
+  const needs = [...new Set(bundles.map(({ demand }) => formatAmounts(demand)))];
   return (
-    `A group is waiting: the nodes cannot take ${bundles.length} of ${clip(needs.join(" or "), 200)} as ${strategy}. ` +
+    `${due === null ? "A group" : "The job's gang"} is waiting: the nodes cannot take ${bundles.length} of ${clip(needs.join(" or "), 200)} as ${strategy}. ` +
     "Start more or larger nodes, or ask for less."
   );
 }

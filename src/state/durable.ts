@@ -2,7 +2,7 @@
 import type { Original, ReplyTo, Timetable, Version } from "../protocol/durable.js";
 import type { ErrorRecord } from "../protocol/errors.js";
 import type { JobId, Millis } from "../protocol/ids.js";
-import type { TaskSpec } from "../protocol/messages.js";
+import type { JobProfile, TaskSpec } from "../protocol/messages.js";
 import type { Job, ObjectRecord, Task } from "./records.js";
 import type { Tables } from "./tables.js";
 
@@ -80,6 +80,11 @@ export function scoped(scope: string, name: string): string {
 export function unscoped(id: string): [scope: string, name: string] {
   const space = id.indexOf(" ");
   return [id.slice(0, space), id.slice(space + 1)];
+}
+
+/** Each user of a tenant queue has a standing job of their own, so that their limits hold for it too. */
+export function queueJobId({ queue, user = "" }: JobProfile): string {
+  return scoped(queue, user);
 }
 
 export function deploymentScope(name: string): string {

@@ -2,12 +2,14 @@
 import { Counter, differs } from "./checks/counting.js";
 import type { Breaches } from "./checks/counting.js";
 import { checkLedger } from "./checks/ledger.js";
+import { checkTenants } from "./checks/tenants.js";
 import { checkTethers } from "./checks/tethers.js";
 import { pinnedBy, pinningRows } from "./durable.js";
 import { canonical, isHeld, isSettled, namedBy, sizeOf } from "./objects.js";
 import type { ObjectRecord, Waiter } from "./records.js";
 import type { Tables } from "./tables.js";
 import { isSpent } from "./tasks.js";
+import { mayRun } from "./tenants.js";
 import { pinnedByTether } from "./tethers.js";
 
 function* checkObjects(tables: Tables, atRest: boolean): Breaches {
@@ -110,7 +112,7 @@ function* checkTasks(tables: Tables, atRest: boolean): Breaches {
       yield `Job ${job.id} has no driver.`;
     for (const lane of job.lanes.values()) {
       yield* differs(`The ready work of job ${job.id}`, lane.ready, owned.of(lane));
-      if (lane.ready > 0 && job.phase !== "ending" && !tables.backlog.has(lane)) yield `Job ${job.id} is overlooked.`;
+      if (lane.ready > 0 && mayRun(job) && !tables.backlog.has(lane)) yield `Job ${job.id} is overlooked.`;
     }
   }
   for (const { id, jobs } of tables.code.values()) if (jobs <= 0) yield `No job uses code ${id}, yet it is kept.`;
@@ -143,6 +145,7 @@ export function checkInvariants(tables: Tables): string[] {
     ...checkObjects(tables, atRest),
     ...checkTasks(tables, atRest),
     ...checkLedger(tables),
+    ...checkTenants(tables),
     ...checkDurable(tables, atRest),
     ...checkTethers(tables, atRest),
     ...(atRest ? checkWaiters(tables) : []),

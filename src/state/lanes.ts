@@ -1,7 +1,10 @@
 import TinyQueue from "tinyqueue";
 import type { Allocation, Job, Node, Ready, Shape } from "./records.js";
+import { FIRST_PATIENCE } from "./reservations.js";
+import type { Reserver } from "./reservations.js";
 import { leaveShape } from "./shapes.js";
 import type { Tables } from "./tables.js";
+import { mayRun } from "./tenants.js";
 
 /** Negative if `a` goes first. */
 export function compareReady(a: Ready, b: Ready): number {
@@ -37,7 +40,7 @@ export class ReadyQueue {
 }
 
 /** One job's work of one shape: its ready tasks, and the allocations that they may queue behind. */
-export interface Lane {
+export interface Lane extends Reserver {
   readonly job: Job;
   readonly shape: Shape;
   ready: number;
@@ -52,7 +55,18 @@ export interface Lane {
 export function laneFor(job: Job, shape: Shape): Lane {
   let lane = job.lanes.get(shape);
   if (!lane) {
-    lane = { job, shape, ready: 0, queue: new ReadyQueue(), near: new Map(), allocations: 0, open: new Set() };
+    lane = {
+      job,
+      shape,
+      ready: 0,
+      queue: new ReadyQueue(),
+      near: new Map(),
+      allocations: 0,
+      open: new Set(),
+      reservations: new Set(),
+      servedAt: -Infinity,
+      patience: FIRST_PATIENCE,
+    };
     job.lanes.set(shape, lane);
     shape.lanes++;
   }
@@ -73,7 +87,12 @@ export function enqueue(tables: Tables, entry: Ready, near: Iterable<Node>): voi
     if (!queue) lane.near.set(node, (queue = new ReadyQueue()));
     queue.push(entry, lane.ready);
   }
-  if (lane.job.phase !== "ending") tables.backlog.add(lane);
+  if (mayRun(lane.job)) tables.backlog.add(lane);
+}
+
+/** Call when what kept the job from running is over. */
+export function openLanes(tables: Tables, job: Job): void {
+  for (const lane of job.lanes.values()) if (lane.ready > 0 && mayRun(job)) tables.backlog.add(lane);
 }
 
 export function dequeue(tables: Tables, { lane }: Ready): void {

@@ -1,12 +1,15 @@
-// The books of all capacity. Nothing else changes what a node or a bundle has in use.
+// The books of all capacity. Nothing else changes what a node, a bundle or a quota has in use.
 import type { AllocationId } from "../protocol/ids.js";
-import { amountOf, CPU } from "../protocol/resources.js";
+import { addAmounts, amountOf, byName, CPU } from "../protocol/resources.js";
 import type { Amounts } from "../protocol/resources.js";
 import type { Bundle } from "./groups.js";
 import { closeLaneIfIdle } from "./lanes.js";
 import type { Lane } from "./lanes.js";
+import { hasHeadroom } from "./quotas.js";
+import type { Books } from "./quotas.js";
+import { NONE } from "./records.js";
 import type { Account, Allocation, Node } from "./records.js";
-import { hasRoom, isRoomy, reindexNode, reindexRoom, roomyBundle, SLOT } from "./shapes.js";
+import { capacityOf, freeOf, hasRoom, reindexNode, reindexRoom, roomyBundle, SLOT } from "./shapes.js";
 import type { Tables } from "./tables.js";
 
 /** What a waiting task gives back. It keeps its memory and its custom resources. */
@@ -23,48 +26,59 @@ export function accountOf({ node, bundle }: Allocation): Account {
   return bundle ?? node;
 }
 
-function book(tables: Tables, node: Node, account: Account, amounts: Amounts, sign: 1 | -1): void {
-  for (const [name, amount] of amounts) account.used.set(name, (account.used.get(name) ?? 0) + sign * amount);
+function noteUse(tables: Tables, node: Node, sign: 1 | -1): void {
+  const isPartlyUsed = (node.used.get(CPU) ?? 0) > 0 && freeOf(node, CPU) > 0;
+  tables.partlyUsed[isPartlyUsed ? "add" : "delete"](node);
   if (sign === -1) tables.hasNewRoom = true;
   tables.changedUse.add(node);
   reindexRoom(tables, node);
 }
 
+/** All that an allocation is charged to. Its bundle, if it has one, is charged to the rest already. */
+export function booksOf({ node, bundle, lane }: Allocation): Books[] {
+  return bundle ? [bundle] : [node, ...lane.job.quotas];
+}
+
 /** Enters (1) or withdraws (-1) all that an allocation has in its present state. */
-function bookAllocation(tables: Tables, allocation: Allocation, sign: 1 | -1): void {
-  const account = accountOf(allocation);
-  if (allocation.lent) account.lent += sign * amountOf(allocation.lane.shape.demand, CPU);
-  book(tables, allocation.node, account, chargeOf(allocation), sign);
+function book(tables: Tables, allocation: Allocation, sign: 1 | -1): void {
+  const amounts = chargeOf(allocation);
+  for (const books of booksOf(allocation)) {
+    addAmounts(books.used, amounts, sign);
+    if (allocation.isPreempted) addAmounts(books.leaving, amounts, sign);
+    if (allocation.lent) books.lent += sign * amountOf(allocation.lane.shape.demand, CPU) || 0;
+  }
+  noteUse(tables, allocation.node, sign);
 }
 
 function count({ lane, bundle }: Allocation, sign: 1 | -1): void {
   lane.allocations += sign;
-  lane.job.allocations += sign;
   if (bundle) bundle.allocations += sign;
 }
 
 /** Enters a new or a loaded allocation in the books. */
 export function charge(tables: Tables, allocation: Allocation): Allocation {
   count(allocation, 1);
-  bookAllocation(tables, allocation, 1);
+  book(tables, allocation, 1);
   return allocation;
 }
 
 export function allocate(tables: Tables, lane: Lane, node: Node): Allocation {
-  if (!isRoomy(node, lane.shape)) throw new Error(`Node ${node.id} has no room for ${lane.shape.key}.`);
+  const { shape, job } = lane;
+  const bundle = shape.bundles && roomyBundle(node, shape);
+  if (bundle === undefined || !hasRoom(bundle ?? node, shape.demand, shape.isLasting) || !hasHeadroom(lane, true))
+    throw new Error(`Node ${node.id} or the quota of job ${job.id} has no room for ${shape.key}.`);
   const id = tables.mint<AllocationId>();
-  const bundle = (lane.shape.bundles && roomyBundle(node, lane.shape)) ?? null;
-  lane.job.turn = tables.nextSerial++;
-  return charge(
-    tables,
-    tables.allocations.add({ id, node, bundle, lane, lent: false, attempts: 0, waiting: 0, load: 0 }),
-  );
+  const serial = tables.nextSerial++;
+  for (const quota of job.quotas) quota.turn = serial;
+  lane.servedAt = tables.now;
+  const row = { id, node, bundle, lane, lent: false, serial, isPreempted: false, attempts: 0, waiting: 0, load: 0 };
+  return charge(tables, tables.allocations.add(row));
 }
 
 export function deallocate(tables: Tables, allocation: Allocation): void {
   const { lane } = allocation;
   tables.allocations.delete(allocation);
-  bookAllocation(tables, allocation, -1);
+  book(tables, allocation, -1);
   count(allocation, -1);
   lane.open.delete(allocation);
   closeLaneIfIdle(tables, lane);
@@ -77,11 +91,20 @@ export function seal(allocation: Allocation): void {
   allocation.lane.open.delete(allocation);
 }
 
-function setLent(tables: Tables, allocation: Allocation, lent: boolean): void {
-  bookAllocation(tables, allocation, -1);
-  allocation.lent = lent;
-  bookAllocation(tables, allocation, 1);
+function change(
+  tables: Tables,
+  allocation: Allocation,
+  fields: Partial<Pick<Allocation, "lent" | "isPreempted">>,
+): void {
+  book(tables, allocation, -1);
+  book(tables, Object.assign(allocation, fields), 1);
   tables.allocations.touch(allocation);
+}
+
+/** It stays charged until its attempts have stopped. */
+export function markPreempted(tables: Tables, allocation: Allocation): void {
+  seal(allocation);
+  change(tables, allocation, { isPreempted: true });
 }
 
 /** What only queues behind a waiting attempt comes back, so there one is enough. */
@@ -89,20 +112,21 @@ export function lendIfWaiting(tables: Tables, allocation: Allocation): void {
   const { lent, waiting, attempts, lane } = allocation;
   if (lent || waiting < (lane.shape.concurrency > 1 ? attempts : 1)) return;
   seal(allocation);
-  setLent(tables, allocation, true);
+  change(tables, allocation, { lent: true });
 }
 
 /** Takes back what was lent, if it is free. */
 export function reclaim(tables: Tables, allocation: Allocation): boolean {
   if (!allocation.lent) return true;
   if (!hasRoom(accountOf(allocation), allocation.lane.shape.demand.filter(isLendable))) return false;
-  setLent(tables, allocation, false);
+  change(tables, allocation, { lent: false });
   return true;
 }
 
-/** Charges a bundle to a node, or with null takes it off its node. Nothing may be running in it. */
+/** Charges a bundle to a node and to its job, or with null takes it off its node. Nothing may be running in it. */
 export function moveBundle(tables: Tables, bundle: Bundle, to: Node | null): void {
   const from = bundle.node;
+  const quotas = tables.jobs.get(bundle.group.handle.job)?.quotas ?? NONE;
   bundle.node = to;
   for (const [node, sign] of [
     [from, -1],
@@ -110,7 +134,27 @@ export function moveBundle(tables: Tables, bundle: Bundle, to: Node | null): voi
   ] as const) {
     if (!node) continue;
     node.bundles[sign === 1 ? "add" : "delete"](bundle);
-    book(tables, node, node, bundle.demand, sign);
+    for (const { used } of [node, ...quotas]) addAmounts(used, bundle.demand, sign);
+    noteUse(tables, node, sign);
     reindexNode(tables, node);
   }
+}
+
+/** Gives a node what operators have said about its name. What runs there goes on, even if it no longer fits. */
+export function applySettings(tables: Tables, node: Node): void {
+  const { profile } = node;
+  const { isDrained = null, capacity = NONE, foreign = NONE } = tables.nodeSettings.get(profile.name) ?? {};
+  for (const [, amounts] of node.foreign) addAmounts(node.used, amounts, -1);
+  for (const [, amounts] of foreign) addAmounts(node.used, amounts, 1);
+  node.foreign = foreign;
+  node.offers = byName(new Map([...profile.capacity, ...capacity]));
+  node.capacity = capacityOf(node.offers);
+  node.isDrained = isDrained ?? profile.isDrained ?? false;
+  noteUse(tables, node, -1);
+  reindexNode(tables, node);
+}
+
+export function totalCapacityOf(tables: Tables): ReadonlyMap<string, number> {
+  const sum = (total: Map<string, number>, node: Node): Map<string, number> => addAmounts(total, node.capacity);
+  return (tables.totalCapacity ??= [...tables.nodes.values()].reduce(sum, new Map()));
 }

@@ -8,12 +8,12 @@ import { accountCall, isAlive } from "./actors.js";
 import { accountPinning, indexKeyed, setDue } from "./durable.js";
 import type { Pinning } from "./durable.js";
 import { indexEntry } from "./kv.js";
+import { applySettings } from "./ledger.js";
 import { account, indexObject, linkHolder, linkWatch } from "./objects.js";
 import { NONE, PENDING } from "./records.js";
 import type { Holder, ObjectRecord, ObjectState, Task } from "./records.js";
-import { restoreActor, restoreAllocation, restoreGroup, restoreStream } from "./restore.js";
-import { newJob, newNode, newObject, newSender, newSpec, newTask } from "./rows.js";
-import { reindexRoom } from "./shapes.js";
+import { restoreActor, restoreAllocation, restoreGroup, restoreJob, restoreStream } from "./restore.js";
+import { newNode, newObject, newSender, newSpec, newTask } from "./rows.js";
 import { EXCUSED, KEYED } from "./stored.js";
 import type { StoredHolder, StoredRows, StoredState, TableName } from "./stored.js";
 import { need } from "./table.js";
@@ -21,6 +21,7 @@ import type { Table } from "./table.js";
 import { Tables } from "./tables.js";
 import type { Setup } from "./tables.js";
 import { adopt, indexResuming, indexTask, joinAllocation, newAttempt } from "./tasks.js";
+import { newTenant, relinkTenants } from "./tenants.js";
 
 /**
  * Builds tables from their stored form: `add` every row, table by table in the order of `TABLE_NAMES`, then run
@@ -55,7 +56,8 @@ export class Loader {
     for (const entry of [...tables.outbox.values()].sort((a, b) => a.frame.seq - b.frame.seq)) {
       need(tables.nodes, entry.node, "node").outbox.push(entry);
     }
-    for (const node of tables.nodes.values()) reindexRoom(tables, node);
+    for (const node of tables.nodes.values()) applySettings(tables, node);
+    relinkTenants(tables);
   }
 
   private objectsOf(ids: ObjectId[]): readonly ObjectRecord[] {
@@ -182,19 +184,12 @@ export class Loader {
       this.tables.code.restore({ id, blob, jobs: 0 });
       this.tables.blobs.add(blob.key);
     },
-    jobs: (id: JobId, [profile, phase, code, unobserved, warned, owner, fate = null]) => {
-      const job = this.tables.jobs.restore({
-        ...newJob(id, profile),
-        owner,
-        fate,
-        phase,
-        code: new Set(code),
-        unobserved,
-        warned: new Set(warned),
-      });
-      if (owner === "queue" && phase === "running") this.tables.queueJobs.set(profile.queue, job);
-      for (const hash of code) need(this.tables.code, hash, "code").jobs++;
-    },
+    jobs: (id: JobId, row) => restoreJob(this.tables, id, row),
+    config: (id: "config", [serial, checksum, policy]) =>
+      void this.tables.config.restore({ id, serial, checksum, policy }),
+    tenants: (id: string, [state, settings]) => void this.tables.tenants.restore(newTenant(id, state, settings)),
+    nodeSettings: (id: string, [isDrained, capacity, foreign]) =>
+      void this.tables.nodeSettings.restore({ id, isDrained, capacity, foreign }),
     nodes: (id: SenderId, [profile, joined, state]) => {
       this.tables.nodes.restore(newNode(id, profile, joined)).state = state;
       this.tables.nextSerial = Math.max(this.tables.nextSerial, joined + 1);

@@ -21,7 +21,9 @@ import type { Actor } from "./actors.js";
 import type { Schedule, Ticket } from "./durable.js";
 import type { Bundle, Group } from "./groups.js";
 import type { Lane } from "./lanes.js";
+import type { Books, Quota } from "./quotas.js";
 import type { Needs } from "./shapes.js";
+import type { Tenant } from "./tenants.js";
 import type { Tether } from "./tethers.js";
 
 /** Shared by the many rows whose list is empty. It is not frozen, which would put every array method on its slow path. */
@@ -71,7 +73,18 @@ export interface Job extends Holdings {
   readonly warned: Set<string>;
   /** Why it is ending, if not because its work is done. */
   fate: string | null;
+  /** Its place in the order of arrival. */
+  serial: number;
+  /** False while a `maxapplications` keeps it waiting. */
+  isAdmitted: boolean;
   // derived
+  tenant: Tenant | null;
+  /** What it has itself; all the books that it is charged to, those first; and those of them that have a max. */
+  readonly own: Quota;
+  quotas: readonly Quota[];
+  limits: readonly Quota[];
+  /** The group that holds its placeholders. */
+  gang: Group | null;
   readonly tasks: Set<Task>;
   readonly objects: Set<ObjectRecord>;
   readonly attempts: Set<Attempt>;
@@ -84,20 +97,14 @@ export interface Job extends Holdings {
   /** Its tickets, schedules and detached groups. */
   claims: number;
   unfinished: number;
-  allocations: number;
-  /** When it last got an allocation, as a serial, so that equal jobs take turns. */
-  turn: number;
   /** The bytes of its unfinished tasks' arguments, and an estimate of all that it has in Redis. */
   argumentBytes: number;
   storedBytes: number;
 }
 
-/** What allocations are charged to: a node, or a bundle on one. */
-export interface Account {
-  readonly capacity: ReadonlyMap<string, number>;
-  readonly used: Map<string, number>;
-  /** The CPU that waiting attempts have given back, and will want again. */
-  lent: number;
+/** What allocations take their room from: a node, or a bundle on one. */
+export interface Account extends Books {
+  capacity: ReadonlyMap<string, number>;
   /** Attempts that want their CPU back, in order of asking. */
   readonly resuming: Set<Attempt>;
 }
@@ -108,6 +115,10 @@ export interface Node extends Account {
   readonly joined: number;
   state: "joining" | "alive" | "draining";
   // derived
+  /** Its profile, as operators have changed it. */
+  offers: Amounts;
+  isDrained: boolean;
+  foreign: NodeSettings["foreign"];
   readonly bundles: Set<Bundle>;
   readonly attempts: Set<Attempt>;
   readonly copies: Set<ObjectRecord>;
@@ -116,6 +127,16 @@ export interface Node extends Account {
   /** Since when it has confirmed nothing, and when its orders last went out. */
   stalledSince: Millis;
   relayedAt: Millis;
+}
+
+/** What operators have said about the nodes of one name. It outlasts their lives. */
+export interface NodeSettings {
+  readonly id: string;
+  /** Null leaves it to the node. */
+  isDrained: boolean | null;
+  /** The amounts that replace its own. */
+  capacity: Amounts;
+  foreign: readonly (readonly [id: string, amounts: Amounts])[];
 }
 
 export interface OutboxEntry {
@@ -248,6 +269,10 @@ export interface Allocation {
   readonly lane: Lane;
   /** Its CPU is given back while all that run on it wait in `get`. */
   lent: boolean;
+  /** Its place in the order of allocation. */
+  readonly serial: number;
+  /** Its attempts have been told to stop. */
+  isPreempted: boolean;
   // derived
   attempts: number;
   /** How many of them wait, or want their CPU back. */

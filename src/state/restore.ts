@@ -1,10 +1,12 @@
 // Loads the rows that hold resources or pin objects, once the rows that they name are there.
-import type { AllocationId, ObjectId } from "../protocol/ids.js";
+import type { AllocationId, JobId, ObjectId } from "../protocol/ids.js";
 import { indexActor, newActor } from "./actors.js";
+import { queueJobId } from "./durable.js";
 import { indexGroup, newGroup } from "./groups.js";
 import type { Bundle } from "./groups.js";
 import { laneFor } from "./lanes.js";
 import { charge, moveBundle } from "./ledger.js";
+import { newJob } from "./rows.js";
 import { shapeFor } from "./shapes.js";
 import type { Needs } from "./shapes.js";
 import type { StoredRows } from "./stored.js";
@@ -20,8 +22,8 @@ export function restoreActor(tables: Tables, id: ObjectId, row: StoredRows["acto
 }
 
 export function restoreGroup(tables: Tables, id: ObjectId, row: StoredRows["groups"]): void {
-  const [name, detached, strategy, serial, isRemoved, bundles] = row;
-  const stored = { handle: need(tables.objects, id, "object"), name, detached, strategy, serial, isRemoved };
+  const [name, detached, strategy, serial, isRemoved, bundles, due = null] = row;
+  const stored = { handle: need(tables.objects, id, "object"), name, detached, strategy, serial, isRemoved, due };
   const group = tables.groups.restore(
     newGroup(
       stored,
@@ -47,11 +49,25 @@ export function restoreStream(
 }
 
 export function restoreAllocation(tables: Tables, id: AllocationId, row: StoredRows["allocations"]): void {
-  const [nodeId, job, shape, lent, place] = row;
+  const [nodeId, job, shape, lent, place, serial = 0, isPreempted = false] = row;
   const lane = laneFor(need(tables.jobs, job, "job"), shapeFor(tables, JSON.parse(shape) as Needs));
   const node = need(tables.nodes, nodeId, "node");
   const bundle = place ? (need(tables.groups, place[0], "group").bundles[place[1]] as Bundle) : null;
+  tables.nextSerial = Math.max(tables.nextSerial, serial + 1);
   // Nobody knows any more how long its queue is.
   const load = lane.shape.concurrency > 1 ? 0 : Infinity;
-  charge(tables, tables.allocations.restore({ id, node, bundle, lane, lent, attempts: 0, waiting: 0, load }));
+  charge(
+    tables,
+    tables.allocations.restore({ id, node, bundle, lane, lent, serial, isPreempted, attempts: 0, waiting: 0, load }),
+  );
+}
+
+export function restoreJob(tables: Tables, id: JobId, row: StoredRows["jobs"]): void {
+  const [profile, phase, code, unobserved, warned, owner, fate = null, serial = 0, isAdmitted = true] = row;
+  const stored = { phase, code: new Set(code), unobserved, warned: new Set(warned), fate, serial, isAdmitted };
+  const job = tables.jobs.restore(Object.assign(newJob(id, profile, owner), stored));
+  if (owner === "queue" && phase === "running") tables.queueJobs.set(queueJobId(profile), job);
+  if (!isAdmitted && !profile.isClerk) tables.waitingJobs.add(job);
+  for (const hash of code) need(tables.code, hash, "code").jobs++;
+  tables.nextSerial = Math.max(tables.nextSerial, serial + 1);
 }

@@ -3,6 +3,7 @@ import Denque from "denque";
 import type { JobId, NodeId, ObjectId, SpecId, TaskId } from "../protocol/ids.js";
 import type { JobProfile, NodeProfile, TaskSpec } from "../protocol/messages.js";
 import type { Amounts } from "../protocol/resources.js";
+import { newQuota } from "./quotas.js";
 import { NONE, PENDING, UNTRIED } from "./records.js";
 import type { Account, Job, Node, ObjectRecord, Sender, Spec, Task } from "./records.js";
 import { capacityOf, needsOf } from "./shapes.js";
@@ -13,6 +14,7 @@ export function newSender(stored: Pick<Sender, "id" | "address" | "heartbeat" | 
 }
 
 export function newJob(id: JobId, profile: JobProfile, owner: Job["owner"] = "driver"): Job {
+  const own = newQuota(`job ${id}`);
   return {
     kind: "job",
     id,
@@ -23,6 +25,13 @@ export function newJob(id: JobId, profile: JobProfile, owner: Job["owner"] = "dr
     unobserved: { count: 0, errors: [] },
     warned: new Set(),
     fate: null,
+    serial: 0,
+    isAdmitted: true,
+    tenant: null,
+    own,
+    quotas: [own],
+    limits: NONE,
+    gang: null,
     held: null,
     watches: null,
     tasks: new Set(),
@@ -35,15 +44,20 @@ export function newJob(id: JobId, profile: JobProfile, owner: Job["owner"] = "dr
     tethers: new Set(),
     claims: 0,
     unfinished: 0,
-    allocations: 0,
-    turn: 0,
     argumentBytes: 0,
     storedBytes: 0,
   };
 }
 
 export function newAccount(amounts: Amounts): Account {
-  return { capacity: capacityOf(amounts), used: new Map(), lent: 0, resuming: new Set() };
+  return {
+    capacity: capacityOf(amounts),
+    used: new Map(),
+    leaving: new Map(),
+    held: new Map(),
+    lent: 0,
+    resuming: new Set(),
+  };
 }
 
 export function newNode(id: NodeId, profile: NodeProfile, joined: number): Node {
@@ -53,6 +67,9 @@ export function newNode(id: NodeId, profile: NodeProfile, joined: number): Node 
     joined,
     state: "joining",
     ...newAccount(profile.capacity),
+    offers: profile.capacity,
+    isDrained: false,
+    foreign: NONE,
     bundles: new Set(),
     attempts: new Set(),
     copies: new Set(),

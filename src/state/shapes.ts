@@ -44,6 +44,11 @@ export function freeOf({ capacity, used, lent }: Account, name: string, isLastin
   return (capacity.get(name) ?? 0) - (used.get(name) ?? 0) - (isLasting && name === CPU ? lent : 0);
 }
 
+/** What is free and not reserved. */
+export function spareOf(account: Account, name: string, isLasting: boolean): number {
+  return freeOf(account, name, isLasting) - (account.held.get(name) ?? 0);
+}
+
 export function hasRoom(account: Account, demand: Amounts, isLasting = false): boolean {
   return demand.every(([name, amount]) => amount <= freeOf(account, name, isLasting));
 }
@@ -56,6 +61,10 @@ export function hasLabels(node: Node, labels: Labels): boolean {
   return labels.every(([name, value]) => node.profile.labels.some((has) => has[0] === name && has[1] === value));
 }
 
+export function isOpen({ state, isDrained }: Node): boolean {
+  return state === "alive" && !isDrained;
+}
+
 function findBundle(node: Node, shape: Shape, suits: (bundle: Bundle) => boolean): Bundle | undefined {
   for (const bundle of node.bundles)
     if (shape.bundles?.has(bundle) && !bundle.group.isRemoved && suits(bundle)) return bundle;
@@ -65,12 +74,16 @@ function findBundle(node: Node, shape: Shape, suits: (bundle: Bundle) => boolean
 export function isCapable(node: Node, shape: Shape): boolean {
   const suits = (account: Account): boolean => isLargeEnough(account, shape.demand);
   const large = shape.bundles ? findBundle(node, shape, suits) !== undefined : suits(node);
-  return node.state === "alive" && large && hasLabels(node, shape.labels);
+  // A drained node keeps what it has, and that includes its bundles.
+  return (shape.bundles ? node.state === "alive" : isOpen(node)) && large && hasLabels(node, shape.labels);
 }
 
 /** Attempts that come back from `get` go ahead of new work. */
 function takes(account: Account, shape: Shape): boolean {
-  return account.resuming.size === 0 && hasRoom(account, shape.demand, shape.isLasting);
+  return (
+    account.resuming.size === 0 &&
+    shape.demand.every(([name, amount]) => amount <= spareOf(account, name, shape.isLasting))
+  );
 }
 
 /** For a shape in a group, a bundle on this node that has room for it. */

@@ -1,19 +1,21 @@
-import { plainAmount } from "../protocol/resources.js";
-import type { ActorStatus, GroupStatus, NodeStatus, Status } from "../protocol/status.js";
+import { plainAmount, plainAmounts } from "../protocol/resources.js";
+import type { ActorStatus, GroupStatus, JobStatus, NodeStatus, QueueStatus, Status } from "../protocol/status.js";
 import { isAlive, servingLife } from "./actors.js";
 import type { Actor } from "./actors.js";
 import { isPlaced } from "./groups.js";
 import type { Group } from "./groups.js";
-import type { Node, TaskState } from "./records.js";
+import type { Job, Node, TaskState } from "./records.js";
 import type { Tables } from "./tables.js";
+import { mayRun, userOf } from "./tenants.js";
+import type { Tenant } from "./tenants.js";
 import { plainName } from "./tethers.js";
 
-export function resourcesOf({ profile, used }: Node): NodeStatus["resources"] {
+export function resourcesOf({ offers, used }: Node): NodeStatus["resources"] {
   const use = (name: string, total: number): NodeStatus["resources"][string] => ({
     total: plainAmount(name, total),
     used: plainAmount(name, used.get(name) ?? 0),
   });
-  return Object.fromEntries(profile.capacity.map(([name, total]) => [name, use(name, total)]));
+  return Object.fromEntries(offers.map(([name, total]) => [name, use(name, total)]));
 }
 
 function nodeStatus(node: Node, partition: string): NodeStatus {
@@ -22,11 +24,25 @@ function nodeStatus(node: Node, partition: string): NodeStatus {
     id,
     name: profile.name,
     partition,
-    state: state === "draining" ? "draining" : "alive",
+    state: state === "draining" ? "draining" : node.isDrained ? "drained" : "alive",
     resources: resourcesOf(node),
+    foreign: Object.fromEntries(node.foreign.map(([name, amounts]) => [name, plainAmounts(amounts)])),
     labels: Object.fromEntries(profile.labels),
     tasks: attempts.size,
   };
+}
+
+function jobStatus(job: Job, partition: string): JobStatus {
+  const { id, profile, phase, unfinished: tasks } = job;
+  const { name, queue, tags, isClerk } = profile;
+  const state = phase === "ending" || isClerk || mayRun(job) ? phase : "waiting";
+  return { id, name, partition, queue, user: userOf(profile), state, tags: Object.fromEntries(tags), tasks };
+}
+
+function queueStatus({ id: path, state, settings, quota }: Tenant, partition: string): QueueStatus {
+  const [guaranteed, max] = [plainAmounts(settings.guaranteed), plainAmounts(settings.max)];
+  const used = plainAmounts([...quota.used].filter(([, amount]) => amount > 0));
+  return { path, partition, state, guaranteed, max, used, jobs: quota.jobs };
 }
 
 function actorStatus(tables: Tables, actor: Actor): ActorStatus {
@@ -61,16 +77,12 @@ export function statusOf(tables: Tables): Status {
       .filter(({ state }) => state !== "joining")
       .sort((a, b) => a.joined - b.joined)
       .map((node) => nodeStatus(node, partition)),
-    jobs: [...tables.jobs.values()].map(({ id, profile, phase, unfinished }) => ({
-      id,
-      name: profile.name,
-      partition,
-      state: phase,
-      tags: Object.fromEntries(profile.tags),
-      tasks: unfinished,
-    })),
+    queues: [...tables.tenants.values()]
+      .sort((a, b) => (a.id < b.id ? -1 : 1))
+      .map((each) => queueStatus(each, partition)),
+    jobs: [...tables.jobs.values()].map((job) => jobStatus(job, partition)),
     actors: [...tables.actors.values()].filter(isAlive).map((actor) => actorStatus(tables, actor)),
-    groups: [...tables.groups.values()].map(groupStatus),
+    groups: [...tables.groups.values()].filter(({ due }) => due === null).map(groupStatus),
     tasks: { waiting: waiting + delayed, ready: ready + queued, running: assigned, finished, failed },
     objects: { count: tables.objects.size, bytes: tables.objectBytes },
     transfers: { count: transfers, bytes: transferBytes },

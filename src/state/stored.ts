@@ -17,11 +17,13 @@ import type {
 import type { Blob, JobProfile, NodeProfile, TaskSpec } from "../protocol/messages.js";
 import type { Strategy } from "../protocol/requests.js";
 import type { Amounts } from "../protocol/resources.js";
+import type { PartitionPolicy, QueueSettings } from "../protocol/tenants.js";
 import { packOnce } from "../protocol/wire.js";
 import { UNTRIED } from "./records.js";
-import type { Attempt, Job, Node, ObjectState, Task, Tries } from "./records.js";
+import type { Attempt, Job, Node, NodeSettings, ObjectState, Task, Tries } from "./records.js";
 import type { Table } from "./table.js";
 import type { Tables } from "./tables.js";
+import type { Tenant } from "./tenants.js";
 import type { ItemStream } from "./tethers.js";
 
 export const FORMAT_VERSION = 1;
@@ -54,6 +56,8 @@ export interface StoredRows {
     warned: string[],
     owner: Job["owner"],
     fate?: string | null,
+    serial?: number,
+    isAdmitted?: boolean,
   ];
   nodes: [profile: NodeProfile, joined: number, state: Node["state"]];
   specs: [job: JobId, task: TaskSpec];
@@ -89,6 +93,8 @@ export interface StoredRows {
     shape: string,
     lent: boolean,
     bundle?: [group: ObjectId, index: number] | null,
+    serial?: number,
+    isPreempted?: boolean,
   ];
   attempts: [
     task: TaskId,
@@ -107,8 +113,12 @@ export interface StoredRows {
     serial: number,
     isRemoved: boolean,
     bundles: [demand: Amounts, node: NodeId | null][],
+    due?: Millis | null,
   ];
   streams: [window: number, read: number, unread: number, reader: ItemStream["reader"]];
+  config: [serial: number, checksum: string, policy: PartitionPolicy | null];
+  tenants: [state: Tenant["state"], settings: QueueSettings];
+  nodeSettings: [isDrained: boolean | null, capacity: Amounts, foreign: NodeSettings["foreign"]];
   kv: [bytes: Uint8Array];
   topics: [count: number];
   outbox: [node: NodeId, packedFrame: Uint8Array];
@@ -176,7 +186,17 @@ const ENCODERS: { [Name in TableName]: (row: RowOf<Name>) => StoredRows[Name] } 
   senders: (row) => [row.address, row.heartbeat, row.handled, row.sent],
   departures: (row) => [row.at, row.error],
   code: (row) => [row.blob],
-  jobs: (row) => [row.profile, row.phase, [...row.code], row.unobserved, [...row.warned], row.owner, row.fate],
+  jobs: (row) => [
+    row.profile,
+    row.phase,
+    [...row.code],
+    row.unobserved,
+    [...row.warned],
+    row.owner,
+    row.fate,
+    row.serial,
+    row.isAdmitted,
+  ],
   nodes: (row) => [row.profile, row.joined, row.state],
   failures: (row) => [row.job, row.error, row.observed],
   aliases: (row) => [row.target],
@@ -204,6 +224,7 @@ const ENCODERS: { [Name in TableName]: (row: RowOf<Name>) => StoredRows[Name] } 
     row.serial,
     row.isRemoved,
     row.bundles.map(({ demand, node }) => [demand, node?.id ?? null]),
+    row.due,
   ],
   streams: (row) => [row.window, row.read, row.items.length, row.reader],
   specs: (row) => [row.job.id, row.task],
@@ -227,6 +248,8 @@ const ENCODERS: { [Name in TableName]: (row: RowOf<Name>) => StoredRows[Name] } 
     row.lane.shape.key,
     row.lent,
     row.bundle && [row.bundle.group.id, row.bundle.index],
+    row.serial,
+    row.isPreempted,
   ],
   attempts: (row) => [
     row.task.id,
@@ -244,6 +267,9 @@ const ENCODERS: { [Name in TableName]: (row: RowOf<Name>) => StoredRows[Name] } 
   tickets: (row) => [row.job, row.fingerprint, row.result.id, idsOf(row.exported), row.ttl, row.due, row.waiting],
   answers: (row) => [row.key, row.to, idsOf(row.objects), row.error, row.original, row.expires],
   names: (row) => [row.object.id],
+  config: (row) => [row.serial, row.checksum, row.policy],
+  tenants: (row) => [row.state, row.settings],
+  nodeSettings: (row) => [row.isDrained, row.capacity, row.foreign],
   kv: (row) => [row.bytes],
   topics: (row) => [row.count],
   schedules: (row) => [

@@ -23,6 +23,7 @@ import type { TopicCount } from "./events.js";
 import type { Group } from "./groups.js";
 import type { KvEntry } from "./kv.js";
 import type { Lane } from "./lanes.js";
+import type { Quota } from "./quotas.js";
 import type {
   Account,
   Alias,
@@ -33,6 +34,7 @@ import type {
   Failure,
   Job,
   Node,
+  NodeSettings,
   ObjectRecord,
   OutboxEntry,
   Sender,
@@ -43,7 +45,9 @@ import type {
   Totals,
   Trash,
 } from "./records.js";
+import type { Reservation } from "./reservations.js";
 import { Table } from "./table.js";
+import type { Config, Tenant } from "./tenants.js";
 import type { ItemStream, Tether } from "./tethers.js";
 
 export const ALGORITHMS = ["locality", "naive"] as const;
@@ -123,6 +127,9 @@ export class Tables {
   readonly streams = new Table<ObjectId, ItemStream>();
   readonly kv = new Table<string, KvEntry>();
   readonly topics = new Table<Topic, TopicCount>();
+  readonly config = new Table<"config", Config>();
+  readonly tenants = new Table<string, Tenant>();
+  readonly nodeSettings = new Table<string, NodeSettings>();
   readonly totals = new Table<"totals", Totals>();
 
   readonly addresses = new Map<Address, Sender>();
@@ -135,7 +142,20 @@ export class Tables {
   readonly closing = new Set<Job>();
   /** Jobs whose driver may believe that it has no credit. */
   readonly throttled = new Set<Job>();
-  /** Where an attempt wants its CPU back. */
+  /** Jobs that are not admitted yet, and whether it is worth looking at them again. */
+  readonly waitingJobs = new Set<Job>();
+  mayAdmit = false;
+  /** Groups that hold placeholders. */
+  readonly gangs = new Set<Group>();
+  readonly reservations = new Set<Reservation>();
+  /** What all nodes offer; null if that has changed. */
+  totalCapacity: Map<string, number> | null = null;
+  /** Nodes that have some of their CPU in use and some free, which `binpacking` fills first. */
+  readonly partlyUsed = new Set<Node>();
+  /** Attempts that want their CPU back, and the quotas that they want it from. */
+  readonly resuming = new Set<Attempt>();
+  readonly wantedQuotas = new Set<Quota>();
+  /** Where such an attempt is in line, once its quotas have the CPU for it. */
   readonly contested = new Set<Account>();
   /** Actors, groups and streams by their handles, and those whose handle has lost a holder. */
   readonly tethers = new Map<ObjectRecord, Tether>();

@@ -145,8 +145,15 @@ export function setAttemptPhase(tables: Tables, attempt: Attempt, phase: Attempt
 }
 
 export function indexResuming(tables: Tables, attempt: Attempt, allocation: Allocation): void {
+  tables.resuming[attempt.phase === "resuming" ? "add" : "delete"](attempt);
+  setInLine(tables, attempt, allocation, attempt.phase === "resuming");
+}
+
+/** While an attempt is in line for its CPU, its node takes no new work. */
+export function setInLine(tables: Tables, attempt: Attempt, allocation: Allocation, isInLine: boolean): void {
   const account = accountOf(allocation);
-  account.resuming[attempt.phase === "resuming" ? "add" : "delete"](attempt);
+  if (account.resuming.has(attempt) === isInLine) return;
+  account.resuming[isInLine ? "add" : "delete"](attempt);
   tables.contested[account.resuming.size > 0 ? "add" : "delete"](account);
   reindexRoom(tables, attempt.node);
 }

@@ -2,7 +2,7 @@ import type { Topic } from "../protocol/events.js";
 import type { Address } from "../protocol/ids.js";
 import type { TableName } from "../state/stored.js";
 
-type ClusterKey = "identity" | "partitions" | "replicas" | "deployments" | "holding" | "deadLetters";
+type ClusterKey = "identity" | "partitions" | "replicas" | "deployments" | "holding" | "deadLetters" | "config";
 
 /** The few keys that all partitions of a cluster share. */
 export function clusterKeys(cluster: string): Record<ClusterKey, string> {
@@ -11,6 +11,7 @@ export function clusterKeys(cluster: string): Record<ClusterKey, string> {
     partitions: `${cluster}:partitions`,
     replicas: `${cluster}:replicas`,
     deployments: `${cluster}:deployments`,
+    config: `${cluster}:config`,
     holding: `${cluster}:holding`,
     deadLetters: `${cluster}:dead-letters`,
   };

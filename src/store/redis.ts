@@ -9,7 +9,7 @@ const CONNECT_TIMEOUT = 5000;
 /** A connection that answers nothing for this long is made anew. It is above every blocking read. */
 const SOCKET_TIMEOUT = 15_000;
 
-type Script = "acquire" | "renew" | "append" | "commit" | "discard" | "identify" | "roster";
+type Script = "acquire" | "renew" | "append" | "commit" | "configure" | "discard" | "identify" | "roster";
 
 /**
  * During an outage, a `patient` connection keeps its commands and sends them again, so they must be safe to repeat.

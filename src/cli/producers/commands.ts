@@ -16,6 +16,7 @@ export function addProducerCommands(heddle: Command, exit: (code: number) => voi
     .option("--queue <path>", "its tenant queue (default: the one it has, or root.default)", (text) =>
       parseQueue(text, "--queue"),
     )
+    .option("--user <name>", "as whom it is placed and limited (default: you)")
     .option("--partition <name>", "its partition (default: the one it has, or default)", named("--partition"))
     .option("--keep <n>", "how many versions stay, this one included", (text) => parseCount(text, "--keep", 1), 3)
     .option("--dry-run", "bundle and import it, show its tasks, and change nothing")

@@ -1,4 +1,3 @@
-import { DEFAULT_QUEUE } from "../../protocol/durable.js";
 import { UsageError } from "../../protocol/errors.js";
 import { DEFAULT_PARTITION } from "../../protocol/ids.js";
 import type { Request } from "../../protocol/requests.js";
@@ -14,6 +13,7 @@ import { shortVersion } from "./list.js";
 interface DeployFlags {
   name: string;
   queue?: string;
+  user?: string;
   partition?: string;
   keep: number;
   dryRun?: boolean;
@@ -37,9 +37,9 @@ async function ship(file: string, flags: DeployFlags): Promise<[data: object, te
       const { redis, cluster } = store;
       const known = await partitionOfDeployment(redis, cluster, name);
       const partition = flags.partition ?? known ?? DEFAULT_PARTITION;
-      const queue = flags.queue ?? (await queueOf(store, partition, name)) ?? DEFAULT_QUEUE;
+      const queue = flags.queue ?? (await queueOf(store, partition, name));
       const shipment = { modules: new Set([file]), bundle: Promise.resolve(bundle) };
-      await asDriver(store, { partition, queue, shipment }, async (scope) => {
+      await asDriver(store, { partition, queue, user: flags.user, shipment }, async (scope) => {
         const home = await registerDeployment(redis, cluster, name, partition);
         if (home !== partition)
           throw new UsageError(`Deployment ${show(name)} is in partition ${show(home)}: remove it first to move it.`);
@@ -60,8 +60,7 @@ function change({ name, rollback }: DeployFlags): Promise<[data: object, text: s
     const { redis, cluster } = store;
     const partition = await partitionOfDeployment(redis, cluster, name);
     if (!partition) throw new UsageError(`There is no deployment ${show(name)}: see "heddle list deployments".`);
-    const ask = (request: Request): Promise<unknown> =>
-      asDriver(store, { partition, queue: DEFAULT_QUEUE }, (scope) => scope.ask(request));
+    const ask = (request: Request): Promise<unknown> => asDriver(store, { partition }, (scope) => scope.ask(request));
     if (rollback) {
       const version = (await ask({ op: "rollback", name, version: rollback === true ? null : rollback })) as string;
       return [{ name, version }, `Rolled ${name} back to version ${shortVersion(version)}`];

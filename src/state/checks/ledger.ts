@@ -45,12 +45,17 @@ export function* checkLedger(tables: Tables): Breaches {
     if (!tables.nodes.holds(node) || !node.bundles.has(bundle)) yield `Node ${node.id} does not have ${label(bundle)}.`;
     for (const [name, amount] of demand) used.add(`${label(node)} ${name}`, amount);
   }
+  for (const node of tables.nodes.values())
+    for (const [, amounts] of node.foreign)
+      for (const [name, amount] of amounts) used.add(`${label(node)} ${name}`, amount);
   for (const account of [...tables.nodes.values(), ...bundles]) {
+    // An operator may take away what is in use.
+    const isShrunk = "profile" in account && tables.nodeSettings.has(account.profile.name);
     const where = label(account);
     yield* differs(`The lent CPU of ${where}`, account.lent, used.of(`${where} :lent`));
     for (const [name, amount] of account.used) {
       yield* differs(`The use of ${name} on ${where}`, amount, used.of(`${where} ${name}`));
-      if (amount > (account.capacity.get(name) ?? 0))
+      if (!isShrunk && amount > (account.capacity.get(name) ?? 0))
         yield `${where.charAt(0).toUpperCase()}${where.slice(1)} is charged more ${name} than it has.`;
     }
   }

@@ -1,4 +1,4 @@
-import { readdirSync, rmSync, mkdirSync, mkdtempSync, statfsSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readdirSync, rmSync, statfsSync } from "node:fs";
 import { totalmem } from "node:os";
 import { join, resolve } from "node:path";
 import { codeOf, messageOf, UsageError } from "../../protocol/errors.js";
@@ -18,6 +18,7 @@ export interface NodeOptions {
   /** Amounts besides `cpu`. Without `memory`, the node offers all of the machine's. */
   resources: Amounts;
   labels: Labels;
+  isDrained?: boolean | undefined;
   /** Where it makes its own folder. */
   dir: string;
   /** Environment variables that tasks must not see. */
@@ -89,7 +90,7 @@ export function configureNode(options: NodeOptions, env: Environment): NodeConfi
   const { bavail, bsize } = statfsSync(folder);
   return {
     ...settings,
-    profile: { role: "node", name, capacity, labels },
+    profile: { role: "node", name, capacity, labels, isDrained: options.isDrained },
     cpus,
     folder,
     cacheSize: cacheSize ?? Math.min(LARGEST_DEFAULT_CACHE, (bavail * bsize) / 2),

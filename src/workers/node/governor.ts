@@ -29,6 +29,7 @@ export interface GovernorParts {
   batcher: Batcher;
   spares: ExecutorProcess[];
   log: Log;
+  onDecommission(): void;
 }
 
 function isCrowded({ spec, assignments }: RunOrder): boolean {
@@ -91,7 +92,16 @@ export class Governor {
         process?.send({ type: "resumed", attempt: order.attempt });
         return this.slots.resume(order.allocation);
       case "stop":
-        return work && this.stop(work, stopped(`Task ${show(work.order.spec.name)} was cancelled.`), order.force);
+        return (
+          work &&
+          this.stop(
+            work,
+            stopped(`Task ${show(work.order.spec.name)} was ${order.isPreempted ? "preempted" : "cancelled"}.`),
+            order.force,
+          )
+        );
+      case "decommission":
+        return this.parts.onDecommission();
       case "drop":
         this.cache.drop(order.keys);
         return this.pool.dropShared(order.keys);

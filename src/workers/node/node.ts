@@ -57,8 +57,9 @@ export class NodeDaemon {
         log.info(`Node "${config.profile.name}" has joined ${link.description}.`);
         this.firstJoin.resolve();
       });
-      const reason = await Promise.race([session.dismissed, stopped]);
+      const reason = await Promise.race([session.dismissed, session.decommissioned, stopped]);
       if (reason === undefined) {
+        this.stopping.abort();
         const cancel = after(config.drainTimeout, () => this.hurrying.abort());
         await session.leave(this.hurrying.signal).finally(cancel);
       } else {

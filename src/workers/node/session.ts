@@ -17,6 +17,10 @@ export class Session {
   private readonly dismissal = deferred<string>();
   /** Resolves with the core's reason. */
   readonly dismissed = this.dismissal.promise;
+  private readonly decommission = deferred<undefined>();
+  /** Resolves when an operator has told it to go for good. */
+  readonly decommissioned = this.decommission.promise;
+  private isForGood = false;
   private readonly batcher: Batcher;
   private readonly governor: Governor;
   /** Frames that have overtaken an earlier one. */
@@ -32,7 +36,12 @@ export class Session {
     log: Log,
   ) {
     this.batcher = new Batcher(admission, "inbox");
-    this.governor = new Governor({ config, link, admission, batcher: this.batcher, spares, log });
+    const onDecommission = (): void => {
+      log.info("It is decommissioned: running tasks may end, and then it exits.");
+      this.isForGood = true;
+      this.decommission.resolve(undefined);
+    };
+    this.governor = new Governor({ config, link, admission, batcher: this.batcher, spares, log, onDecommission });
     this.batcher.push({ type: "join" });
     this.heartbeat = setInterval(() => this.beat(), admission.welcome.heartbeat);
   }
@@ -75,7 +84,7 @@ export class Session {
     governor.stopAll();
     await settle(AbortSignal.timeout(1000));
     clearInterval(this.heartbeat);
-    batcher.push({ type: "leave" });
+    batcher.push({ type: "leave", isForGood: this.isForGood });
     batcher.seal();
     await tryWithin(FAREWELL, this.flushed());
   }

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { parseEnvelope } from "../../../src/protocol/schemas.js";
+import { parseEnvelope } from "../../../src/protocol/envelopes.js";
 import { pack } from "../../../src/protocol/wire.js";
 import { checkCommit } from "../checks.js";
 

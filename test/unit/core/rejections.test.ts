@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { StepError } from "../../../src/handlers/step.js";
-import { parseEnvelope } from "../../../src/protocol/schemas.js";
+import { parseEnvelope } from "../../../src/protocol/envelopes.js";
 import { pack } from "../../../src/protocol/wire.js";
 import { inline, scenario, specOf } from "../support/scenario.js";
 

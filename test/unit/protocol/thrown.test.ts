@@ -2,7 +2,7 @@ import { runInNewContext } from "node:vm";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { CancelledError, TaskError } from "../../../src/protocol/errors.js";
-import { parseEnvelope } from "../../../src/protocol/schemas.js";
+import { parseEnvelope } from "../../../src/protocol/envelopes.js";
 import { namesAlong, recordThrown, reviveError } from "../../../src/protocol/thrown.js";
 import { pack } from "../../../src/protocol/wire.js";
 

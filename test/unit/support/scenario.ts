@@ -1,6 +1,6 @@
 // Sets up a partition in a line, and plays its senders by hand. Every step goes through the wire and the store.
 import { expect } from "vitest";
-import { parseEnvelope } from "../../../src/protocol/schemas.js";
+import { parseEnvelope } from "../../../src/protocol/envelopes.js";
 import { pack } from "../../../src/protocol/wire.js";
 import { checkInvariants } from "../../../src/state/invariants.js";
 import { DEFAULT_POLICY } from "../../../src/state/tables.js";

@@ -1,0 +1,66 @@
+// An operator's commands for the nodes of one name.
+import { ConnectionError, UsageError } from "../../protocol/errors.js";
+import type { NodeCommand } from "../../protocol/messages.js";
+import { parseText } from "../../protocol/options.js";
+import { byName, CPU, formatAmounts, parseAmount } from "../../protocol/resources.js";
+import type { Amounts } from "../../protocol/resources.js";
+import { show } from "../../protocol/units.js";
+import { askHolder } from "../../replica/ask.js";
+import { listPartitions } from "../../store/cluster.js";
+import { PartitionKeys } from "../../store/keys.js";
+import { parseResources } from "../flags.js";
+import { withStore } from "../session.js";
+
+export interface AmountFlags {
+  cpus?: number;
+  memory?: string;
+  resource?: string[];
+}
+
+function command(name: string, given: NodeCommand, done: string): Promise<number> {
+  parseText(name, "A node's name");
+  return withStore(async ({ redis, cluster }) => {
+    let nodes = 0;
+    for (const partition of await listPartitions(redis, cluster)) {
+      const keys = new PartitionKeys(cluster, partition);
+      const asked = await askHolder<"done">(redis, keys, (address) => ({
+        kind: "node",
+        address,
+        name,
+        command: given,
+      }));
+      if (!asked)
+        throw new ConnectionError(`No replica holds partition ${show(partition)}: start one with "heddle scheduler".`);
+      nodes += asked.frame.nodes;
+    }
+    if (nodes === 0) throw new UsageError(`No node is named ${show(name)}: see "heddle status".`);
+    console.log(`${nodes === 1 ? "Node" : `${nodes} nodes named`} ${show(name)}: ${done}.`);
+    return 0;
+  });
+}
+
+function amountsIn(flags: AmountFlags): Amounts {
+  const cpu = flags.cpus === undefined ? [] : [[CPU, parseAmount(CPU, flags.cpus, "--cpus")] as const];
+  const amounts = byName(new Map([...cpu, ...parseResources(flags)]));
+  if (amounts.length === 0) throw new UsageError("Give an amount: --cpus, --memory or --resource.");
+  return amounts;
+}
+
+export function drain(name: string, { undo = false }: { undo?: boolean }): Promise<number> {
+  return command(name, { op: "drain", isDrained: !undo }, undo ? "open for work" : "drained; what runs there goes on");
+}
+
+export function resize(name: string, flags: AmountFlags): Promise<number> {
+  const capacity = amountsIn(flags);
+  return command(name, { op: "resize", capacity }, `resized to ${formatAmounts(capacity)}`);
+}
+
+export function decommission(name: string): Promise<number> {
+  return command(name, { op: "decommission" }, "told to finish its tasks and exit");
+}
+
+export function foreign(name: string, id: string, flags: AmountFlags & { remove?: boolean }): Promise<number> {
+  const amounts = flags.remove ? [] : amountsIn(flags);
+  const done = `${show(id)} ${flags.remove ? "uses nothing" : `uses ${formatAmounts(amounts)}`}`;
+  return command(name, { op: "foreign", id: parseText(id, "The name of a foreign allocation"), amounts }, done);
+}

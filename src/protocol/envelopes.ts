@@ -1,0 +1,142 @@
+// Checks what comes from outside, once. Only replicas load this module.
+import { z } from "zod";
+import { DEFAULT_QUEUE, QUEUE_PATTERN } from "./durable.js";
+import type { Submission } from "./durable.js";
+import { messageOf, RejectedError } from "./errors.js";
+import { outputId } from "./ids.js";
+import { DEFAULT_LIMITS, MAX_ENVELOPE_BYTES } from "./limits.js";
+import { PROTOCOL_VERSION } from "./messages.js";
+import type { Envelope, InvalidMessage, Message } from "./messages.js";
+import { MAX_BUNDLES } from "./requests.js";
+import { schemas } from "./schemas.js";
+import { partitionConfig } from "./tenant-schema.js";
+import { clip } from "./thrown.js";
+import { formatSize } from "./units.js";
+import { weighSubmission } from "./weight.js";
+import { unpack } from "./wire.js";
+
+const { sender, address, count, millis, name, amounts, labels, userKey, replyTo, submission, by, newId, message, op } =
+  schemas;
+
+const names = z.array(name).max(256);
+const nodeCommand = z.discriminatedUnion("op", [
+  op("drain", { isDrained: z.boolean() }),
+  op("resize", { capacity: amounts }),
+  op("foreign", { id: name, amounts }),
+  op("decommission", {}),
+]);
+const profile = z.discriminatedUnion("role", [
+  z.object({
+    role: z.literal("driver"),
+    name,
+    queue: z.string().regex(QUEUE_PATTERN).default(DEFAULT_QUEUE),
+    tags: labels,
+    priority: z.number(),
+    asked: z.string().max(4096).nullable().optional(),
+    user: name.optional(),
+    groups: names.optional(),
+    osGroups: names.optional(),
+    gang: z
+      .object({
+        members: z.int().min(1).max(MAX_BUNDLES),
+        demand: amounts,
+        timeout: millis,
+        style: z.enum(["hard", "soft"]),
+      })
+      .optional(),
+    isClerk: z.boolean().optional(),
+  }),
+  z.object({ role: z.literal("node"), name, capacity: amounts, labels, isDrained: z.boolean().optional() }),
+]);
+const fromSender = { sender, address, confirmed: count };
+const envelope = z.discriminatedUnion("kind", [
+  z.object({ kind: z.literal("hello"), protocol: count, address, profile }),
+  z.object({
+    kind: z.literal("batch"),
+    ...fromSender,
+    seq: count,
+    applied: z.array(z.tuple([z.string(), count])).optional(),
+    messages: z.array(z.unknown()),
+  }),
+  z.object({ kind: z.literal("beat"), ...fromSender, handled: count }),
+  z.object({ kind: z.literal("status"), address }),
+  z.object({ kind: z.literal("node"), address, name, command: nodeCommand }),
+  z.object({ kind: z.literal("config"), serial: count, checksum: name, partitions: z.array(partitionConfig) }),
+  z.object({
+    kind: z.literal("produced"),
+    submissions: z.array(submission),
+    refusals: z.array(z.object({ key: userKey, to: replyTo, reason: z.string() })).default([]),
+  }),
+]);
+/** What every version of the protocol has in its hello. */
+const anyHello = z.object({ kind: z.literal("hello"), protocol: count, address });
+
+function explain({ issues: [issue] }: z.ZodError): string {
+  return clip(`${z.core.toDotPath(issue?.path ?? []) || "the message"}: ${issue?.message}`, 300);
+}
+
+const made = z.object({
+  by: by.catch(undefined),
+  type: z.unknown().optional(),
+  request: count.optional().catch(undefined),
+  id: newId.optional().catch(undefined),
+  calls: z.array(z.object({ id: newId.optional().catch(undefined) })).catch([]),
+  spec: z.object({ returns: z.int().min(1).max(DEFAULT_LIMITS.returns) }).catch({ returns: 1 }),
+});
+
+/** Replaces a message, keeping the ids that it would have made so that they fail and nobody waits for them. */
+export function invalidate(raw: unknown, reason: string): InvalidMessage {
+  const { data } = made.safeParse(raw);
+  if (!data) return { type: "invalid", reason, ids: [] };
+  const roots = [data.id, ...data.calls.map((each) => each.id)].filter((each) => each !== undefined);
+  const outputs = roots.flatMap((root) => Array.from({ length: data.spec.returns }, (_, i) => outputId(root, i)));
+  return {
+    type: "invalid",
+    reason,
+    ids: outputs,
+    by: data.by,
+    ...(data.type === "request" && { request: data.request }),
+  };
+}
+
+// Compiled to plain functions, since every message passes through these.
+const compiled = { message: z.compile(message), submission: z.compile(submission), envelope: z.compile(envelope) };
+
+function parseMessage(raw: unknown): Message {
+  const result = compiled.message.safeParse(raw);
+  return result.success ? result.data : invalidate(raw, `it is malformed (${explain(result.error)})`);
+}
+
+/** Why the holder would not take this submission, which would cost it the whole envelope. */
+export function submissionProblem(candidate: Submission): string | undefined {
+  if (weighSubmission(candidate) > MAX_ENVELOPE_BYTES / 2) return "it is too large once it is read. Split it";
+  const { error } = compiled.submission.safeParse(candidate);
+  return error && explain(error);
+}
+
+/** Checks an envelope but not the messages in it, which is all that ingress needs to route it. */
+export function openEnvelope(packed: Uint8Array): z.infer<typeof envelope> {
+  if (packed.length > MAX_ENVELOPE_BYTES) {
+    throw new RejectedError(`The envelope is larger than ${formatSize(MAX_ENVELOPE_BYTES)}.`);
+  }
+  let raw: unknown;
+  try {
+    raw = unpack(packed);
+  } catch (cause) {
+    throw new RejectedError(`The envelope is not MessagePack: ${clip(messageOf(cause), 100)}`);
+  }
+  const hello = (raw as Envelope | null)?.kind === "hello" ? anyHello.safeParse(raw).data : undefined;
+  if (hello && hello.protocol !== PROTOCOL_VERSION) {
+    // Its profile may have any shape, and the core only answers that the versions differ.
+    return { ...hello, profile: { role: "driver", name: "unknown", queue: DEFAULT_QUEUE, tags: [], priority: 0 } };
+  }
+  const result = compiled.envelope.safeParse(raw);
+  if (!result.success) throw new RejectedError(`The envelope is malformed (${explain(result.error)}).`);
+  return result.data;
+}
+
+/** Throws if the envelope is malformed. A malformed message in a sound envelope is rejected alone. */
+export function parseEnvelope(packed: Uint8Array): Envelope {
+  const opened = openEnvelope(packed);
+  return opened.kind === "batch" ? { ...opened, messages: opened.messages.map(parseMessage) } : opened;
+}

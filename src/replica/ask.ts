@@ -1,0 +1,30 @@
+import type { Redis } from "ioredis";
+import type { Frame } from "../protocol/frames.js";
+import type { Address } from "../protocol/ids.js";
+import type { NodeRequest, StatusQuery } from "../protocol/messages.js";
+import { pack, unpack } from "../protocol/wire.js";
+import type { PartitionKeys } from "../store/keys.js";
+import { holderOf } from "../store/lease.js";
+import { appendToInbox } from "../store/partition.js";
+import { readStream } from "../store/redis.js";
+import { newAddress } from "../support/link.js";
+
+const BLOCK = 500;
+
+/** Puts a question into a partition's inbox. Undefined if no replica holds the partition, or none does any more. */
+export async function askHolder<Type extends Frame["type"]>(
+  redis: Redis,
+  keys: PartitionKeys,
+  question: (address: Address) => StatusQuery | NodeRequest,
+): Promise<{ frame: Extract<Frame, { type: Type }>; holder: string } | undefined> {
+  const address = newAddress();
+  let holder = await holderOf(redis, keys);
+  if (holder) await appendToInbox(redis, keys, pack(question(address)));
+  for (; holder; holder = await holderOf(redis, keys)) {
+    const [entry] = await readStream(redis, keys.replies(address), "0-0", BLOCK);
+    if (!entry) continue;
+    await redis.del(keys.replies(address));
+    return { frame: unpack(entry.bytes) as Extract<Frame, { type: Type }>, holder };
+  }
+  return undefined;
+}

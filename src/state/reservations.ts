@@ -1,0 +1,69 @@
+// Room that is kept for work which smaller work would always overtake, or which has preempted for it. None is stored.
+import type { Millis } from "../protocol/ids.js";
+import { addAmounts } from "../protocol/resources.js";
+import type { Amounts } from "../protocol/resources.js";
+import type { Group } from "./groups.js";
+import type { Lane } from "./lanes.js";
+import { chargeOf } from "./ledger.js";
+import type { Quota } from "./quotas.js";
+import type { Node } from "./records.js";
+import { reindexRoom } from "./shapes.js";
+import type { Tables } from "./tables.js";
+
+/** Work has waited this long before it reserves. */
+export const RESERVE_AFTER: Millis = 2000;
+/** What it waits for may never end, or may need the room itself. So a reservation lapses, and the next lasts twice as long. */
+export const FIRST_PATIENCE: Millis = 30_000;
+
+export interface Reserver {
+  readonly reservations: Set<Reservation>;
+  /** When it last got room, or gave up waiting for it. */
+  servedAt: Millis;
+  patience: Millis;
+}
+
+export interface Reservation {
+  readonly owner: Lane | Group;
+  /** Null if only quotas are short. */
+  readonly node: Node | null;
+  readonly quotas: readonly Quota[];
+  readonly demand: Amounts;
+  readonly until: Millis;
+  /** Whether its owner has preempted for it. */
+  readonly isEarned: boolean;
+}
+
+function hold(tables: Tables, reservation: Reservation, sign: 1 | -1): void {
+  const { owner, node, quotas, demand } = reservation;
+  for (const set of [tables.reservations, owner.reservations]) set[sign === 1 ? "add" : "delete"](reservation);
+  for (const { held } of node ? [node, ...quotas] : quotas) addAmounts(held, demand, sign);
+  if (node && tables.nodes.holds(node)) reindexRoom(tables, node);
+}
+
+export function reserve(tables: Tables, reservation: Reservation): void {
+  hold(tables, reservation, 1);
+}
+
+export function unreserve(tables: Tables, reservations: Iterable<Reservation>): void {
+  for (const reservation of [...reservations]) hold(tables, reservation, -1);
+}
+
+export function dropLapsed(tables: Tables): void {
+  for (const { owner, until } of tables.reservations) {
+    if (until > tables.now) continue;
+    unreserve(tables, owner.reservations);
+    owner.servedAt = tables.now;
+    owner.patience *= 2;
+  }
+}
+
+/** How much of each resource the node would have free once the tasks that now compute there have ended. */
+export function eventualRoom(node: Node): Map<string, number> {
+  const room = new Map(node.capacity);
+  const allocations = new Set([...node.attempts].flatMap(({ allocation }) => allocation ?? []));
+  for (const [, amounts] of node.foreign) addAmounts(room, amounts, -1);
+  for (const { demand } of node.bundles) addAmounts(room, demand, -1);
+  for (const each of allocations)
+    if (!each.bundle && (each.lent || each.lane.shape.isLasting)) addAmounts(room, chargeOf(each), -1);
+  return room;
+}
