@@ -4,6 +4,7 @@ import { numberIn, parseCount } from "../src/protocol/units.js";
 import { compareSystems, NAMES } from "./compare.js";
 import { compareAlgorithms } from "./locality.js";
 import { compareBrokers } from "./producers.js";
+import { compareQueueCounts } from "./tenants.js";
 
 const bench = new Command("npm run bench --").enablePositionalOptions();
 
@@ -28,6 +29,8 @@ bench
   .description("drain and answer a backlog of single-task messages, beside each bare broker")
   .option("--messages <n>", "the backlog's size", (text) => parseCount(text, "--messages", 1), 20_000)
   .action(compareBrokers);
+
+bench.command("tenants").description("fanout under 1,000 tenant queues, beside one").action(compareQueueCounts);
 
 await bench.parseAsync().catch((error: unknown) => {
   printError(error);

@@ -2,10 +2,11 @@
 import { connect, disconnect, get } from "heddle";
 import { Rig } from "../test/chaos/rig.js";
 import { FLOWS } from "./recovery/flows.js";
+import { newcomer } from "./recovery/newcomer.js";
 import { SCENARIOS as FAULTS } from "./recovery/scenarios.js";
 import { echo } from "./recovery/tasks.js";
 
-const SCENARIOS = { ...FAULTS, ...FLOWS };
+const SCENARIOS: typeof FAULTS = { ...FAULTS, ...FLOWS, newcomer };
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SCENARIOS);
 const unknown = names.find((name) => !Object.hasOwn(SCENARIOS, name));
 if (unknown !== undefined) {

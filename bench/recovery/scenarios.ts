@@ -7,15 +7,15 @@ import type { Command, Rig } from "../../test/chaos/rig.js";
 import { echo, invert, make } from "./tasks.js";
 
 const MIB = 2 ** 20;
-const QUEUED = 1_000_000;
-const LONG = 600_000;
-const HOARDER = fileURLToPath(new URL("hoarder.ts", import.meta.url));
+export const QUEUED = 1_000_000;
+export const LONG = 600_000;
+export const HOARDER = fileURLToPath(new URL("hoarder.ts", import.meta.url));
 const FLOOD = fileURLToPath(new URL("flood.ts", import.meta.url));
 
 type Report = (what: string, figure: string, target?: string) => void;
 export type Scenario = (rig: Rig, report: Report) => Promise<void>;
 
-const seconds = (millis: number): string => `${(millis / 1000).toFixed(2)} s`;
+export const seconds = (millis: number): string => `${(millis / 1000).toFixed(2)} s`;
 const holderOf = (rig: Rig): Promise<Command> => until("a holder", () => rig.holder());
 const nodeIds = async (): Promise<string[]> => (await status()).nodes.map(({ id }) => id);
 
@@ -25,7 +25,7 @@ async function givenUp(before: string[]): Promise<string> {
   return `${before.filter((id) => !now.includes(id)).length}`;
 }
 
-async function timed(action: () => Promise<unknown>): Promise<number> {
+export async function timed(action: () => Promise<unknown>): Promise<number> {
   const started = performance.now();
   await action();
   return performance.now() - started;

@@ -94,8 +94,11 @@ export class Driver implements Runtime {
       );
     };
     try {
-      const admission = await join(link, options.profile, (frame) => driver?.receive(frame), onSilence);
-      driver = new Driver(link, admission, options.code);
+      // A notice may come with the welcome.
+      const early: Frame[] = [];
+      const onFrame = (frame: Frame): void => (driver ? driver.receive(frame) : void early.push(frame));
+      driver = new Driver(link, await join(link, options.profile, onFrame, onSilence), options.code);
+      for (const frame of early) driver.receive(frame);
       if (shipment) await driver.shipper.ship(shipment);
       return driver;
     } catch (error) {

@@ -1,0 +1,34 @@
+// A tenant that arrives while another has a million tiny tasks queued.
+import assert from "node:assert/strict";
+import { writeFileSync } from "node:fs";
+import { hostname } from "node:os";
+import { join } from "node:path";
+import { connect, disconnect, get, status } from "heddle";
+import { until } from "../../test/chaos/rig.js";
+import { HOARDER, LONG, QUEUED, seconds, timed } from "./scenarios.js";
+import type { Scenario } from "./scenarios.js";
+import { echo } from "./tasks.js";
+
+const FILE = `partitions: [{ name: default, queues: [{ name: root, submitacl: "*", queues: [{ name: bulk }, { name: small }] }] }]`;
+
+export const newcomer: Scenario = async (rig, report) => {
+  const run = async (...args: string[]): Promise<void> => assert.equal(await rig.heddle(args).ended, 0);
+  const { redisUrl, cluster, s3 } = rig.settings;
+  const services = { redisUrl, cluster, s3Endpoint: s3.endpoint, s3Bucket: s3.bucket, s3Credentials: s3.credentials };
+  writeFileSync(join(rig.dir, "queues.yaml"), FILE);
+  await run("config", "apply", join(rig.dir, "queues.yaml"));
+  await run("drain", hostname());
+  const hoarder = rig.heddle(["run", HOARDER, `${QUEUED}`, "bulk"]);
+  await until("a million tasks", () => hoarder.stdout.includes("queued"), LONG);
+  await run("drain", hostname(), "--undo");
+  await until("them to flow", async () => (await status()).tasks.finished > 20_000);
+
+  const times: number[] = [];
+  while (times.length < 5) {
+    await disconnect();
+    await connect({ ...services, queue: "small" });
+    times.push(await timed(async () => assert.equal(await get(echo.remote(1)), 1)));
+  }
+  report("A new job's first result, five times", times.map(seconds).join(", "), "1 s");
+  report("The other tenant's tasks that were still queued", `${(await status()).tasks.ready}`);
+};

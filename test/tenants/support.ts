@@ -1,0 +1,32 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+
+const PROGRAM = fileURLToPath(new URL("program.ts", import.meta.url));
+
+/** A file whose root is open to all. `queues` and `more` are YAML in flow style. */
+export function tenantFile(queues, more = "") {
+  return `partitions:\n  - name: default\n    ${more}\n    queues: [{ name: root, submitacl: "*", queues: [${queues}] }]\n`;
+}
+
+export function write(cluster, text, name = "queues.yaml") {
+  writeFileSync(join(cluster.dir, name), text);
+  return join(cluster.dir, name);
+}
+
+export async function run(cluster, ...args) {
+  const { code, stdout, stderr } = await cluster.heddle(args).ended;
+  if (code !== 0) throw new Error(stderr);
+  return stdout;
+}
+
+/** A driver with these options of `main`, whose `count` tasks wait at a gate. */
+export function startJob(cluster, options, gate, count) {
+  return cluster.heddle(["run", PROGRAM, JSON.stringify(options), gate.path, `${count}`]);
+}
+
+/** The CPUs that each queue but the root has in use. */
+export async function cpusByQueue(cluster) {
+  const { queues } = await cluster.status();
+  return Object.fromEntries(queues.slice(1).map(({ path, used }) => [path.slice("root.".length), used.cpu ?? 0]));
+}
