@@ -92,14 +92,18 @@ function placeGroup(tables: Tables, group: Group, job: Job, out: Outbox): void {
   group.isFeasible ??= planGroup(tables, group, WHOLE) !== undefined;
   if (!group.isFeasible) return warnOnce(tables, job, id, () => explainInfeasible(group), out);
   const missing = totalOf(group.bundles.filter(({ node }) => !node));
-  if (!job.limits.every((quota) => allows(quota, missing, true))) return;
-  const plan = planGroup(tables, group, FREE);
+  const short = job.limits.filter((quota) => !allows(quota, missing, true));
+  const plan = short.length > 0 ? undefined : planGroup(tables, group, FREE);
   group.servedAt = plan ? Infinity : Math.min(group.servedAt, tables.now);
   if (!plan) {
-    // One group at a time, or two could each keep what the other needs.
-    const isFirst = ![...tables.reservations].some(({ owner }) => "kind" in owner);
-    if (isFirst && tables.now - group.servedAt >= RESERVE_AFTER)
-      reserveNodes(tables, group, job, earlier?.until ?? tables.now + group.patience);
+    if (tables.now - group.servedAt < RESERVE_AFTER || tooSmallFor(short, missing)) return;
+    const until = earlier?.until ?? tables.now + group.patience;
+    // One at a time, or two could each keep what the other needs.
+    if (short.some(({ held }) => [...held.values()].some(Boolean))) return;
+    if (short.length > 0)
+      reserve(tables, { owner: group, node: null, quotas: short, demand: missing, until, isEarned: false });
+    else if (![...tables.reservations].some(({ owner, node }) => node && "kind" in owner))
+      reserveNodes(tables, group, job, until);
     return;
   }
   for (const [bundle, node] of plan) moveBundle(tables, bundle, node);
