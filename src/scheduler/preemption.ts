@@ -13,7 +13,6 @@ import { freeOf } from "../state/shapes.js";
 import type { Tables } from "../state/tables.js";
 import { lineage } from "../state/tenants.js";
 import type { Tenant } from "../state/tenants.js";
-import { firstFew } from "./locality.js";
 import { priorityThrough } from "./turns.js";
 
 const DEFAULT_DELAY: Millis = 30_000;
@@ -115,29 +114,37 @@ function candidatesFor({ job }: Lane, reach: Set<Tenant>, victims: Allocation[])
   });
 }
 
-function deficitsIn(books: Books, demand: Amounts, room: (name: string) => number): Deficit[] {
+/** Room that is kept for work which has not preempted for it counts as free: no victim pays for that. */
+function deficitsIn(books: Books, demand: Amounts, room: (name: string) => number, patient: Reservation[]): Deficit[] {
+  const here = patient.filter(({ node, quotas }) => node === books || quotas.some((quota) => quota === books));
   return demand.flatMap(([name, needed]) => {
-    const amount = needed - (room(name) + (books.leaving.get(name) ?? 0) - (books.held.get(name) ?? 0));
+    const earned = here.reduce((held, each) => held - amountOf(each.demand, name), books.held.get(name) ?? 0);
+    const amount = needed - (room(name) + (books.leaving.get(name) ?? 0) - earned);
     return amount > 0 ? { books, name, amount } : [];
   });
 }
 
-/** The node on which one task of the lane needs the fewest victims. */
-function makeRoom({ job, shape }: Lane, candidates: Candidate[]): { node: Node; victims: Allocation[] } | undefined {
-  const { demand, isLasting, capable, roomy } = shape;
+/** The node on which one task of the lane needs the fewest victims, and of equals the one with the newest candidate. */
+function makeRoom(
+  tables: Tables,
+  { job, shape }: Lane,
+  candidates: Candidate[],
+): { node: Node; victims: Allocation[] } | undefined {
+  const { demand, isLasting, capable } = shape;
+  const patient = [...tables.reservations].filter(({ isEarned }) => !isEarned);
   const inQuotas = job.limits.flatMap((quota) =>
-    deficitsIn(quota, demand, (name) => headroomOf(quota, name, isLasting)),
+    deficitsIn(quota, demand, (name) => headroomOf(quota, name, isLasting), patient),
   );
+  const onNode = (node: Node): Deficit[] => deficitsIn(node, demand, (name) => freeOf(node, name, isLasting), patient);
   const byNode = new Map<Node, Candidate[]>();
-  for (const node of capable) if ([...node.leaving.values()].some(Boolean)) byNode.set(node, []);
-  for (const node of firstFew(roomy, 1)) byNode.set(node, []);
+  const spare = [...capable].find((node) => onNode(node).length === 0);
+  if (spare) byNode.set(spare, []);
   for (const each of candidates)
     if (!byNode.get(each.allocation.node)?.push(each)) byNode.set(each.allocation.node, [each]);
   let best: ReturnType<typeof makeRoom>;
   for (const [node, local] of byNode) {
     if (!capable.has(node)) continue;
-    const deficits = [...inQuotas, ...deficitsIn(node, demand, (name) => freeOf(node, name, isLasting))];
-    const { victims, isEnough } = choose(inQuotas.length > 0 ? candidates : local, deficits);
+    const { victims, isEnough } = choose(inQuotas.length > 0 ? candidates : local, [...inQuotas, ...onNode(node)]);
     if (isEnough && (!best || victims.length < best.victims.length)) best = { node, victims };
     if (best && best.victims.length <= 1) break;
   }
@@ -157,7 +164,7 @@ function* forGuarantees(tables: Tables, victims: () => Allocation[]): Generator<
     let hasPreempted = false;
     while (reservations.size < Math.ceil(lane.ready / shape.concurrency) && asks < MOST_ASKS) {
       const reach = reachOf(lane);
-      const room = reach.size > 0 && makeRoom(lane, candidatesFor(lane, reach, victims()));
+      const room = reach.size > 0 && makeRoom(tables, lane, candidatesFor(lane, reach, victims()));
       if (!room) break;
       const terms = { owner: lane, node: room.node, quotas: job.quotas, demand: shape.demand, isEarned: true };
       const reservation = { ...terms, until: tables.now + lane.patience };
@@ -174,8 +181,9 @@ function* forGuarantees(tables: Tables, victims: () => Allocation[]): Generator<
   }
 }
 
+/** Children first, since their victims relieve their parents too. */
 function* forMaxima(tables: Tables, victims: () => Allocation[]): Generator<Preemption> {
-  for (const tenant of tables.tenants.values()) {
+  for (const tenant of [...tables.tenants.values()].sort((a, b) => b.id.length - a.id.length)) {
     const { id, quota, properties, overSince } = tenant;
     const delay = properties.quotaPreemptionDelay;
     if (overSince === null || !delay || tables.now - overSince < delay) continue;
