@@ -84,14 +84,16 @@ function bestOf(tables: Tables, job: Job): Candidate | undefined {
 }
 
 function* startTasks(tables: Tables, jobs: Set<Job>, starved: Map<Job, Lane[]>): Generator<Decision> {
-  const idle = new Set([...starved.keys()].filter((job) => job.attempts.size === 0));
-  const turns = new Turns(tables, new Set([...jobs, ...starved.keys()]), idle);
+  const turns = new Turns(tables, new Set([...jobs, ...starved.keys()]), starved);
   for (let job = turns.next(); job; job = turns.next()) {
     const lanes = starved.get(job);
-    if (lanes) yield* reserveFor(tables, lanes, bestOf(tables, job)?.entry);
-    starved.delete(job);
-    idle.delete(job);
     const best = bestOf(tables, job);
+    if (lanes) {
+      yield* reserveFor(tables, lanes, best?.entry);
+      starved.delete(job);
+      turns.done(true);
+      continue;
+    }
     if (!best) {
       turns.done(false);
       continue;

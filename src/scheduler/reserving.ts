@@ -57,19 +57,20 @@ export function planReservation(tables: Tables, lane: Lane): Reservation | "neve
   return best ? { ...terms, node: best.node, quotas: job.quotas } : fits.length > 0 ? "never" : undefined;
 }
 
+/** Room that was preempted for is taken first. A task does not wait for its reserved node if another has room. */
 export function* redeemReservations(tables: Tables): Generator<Decision> {
-  for (const reservation of tables.reservations) {
+  for (const reservation of [...tables.reservations].sort((a, b) => Number(b.isEarned) - Number(a.isEarned))) {
     const { owner: lane, node } = reservation;
-    if ("kind" in lane) continue;
+    if ("kind" in lane || !tables.reservations.has(reservation)) continue;
     const { shape } = lane;
     const isVoid =
       !tables.backlog.has(lane) || lane.reservations.size > lane.ready || (node && !shape.capable.has(node));
-    const isDue =
-      hasHeadroom(lane, true) && (!node || (node.resuming.size === 0 && hasRoom(node, shape.demand, shape.isLasting)));
+    const isFree = node?.resuming.size === 0 && hasRoom(node, shape.demand, shape.isLasting);
+    const isDue = hasHeadroom(lane, true) && (!node || isFree || shape.roomy.size > 0);
     if (!isVoid && !isDue) continue;
     yield { kind: "unreserve", reservation };
     const entry = isVoid ? undefined : headOf(tables, lane);
-    const [place] = node ? [node] : shape.roomy;
+    const [place] = isFree ? [node] : shape.roomy;
     if (entry && place) yield { kind: "start", entry, node: place };
   }
 }

@@ -39,6 +39,13 @@ export function priorityThrough(tenant: Tenant | null, priority: number): number
   return priorityOffset + (isPriorityFence ? 0 : priority);
 }
 
+/** The highest priority of those that still contend in a queue. */
+function highestIn({ tenant, jobs, branches }: Branch): number {
+  const isSorted = tenant?.properties.sortsByPriority !== false;
+  const contenders = isSorted ? [jobs.peek(), branches.peek()] : [...jobs.data, ...branches.data];
+  return contenders.reduce((most, each) => Math.max(most, each?.priority ?? -Infinity), -Infinity);
+}
+
 /** One scheduling pass over the jobs that may get something. After each `next`, call `done`. */
 export class Turns {
   private readonly branches = new Map<Tenant | null, Branch>();
@@ -46,11 +53,11 @@ export class Turns {
   private readonly root: Branch | undefined;
   private current: { branch: Branch; turn: JobTurn } | undefined;
 
-  /** `starved` jobs have nothing, and would reserve. */
+  /** `starved` jobs would reserve, which under `fifo` they do ahead of older jobs. */
   constructor(
     tables: Tables,
     jobs: Iterable<Job>,
-    private readonly starved: ReadonlySet<Job>,
+    private readonly starved: ReadonlyMap<Job, unknown>,
   ) {
     this.capacity = totalCapacityOf(tables);
     for (const job of jobs) {
@@ -79,15 +86,18 @@ export class Turns {
   done(again: boolean): void {
     if (!this.current) return;
     if (again) this.current.branch.jobs.push(this.rate(this.current.turn));
-    for (let { branch } = this.current; branch.parent; branch = branch.parent)
-      if (branch.jobs.length + branch.branches.length > 0) this.enter(branch, branch.parent);
+    for (let { branch } = this.current; branch.parent; branch = branch.parent) {
+      if (branch.jobs.length + branch.branches.length === 0) continue;
+      branch.priority = priorityThrough(branch.tenant, highestIn(branch));
+      this.enter(branch, branch.parent);
+    }
   }
 
   /** Without a tenant file, jobs share fairly. With one, the default is YuniKorn's. */
   private rate(turn: JobTurn): JobTurn {
     const { job } = turn;
     const isFair = !job.tenant || job.tenant.properties.sortPolicy === "fair";
-    turn.share = isFair ? dominant(job.own, this.capacity) : this.starved.has(job) ? -1 : job.serial;
+    turn.share = isFair ? dominant(job.own, this.capacity) : this.starved.has(job) ? -1 / (1 + job.serial) : job.serial;
     return turn;
   }
 
