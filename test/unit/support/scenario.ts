@@ -19,6 +19,8 @@ class Scenario {
   readonly driver;
   readonly nodes = {};
   readonly events = [];
+  /** What was recorded, of every topic. */
+  readonly history = [];
   /** The number of rows in each commit. */
   readonly commits = [];
   /** While false, an input gets one step, and what is left of its cascades waits. */
@@ -50,8 +52,14 @@ class Scenario {
     return peer;
   }
 
-  node(name, { labels = {}, ...capacity } = {}) {
-    const peer = this.peer({ role: "node", name, capacity: amounts(capacity), labels: Object.entries(labels) });
+  node(name, { labels = {}, isDrained = undefined, ...capacity } = {}) {
+    const peer = this.peer({
+      role: "node",
+      name,
+      capacity: amounts(capacity),
+      labels: Object.entries(labels),
+      isDrained,
+    });
     (this.nodes[name] = peer.hello()).send({ type: "join" });
     return peer;
   }
@@ -176,6 +184,8 @@ class Scenario {
     const outcome = this.core.step(inputs, this.now);
     this.commits.push(this.store.write(this.tables));
     this.events.push(...outcome.events.map(({ text }) => text));
+    for (const { page } of outcome.history)
+      for (const event of page.events) this.history.push({ topic: page.topic, ...event });
     for (const { address, frame } of [...outcome.letters, ...outcome.orders]) this.peers.get(address).receive(frame);
     return outcome;
   }
