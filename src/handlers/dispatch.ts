@@ -5,7 +5,7 @@ import { decide } from "../scheduler/decide.js";
 import type { Decision } from "../scheduler/decide.js";
 import { explainUnfit } from "../scheduler/unfit.js";
 import { allocate, reclaim, seal } from "../state/ledger.js";
-import { headroomOf } from "../state/quotas.js";
+import { headroomOf, limitOf } from "../state/quotas.js";
 import { NONE } from "../state/records.js";
 import type { Allocation } from "../state/records.js";
 import { reserve, unreserve } from "../state/reservations.js";
@@ -61,7 +61,8 @@ function lineUpByQuota(tables: Tables): void {
       tables,
       attempt,
       allocation,
-      limits.every((quota) => cpu <= headroomOf(quota, CPU, false)),
+      // Under a max that has been lowered below its size, it waits until it is alone.
+      limits.every((quota) => Math.min(cpu, limitOf(quota, CPU)) <= headroomOf(quota, CPU, false)),
     );
     for (const quota of limits) {
       quota.wanted += cpu;
