@@ -83,7 +83,27 @@ function bestOf(tables: Tables, job: Job): Candidate | undefined {
   return best;
 }
 
-function* startTasks(tables: Tables, jobs: Set<Job>, starved: Map<Job, Lane[]>): Generator<Decision> {
+function fitsNow(lane: Lane): boolean {
+  return lane.shape.roomy.size > 0 && hasHeadroom(lane);
+}
+
+/** When small tasks end all at once, a large one fits until the next small one starts, and must reserve right then. */
+function* reserveBehind(tables: Tables, started: Ready, waiting: Set<Lane>): Generator<Decision> {
+  const { job } = started.lane;
+  for (const lane of waiting) {
+    if (fitsNow(lane) || lane.job.profile.priority < job.profile.priority) continue;
+    waiting.delete(lane);
+    if (isStarved(tables, lane)) yield* reserveFor(tables, [lane], lane.job === job ? started : undefined);
+  }
+}
+
+/** `fitting` has, by queue, the starved lanes that have room as the pass begins. */
+function* startTasks(
+  tables: Tables,
+  jobs: Set<Job>,
+  starved: Map<Job, Lane[]>,
+  fitting: Map<Job["tenant"], Set<Lane>>,
+): Generator<Decision> {
   const turns = new Turns(tables, new Set([...jobs, ...starved.keys()]), starved);
   for (let job = turns.next(); job; job = turns.next()) {
     const lanes = starved.get(job);
@@ -103,6 +123,8 @@ function* startTasks(tables: Tables, jobs: Set<Job>, starved: Map<Job, Lane[]>):
     const placement = place(tables, entry);
     if ("node" in placement) yield { kind: "start", entry, node: placement.node };
     else yield { kind: "linger", entry, until: placement.lingerUntil };
+    const waiting = fitting.get(job.tenant);
+    if (waiting) yield* reserveBehind(tables, entry, waiting);
     turns.done(true);
   }
 }
@@ -167,10 +189,15 @@ function* startWhatFits(tables: Tables): Generator<Decision> {
   yield* replacePlaceholders(tables);
   const jobs = new Set<Job>();
   const blocked: Lane[] = [];
+  const fitting = new Map<Job["tenant"], Set<Lane>>();
   for (const lane of tables.backlog) {
-    const { job, shape } = lane;
-    if (shape.roomy.size > 0 && hasHeadroom(lane)) jobs.add(job);
-    else blocked.push(lane);
+    const { job } = lane;
+    if (!fitsNow(lane)) {
+      blocked.push(lane);
+      continue;
+    }
+    jobs.add(job);
+    if (isStarved(tables, lane) && !fitting.get(job.tenant)?.add(lane)) fitting.set(job.tenant, new Set([lane]));
   }
   const starved = new Map<Job, Lane[]>();
   for (const lane of blocked) {
@@ -180,7 +207,7 @@ function* startWhatFits(tables: Tables): Generator<Decision> {
     if (entry) yield { kind: "unfit", entry };
     if (jobs.size > 0 && isStarved(tables, lane) && !starved.get(job)?.push(lane)) starved.set(job, [lane]);
   }
-  if (jobs.size > 0) yield* startTasks(tables, jobs, starved);
+  if (jobs.size > 0) yield* startTasks(tables, jobs, starved, fitting);
 }
 
 export function* decide(tables: Tables): Generator<Decision> {

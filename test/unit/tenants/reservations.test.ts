@@ -33,6 +33,20 @@ describe.each([
     expect(running(sim, flow)).toEqual([4]);
   });
 
+  test("a four-CPU task runs although the flow's tasks end all at once", () => {
+    const { sim, flow, job } = start();
+    const large = job.submit({ cpu: 4 });
+    for (let round = 0; round < 4; round++) {
+      sim.pass(1000);
+      const ended = sim.placed(flow).map((task) => sim.attempt(task));
+      for (const { task } of ended) sim.nodes.n1.attempts.delete(task);
+      sim.nodes.n1.send(
+        ...ended.map(({ attempt }) => ({ type: "finished", attempt, outputs: [inline()], millis: 1000 })),
+      );
+    }
+    expect(sim.nodeOf(large)).toBe("n1");
+  });
+
   test("the flow's own four-CPU task runs", () => {
     const { sim, flow, owner } = start();
     const large = owner.submit({ cpu: 4 });
