@@ -77,6 +77,8 @@ export function* redeemReservations(tables: Tables): Generator<Decision> {
 
 function replaces({ job, shape }: Lane, { node, demand: placeholder }: Bundle): boolean {
   if (!node || shape.bundles || !shape.capable.has(node)) return false;
+  // What asks for nothing runs beside the placeholders.
+  if (shape.demand.every(([name, amount]) => amount === 0 || name === SLOT || name === ACTOR)) return false;
   return shape.demand.every(([name, amount]) => {
     const more = amount - amountOf(placeholder, name);
     const rooms = [

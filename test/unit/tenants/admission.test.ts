@@ -108,6 +108,15 @@ describe("a gang", () => {
     expect(running(sim, members, others)).toEqual([2, 2]);
   });
 
+  test("keeps its placeholders from a task that asks for nothing", () => {
+    const sim = tenants(open("name: a", "name: b"));
+    const job = join(sim, "a", { gang: { members: 3 } });
+    const others = join(sim, "b").submitMany(4);
+    const watcher = job.submit({ cpu: 0 });
+    expect(running(sim, [watcher], others)).toEqual([1, 1]);
+    expect(queueOf(sim, "root.a").used).toEqual({ cpu: 3 });
+  });
+
   test("that is hard fails on its timeout, which a takeover does not restart", () => {
     const { sim, job } = crowded({ members: 3, style: "hard" });
     sim.pass(6000);
