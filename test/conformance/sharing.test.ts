@@ -2,7 +2,7 @@ import { cancel, get, getGroup, group, history, kv, put, release, status, subscr
 import { describe, expect, test } from "vitest";
 import { until } from "../support/processes.js";
 import { Counter } from "./fixtures/actors.js";
-import { claim, crashy, double, firstJob, inBundle, meet, refuse, relay, speak } from "./fixtures/sharing.js";
+import { claim, crashy, double, firstJob, inBundle, meet, refuse, relay, speak, stall } from "./fixtures/sharing.js";
 import { failureOf, inEachMode, scratchFile } from "./modes.js";
 
 const range = (count) => Array.from({ length: count }, (_, index) => index);
@@ -25,6 +25,20 @@ function concurrencyTests() {
     expect(await get(refs)).toEqual(refs.map(({ id }) => ({ taskId: id, same: true })));
     expect(log.lines()).toHaveLength(1000);
     for (const ref of cancelled) expect((await failureOf(ref)).code).toBe("CANCELLED");
+  });
+
+  test.each([
+    ["spares an executor that is only busy", 800, 1],
+    ["kills an executor that is stuck, and the others run again", Infinity, 2],
+  ])("cancelling one %s", async (_, millis, runs) => {
+    const log = scratchFile();
+    const shared = stall.options({ concurrency: 2, retries: 0, cpu: 2 });
+    const [cancelled, other] = [0, millis].map((each) => shared.remote(log.path, each));
+    await log.written();
+    cancel(cancelled);
+    expect(await get(other)).toBe("done");
+    expect(log.lines()).toHaveLength(runs);
+    expect((await failureOf(cancelled)).code).toBe("CANCELLED");
   });
 
   test("a crash among them is charged to the culprit alone", async () => {

@@ -9,8 +9,9 @@ import { failureAround, stopped, timedOut } from "../failures.js";
 import type { SlotParts } from "./slots.js";
 import type { Crowd, CrowdWork, Executor } from "./work.js";
 
-/** How long an executor has to show that it is not stuck, even when the stop is forced. */
-const LEAST_GRACE: Millis = 250;
+/** How long an executor has to show that it is not stuck, however short the grace is. It may only be busy. */
+const PATIENCE: Millis = 2000;
+const LOOK_AGAIN: Millis = 50;
 
 const MANY_CALLS = 256;
 
@@ -107,9 +108,8 @@ export class Crowds {
     // Nothing is killed for a call, so there is nothing to wait for.
     if (crowd.life) return this.giveUp(work);
     work.cancelTimer?.();
-    work.cancelTimer = after(force ? LEAST_GRACE : Math.max(LEAST_GRACE, this.parts.cancelGrace), () =>
-      this.insist(work),
-    );
+    const grace = force ? 0 : this.parts.cancelGrace;
+    work.cancelTimer = after(grace, () => this.insist(work, Math.max(LOOK_AGAIN, PATIENCE - grace)));
   }
 
   /** Takes no more work, and ends each actor once it has no call. */
@@ -158,12 +158,17 @@ export class Crowds {
   }
 
   /** Killing the process would end the others too, so that is left for one that answers nothing. */
-  private insist(work: CrowdWork): void {
+  private insist(work: CrowdWork, patience: Millis): void {
     const { executor } = work.crowd;
     if (!executor) return;
-    if (work.heard !== "heard") return executor.process.kill("did not answer a stop");
-    executor.retiring = true;
-    this.giveUp(work);
+    if (work.heard === "heard") {
+      executor.retiring = true;
+      this.giveUp(work);
+    } else if (patience > 0) {
+      work.cancelTimer = after(LOOK_AGAIN, () => this.insist(work, patience - LOOK_AGAIN));
+    } else {
+      executor.process.kill("did not answer a stop");
+    }
   }
 
   private start(crowd: Crowd, order: RunOrder, works: CrowdWork[]): void {
