@@ -13,8 +13,8 @@ const BUGS = [
   {
     name: "a lent CPU is not written to the store",
     file: "state/ledger.ts",
-    sound: "  bookAllocation(tables, allocation, 1);\n  tables.allocations.touch(allocation);",
-    broken: "  bookAllocation(tables, allocation, 1);",
+    sound: "fields), 1);\n  tables.allocations.touch(allocation);",
+    broken: "fields), 1);",
     symptom: /of allocations is stale/,
   },
   {
