@@ -40,6 +40,7 @@ export function checkCommit(world, tables, outcome) {
   if (breaches.length > 0) assert.fail(breaches.join("\n"));
   checkDeliveries(world, outcome);
   checkHistory(world, outcome);
+  world.reservations = tables.reservations.size;
   for (const { handle } of tables.pendingGroups)
     world.count(`commits with a group ${handle.state.kind === "pending" ? "waiting" : "displaced"}`);
 }
@@ -91,5 +92,13 @@ export function checkUnobserved(world, { count, errors }) {
 export function litter(world) {
   const tables = world.store.leftovers().filter((table) => !["senders", "nodes"].includes(table));
   const busy = world.nodes.filter(({ attempts, cache }) => attempts.size + cache.copies.size > 0);
-  return [...tables.map((table) => `the ${table} table`), ...busy.map(({ address }) => `node ${address}`)];
+  const queues = [...world.store.rows.get("tenants").keys()].filter(
+    (id) => world.store.row("tenants", id)[0] !== "configured",
+  );
+  return [
+    ...tables.map((table) => `the ${table} table`),
+    ...busy.map(({ address }) => `node ${address}`),
+    ...queues.map((id) => `queue ${id}`),
+    ...(world.reservations > 0 ? ["the reservations"] : []),
+  ];
 }

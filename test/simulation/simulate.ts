@@ -4,9 +4,10 @@ import { litter } from "./checks.js";
 import { planFaults } from "./faults.js";
 import { Driver } from "./model/driver.js";
 import { Node } from "./model/node.js";
+import { generateCrowd } from "./programs/crowd.js";
 import { evaluateProgram } from "./programs/evaluate.js";
 import { generateProgram } from "./programs/generate.js";
-import { needsTidying, TIDYING } from "./programs/tidying.js";
+import { queueToTidy, TIDYING } from "./programs/tidying.js";
 import { World } from "./world.js";
 
 /** In simulated time, far beyond what any of these programs needs. */
@@ -21,21 +22,31 @@ function startNodes(world) {
       index === 0 ? { cpu: 2000, gpu: 1000, memory: 1000 } : { cpu: random.pick([1000, 1000, 3000]), memory: 1300 };
     Object.assign(capacity, { desk: 1000, shelf: 1_000_000 });
     const labels = [["zone", index === 0 ? "a" : "b"]];
-    const profile = { role: "node", name: `node${index}`, capacity: Object.entries(capacity), labels };
+    const profile = {
+      role: "node",
+      name: `node${index}`,
+      capacity: Object.entries(capacity),
+      labels,
+      isDrained: random.chance(0.05),
+    };
     clock.after(random.pick([0, 0, 0, 300]), () => new Node(world, profile));
   }
 }
 
 function startDrivers(world) {
-  const { random, clock } = world;
+  const { random, clock, operator } = world;
   for (let index = random.int(0, 2); index >= 0; index--) {
     const program = evaluateProgram(generateProgram(world));
-    clock.after(random.pick([0, 10, 400]), () => new Driver(world, `job${index}`, program));
+    clock.after(random.pick([0, 10, 400]), () => new Driver(world, `job${index}`, program, operator.chooseTerms()));
   }
+  if (!operator.hasFile || random.chance(0.5)) return;
+  const crowd = generateCrowd(world);
+  clock.after(random.pick([0, 0, 200]), () => new Driver(world, "crowd", crowd, operator.chooseTerms()));
 }
 
 function tidyUp(world) {
-  if (needsTidying(world)) new Driver(world, "tidying", TIDYING);
+  const queue = queueToTidy(world);
+  if (queue) new Driver(world, "tidying", TIDYING, { priority: 0, queue, isClerk: true });
 }
 
 function runUntil({ clock }, remaining, complaint) {
@@ -47,6 +58,7 @@ function runUntil({ clock }, remaining, complaint) {
 
 function play(world) {
   startNodes(world);
+  world.operator.start();
   startDrivers(world);
   planFaults(world);
   runUntil(world, () => world.drivers.map(({ address }) => address), "These never ended");
@@ -62,7 +74,7 @@ function play(world) {
     tidyUp(world);
     for (const node of world.nodes) node.drain(0);
     if (world.blobs.size > 0) world.replica.sweep();
-    return [...world.store.leftovers(), ...world.blobs.keys()];
+    return [...world.store.leftovers(), ...litter(world), ...world.blobs.keys()];
   };
   runUntil(world, remains, "These are left after the nodes and a sweep");
 }

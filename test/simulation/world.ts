@@ -4,6 +4,7 @@ import { Network } from "./model/network.js";
 import { Replica } from "./model/replica.js";
 import { Store } from "./model/store.js";
 import { Random } from "./random.js";
+import { Operator } from "./tenants/operator.js";
 
 /** Faults happen for this long, after which all work must come to an end. */
 export const STORM = 6000;
@@ -36,6 +37,7 @@ export class World {
   readonly policy;
   readonly weather;
   readonly replica;
+  readonly operator;
   readonly clock = new Clock();
   readonly network = new Network(this);
   store = new Store();
@@ -49,9 +51,11 @@ export class World {
   readonly ends = new Map();
   /** The calls that have begun on any actor, by task. */
   readonly calls = new Map();
-  /** What the `kv` key that all jobs compete for was first read as. */
-  elected = null;
+  /** What the `kv` key that a queue's jobs compete for was first read as, by queue. */
+  readonly elected = new Map();
   nodeCount = 0;
+  /** As of the last commit. They are in no table. */
+  reservations = 0;
   readonly counts = new Map();
   lives = 0;
   /** What has happened that excuses some errors. */
@@ -68,6 +72,7 @@ export class World {
     this.policy = choosePolicy(this.random);
     this.weather = chooseWeather(this.random);
     this.replica = new Replica(this);
+    this.operator = new Operator(this);
   }
 
   readonly nextId = () => ++this.lastId;

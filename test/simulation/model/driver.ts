@@ -46,8 +46,9 @@ export class Driver extends Sender {
     world,
     name,
     private readonly program,
+    terms,
   ) {
-    super(world, { role: "driver", name, tags: [], priority: world.random.pick([0, 0, 0, 1]) });
+    super(world, { role: "driver", name, tags: [], ...terms });
   }
 
   protected onWelcome() {
@@ -88,6 +89,15 @@ export class Driver extends Sender {
     assert.ok(this.hasFinished, `The job of ${this.address} ended unasked.`);
     checkUnobserved(this.world, unobserved);
     this.world.count("jobs run to their end");
+    this.die();
+  }
+
+  /** A rejection and a hard gang's timeout are ends that a healthy job may come to. */
+  protected giveUp(error) {
+    const { world, profile } = this;
+    if (error.code === "REJECTED" && world.operator.hasFile && !profile.isClerk) world.count("jobs rejected");
+    else if (error.code === "TIMEOUT" && profile.gang?.style === "hard") world.count("hard gangs timed out");
+    else return super.giveUp(error);
     this.die();
   }
 

@@ -19,6 +19,7 @@ export class Node extends Sender {
   private readonly store = this.world.store;
   isDraining = false;
   private hasLeft = false;
+  private isForGood = false;
 
   restart(delay) {
     const { world, profile } = this;
@@ -35,7 +36,7 @@ export class Node extends Sender {
     this.after(deadline, () => {
       for (const attempt of this.attempts.values()) attempt.forget();
       this.hasLeft = true;
-      this.send({ type: "leave" });
+      this.send({ type: "leave", isForGood: this.isForGood });
       this.after(200, () => this.restart(1));
     });
   }
@@ -83,6 +84,7 @@ export class Node extends Sender {
       }
     }
     const capacity = new Map(this.profile.capacity);
+    capacity.set("cpu", Math.max(capacity.get("cpu"), this.world.operator.grown.get(this.profile.name) ?? 0));
     for (const [name, amount] of used) {
       assert.ok(amount <= (capacity.get(name) ?? 0), `${this.address} uses more ${name} than it has.`);
     }
@@ -119,6 +121,10 @@ export class Node extends Sender {
         return this.onResumed(order);
       case "stop":
         return this.attempts.get(order.attempt)?.stop(order.force);
+      case "decommission":
+        this.world.count("nodes decommissioned");
+        this.isForGood = true;
+        return this.drain(this.world.random.pick([0, 1000]));
       case "drop":
         return order.keys.forEach((key) => this.cache.copies.delete(key));
     }

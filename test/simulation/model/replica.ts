@@ -2,6 +2,8 @@ import assert from "node:assert/strict";
 import { parseEnvelope } from "../../../src/protocol/envelopes.js";
 import { pack } from "../../../src/protocol/wire.js";
 import { checkCommit } from "../checks.js";
+import { checkStep, noteBooks } from "../tenants/checks.js";
+import { countStep } from "../tenants/counts.js";
 
 /** Whichever replica holds the lock. When it dies, the next one starts from the store. */
 export class Replica {
@@ -84,7 +86,8 @@ export class Replica {
       for (const message of body.messages ?? []) assert.notEqual(message.type, "invalid", message.reason);
       world.trace?.("in", body);
     }
-    const outcome = core.step(inputs, clock.now, random.chance(0.02));
+    const [before, singly] = [noteBooks(core.tables), random.chance(0.02)];
+    const outcome = core.step(inputs, clock.now, singly);
     world.count("steps");
     if (this.dies("before a commit")) return;
 
@@ -92,6 +95,9 @@ export class Replica {
     findings.splice(0, outcome.consumed);
     this.commit(outcome);
     checkCommit(world, core.tables, outcome);
+    const handled = inputs.slice(0, outcome.consumed).map(({ body }) => body);
+    checkStep(world, core.tables, before, handled, singly);
+    countStep(world, core.tables, before, handled, outcome);
     if (this.dies("before a relay")) return;
 
     for (const { address, frame } of outcome.orders) world.network.relay(address, pack(frame));

@@ -97,7 +97,7 @@ export abstract class Sender {
     return { sender: this.id, address: this.address, confirmed: this.confirmed };
   }
 
-  private giveUp(error) {
+  protected giveUp(error) {
     const { world } = this;
     const isRollback = /rolled back/.test(error.message);
     const hasCause = world.rolledBack || (!isRollback && (world.weather.drop > 0 || this.cutOffUntil > 0));

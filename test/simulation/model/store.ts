@@ -5,6 +5,7 @@ import { storedRow, TABLE_NAMES, takeChanges } from "../../../src/state/stored.j
 
 export const PARTITION = "p";
 export const BLOB_PREFIX = "blobs/";
+const LASTING = ["departures", "totals", "topics", "config", "tenants", "nodeSettings"];
 
 /** What Redis has of a partition: packed rows, the unhandled inbox and the reply streams. */
 export class Store {
@@ -61,11 +62,9 @@ export class Store {
     return found;
   }
 
-  /** The tables that have rows, other than those that are history. */
+  /** The tables that have rows, other than those that are history or settings. */
   leftovers() {
-    const kept = [...this.rows].filter(
-      ([table, rows]) => rows.size > 0 && !["departures", "totals", "topics"].includes(table),
-    );
+    const kept = [...this.rows].filter(([table, rows]) => rows.size > 0 && !LASTING.includes(table));
     return kept.map(([table]) => table);
   }
 }

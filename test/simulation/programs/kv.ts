@@ -1,4 +1,4 @@
-// Uses a key of its own, and competes with all other jobs for one.
+// Uses a key of its own, and competes with the other jobs of its queue for one.
 import assert from "node:assert/strict";
 
 export const NAMESPACE = "shared";
@@ -16,10 +16,12 @@ function* runKv(_, { client }) {
   ];
   const hasWon = yield* ask("kvSet", "leader", { bytes, ifAbsent: true });
   const leader = String(yield* ask("kvGet", "leader"));
-  if (world.rolledBack) return;
+  const queue = world.store.row("jobs", client.job)?.[0].queue;
+  if (world.rolledBack || !queue) return;
+  if (!world.elected.has(queue)) world.elected.set(queue, leader);
   assert.deepEqual(seen, [true, [own], true, null], "A key was not as its only user left it.");
   assert.equal(hasWon, leader === own, "Set-if-absent gave the wrong answer.");
-  assert.equal(leader, (world.elected ??= leader), "Set-if-absent has replaced a value.");
+  assert.equal(leader, world.elected.get(queue), "Set-if-absent has replaced a value.");
   world.count(hasWon ? "keys won" : "keys found taken");
 }
 

@@ -1,4 +1,5 @@
 import { ACTOR_OPERATIONS } from "./actors.js";
+import { CROWD_OPERATIONS } from "./crowd.js";
 import { GROUP_OPERATIONS } from "./groups.js";
 import { KV_OPERATIONS } from "./kv.js";
 import { OBJECT_OPERATIONS } from "./objects.js";
@@ -18,6 +19,7 @@ export const OPERATIONS = {
   ...ACTOR_OPERATIONS,
   ...STREAM_OPERATIONS,
   ...GROUP_OPERATIONS,
+  ...CROWD_OPERATIONS,
   ...KV_OPERATIONS,
   ...TIDYING_OPERATIONS,
 };

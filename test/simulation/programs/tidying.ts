@@ -6,10 +6,12 @@ import { tolerate } from "./scripts.js";
 
 export const TIDYING = { code: "c0de", operations: [{ kind: "tidy" }] };
 
-export function needsTidying({ store, drivers }) {
-  const owners = [...store.rows.get("jobs").keys()].map((id) => store.row("jobs", id)[5]);
-  const isKept = owners.includes("queue") || store.rows.get("kv").size > 0;
-  return isKept && drivers.length === 0 && !owners.includes("driver");
+/** Names belong to a tenant queue, so each that keeps something is tidied in turn. */
+export function queueToTidy({ store, drivers }) {
+  const jobs = [...store.rows.get("jobs").keys()].map((id) => store.row("jobs", id));
+  if (drivers.length > 0 || jobs.some((job) => job[5] === "driver")) return undefined;
+  const [key] = store.rows.get("kv").keys();
+  return jobs.find((job) => job[5] === "queue")?.[0].queue ?? (key && /root[\w.]*/.exec(key)?.[0]);
 }
 
 function* tidy(_, frame) {

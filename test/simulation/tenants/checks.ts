@@ -1,0 +1,74 @@
+// What one step may do to the books. Use may be above a limit that was lowered, but then nothing may be added to it.
+import assert from "node:assert/strict";
+import { chargeOf } from "../../../src/state/ledger.js";
+
+/** Each thing that is charged, with its amounts and with the node and the job that pay. */
+function chargesIn(tables) {
+  const charges = new Map();
+  for (const allocation of tables.allocations.values()) {
+    const { bundle, node, lane } = allocation;
+    if (!bundle) charges.set(allocation, { amounts: chargeOf(allocation), node, job: lane.job });
+  }
+  for (const { bundles, handle } of tables.groups.values()) {
+    for (const bundle of bundles.filter(({ node }) => node))
+      charges.set(bundle, { amounts: bundle.demand, node: bundle.node, job: tables.jobs.get(handle.job) });
+  }
+  return charges;
+}
+
+/** Call before a step, and give the result to `checkStep`. */
+export function noteBooks(tables) {
+  const victims = [...tables.attempts.values()].filter(({ allocation }) => allocation?.isPreempted);
+  return {
+    charges: chargesIn(tables),
+    admitted: new Set([...tables.jobs.values()].filter(({ isAdmitted }) => isAdmitted)),
+    victims: new Map(victims.map(({ id, task, node }) => [id, { task, node, charged: task.tries.charged }])),
+    reservations: new Set(tables.reservations),
+    gangs: new Map([...tables.gangs].map((gang) => [gang, gang.bundles.length])),
+  };
+}
+
+function checkCharges(world, tables, before) {
+  for (const [what, { amounts, node, job }] of chargesIn(tables)) {
+    const earlier = before.charges.get(what);
+    for (const [name] of amounts) {
+      if (earlier?.node === node && earlier.amounts.some(([had]) => had === name)) continue;
+      assert.ok(node.used.get(name) <= node.capacity.get(name), `A step took node ${node.id} above its ${name}.`);
+      for (const { label, max, used } of job?.quotas ?? []) {
+        const limit = new Map(max).get(name) ?? Infinity;
+        assert.ok(used.get(name) <= limit, `A step took ${label} above its max of ${name}.`);
+        if (used.get(name) === limit) world.count(`maxima reached: ${label.split(" ")[0]}`);
+      }
+    }
+    assert.ok(earlier || job?.isAdmitted !== false, `Job ${job?.id} got room before it was admitted.`);
+  }
+}
+
+function checkAdmissions(tables, before) {
+  const running = [...tables.jobs.values()].filter(({ isAdmitted, owner }) => isAdmitted && owner === "driver");
+  for (const quota of running.flatMap((job) => (before.admitted.has(job) ? [] : job.quotas))) {
+    const { length } = running.filter(({ quotas }) => quotas.includes(quota));
+    assert.ok(length <= (quota.maxJobs || Infinity), `An admission took ${quota.label} above its maxapplications.`);
+  }
+}
+
+/** A victim that crashes or throws before it has stopped is charged like any other. */
+function checkVictims(world, tables, before, bodies) {
+  for (const { type, attempt, failure } of bodies.flatMap(({ messages }) => messages ?? [])) {
+    const victim = type === "failed" && failure.kind === "stopped" && before.victims.get(attempt);
+    if (!victim || tables.attempts.has(attempt)) continue;
+    // Its node may have been given up earlier in the step.
+    if (!tables.nodes.holds(victim.node)) continue;
+    assert.equal(victim.task.tries.charged, victim.charged, `Task ${victim.task.id} was charged for its preemption.`);
+    world.count("victims stopped uncharged");
+  }
+}
+
+/** `bodies` are the inputs that the step has handled. */
+export function checkStep(world, tables, before, bodies, singly) {
+  checkVictims(world, tables, before, bodies);
+  // Such a step may hand out room first, and lower the limit afterwards.
+  if (singly && bodies.some(({ kind }) => kind === "config" || kind === "node")) return;
+  checkCharges(world, tables, before);
+  checkAdmissions(tables, before);
+}
