@@ -2,6 +2,7 @@
 import type { Millis } from "../protocol/ids.js";
 import { CPU } from "../protocol/resources.js";
 import type { Amounts } from "../protocol/resources.js";
+import { hasHeadroom, tooSmallFor } from "../state/quotas.js";
 import { ACTOR } from "../state/shapes.js";
 import type { Tables } from "../state/tables.js";
 import { isAbandoned } from "../state/tethers.js";
@@ -49,10 +50,12 @@ function isStalled(tables: Tables): boolean {
   const want = (demand: Amounts, isLasting: boolean): void => {
     for (const [name] of demand) wanted.add(name).add(isLasting && name === CPU ? LENT : name);
   };
-  for (const { shape, queue } of tables.backlog) {
+  for (const lane of tables.backlog) {
+    const { job, shape, queue } = lane;
     const waited = tables.now - (queue.peek()?.since ?? Infinity);
-    if (shape.roomy.size > 0 || shape.capable.size === 0 || waited < FIRST_PAUSE) continue;
-    want(shape.demand, shape.isLasting);
+    if (waited < FIRST_PAUSE || (shape.roomy.size > 0 && hasHeadroom(lane))) continue;
+    const couldFit = shape.capable.size > 0 && (shape.bundles || !tooSmallFor(job.limits, shape.demand));
+    if (couldFit) want(shape.demand, shape.isLasting);
   }
   for (const { isFeasible, bundles } of tables.pendingGroups)
     for (const { demand } of isFeasible ? bundles : []) want(demand, true);
