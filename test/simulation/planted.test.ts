@@ -59,6 +59,13 @@ const BUGS = [
     broken: "",
     symptom: /never ended/,
   },
+  {
+    name: "a task takes its CPU back without regard to its quota",
+    file: "handlers/dispatch.ts",
+    sound: "limits.every((quota) => cpu <= headroomOf(quota, CPU, false)),",
+    broken: "true,",
+    symptom: /above its max of cpu/,
+  },
 ];
 
 async function simulatorWith({ file, sound, broken }) {

@@ -42,6 +42,11 @@ function startDrivers(world) {
   if (!operator.hasFile || random.chance(0.5)) return;
   const crowd = generateCrowd(world);
   clock.after(random.pick([0, 0, 200]), () => new Driver(world, "crowd", crowd, operator.chooseTerms()));
+  if (random.chance(0.6)) return;
+  // It comes when the nodes are full, and needs a large part of them.
+  const gang = { members: 2, demand: [["cpu", 1000]], timeout: 4000, style: "soft" };
+  const late = generateCrowd(world, 2);
+  clock.after(400, () => new Driver(world, "latecomer", late, { ...operator.chooseTerms(), gang }));
 }
 
 function tidyUp(world) {

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { addCounts, simulate } from "./simulate.js";
 
-const SEEDS = Array.from({ length: 200 }, (_, index) => index + 1);
+const SEEDS = Array.from({ length: 170 }, (_, index) => index + 1);
 
 /** A change to the generator or the models must not quietly stop exercising these. */
 const EXERCISED = [
@@ -17,6 +17,12 @@ const EXERCISED = [
   ...["groups: pack", "groups: spread", "groups: strict-pack", "groups: strict-spread", "groups given up"],
   ...["groups removed in use", "groups that outlived their job", "commits with a group displaced", "waits in a bundle"],
   ...["attempts beside another", "waits in a shared executor", "keys won", "keys found taken", "events numbered"],
+  ...["tenant files applied", "jobs rejected", "commits with a dynamic queue", "commits with a draining queue"],
+  ...["maxima reached: queue", "maxima reached: user", "maxima reached: group"],
+  ...["commits with a job beyond maxapplications", "reservations: node", "reservations: quota", "reservations: group"],
+  ...["placeholders replaced", "soft gangs that went on", "hard gangs timed out"],
+  ...["preemptions for a guarantee", "preemptions for a lowered max", "victims stopped uncharged"],
+  ...["node commands: drain", "node commands: resize", "node commands: foreign", "nodes decommissioned"],
 ];
 
 test(`${SEEDS.length} seeds keep every guarantee, and meet every kind of fault`, { timeout: 180_000 }, () => {

@@ -1,11 +1,11 @@
 // Long tasks that fill the cluster, so that other work has to reserve or preempt.
 import { collectAll, DONE, specOf, start } from "./scripts.js";
 
-export function generateCrowd({ random }) {
+export function generateCrowd({ random }, size = random.int(3, 6)) {
   const code = "c0de";
-  const tasks = Array.from({ length: random.int(3, 9) }, () => ({
+  const tasks = Array.from({ length: size }, () => ({
     cpu: random.pick([500, 1000, 1000, 1000, 2000]),
-    millis: random.int(300, 1500),
+    millis: random.pick([300, 700, 1200, 2800]),
   }));
   return { code, operations: [{ kind: "crowd", code, tasks }] };
 }

@@ -75,7 +75,7 @@ export function generateFile(random, isLast) {
     name: isLast || random.chance(0.97) ? PARTITION : "elsewhere",
     queues: [{ ...root, limits: random.chance(0.3) ? [{ groups: ["guests"], maxapplications: 1 }] : [] }],
     placementrules: [{ name: "provided", create: random.chance(0.7) }, ...(random.chance(0.5) ? [byUser] : [])],
-    preemption: { enabled: random.chance(0.9), quotapreemptionenabled: random.chance(0.7) },
+    preemption: { enabled: random.chance(0.9), quotapreemptionenabled: random.chance(0.85) },
     nodesortpolicy: { type: random.pick(["fair", "binpacking"]) },
   };
   return JSON.stringify({ partitions: [partition] }, null, 1);

@@ -32,7 +32,7 @@ export class Operator {
     if (this.hasFile) {
       // Jobs that come before the first file are taken into its queues.
       if (random.chance(0.85)) this.apply(false);
-      for (let count = random.int(0, 3); count > 0; count--) sometime(() => this.apply(false));
+      for (let count = random.int(1, 4); count > 0; count--) sometime(() => this.apply(false));
     }
     for (let count = random.pick([0, 0, 2, 5]); count > 0; count--) sometime(() => this.meddle());
     clock.after(calm + 1, () => {
@@ -45,9 +45,9 @@ export class Operator {
   chooseTerms() {
     const { random } = this.world;
     const terms = { priority: random.pick([0, 0, 0, 1]) };
-    if (random.chance(0.2)) {
+    if (random.chance(0.25)) {
       const demand = [["cpu", random.pick([500, 1000, 1000])]];
-      const [timeout, style] = [random.pick([300, 1500, 4000]), random.pick(["hard", "soft", "soft"])];
+      const [timeout, style] = [random.pick([300, 4000, 4000]), random.pick(["hard", "soft"])];
       Object.assign(terms, { gang: { members: random.int(1, 3), demand, timeout, style } });
     }
     if (!this.hasFile) return terms;
