@@ -49,6 +49,12 @@ function cpuWantedBy({ lent, bundle, lane }: Allocation): number {
   return lent && !bundle ? amountOf(lane.shape.demand, CPU) : 0;
 }
 
+/** Whether an operator or a lowered max has left less than this in all, so that no task's end would help. */
+function isOutOfReach({ node, lane }: Allocation, cpu: number): boolean {
+  const foreign = node.foreign.reduce((sum, [, amounts]) => sum + amountOf(amounts, CPU), 0);
+  return cpu + foreign > (node.capacity.get(CPU) ?? 0) || lane.job.limits.some((quota) => cpu > limitOf(quota, CPU));
+}
+
 /** In the order of asking. One that its quota keeps waiting must not keep its node from other tenants meanwhile. */
 function lineUpByQuota(tables: Tables): void {
   for (const quota of tables.wantedQuotas) quota.wanted = 0;
@@ -56,6 +62,10 @@ function lineUpByQuota(tables: Tables): void {
   for (const attempt of tables.resuming) {
     const allocation = attempt.allocation as Allocation;
     const cpu = cpuWantedBy(allocation);
+    if (cpu > 0 && isOutOfReach(allocation, cpu)) {
+      setInLine(tables, attempt, allocation, false);
+      continue;
+    }
     const limits = cpu > 0 ? allocation.lane.job.limits : NONE;
     setInLine(
       tables,
@@ -72,7 +82,7 @@ function lineUpByQuota(tables: Tables): void {
 }
 
 function resumeAttempts(tables: Tables, out: Outbox): void {
-  if (tables.config.size > 0) lineUpByQuota(tables);
+  if (tables.config.size + tables.nodeSettings.size > 0) lineUpByQuota(tables);
   for (const account of tables.contested) {
     for (const attempt of account.resuming) {
       const allocation = attempt.allocation as Allocation;

@@ -12,7 +12,7 @@ import { addCopy, removeCopy } from "../state/objects.js";
 import type { Attempt, Node } from "../state/records.js";
 import { reindexNode } from "../state/shapes.js";
 import type { Tables } from "../state/tables.js";
-import { setAttemptPhase } from "../state/tasks.js";
+import { setAttemptPhase, setInLine } from "../state/tasks.js";
 import { onLost } from "./attempts.js";
 import { dropCopy } from "./freeing.js";
 import { displaceBundles } from "./groups.js";
@@ -32,6 +32,9 @@ export function noteNodeChange(tables: Tables, node: Node): void {
   tables.changedUse.add(node);
   tables.hasNewRoom = true;
   for (const group of tables.pendingGroups) group.isFeasible = null;
+  // The node may have the CPU again for those that had stepped aside.
+  for (const attempt of node.attempts)
+    if (attempt.allocation && attempt.phase === "resuming") setInLine(tables, attempt, attempt.allocation, true);
 }
 
 export function attemptOn(tables: Tables, node: Node, id: AttemptId): Attempt | undefined {

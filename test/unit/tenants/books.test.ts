@@ -1,4 +1,4 @@
-// What the simulation has found in the tenants' books.
+// Work that a quota or an operator keeps waiting must not stall for ever, nor stall other work.
 import { expect, test } from "vitest";
 import { parseTenantFile } from "../../../src/protocol/tenant-file/index.js";
 import { PARTITION } from "../../simulation/model/store.js";
@@ -9,6 +9,22 @@ function limitCpu(sim, vcore) {
   const queues = [{ name: "root", submitacl: "*", queues: [{ name: "default", resources: { max: { vcore } } }] }];
   const { partitions } = parseTenantFile(JSON.stringify({ partitions: [{ name: PARTITION, queues }] }));
   sim.deliver({ kind: "config", serial: 1, checksum: "file", partitions });
+}
+
+function command(sim, command) {
+  sim.deliver({ kind: "node", address: sim.peer({}).address, name: "a", command });
+}
+
+/** A task of two CPUs that wants them back after `meanwhile`. */
+function resumingAfter(sim, meanwhile) {
+  const task = sim.submit({ cpu: 2 });
+  const child = sim.inside(task).submit();
+  sim.inside(task).watch(child);
+  sim.report(task, "blocked");
+  meanwhile();
+  sim.finish(child);
+  sim.report(task, "resume");
+  return task;
 }
 
 function isAskedToCollect(sim) {
@@ -34,4 +50,32 @@ test("no handle is looked for on behalf of a task that is larger than its queue'
   bornActor(sim, { cpu: 1 });
   sim.submit({ cpu: 2 });
   expect(isAskedToCollect(sim)).toBe(false);
+});
+
+test.each([
+  [
+    { op: "resize", capacity: [["cpu", 1000]] },
+    { op: "resize", capacity: [["cpu", 4000]] },
+  ],
+  [
+    { op: "foreign", id: "db", amounts: [["cpu", 3000]] },
+    { op: "foreign", id: "db", amounts: [] },
+  ],
+])(
+  "a waiting task that no longer fits after $op leaves its node to others, and resumes once it fits",
+  (change, undo) => {
+    const sim = scenario({ nodes: { a: { cpu: 4 } } });
+    const task = resumingAfter(sim, () => command(sim, change));
+    expect(sim.nodeOf(sim.submit())).toBe("a");
+    expect(sim.ordersFor(task, "resumed")).toHaveLength(0);
+    command(sim, undo);
+    expect(sim.ordersFor(task, "resumed")).toHaveLength(1);
+  },
+);
+
+test("a waiting task that is larger than a lowered max leaves its queue to others", () => {
+  const sim = scenario({ nodes: { a: { cpu: 4 } } });
+  const task = resumingAfter(sim, () => limitCpu(sim, 1));
+  expect(sim.nodeOf(sim.submit())).toBe("a");
+  expect(sim.ordersFor(task, "resumed")).toHaveLength(0);
 });
