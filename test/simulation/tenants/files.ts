@@ -26,7 +26,7 @@ function propertiesOf(random) {
 }
 
 function termsOf(random, maxima, guarantees) {
-  const max = random.chance(0.6) ? random.pick(maxima) : undefined;
+  const max = random.chance(0.75) ? random.pick(maxima) : undefined;
   const guaranteed = Math.min(random.pick(guarantees), max ?? Infinity);
   return {
     resources: {
@@ -60,8 +60,9 @@ function organisation(random, maxima) {
  * A queue that is dynamic or removed keeps its maxima whatever a later file says. So those of `pool` and `old` are
  * always roomy, and a file that `isLast` has all the other queues.
  */
-export function generateFile(random, isLast) {
-  const maxima = isLast || random.chance(0.3) ? ROOMY : TIGHT;
+export function generateFile(random, isFirst, isLast) {
+  // Work that has begun under roomy maxima is then caught by tight ones.
+  const maxima = isLast || random.chance(isFirst ? 0.65 : 0.05) ? ROOMY : TIGHT;
   const guarantees = [0, 1000, 2000];
   const lasting = [{ name: "default", ...termsOf(random, maxima, guarantees) }, organisation(random, maxima)];
   const passing = [

@@ -62,7 +62,7 @@ export class Operator {
 
   private apply(isLast) {
     const serial = (this.latest?.serial ?? 0) + 1;
-    const { partitions } = parseTenantFile(generateFile(this.world.random, isLast));
+    const { partitions } = parseTenantFile(generateFile(this.world.random, serial === 1, isLast));
     this.send((this.latest = { kind: "config", serial, checksum: `file-${serial}`, partitions }));
   }
 
