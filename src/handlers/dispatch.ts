@@ -71,8 +71,7 @@ function lineUpByQuota(tables: Tables): void {
       tables,
       attempt,
       allocation,
-      // Under a max that has been lowered below its size, it waits until it is alone.
-      limits.every((quota) => Math.min(cpu, limitOf(quota, CPU)) <= headroomOf(quota, CPU, false)),
+      limits.every((quota) => cpu <= headroomOf(quota, CPU, false)),
     );
     for (const quota of limits) {
       quota.wanted += cpu;

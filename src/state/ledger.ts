@@ -115,13 +115,10 @@ export function lendIfWaiting(tables: Tables, allocation: Allocation): void {
   change(tables, allocation, { lent: true });
 }
 
-/** Takes back what was lent, if it is free. On a node that has shrunk below that, all that there is will do. */
+/** Takes back what was lent, if it is free. */
 export function reclaim(tables: Tables, allocation: Allocation): boolean {
   if (!allocation.lent) return true;
-  const account = accountOf(allocation);
-  const lent = allocation.lane.shape.demand.filter(isLendable);
-  const wanted: Amounts = lent.map(([name, amount]) => [name, Math.min(amount, account.capacity.get(name) ?? 0)]);
-  if (!hasRoom(account, wanted)) return false;
+  if (!hasRoom(accountOf(allocation), allocation.lane.shape.demand.filter(isLendable))) return false;
   change(tables, allocation, { lent: false });
   return true;
 }

@@ -131,22 +131,6 @@ describe("under a max of one CPU", () => {
   });
 });
 
-test.each([
-  ["its queue's max", (sim) => configure(sim, open("name: a, resources: {max: {vcore: 1}}"))],
-  ["its node", (sim) => operate(sim, "n1", { op: "resize", capacity: [["cpu", 1000]] })],
-])("a waiting task that %s has become too small for resumes, alone", (_, shrink) => {
-  const sim = tenants(open("name: a"));
-  const parent = join(sim, "a").submit({ cpu: 2 });
-  const child = sim.inside(parent).submit();
-  sim.inside(parent).watch(child);
-  sim.report(parent, "blocked");
-  shrink(sim);
-  sim.report(parent, "resume");
-  expect(sim.ordersFor(parent, "resumed")).toHaveLength(0);
-  sim.finish(child);
-  expect(sim.ordersFor(parent, "resumed")).toHaveLength(1);
-});
-
 describe("jobs in one queue", () => {
   const sorted = (properties) => open(`name: a, properties: {${properties}}`);
 
