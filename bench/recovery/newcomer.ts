@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { hostname } from "node:os";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { connect, disconnect, get, status } from "heddle";
 import { until } from "../../test/chaos/rig.js";
 import { HOARDER, LONG, QUEUED, seconds, timed } from "./scenarios.js";
@@ -10,6 +11,8 @@ import type { Scenario } from "./scenarios.js";
 import { echo } from "./tasks.js";
 
 const FILE = `partitions: [{ name: default, queues: [{ name: root, submitacl: "*", queues: [{ name: bulk }, { name: small }] }] }]`;
+
+const BETWEEN_ARRIVALS = 3000;
 
 export const newcomer: Scenario = async (rig, report) => {
   const run = async (...args: string[]): Promise<void> => assert.equal(await rig.heddle(args).ended, 0);
@@ -26,9 +29,10 @@ export const newcomer: Scenario = async (rig, report) => {
   const times: number[] = [];
   while (times.length < 5) {
     await disconnect();
+    await sleep(BETWEEN_ARRIVALS);
     await connect({ ...services, queue: "small" });
-    times.push(await timed(async () => assert.equal(await get(echo.remote(1)), 1)));
+    times.push(await timed(async () => assert.equal(await get(echo.options({ cpu: 1 }).remote(1)), 1)));
   }
-  report("A new job's first result, five times", times.map(seconds).join(", "), "1 s");
+  report("A new job's first result, five times, 3 s apart", times.map(seconds).join(", "), "1 s");
   report("The other tenant's tasks that were still queued", `${(await status()).tasks.ready}`);
 };
