@@ -1,8 +1,11 @@
 import type { ObjectId } from "../protocol/ids.js";
 import type { StreamItem } from "../protocol/requests.js";
+import { paceCollections } from "../support/garbage.js";
 import { currentScope } from "./context.js";
 import type { Ref } from "./ref.js";
 import { defineToken, TokenBase } from "./tokens.js";
+
+const noteHandedOut = paceCollections();
 
 /**
  * The items of a generator task, as refs, while it still runs. It can be read once, here or in a task that it is
@@ -34,6 +37,7 @@ export class Stream<T> extends TokenBase implements AsyncIterable<Ref<T>> {
         const items = (await scope.runtime.waiting(scope.ask({ op: "next", id, from }))) as StreamItem[] | null;
         if (!items) return;
         from += items.length;
+        noteHandedOut(items.length);
         unread = items.map(([item, content]) => scope.adoptItem<T>(item, content)).reverse();
         while (unread.length > 0) yield unread.pop() as Ref<T>;
       }
