@@ -76,6 +76,7 @@ test("a commit that is replayed, stale, fenced or invalid changes nothing", asyn
     commit(redis, lease, from, "5-0", [{ table: "trash", written: [id, Buffer.from(id)], deleted: [] }], {
       letters: [{ address, frame: { type: "gone" }, last: false }],
       departed: [],
+      history: [],
     });
   const first = await Lease.acquire(redis, keys, "first");
   const start = await readPosition(redis, keys);
