@@ -1,5 +1,4 @@
-import { eventsUpTo } from "../client/events.js";
-import type { HeddleEvent } from "../client/events.js";
+import { lastEvents } from "../client/events.js";
 import type { Topic } from "../protocol/events.js";
 import { readRow } from "../store/deployments.js";
 import { readEvents } from "../store/events.js";
@@ -19,8 +18,7 @@ export function history(topic: Topic, { limit, partition, json }: HistoryFlags):
     const keys = new PartitionKeys(cluster, partition);
     const [last = 0] = (await readRow(redis, keys, "topics", topic)) ?? [];
     const source = { events: (_: Topic, after: number) => readEvents(redis, keys, topic, after) };
-    const events: HeddleEvent[] = [];
-    for await (const event of eventsUpTo(source, topic, Math.max(0, last - limit), last)) events.push(event);
+    const events = await lastEvents(source, topic, limit, last);
     const rows = events.map(({ at, type, cursor, ...details }) => [
       cursor,
       at.toISOString(),

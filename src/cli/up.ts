@@ -11,7 +11,6 @@ import { which } from "../cluster/services/which.js";
 import { HEDDLE_MAIN, startStack } from "../cluster/stack.js";
 import type { Stack } from "../cluster/stack.js";
 import { UsageError } from "../protocol/errors.js";
-import { loadTenantFile } from "../support/tenant-file.js";
 
 export interface UpOptions {
   nodes: number;
@@ -36,7 +35,7 @@ const quoted = (word: string): string => (/^[\w@%+=:,./-]+$/.test(word) ? word :
 /** Runs a local cluster until Ctrl-C, or for as long as `command` runs. Returns the exit code. */
 export async function up(options: UpOptions, command: string[]): Promise<number> {
   const argv = resolveCommand(command); // Before the cluster starts, so that a typo costs no time.
-  if (options.config !== undefined) loadTenantFile(options.config);
+  if (options.config !== undefined) (await import("../support/tenant-file.js")).loadTenantFile(options.config);
   const interrupt = new AbortController();
   const signals: Signals = { handle: (signal) => interrupt.abort(signal) };
   const listener = (signal: NodeJS.Signals): void => signals.handle(signal);

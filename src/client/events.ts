@@ -55,18 +55,20 @@ export async function eventsAfter<Of extends Topic>(
   });
 }
 
-/** The stored events after the one numbered `after`, up to the one numbered `last`. */
-export async function* eventsUpTo<Of extends Topic>(
+/** The last `limit` events up to the one numbered `last`, as far as they are still stored. */
+export async function lastEvents<Of extends Topic>(
   source: Source,
   topic: Of,
-  after: number,
+  limit: number,
   last: number,
-): AsyncGenerator<HeddleEvent<Of>> {
-  while (after < last) {
+): Promise<HeddleEvent<Of>[]> {
+  const found: HeddleEvent<Of>[] = [];
+  for (let after = Math.max(0, last - limit); after < last;) {
     const events = await eventsAfter(source, topic, after);
-    for (const event of events) if (event.type !== "missed" && event.cursor <= last) yield event;
+    for (const event of events) if (event.type !== "missed" && event.cursor <= last) found.push(event);
     after = events.at(-1)?.cursor ?? last;
   }
+  return found;
 }
 
 async function* follow<Of extends Topic>(
@@ -119,7 +121,5 @@ export async function history<Of extends Topic>(
   checkKeys(options, ["limit"], "history()");
   const limit = parseCount(options.limit ?? 1000, `The option "limit" of history()`);
   const last = (await scope.ask({ op: "cursor", topic: parseTopic(topic, "history()") })) as number;
-  const events: HeddleEvent<Of>[] = [];
-  for await (const event of eventsUpTo(scope.runtime, topic, Math.max(0, last - limit), last)) events.push(event);
-  return events;
+  return lastEvents(scope.runtime, topic, limit, last);
 }

@@ -3,6 +3,7 @@ import { ERROR_NAMES } from "../protocol/errors.js";
 import type { ErrorRecord } from "../protocol/errors.js";
 import type { Millis } from "../protocol/ids.js";
 import type { AttemptFailure, MessageOf, Output } from "../protocol/messages.js";
+import { subjectOf } from "../protocol/options.js";
 import { show } from "../protocol/units.js";
 import { observeDuration } from "../scheduler/durations.js";
 import { lineUp } from "../state/actors.js";
@@ -170,10 +171,10 @@ export function onReturned(tables: Tables, attempt: Attempt, out: Outbox): void 
 /** Its node is dead, or does not have it. */
 export function onLost(tables: Tables, attempt: Attempt, why: string, out: Outbox): void {
   const { task } = attempt;
-  const { name, life, method } = task.spec.task;
+  const { name, method } = task.spec.task;
   const message = method
     ? `The actor died, and its call ${show(name)} may or may not have run: ${why}.`
-    : `${life ? "Actor" : "Task"} ${show(name)} was lost: ${why}.`;
+    : `${subjectOf(task.spec.task)} was lost: ${why}.`;
   const error: ErrorRecord = { code: method ? "ACTOR_DIED" : "CRASHED", message };
   if (method || attempt.phase !== "sent" || task.tries.forgiven)
     return onFailed(tables, attempt, { kind: "crash", error, names: [ERROR_NAMES[error.code]] }, out);

@@ -3,8 +3,9 @@ import { RejectedError } from "../protocol/errors.js";
 import type { ErrorRecord } from "../protocol/errors.js";
 import type { Millis } from "../protocol/ids.js";
 import type { TaskSpec } from "../protocol/messages.js";
+import { subjectOf } from "../protocol/options.js";
 import type { FoundGroup, RequestOf } from "../protocol/requests.js";
-import { addAmounts, formatAmounts } from "../protocol/resources.js";
+import { formatAmounts } from "../protocol/resources.js";
 import { show } from "../protocol/units.js";
 import { FREE, planGroup, WHOLE } from "../scheduler/groups.js";
 import { explainInfeasible, explainTooLarge } from "../scheduler/unfit.js";
@@ -13,7 +14,7 @@ import type { Group } from "../state/groups.js";
 import { openLanes } from "../state/lanes.js";
 import { moveBundle } from "../state/ledger.js";
 import { addHolder } from "../state/objects.js";
-import { allows, tooSmallFor } from "../state/quotas.js";
+import { allows, isReserved, tooSmallFor } from "../state/quotas.js";
 import { NONE } from "../state/records.js";
 import type { Job, Node, ObjectRecord, ObjectState } from "../state/records.js";
 import { eventualRoom, reserve, RESERVE_AFTER, unreserve } from "../state/reservations.js";
@@ -39,7 +40,7 @@ export function onGroup(tables: Tables, caller: Caller, request: RequestOf<"grou
       `The name ${show(request.name)} is taken by a group. Use getGroup(), or choose another name.`,
     );
   orThrow(memoryRefusal(tables, caller.job));
-  const total = [...bundles.reduce((sums, demand) => addAmounts(sums, demand), new Map<string, number>())];
+  const total = totalOf(bundles.map((demand) => ({ demand })));
   const quota = tooSmallFor(caller.job.limits, total);
   if (quota) throw new RejectedError(`The group is too large: ${explainTooLarge(total, quota)}`);
   const job = detached ? queueJob(tables, caller.job) : caller.job;
@@ -62,9 +63,10 @@ export function onFindGroup(tables: Tables, caller: Caller, { name }: RequestOf<
 }
 
 /** Why a task could never run in the group that it names, if so. */
-export function groupProblem(tables: Tables, { name, demand, group: place, life }: TaskSpec): string | undefined {
+export function groupProblem(tables: Tables, spec: TaskSpec): string | undefined {
+  const { demand, group: place } = spec;
   if (!place) return undefined;
-  const subject = `${life ? "Actor" : "Task"} ${show(name)}`;
+  const subject = subjectOf(spec);
   const group = tables.groups.get(place.id);
   if (!group || group.isRemoved) return `${subject} names a placement group that has been removed.`;
   const bundles = group.bundles.filter(({ index }) => (place.bundle ?? index) === index);
@@ -99,7 +101,7 @@ function placeGroup(tables: Tables, group: Group, job: Job, out: Outbox): void {
     if (tables.now - group.servedAt < RESERVE_AFTER || tooSmallFor(short, missing)) return;
     const until = earlier?.until ?? tables.now + group.patience;
     // One at a time, or two could each keep what the other needs.
-    if (short.some(({ held }) => [...held.values()].some(Boolean))) return;
+    if (short.some(isReserved)) return;
     if (short.length > 0)
       reserve(tables, { owner: group, node: null, quotas: short, demand: missing, until, isEarned: false });
     else if (![...tables.reservations].some(({ owner, node }) => node && "kind" in owner))

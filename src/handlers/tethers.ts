@@ -2,7 +2,7 @@
 import type { Millis } from "../protocol/ids.js";
 import { CPU } from "../protocol/resources.js";
 import type { Amounts } from "../protocol/resources.js";
-import { hasHeadroom, tooSmallFor } from "../state/quotas.js";
+import { fitsNow, tooSmallFor } from "../state/quotas.js";
 import { ACTOR } from "../state/shapes.js";
 import type { Tables } from "../state/tables.js";
 import { isAbandoned } from "../state/tethers.js";
@@ -53,7 +53,7 @@ function isStalled(tables: Tables): boolean {
   for (const lane of tables.backlog) {
     const { job, shape, queue } = lane;
     const waited = tables.now - (queue.peek()?.since ?? Infinity);
-    if (waited < FIRST_PAUSE || (shape.roomy.size > 0 && hasHeadroom(lane))) continue;
+    if (waited < FIRST_PAUSE || fitsNow(lane)) continue;
     const couldFit = shape.capable.size > 0 && (shape.bundles || !tooSmallFor(job.limits, shape.demand));
     if (couldFit) want(shape.demand, shape.isLasting);
   }

@@ -176,6 +176,11 @@ export function checkTaskKeys(name: string, options: unknown): void {
   checkKeys(options, TASK_OPTIONS, `task ${show(name)}`);
 }
 
+/** How a message begins that is about a task, or about an actor's life. */
+export function subjectOf({ name, life }: TaskSpec): string {
+  return `${life ? "Actor" : "Task"} ${show(name)}`;
+}
+
 /** Half of what a stream may be ahead is with its reader, and half waits in the tables. */
 function parseWindow({ ahead = DEFAULT_AHEAD, returns = 1 }: AnyTaskOptions, of: (option: string) => string): number {
   expect(returns, returns === 1, of("returns"), "1 for a generator, whose items are its results");

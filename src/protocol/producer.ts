@@ -4,6 +4,7 @@ import { z } from "zod";
 import type { Arguments, Place } from "./arguments.js";
 import { DEFAULT_TTL, LONGEST_KEY, stepOptions } from "./durable.js";
 import type { Step, Submission } from "./durable.js";
+import { encodingOf } from "./encoding.js";
 import { HeddleError, messageOf, RejectedError } from "./errors.js";
 import { tagIn } from "./json.js";
 import { parseDelay, parseTaskOptions } from "./options.js";
@@ -47,10 +48,8 @@ export function checkSize(bytes: number, limit: number): void {
   );
 }
 
-/** UTF-8, or UTF-16 with a byte order mark, as Windows tools write it. */
 export function decodeText(bytes: Uint8Array): string {
-  const mark = (bytes[0] ?? 0) * 256 + (bytes[1] ?? 0);
-  const encoding = mark === 0xfffe ? "utf-16le" : mark === 0xfeff ? "utf-16be" : "utf-8";
+  const encoding = encodingOf(bytes);
   try {
     return (encoding === "utf-8" ? UTF8 : new TextDecoder(encoding, { fatal: true })).decode(bytes);
   } catch {

@@ -1,5 +1,6 @@
 // A tenant file, as the core is told it. tenant-file/ reads and checks YuniKorn's format, and gives these.
 import type { Millis } from "./ids.js";
+import { CPU, MEMORY } from "./resources.js";
 import type { Amounts, Labels } from "./resources.js";
 
 /** Who may; `everyone` stands for `*`. */
@@ -77,6 +78,8 @@ export interface PartitionPolicy {
   /** `usergroupresolver` has the type `os`. */
   usesOsGroups: boolean;
 }
+
+export const DEFAULT_WEIGHTS: PartitionPolicy["weights"] = [CPU, MEMORY].map((name) => [name, 1]);
 
 export interface PartitionConfig {
   /** In lower case. */

@@ -5,7 +5,7 @@ import type { Bundle } from "../state/groups.js";
 import { compareReady } from "../state/lanes.js";
 import type { Lane, ReadyQueue } from "../state/lanes.js";
 import { accountOf } from "../state/ledger.js";
-import { allows, hasHeadroom, isOverdrawn, tooSmallFor } from "../state/quotas.js";
+import { allows, fitsNow, isOverdrawn, tooSmallFor } from "../state/quotas.js";
 import { NONE } from "../state/records.js";
 import type { Allocation, Job, Node, Ready, Sender } from "../state/records.js";
 import type { Reservation } from "../state/reservations.js";
@@ -54,7 +54,7 @@ function outranks(a: Ready | undefined, b: Ready): boolean {
 /** A task whose inputs are on a node with room; else the lane's first. */
 function candidateIn(tables: Tables, lane: Lane): Candidate | undefined {
   const { roomy } = lane.shape;
-  if (roomy.size === 0 || !hasHeadroom(lane)) return undefined;
+  if (!fitsNow(lane)) return undefined;
   const head = headOf(tables, lane);
   for (const node of roomy.size < lane.near.size ? roomy : lane.near.keys()) {
     const queue = lane.near.get(node);
@@ -81,10 +81,6 @@ function bestOf(tables: Tables, job: Job): Candidate | undefined {
     if (candidate && (!best || compareReady(candidate.entry, best.entry) < 0)) best = candidate;
   }
   return best;
-}
-
-function fitsNow(lane: Lane): boolean {
-  return lane.shape.roomy.size > 0 && hasHeadroom(lane);
 }
 
 /** When small tasks end all at once, a large one fits until the next small one starts, and must reserve right then. */

@@ -1,5 +1,5 @@
 // Finds nodes for all of a group's bundles that have none, or for none of them.
-import { amountOf, CPU, MEMORY } from "../protocol/resources.js";
+import { addAmounts, amountOf, CPU, MEMORY } from "../protocol/resources.js";
 import type { Amounts } from "../protocol/resources.js";
 import type { Bundle, Group } from "../state/groups.js";
 import type { Node } from "../state/records.js";
@@ -32,7 +32,7 @@ function greedily(group: Group, bundles: Bundle[], nodes: Node[], supply: Supply
         best = state;
     }
     if (!best) return undefined;
-    for (const [name, amount] of bundle.demand) best.taken.set(name, (best.taken.get(name) ?? 0) + amount);
+    addAmounts(best.taken, bundle.demand);
     best.count++;
     plan.set(bundle, best.node);
   }

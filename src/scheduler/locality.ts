@@ -1,6 +1,6 @@
 // Which node a task should run on, given where its large inputs are.
 import type { Millis } from "../protocol/ids.js";
-import { CPU, MEMORY } from "../protocol/resources.js";
+import { DEFAULT_WEIGHTS } from "../protocol/tenants.js";
 import { blobsBehind, sizeOf } from "../state/objects.js";
 import { NONE } from "../state/records.js";
 import type { Node, ObjectRecord, Ready, Task } from "../state/records.js";
@@ -14,8 +14,6 @@ const UPLOAD_PATIENCE = 4;
 const LEAST_LINGER: Millis = 5;
 /** How many inputs, holders of each, quiet nodes and attempts are looked at, so that a choice takes constant time. */
 const SAMPLE = 8;
-
-const DEFAULT_WEIGHTS = [CPU, MEMORY].map((name) => [name, 1] as const);
 
 export type Placement = { node: Node } | { lingerUntil: Millis };
 

@@ -5,7 +5,7 @@ import type { Amounts } from "../protocol/resources.js";
 import type { PartitionPolicy } from "../protocol/tenants.js";
 import type { Lane } from "../state/lanes.js";
 import { booksOf, chargeOf } from "../state/ledger.js";
-import { hasHeadroom, headroomOf } from "../state/quotas.js";
+import { fitsNow, headroomOf } from "../state/quotas.js";
 import type { Books } from "../state/quotas.js";
 import type { Allocation, Job, Node } from "../state/records.js";
 import type { Reservation } from "../state/reservations.js";
@@ -157,7 +157,7 @@ function* forGuarantees(tables: Tables, victims: () => Allocation[]): Generator<
     const { job, shape, queue, reservations } = lane;
     const waited = tables.now - (queue.peek()?.since ?? Infinity);
     if (waited < (job.tenant?.properties.preemptionDelay ?? DEFAULT_DELAY) || shape.bundles) continue;
-    if ((shape.roomy.size > 0 && hasHeadroom(lane)) || !job.tenant) continue;
+    if (fitsNow(lane) || !job.tenant) continue;
     // It waits for tasks to end, which is what preemption is to spare it.
     const patient = [...reservations].filter(({ isEarned }) => !isEarned);
     for (const reservation of patient) yield { kind: "unreserve", reservation };

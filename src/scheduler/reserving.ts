@@ -3,7 +3,7 @@ import { amountOf } from "../protocol/resources.js";
 import type { Amounts } from "../protocol/resources.js";
 import type { Bundle } from "../state/groups.js";
 import type { Lane } from "../state/lanes.js";
-import { allows, hasHeadroom, headroomOf, tooSmallFor } from "../state/quotas.js";
+import { allows, hasHeadroom, headroomOf, isReserved, tooSmallFor } from "../state/quotas.js";
 import type { Quota } from "../state/quotas.js";
 import { NONE } from "../state/records.js";
 import { eventualRoom, RESERVE_AFTER } from "../state/reservations.js";
@@ -41,15 +41,14 @@ export function planReservation(tables: Tables, lane: Lane): Reservation | "neve
   const short = job.limits.filter((quota) => !allows(quota, demand, isLasting));
   if (short.length > 0) {
     const isOvertaken = (quota: Quota): boolean =>
-      ![...quota.held.values()].some(Boolean) &&
-      partialFit(demand, (name) => headroomOf(quota, name, isLasting)) !== undefined;
+      !isReserved(quota) && partialFit(demand, (name) => headroomOf(quota, name, isLasting)) !== undefined;
     return !tooSmallFor(short, demand) && short.every(isOvertaken)
       ? { ...terms, node: null, quotas: short }
       : undefined;
   }
   const fits = firstFew(shape.capable, SAMPLE).flatMap((node) => {
     const fit = partialFit(demand, (name) => spareOf(node, name, isLasting));
-    return fit === undefined || [...node.held.values()].some(Boolean) ? [] : { node, fit };
+    return fit === undefined || isReserved(node) ? [] : { node, fit };
   });
   const wouldFit = (room: Map<string, number>): boolean =>
     demand.every(([name, amount]) => amount <= (room.get(name) ?? 0));

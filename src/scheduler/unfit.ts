@@ -1,3 +1,4 @@
+import { subjectOf } from "../protocol/options.js";
 import { CPU, formatAmount, formatAmounts, MEMORY, plainAmount } from "../protocol/resources.js";
 import type { Amounts } from "../protocol/resources.js";
 import { clip } from "../protocol/thrown.js";
@@ -23,9 +24,9 @@ export function explainTooLarge(demand: Amounts, { label, max }: Quota): string 
 
 /** Why no node could run the task even if it were empty, and what to do about it. */
 export function explainUnfit(tables: Tables, task: Task): string {
-  const { name, demand, labels } = task.spec.task;
+  const { demand, labels } = task.spec.task;
   const nodes = [...tables.nodes.values()].filter(isOpen);
-  const subject = `${task.spec.task.life ? "Actor" : "Task"} ${show(name)}`;
+  const subject = subjectOf(task.spec.task);
   if (task.spec.group) {
     const cause = isPlaced(task.spec.group)
       ? "its bundle's node is leaving, or lacks its labels"

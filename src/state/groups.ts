@@ -67,7 +67,7 @@ export function isPlaced({ bundles }: Group): boolean {
   return bundles.every(({ node }) => node !== null);
 }
 
-export function totalOf(bundles: readonly Bundle[]): Amounts {
+export function totalOf(bundles: readonly Pick<Bundle, "demand">[]): Amounts {
   return [...bundles.reduce((sums, { demand }) => addAmounts(sums, demand), new Map<string, number>())];
 }
 

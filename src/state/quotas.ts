@@ -57,6 +57,14 @@ export function hasHeadroom({ job, shape }: Lane, despiteReservations = false): 
   return job.limits.every((quota) => allows(quota, shape.demand, shape.isLasting, despiteReservations));
 }
 
+export function fitsNow(lane: Lane): boolean {
+  return lane.shape.roomy.size > 0 && hasHeadroom(lane);
+}
+
+export function isReserved({ held }: Books): boolean {
+  return [...held.values()].some(Boolean);
+}
+
 /** A quota that could not take the demand even if it were empty. */
 export function tooSmallFor(quotas: readonly Quota[], demand: Amounts): Quota | undefined {
   return quotas.find((quota) => demand.some(([name, amount]) => amount > limitOf(quota, name)));

@@ -1,8 +1,6 @@
 import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { setFlagsFromString } from "node:v8";
-import { runInNewContext } from "node:vm";
 import { connect, disconnect, get, status } from "heddle";
 import { afterAll, beforeAll, describe, expect, onTestFinished, vi } from "vitest";
 import { TestCluster } from "../support/cluster.js";
@@ -68,8 +66,3 @@ export function failureOf(ref) {
 }
 
 export const objectCount = async () => (await status()).objects.count;
-
-export function collectGarbage() {
-  setFlagsFromString("--expose-gc");
-  runInNewContext("gc")();
-}

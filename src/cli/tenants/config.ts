@@ -50,12 +50,10 @@ export function apply(path: string, { json }: { json?: boolean }): Promise<numbe
     const hasReplica = async (): Promise<boolean> =>
       (await holderOf(redis, new PartitionKeys(cluster, DEFAULT_PARTITION))) !== null;
     let pending = await behind(store, serial);
-    for (
-      ;
-      pending.length > 0 && performance.now() < deadline && (await hasReplica());
-      pending = await behind(store, serial)
-    )
+    while (pending.length > 0 && performance.now() < deadline && (await hasReplica())) {
       await pause(50);
+      pending = await behind(store, serial);
+    }
     const { checksum, warnings } = file;
     const done = verdict === "applied" ? `Applied ${path}` : `${path} is in force already`;
     const rest = pending.length > 0 ? ` It is stored, and a replica has yet to bring it to ${pending.join(", ")}.` : "";

@@ -1,6 +1,7 @@
 // The top of the file: its partitions and their policies.
 import { DEFAULT_PARTITION, NAME_PATTERN } from "../ids.js";
-import { byName, CPU, MEMORY } from "../resources.js";
+import { byName } from "../resources.js";
+import { DEFAULT_WEIGHTS } from "../tenants.js";
 import type { PartitionConfig, PartitionPolicy } from "../tenants.js";
 import type { Value } from "./document.js";
 import { type Place, quote } from "./place.js";
@@ -26,7 +27,7 @@ function readWeights(value: Value, at: Place): PartitionPolicy["weights"] {
     if (!Number.isFinite(weight) || weight < 0) refuseType(given, `the weight of ${key}`, "a number, 0 or more", at);
     return [name, weight] as const;
   });
-  return weights.length > 0 ? byName(weights) : [CPU, MEMORY].map((name) => [name, 1] as const);
+  return weights.length > 0 ? byName(weights) : DEFAULT_WEIGHTS;
 }
 
 function readNodeSort(value: Value, at: Place): Pick<PartitionPolicy, "nodeSort" | "weights"> {

@@ -1,4 +1,5 @@
 // From bytes to text, so that files that differ only in how an editor saved them are equal.
+import { encodingOf } from "../encoding.js";
 import { UsageError } from "../errors.js";
 import { MIB } from "../units.js";
 import { Place } from "./place.js";
@@ -14,11 +15,6 @@ export function checkSize(size: number): void {
 
 export function normalize(text: string): string {
   return text.replace(/^\uFEFF/, "").replace(/\r\n?/g, "\n");
-}
-
-function encodingOf([first, second]: Uint8Array): string {
-  if (first === 0xff && second === 0xfe) return "utf-16le";
-  return first === 0xfe && second === 0xff ? "utf-16be" : "utf-8";
 }
 
 function refuseAt(text: string, offset: number): never {

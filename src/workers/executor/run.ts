@@ -10,6 +10,7 @@ import { RejectedError } from "../../protocol/errors.js";
 import type { Content } from "../../protocol/frames.js";
 import type { AttemptId } from "../../protocol/ids.js";
 import type { MessageOf, Output, TaskSpec } from "../../protocol/messages.js";
+import { subjectOf } from "../../protocol/options.js";
 import { NOT_SMALL, readSmall } from "../../protocol/small-values.js";
 import { namesAlong, recordThrown } from "../../protocol/thrown.js";
 import { MIB, show } from "../../protocol/units.js";
@@ -166,7 +167,7 @@ export function importFailure({ code, line }: Workspace, spec: TaskSpec, attempt
   if (!failure) return undefined;
   // The cause may pass, so a later task gets a new try.
   line.report({ type: "tainted" });
-  const what = `${spec.life ? "Actor" : "Task"} ${show(spec.name)} cannot run, because its code threw on import`;
+  const what = `${subjectOf(spec)} cannot run, because its code threw on import`;
   const error = recordThrown(what, failure.thrown);
   return { type: "failed", attempt, failure: { kind: "error", error, names: namesAlong(failure.thrown) } };
 }

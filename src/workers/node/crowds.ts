@@ -7,6 +7,7 @@ import { show } from "../../protocol/units.js";
 import { after } from "../../support/time.js";
 import { failureAround, stopped, timedOut } from "../failures.js";
 import type { SlotParts } from "./slots.js";
+import { condemn } from "./work.js";
 import type { Crowd, CrowdWork, Executor } from "./work.js";
 
 /** How long an executor has to show that it is not stuck, however short the grace is. It may only be busy. */
@@ -97,14 +98,12 @@ export class Crowds {
   /** A life is killed at once. Anything else has its signal aborted, and is left behind if it does not end. */
   stop(work: CrowdWork, verdict: AttemptFailure, force = false): void {
     const { crowd, phase } = work;
-    const isNews = !work.verdict;
-    work.verdict ??= verdict;
-    work.uploads?.abort();
-    if (phase === "reporting" || (!isNews && !force)) return;
+    const standing = condemn(work, verdict, force);
+    if (!standing) return;
     if (phase !== "listed") return this.giveUp(work);
     const { process } = crowd.executor as Executor;
     if (work === crowd.life) return process.kill("was stopped by its node");
-    process.send({ type: "stop", attempt: work.id, error: work.verdict.error });
+    process.send({ type: "stop", attempt: work.id, error: standing.error });
     // Nothing is killed for a call, so there is nothing to wait for.
     if (crowd.life) return this.giveUp(work);
     work.cancelTimer?.();

@@ -69,9 +69,9 @@ export class Governor {
       exit: (executor, how) => this.onExit(executor, how),
     });
     const stop = (work: Work, failure: AttemptFailure): void => this.stop(work, failure);
-    this.reporter = new Reporter({ batcher, blobs, cache, blobPrefix: welcome.blobPrefix, log, works, stop });
-    const { inputs, pool, reporter } = this;
-    const runnerParts = { works, inputs, pool, reporter, cancelGrace: config.cancelGrace };
+    const { inputs, pool } = this;
+    this.reporter = new Reporter({ batcher, blobs, cache, inputs, blobPrefix: welcome.blobPrefix, log, works, stop });
+    const runnerParts = { works, inputs, pool, reporter: this.reporter, cancelGrace: config.cancelGrace };
     this.slots = new Slots(runnerParts);
     this.crowds = new Crowds({ ...runnerParts, nodeName: config.profile.name });
   }

@@ -11,6 +11,7 @@ import type { Log } from "../../support/log.js";
 import { failureAround } from "../failures.js";
 import type { FileValue, Report } from "../protocol.js";
 import type { Cache } from "./cache.js";
+import type { Inputs } from "./inputs.js";
 import type { Executor, Work } from "./work.js";
 
 const UPLOADS_AT_ONCE = 4;
@@ -29,6 +30,7 @@ export interface ReporterParts {
   batcher: Batcher;
   blobs: Blobs;
   cache: Cache;
+  inputs: Inputs;
   blobPrefix: string;
   log: Log;
   /** The node's attempts. One leaves when its last report is queued, so that a heartbeat never contradicts it. */
@@ -116,7 +118,7 @@ export class Reporter {
     this.parts.works.delete(work.id);
     work.phase = "reporting";
     work.cancelTimer?.();
-    for (const key of work.pins.splice(0)) this.parts.cache.unpin(key);
+    this.parts.inputs.unpinAll(work);
   }
 
   /** Sends a message that names uploads, unless the attempt was stopped: then they are thrown away. */

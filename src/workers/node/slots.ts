@@ -9,6 +9,7 @@ import { monotonicNow } from "../protocol.js";
 import type { Inputs } from "./inputs.js";
 import type { Pool } from "./pool.js";
 import type { Reporter } from "./reporter.js";
+import { condemn } from "./work.js";
 import type { Executor, Slot, SlotWork, Work } from "./work.js";
 
 const LIST_LENGTH = 128;
@@ -99,10 +100,8 @@ export class Slots {
   /** Ends an attempt with `verdict`. One that runs has its signal aborted, and is killed when the grace time is over. */
   stop(work: SlotWork, verdict: AttemptFailure, force = false): void {
     const { slot, phase } = work;
-    const isNews = !work.verdict;
-    work.verdict ??= verdict;
-    work.uploads?.abort();
-    if (phase === "reporting" || (!isNews && !force)) return;
+    const standing = condemn(work, verdict, force);
+    if (!standing) return;
     if (phase !== "listed") {
       slot.queue.removeOne(slot.queue.toArray().indexOf(work));
       this.parts.reporter.fail(work, verdict);
@@ -114,7 +113,7 @@ export class Slots {
       if (slot.list[0] === work) executor.process.kill();
       else work.cancelTimer = after(LIST_DEADLINE, kill);
     };
-    executor.process.send({ type: "stop", attempt: work.id, error: work.verdict.error });
+    executor.process.send({ type: "stop", attempt: work.id, error: standing.error });
     work.cancelTimer?.();
     work.cancelTimer = after(force ? 0 : this.parts.cancelGrace, kill);
   }

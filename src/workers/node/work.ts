@@ -42,6 +42,14 @@ export interface CrowdWork extends WorkBase {
 
 export type Work = SlotWork | CrowdWork;
 
+/** The first verdict stands. Gives it unless there is nothing to stop, or nothing new to tell the attempt. */
+export function condemn(work: Work, verdict: AttemptFailure, force: boolean): AttemptFailure | undefined {
+  const isDue = work.phase !== "reporting" && (force || !work.verdict);
+  work.verdict ??= verdict;
+  work.uploads?.abort();
+  return isDue ? work.verdict : undefined;
+}
+
 export function executorOf(work: Work): Executor | null {
   return work.phase === "listed" ? (work.slot ?? work.crowd).executor : null;
 }

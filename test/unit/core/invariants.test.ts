@@ -1,7 +1,6 @@
 // An invariant that cannot fail checks nothing: each is shown a breach.
-import { expect, test } from "vitest";
-import { checkInvariants } from "../../../src/state/invariants.js";
 import { NONE } from "../../../src/state/records.js";
+import { testBreaches } from "../support/breaches.js";
 import { alias, scenario } from "../support/scenario.js";
 
 /** A partition with a row of every kind. */
@@ -74,12 +73,4 @@ const BREACHES = {
   "is wrongly indexed for shape": ({ allocation, node }) => allocation.lane.shape.roomy.add(node),
 };
 
-test("a sound partition has no breach", () => {
-  expect(checkInvariants(busyPartition().tables)).toEqual([]);
-});
-
-test.each(Object.keys(BREACHES))('"%s" is found', (sentence) => {
-  const partition = busyPartition();
-  BREACHES[sentence](partition);
-  expect(checkInvariants(partition.tables)).toContainEqual(expect.stringContaining(sentence));
-});
+testBreaches(busyPartition, BREACHES);

@@ -1,7 +1,6 @@
 // As invariants.test.ts, for actors, groups and streams.
-import { expect, test } from "vitest";
-import { checkInvariants } from "../../../src/state/invariants.js";
 import { NONE } from "../../../src/state/records.js";
+import { testBreaches } from "../support/breaches.js";
 import { inline, scenario } from "../support/scenario.js";
 import { bornActor, callActor, createGroup } from "../support/tethers.js";
 
@@ -43,12 +42,4 @@ const BREACHES = {
   "A job has left actor": ({ tables, actor }) => tables.jobs.delete(tables.jobs.get(actor.handle.job)),
 };
 
-test("a sound partition has no breach", () => {
-  expect(checkInvariants(busyPartition().tables)).toEqual([]);
-});
-
-test.each(Object.keys(BREACHES))('"%s" is found', (sentence) => {
-  const partition = busyPartition();
-  BREACHES[sentence](partition);
-  expect(checkInvariants(partition.tables)).toContainEqual(expect.stringContaining(sentence));
-});
+testBreaches(busyPartition, BREACHES);
