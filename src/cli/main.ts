@@ -6,6 +6,7 @@ import { printError } from "../client/report.js";
 import { TOPICS } from "../protocol/events.js";
 import { DEFAULT_PARTITION } from "../protocol/ids.js";
 import { parseCount } from "../protocol/units.js";
+import { inlineLess } from "../support/jit.js";
 import { LOG_LEVELS } from "../support/log.js";
 import { parseName } from "../support/settings.js";
 import { collect, parseCpus } from "./flags.js";
@@ -40,7 +41,8 @@ function daemon(name: string, description: string): Command {
     .description(description)
     .option("--ready-file <file>", "write this file once it is ready")
     .option("--log-file <file>", "append the log here instead of to standard error")
-    .addOption(new Option("--log-level <level>", "the least that is logged").choices(LOG_LEVELS).default("info"));
+    .addOption(new Option("--log-level <level>", "the least that is logged").choices(LOG_LEVELS).default("info"))
+    .hook("preAction", inlineLess);
 }
 
 /** Ends the process even if a library has left a socket open, but not before standard output is written. */

@@ -6,7 +6,7 @@ import { packRow } from "../protocol/wire.js";
 /** An array is a row, which is written as MessagePack. */
 export type Operand = string | Uint8Array | unknown[];
 
-const [NIL, FALSE, TRUE, BIN8, UINT32, STR8, FIXARRAY] = [0xc0, 0xc2, 0xc3, 0xc4, 0xce, 0xd9, 0x90];
+const [NIL, FALSE, TRUE, BIN8, FLOAT64, UINT32, STR8, FIXARRAY] = [0xc0, 0xc2, 0xc3, 0xc4, 0xcb, 0xce, 0xd9, 0x90];
 
 let bytes = Buffer.alloc(0);
 let at = 0;
@@ -45,6 +45,9 @@ function writeValue(value: unknown): void {
     if (value <= 0x7f) return void (bytes[at++] = value);
     bytes[at] = UINT32;
     return void (at = bytes.writeUInt32BE(value, at + 1));
+  } else if (typeof value === "number" && value > 0xffffffff) {
+    bytes[at] = FLOAT64;
+    return void (at = bytes.writeDoubleBE(value, at + 1));
   } else if (Array.isArray(value) && value.length < 16) {
     bytes[at++] = FIXARRAY | value.length;
     for (let index = 0; index < value.length; index++) writeValue(value[index]);

@@ -6,6 +6,7 @@ import { encode, store } from "../../client/writing.js";
 import { RejectedError } from "../../protocol/errors.js";
 import type { ObjectId } from "../../protocol/ids.js";
 import { show } from "../../protocol/units.js";
+import { optimizeLater } from "../../support/jit.js";
 import { failureAround } from "../failures.js";
 import type { Attempt } from "./attempt.js";
 import { andThen, cleanUp, enter, guarded, invoke, readArguments, reportThrown, unknownToCode } from "./run.js";
@@ -46,6 +47,7 @@ export class ActorLife {
 
   async start(): Promise<void> {
     const { life } = this;
+    optimizeLater();
     const ending = await this.construct().catch((error: unknown): Ending => ({
       type: "failed",
       attempt: life.id,
