@@ -2,14 +2,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { inspect, main } from "heddle";
 import type { Ref } from "heddle";
-import { echo, linger } from "./tasks.js";
+import { linger, tiny } from "./tasks.js";
 
 const [count, queue] = process.argv.slice(2);
 
 async function hoard(): Promise<void> {
   const refs: Ref[] = [];
   while (refs.length < Number(count)) {
-    const ref = queue ? echo.remote(0) : linger.remote();
+    const ref = queue ? tiny.remote(0) : linger.remote();
     if (refs.push(ref) % 50_000 === 0) await inspect(ref);
   }
   console.log("queued");

@@ -8,7 +8,7 @@ import { connect, disconnect, get, status } from "heddle";
 import { until } from "../../test/chaos/rig.js";
 import { HOARDER, LONG, QUEUED, seconds, timed } from "./scenarios.js";
 import type { Scenario } from "./scenarios.js";
-import { echo } from "./tasks.js";
+import { tiny } from "./tasks.js";
 
 const FILE = `partitions: [{ name: default, queues: [{ name: root, submitacl: "*", queues: [{ name: bulk }, { name: small }] }] }]`;
 
@@ -31,7 +31,7 @@ export const newcomer: Scenario = async (rig, report) => {
     await disconnect();
     await sleep(BETWEEN_ARRIVALS);
     await connect({ ...services, queue: "small" });
-    times.push(await timed(async () => assert.equal(await get(echo.options({ cpu: 1 }).remote(1)), 1)));
+    times.push(await timed(async () => assert.equal(await get(tiny.remote(1)), 1)));
   }
   report("A new job's first result, five times, 3 s apart", times.map(seconds).join(", "), "1 s");
   report("The other tenant's tasks that were still queued", `${(await status()).tasks.ready}`);

@@ -1,5 +1,6 @@
 // One scheduling pass. The caller applies each decision before it asks for the next.
 import type { Millis } from "../protocol/ids.js";
+import { amountOf, CPU, ONE } from "../protocol/resources.js";
 import { canRead } from "../state/credit.js";
 import type { Bundle } from "../state/groups.js";
 import { compareReady } from "../state/lanes.js";
@@ -9,7 +10,7 @@ import { allows, fitsNow, isOverdrawn, tooSmallFor } from "../state/quotas.js";
 import { NONE } from "../state/records.js";
 import type { Allocation, Job, Node, Ready, Sender } from "../state/records.js";
 import type { Reservation } from "../state/reservations.js";
-import { freeOf } from "../state/shapes.js";
+import { freeOf, SLOTS_PER_CPU } from "../state/shapes.js";
 import type { Tables } from "../state/tables.js";
 import { expectedOn } from "./durations.js";
 import { place } from "./locality.js";
@@ -146,8 +147,11 @@ function isWanted(tables: Tables, allocation: Allocation): boolean {
 }
 
 function isFull({ lane, load, attempts }: Allocation): boolean {
-  const { concurrency } = lane.shape;
-  return concurrency > 1 ? attempts >= concurrency : load >= QUEUE_MILLIS && attempts > 1;
+  const { concurrency, demand } = lane.shape;
+  if (concurrency > 1) return attempts >= concurrency;
+  // Allocations that share a CPU share its queue too, or all else on the node would wait that many times as long.
+  const cpus = Math.min(1, Math.max(amountOf(demand, CPU) / ONE, 1 / SLOTS_PER_CPU));
+  return load >= cpus * QUEUE_MILLIS && attempts > 1;
 }
 
 function* fill(tables: Tables, allocation: Allocation, share: number): Generator<Decision> {

@@ -9,7 +9,7 @@ import type { Tables } from "./tables.js";
 
 /** Charged to tasks that ask for no CPU, each of which still needs a process. No user's resource has a colon. */
 export const SLOT = ":slot";
-const SLOTS_PER_CPU = 4;
+export const SLOTS_PER_CPU = 4;
 /** Unused shapes are kept for the next call, up to this many shapes in all. */
 const KEPT_SHAPES = 64;
 

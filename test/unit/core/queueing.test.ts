@@ -25,6 +25,15 @@ describe("queueing behind an allocation", () => {
     expect(sim.tables.allocations.size).toBe(1);
   });
 
+  test("allocations that share a CPU have no more queued in all than one that has it alone", () => {
+    const queued = (cpu) => {
+      const sim = scenario();
+      sim.finish(sim.submit({ cpu }), inline(), 0.96);
+      return sim.placed(sim.driver.submitMany(100, { cpu })).length;
+    };
+    expect([1, 0.5, 0].map(queued)).toEqual([20, 20, 20]);
+  });
+
   test("a task that is given back unstarted runs elsewhere, as its first attempt", () => {
     const sim = scenario();
     learnShort(sim);
