@@ -5,7 +5,7 @@ import { formatTable } from "../src/cli/table.js";
 import { HEDDLE_MAIN, startStack, type Stack } from "../src/cluster/stack.js";
 import { createRedis } from "../src/store/redis.js";
 import { SILENT } from "../src/support/log.js";
-import { deferred } from "../src/support/time.js";
+import { deferred, pause } from "../src/support/time.js";
 import { median } from "./median.js";
 import { BARE_ENV, beside, runProgram } from "./programs.js";
 
@@ -18,6 +18,8 @@ interface Broker {
   /** Resolves once the broker has them all. */
   publish(queue: string, messages: object[], replyTo: string): Promise<void>;
   consume(queue: string, take: (json: { value?: number }) => void): Promise<() => Promise<unknown>>;
+  /** If it is there, answers are left in their queue until all have come, and the clock stops then. */
+  waiting?(queue: string): Promise<number>;
   close(): Promise<unknown>;
 }
 
@@ -43,11 +45,12 @@ function rabbitmq(url: string): Broker {
   };
 }
 
-function bullmq(url: string): Broker {
+function bullmq(url: string, readsLater: boolean): Broker {
   const connection = createRedis(url, "patient");
   const options = { connection, prefix: "heddle" };
   return {
-    name: "BullMQ",
+    name: readsLater ? "BullMQ, answers read later" : "BullMQ",
+    ...(readsLater && { waiting: (name: string) => connection.llen(`heddle:${name}:wait`) }),
     async publish(name, messages, replyTo) {
       const queue = new Queue(name, options);
       await queue.addBulk(
@@ -74,10 +77,13 @@ async function measure(broker: Broker, count: number, stack?: Stack): Promise<nu
   const back = `${stack ? "replies" : "bare"}-${++runs}`;
   const done = deferred();
   let [received, total] = [0, 0];
-  const stop = await broker.consume(back, ({ value = 0 }) => {
-    total += value;
-    if (++received === count) done.resolve();
-  });
+  const read = (): ReturnType<Broker["consume"]> =>
+    broker.consume(back, ({ value = 0 }) => {
+      total += value;
+      if (++received === count) done.resolve();
+    });
+  const waiting = stack && broker.waiting;
+  let stop = waiting ? undefined : await read();
   const publish = async (from: number, to: number): Promise<void> => {
     for (let first = from; first < to; first += WINDOW) {
       const numbers = Array.from({ length: Math.min(WINDOW, to - first) }, (_, index) => first + index);
@@ -101,9 +107,11 @@ async function measure(broker: Broker, count: number, stack?: Stack): Promise<nu
     await publish(0, count).finally(() => process.kill(scheduler, "SIGCONT"));
     started = performance.now();
   }
-  await done.promise;
+  if (waiting) while ((await waiting(back)) < count) await pause(10);
+  else await done.promise;
   const rate = count / ((performance.now() - started) / 1000);
-  await stop();
+  stop ??= await read();
+  await done.promise.then(stop);
   if (total !== (count * (count - 1)) / 2)
     throw new Error(`${broker.name} gave wrong answers: they add up to ${total}.`);
   return rate;
@@ -111,7 +119,8 @@ async function measure(broker: Broker, count: number, stack?: Stack): Promise<nu
 
 export async function compareBrokers({ messages }: { messages: number }): Promise<void> {
   const stack = await startStack({ nodes: 1, cpus: 2, schedulers: 1, env: BARE_ENV });
-  const brokers = [rabbitmq(stack.env.HEDDLE_AMQP_URL as string), bullmq(stack.env.HEDDLE_REDIS_URL as string)];
+  const redisUrl = stack.env.HEDDLE_REDIS_URL as string;
+  const brokers = [rabbitmq(stack.env.HEDDLE_AMQP_URL as string), bullmq(redisUrl, false), bullmq(redisUrl, true)];
   try {
     const args = [HEDDLE_MAIN, "deploy", beside("producer-tasks.ts"), "--name", "bench"];
     await runProgram("heddle deploy", { file: process.execPath, args, env: { ...BARE_ENV, ...stack.env } });
