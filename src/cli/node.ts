@@ -1,6 +1,7 @@
 import { availableParallelism, hostname, tmpdir } from "node:os";
 import { RemoteLink } from "../cluster/remote.js";
-import { parseLabels, parseText } from "../protocol/options.js";
+import { parseText } from "../protocol/checks.js";
+import { parseLabels } from "../protocol/options.js";
 import { createLog } from "../support/log.js";
 import { CREDENTIAL_SETTINGS, readSettings, S3_CREDENTIAL_SETTINGS } from "../support/settings.js";
 import { configureNode } from "../workers/node/config.js";

@@ -1,9 +1,11 @@
 // An actor's handle: an object that has a property for each method, and carries their names with it.
+import { checkKeys } from "../protocol/checks.js";
 import { RejectedError } from "../protocol/errors.js";
 import type { ObjectId } from "../protocol/ids.js";
 import type { TaskSpec } from "../protocol/messages.js";
-import { checkKeys, parseTaskOptions } from "../protocol/options.js";
+import { parseTaskOptions } from "../protocol/options.js";
 import type { AnyTaskOptions } from "../protocol/options.js";
+import { TARGETING_OPTIONS } from "../protocol/targets.js";
 import { clip } from "../protocol/thrown.js";
 import { show } from "../protocol/units.js";
 import { mapCalls, startCall } from "./calls.js";
@@ -47,7 +49,7 @@ class MethodHandle {
   }
 
   options(changes: AnyTaskOptions): MethodHandle {
-    checkKeys(changes, ["timeout", "returns", "ahead"], `method ${show(this.spec().name)}`);
+    checkKeys(changes, ["timeout", "returns", "ahead", ...TARGETING_OPTIONS], `method ${show(this.spec().name)}`);
     return new MethodHandle(this.ref, this.facts, this.method, { ...this.given, ...changes });
   }
 

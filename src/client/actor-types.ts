@@ -1,4 +1,5 @@
 import type { Resources, TaskOptions } from "../protocol/options.js";
+import type { TargetingOptions } from "../protocol/targets.js";
 import type { Duration } from "../protocol/units.js";
 import type { StreamOptions, StreamTask, Task } from "./task.js";
 import type { Token } from "./tokens.js";
@@ -25,7 +26,7 @@ export interface PoolOptions extends Omit<ActorOptions, "restarts"> {
   size: number;
 }
 
-export interface MethodOptions {
+export interface MethodOptions extends TargetingOptions {
   /** Counts from the call's start. The call then fails and its signal is aborted, but the actor lives on. */
   timeout?: Duration;
 }

@@ -1,16 +1,17 @@
 // Declaring actors' classes, and starting, finding and killing actors.
 import { types } from "node:util";
+import { checkKeys, expect } from "../protocol/checks.js";
+import { parseKey } from "../protocol/durable.js";
 import { UsageError } from "../protocol/errors.js";
 import type { ObjectId } from "../protocol/ids.js";
 import type { ActorTerms } from "../protocol/messages.js";
-import { checkKeys, expect, parseTaskOptions } from "../protocol/options.js";
+import { parseTaskOptions } from "../protocol/options.js";
 import { MAX_POOL_SIZE } from "../protocol/requests.js";
 import { parseCount, show } from "../protocol/units.js";
 import { makeActorHandle } from "./actor-handles.js";
 import type { ActorFacts } from "./actor-handles.js";
 import type { ActorClass, ActorHandle, ActorOptions, PoolOptions } from "./actor-types.js";
 import { currentScope } from "./context.js";
-import { parseKey } from "./durable.js";
 import { parseIdentity, parsePlace } from "./groups.js";
 import type { TaskConfig } from "./runtime.js";
 import { declaredTasks } from "./task.js";

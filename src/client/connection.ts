@@ -1,9 +1,9 @@
 // The one connection of a program: `connect`, `disconnect` and `main`.
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
+import { checkKeys, expect, parseFlag, parseText } from "../protocol/checks.js";
 import { UsageError } from "../protocol/errors.js";
 import { DEFAULT_PARTITION } from "../protocol/ids.js";
-import { checkKeys, expect, parseFlag, parseText } from "../protocol/options.js";
 import { reviveError } from "../protocol/thrown.js";
 import { isAmount, parseDuration } from "../protocol/units.js";
 import type { Link } from "../support/link.js";

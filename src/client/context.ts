@@ -12,6 +12,10 @@ export interface TaskContext {
   readonly attempt: number;
   readonly jobId: string;
   readonly nodeName: string;
+  /** The path of the target that it is charged to, which among replicas says which. With several, the first. */
+  readonly target: string | undefined;
+  /** The same for each of its targets, in the order in which they were named. */
+  readonly targets: readonly string[];
   /** Aborts when the attempt is cancelled or times out. */
   readonly signal: AbortSignal;
   /** An empty folder of the attempt's own, removed when it ends. */

@@ -1,5 +1,5 @@
+import { expect } from "../protocol/checks.js";
 import { TimeoutError } from "../protocol/errors.js";
-import { expect } from "../protocol/options.js";
 import { formatDuration, parseDuration } from "../protocol/units.js";
 import type { Duration } from "../protocol/units.js";
 import { after } from "../support/time.js";

@@ -1,12 +1,12 @@
 // Work and values that outlive the program that made them.
+import { checkKeys, expect, parseFlag, parseText } from "../protocol/checks.js";
 import { nextTick } from "../protocol/cron.js";
-import { DEFAULT_TTL, LONGEST_KEY, OVERLAPS } from "../protocol/durable.js";
+import { DEFAULT_TTL, LONGEST_KEY, OVERLAPS, parseKey } from "../protocol/durable.js";
 import type { Timetable } from "../protocol/durable.js";
 import { UsageError } from "../protocol/errors.js";
 import type { ObjectId } from "../protocol/ids.js";
 import { INLINE_LIMIT } from "../protocol/limits.js";
 import type { Call, Delay, TaskSpec } from "../protocol/messages.js";
-import { checkKeys, expect, parseFlag, parseText } from "../protocol/options.js";
 import type { Request } from "../protocol/requests.js";
 import { parseDuration, show } from "../protocol/units.js";
 import type { Duration } from "../protocol/units.js";
@@ -45,12 +45,6 @@ export interface Callable {
   delay: Delay | undefined;
 }
 
-export function parseKey(key: unknown, what: string): string {
-  const text = parseText(key, what, LONGEST_KEY);
-  // Half a character would be stored as another key.
-  return expect(text, !/\p{Surrogate}/u.test(text), what, "well-formed text");
-}
-
 /** Asks once `needs` have settled: they are this job's, and would be cancelled with it. */
 async function askWith(scope: Scope, needs: ObjectId[], request: Request): ReturnType<Scope["ask"]> {
   scope.keep(needs);
@@ -62,7 +56,7 @@ async function askWith(scope: Scope, needs: ObjectId[], request: Request): Retur
   }
 }
 
-function askToCall(
+export function askToCall(
   scope: Scope,
   { config, delay }: Callable,
   args: unknown,

@@ -1,9 +1,9 @@
 // Reading a partition's history, and following it.
+import { checkKeys, expect } from "../protocol/checks.js";
 import { RejectedError } from "../protocol/errors.js";
 import { TOPICS } from "../protocol/events.js";
 import type { Events, Topic } from "../protocol/events.js";
 import type { Millis } from "../protocol/ids.js";
-import { checkKeys, expect } from "../protocol/options.js";
 import type { Response } from "../protocol/requests.js";
 import { parseCount, show } from "../protocol/units.js";
 import { pause } from "../support/time.js";

@@ -1,8 +1,10 @@
 // Placement groups: resources on one or several nodes, reserved all together.
+import { checkKeys, expect, parseFlag } from "../protocol/checks.js";
+import { parseKey } from "../protocol/durable.js";
 import { UsageError } from "../protocol/errors.js";
 import type { ObjectId } from "../protocol/ids.js";
 import type { TaskSpec } from "../protocol/messages.js";
-import { checkKeys, expect, parseDemand, parseFlag } from "../protocol/options.js";
+import { parseDemand } from "../protocol/options.js";
 import type { GroupPlace, Resources } from "../protocol/options.js";
 import { MAX_BUNDLES, STRATEGIES } from "../protocol/requests.js";
 import type { FoundGroup, Request, Strategy } from "../protocol/requests.js";
@@ -11,7 +13,6 @@ import { show } from "../protocol/units.js";
 import type { Duration } from "../protocol/units.js";
 import { currentScope, scopeIfAny } from "./context.js";
 import { deadline } from "./deadline.js";
-import { parseKey } from "./durable.js";
 import { fetchValues } from "./reading.js";
 import type { Ref } from "./ref.js";
 import { defineToken, partsOf, TokenBase } from "./tokens.js";

@@ -1,12 +1,11 @@
 // Small values that outlive their job, shared within a tenant queue.
-import { LONGEST_KEY } from "../protocol/durable.js";
+import { checkKeys, expect, parseFlag } from "../protocol/checks.js";
+import { LONGEST_KEY, parseKey } from "../protocol/durable.js";
 import { RejectedError } from "../protocol/errors.js";
 import { INLINE_LIMIT } from "../protocol/limits.js";
-import { checkKeys, expect, parseFlag } from "../protocol/options.js";
 import { formatSize } from "../protocol/units.js";
 import { decodeValue } from "../protocol/values.js";
 import { currentScope } from "./context.js";
-import { parseKey } from "./durable.js";
 import { Ref } from "./ref.js";
 import { encode } from "./writing.js";
 

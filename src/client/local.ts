@@ -21,14 +21,17 @@ export type TaskFunction = (...args: never[]) => unknown;
 
 const UNCONNECTED: Writer = { readRef: () => undefined, runtime: { limits: DEFAULT_LIMITS } };
 
-function localTask(given: Partial<TaskContext>): RunningTask {
+function localTask(given: Partial<TaskContext>, named: string[] = []): RunningTask {
   const cleanups: RunningTask["cleanups"] = [];
   let dir = given.dir;
+  const targets = given.targets ?? (given.target === undefined ? named : [given.target]);
   const context: TaskContext = {
     taskId: "local",
     attempt: 1,
     jobId: "local",
     nodeName: "local",
+    target: targets[0],
+    targets,
     signal: new AbortController().signal,
     progress: (fraction) => void checkFraction(fraction),
     ...given,
@@ -67,7 +70,7 @@ export async function runLocally(
   const encoded = encodeArguments(writer, spec.name, args);
   const values = joinArguments(decode(encoded) as Arguments, await fetch(encoded.inputs));
 
-  const task = localTask(given);
+  const task = localTask(given, spec.targeting?.names);
   let result: unknown;
   try {
     result = await runningTask.run(task, spec.window ? collecting(fn) : fn, ...(values as never[]));

@@ -1,9 +1,9 @@
 import Denque from "denque";
+import { checkKeys, expect, parseFlag } from "../protocol/checks.js";
 import type { ObjectId } from "../protocol/ids.js";
 import { parseCount } from "../protocol/units.js";
 import { Bell } from "../support/time.js";
 import { currentScope } from "./context.js";
-import { checkKeys, expect, parseFlag } from "../protocol/options.js";
 import { fetchValues } from "./reading.js";
 import type { Ref } from "./ref.js";
 import type { Scope } from "./scope.js";

@@ -1,8 +1,8 @@
 // The SDK's functions on refs.
+import { checkKeys, expect, parseFlag } from "../protocol/checks.js";
 import type { HeddleError } from "../protocol/errors.js";
 import type { Inspection as Inspected } from "../protocol/frames.js";
 import type { ObjectId } from "../protocol/ids.js";
-import { checkKeys, expect, parseFlag } from "../protocol/options.js";
 import type { Status } from "../protocol/status.js";
 import { reviveError } from "../protocol/thrown.js";
 import { parseCount, parseDuration } from "../protocol/units.js";

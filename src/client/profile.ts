@@ -2,9 +2,10 @@
 import { readFileSync } from "node:fs";
 import { userInfo } from "node:os";
 import { basename } from "node:path";
+import { checkKeys, expect, parsePriority, parseText } from "../protocol/checks.js";
 import { DEFAULT_QUEUE, parseQueue } from "../protocol/durable.js";
 import type { Gang, JobProfile } from "../protocol/messages.js";
-import { checkKeys, expect, parseDemand, parseLabels, parsePriority, parseText } from "../protocol/options.js";
+import { parseDemand, parseLabels } from "../protocol/options.js";
 import type { Resources } from "../protocol/options.js";
 import { MAX_BUNDLES } from "../protocol/requests.js";
 import { parseCount, parseDuration } from "../protocol/units.js";

@@ -1,18 +1,11 @@
 import { createHash } from "node:crypto";
 import { types } from "node:util";
+import { expect, parseText } from "../protocol/checks.js";
 import { EXPORT_TASK } from "../protocol/durable.js";
 import { keyPrefix } from "../protocol/ids.js";
 import type { ObjectId } from "../protocol/ids.js";
 import type { Delay } from "../protocol/messages.js";
-import {
-  CALL_OPTIONS,
-  checkTaskKeys,
-  expect,
-  optionOf,
-  parseDelay,
-  parseTaskOptions,
-  parseText,
-} from "../protocol/options.js";
+import { CALL_OPTIONS, checkTaskKeys, optionOf, parseDelay, parseTaskOptions } from "../protocol/options.js";
 import type { AnyTaskOptions, TaskOptions } from "../protocol/options.js";
 import { show } from "../protocol/units.js";
 import type { Constructor } from "./actors.js";
@@ -105,8 +98,8 @@ class TaskHandle {
     this.#delay = delay === undefined ? undefined : parseDelay(delay, optionOf(this.name)("delay"));
   }
 
-  static callableOf(task: unknown): Callable {
-    const handle = expect<TaskHandle>(task, task instanceof TaskHandle, "What is scheduled", "a task");
+  static callableOf(task: unknown, what = "What is scheduled"): Callable {
+    const handle = expect<TaskHandle>(task, task instanceof TaskHandle, what, "a task");
     return { config: handle.#config, key: handle.#key, delay: handle.#delay };
   }
 
@@ -155,6 +148,8 @@ class TaskHandle {
   }
 }
 
+export const callableOf = TaskHandle.callableOf;
+
 type PlainTask<Fn extends TaskFunction> = Task<Parameters<Fn>, Resolved<Awaited<ReturnType<Fn>>>>;
 type TaskOf<Fn extends TaskFunction> = 0 extends 1 & ReturnType<Fn>
   ? PlainTask<Fn>
@@ -195,5 +190,5 @@ export async function schedule<Params extends unknown[], R, N extends number>(
   task: Task<Params, R, N>,
   args: NoInfer<Arguments<Params>>,
 ): Promise<Date> {
-  return scheduleCall(name, options, TaskHandle.callableOf(task), args ?? []);
+  return scheduleCall(name, options, callableOf(task), args ?? []);
 }

@@ -1,9 +1,9 @@
+import { expect } from "../protocol/checks.js";
 import { messageOf } from "../protocol/errors.js";
 import { show } from "../protocol/units.js";
 import { runningTask } from "./context.js";
 import type { RunningTask } from "./context.js";
 import { Declarations } from "./modules.js";
-import { expect } from "../protocol/options.js";
 
 /** A value that each process makes once and its tasks reuse. */
 export interface Variable<T> {

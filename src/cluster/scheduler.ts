@@ -1,6 +1,6 @@
 // A replica as a function: the entry `heddle/scheduler`, for platforms that run code on a trigger or a timer.
 import { once } from "node:events";
-import { checkKeys, expect } from "../protocol/options.js";
+import { checkKeys, expect } from "../protocol/checks.js";
 import { parseDuration } from "../protocol/units.js";
 import type { Duration } from "../protocol/units.js";
 import { Replica } from "../replica/replica.js";

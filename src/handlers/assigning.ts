@@ -5,7 +5,9 @@ import { INLINE_LIMIT } from "../protocol/limits.js";
 import { RECORD_WEIGHT } from "../protocol/weight.js";
 import type { CallDecision } from "../scheduler/actors.js";
 import { expectedOn } from "../scheduler/durations.js";
+import { chargeFor } from "../scheduler/targets.js";
 import { accountCall } from "../state/actors.js";
+import { accountCharge } from "../state/charges.js";
 import { isHeavy, pressureOf } from "../state/credit.js";
 import { rootOf } from "../state/durable.js";
 import { addCopy, blobsBehind } from "../state/objects.js";
@@ -22,6 +24,7 @@ const SPILL_LIMIT = 512;
 function begin(tables: Tables, task: Task, node: Node, expected: Millis): Attempt {
   const frame = (tables.senders.get(node.id) as Sender).sent + 1;
   const attempt = tables.attempts.add(newAttempt(tables.mint<AttemptId>(), task, node, frame, expected));
+  if (task.spec.task.targeting) accountCharge(tables, attempt, (attempt.charge = chargeFor(tables, task)), 1);
   setTaskState(tables, task, { kind: "assigned", attempt });
   // Counted from now, so that the next reader follows. The node says so if it does not get them.
   for (const blob of blobsBehind(task.inputs)) addCopy(tables, blob, node);
@@ -29,7 +32,7 @@ function begin(tables: Tables, task: Task, node: Node, expected: Millis): Attemp
 }
 
 /** Gives the node's latest order too, to which the assignment may be added. */
-function describe(tables: Tables, { id, task, node }: Attempt, out: Outbox): [Assignment, Order | undefined] {
+function describe(tables: Tables, { id, task, node, charge }: Attempt, out: Outbox): [Assignment, Order | undefined] {
   const { job, task: spec } = task.spec;
   const describer = new Describer();
   const assignment: Assignment = {
@@ -42,6 +45,7 @@ function describe(tables: Tables, { id, task, node }: Attempt, out: Outbox): [As
     alone: task.tries.alone,
   };
   if (job.owner !== "driver") assignment.keyScope = rootOf(task).id;
+  if (charge) assignment.charged = { targets: charge.taken.map(([, path]) => path), isPaced: charge.isStarting };
   if (spec.window) assignment.positions = positionsOf(tables, task);
   const snapshot = spec.life && tables.members.get(task.id)?.member.snapshot;
   if (snapshot) assignment.snapshot = describer.describe(snapshot);

@@ -72,9 +72,10 @@ function notify(tables: Tables, waiter: Waiter, object: ObjectRecord, out: Outbo
     const end = canonical(object);
     return isSettled(end) ? answerWatch(tables, waiter, out) : void enlist(tables, waiter, end, out);
   }
-  if (waiter.kind === "ticket") {
+  if (waiter.kind === "ticket" || waiter.kind === "run") {
     const end = canonical(object);
-    return void (isSettled(end) ? tables.settledTickets.add(waiter) : enlist(tables, waiter, end, out));
+    if (!isSettled(end)) return void enlist(tables, waiter, end, out);
+    return void (waiter.kind === "run" ? tables.fleet.settledRuns.add(waiter) : tables.settledTickets.add(waiter));
   }
   const { state } = waiter;
   if (state.kind !== "waiting" && !(state.kind === "list" && state.missing > 0)) return;

@@ -7,12 +7,13 @@ import { explainUnfit } from "../scheduler/unfit.js";
 import { allocate, reclaim, seal } from "../state/ledger.js";
 import { headroomOf, limitOf } from "../state/quotas.js";
 import { NONE } from "../state/records.js";
-import type { Allocation } from "../state/records.js";
+import type { Allocation, Task } from "../state/records.js";
 import { reserve, unreserve } from "../state/reservations.js";
 import type { Tables } from "../state/tables.js";
 import { setAttemptPhase, setInLine } from "../state/tasks.js";
 import { assign, assignCall } from "./assigning.js";
 import { runAgain } from "./attempts.js";
+import { mayStart, releaseWork } from "./fleet.js";
 import { takePlaceholder } from "./gangs.js";
 import type { Outbox } from "./outbox.js";
 import { warnOnce } from "./warnings.js";
@@ -106,6 +107,12 @@ export function fireTimers(tables: Tables, spend: () => boolean, out: Outbox): v
   }
 }
 
+/** `start` gives the task its attempt. Its targets are asked first, and what waits behind it there moves up at once. */
+function startWithTargets(tables: Tables, task: Task, start: () => void, limit: number, out: Outbox): void {
+  if (mayStart(tables, task, out)) start();
+  releaseWork(tables, limit, out);
+}
+
 /** Gives false if it stopped with calls left to send. */
 function dispatchCalls(tables: Tables, out: Outbox): boolean {
   const limit = out.weight + tables.policy.stepWeight;
@@ -113,7 +120,9 @@ function dispatchCalls(tables: Tables, out: Outbox): boolean {
     const decisions = decideCalls(tables, actor);
     let next = decisions.next();
     for (; !next.done; next = decisions.next()) {
-      assignCall(tables, next.value, out);
+      const call = next.value;
+      if (!call.task.spec.task.targeting) assignCall(tables, call, out);
+      else startWithTargets(tables, call.task, () => assignCall(tables, call, out), limit, out);
       if (out.weight >= limit) break;
     }
     // One that is not done goes to the back.
@@ -124,15 +133,27 @@ function dispatchCalls(tables: Tables, out: Outbox): boolean {
   return true;
 }
 
+function dispatchTasks(tables: Tables, limit: number, out: Outbox): boolean {
+  for (const decision of decide(tables)) {
+    const isStart = decision.kind === "start" || decision.kind === "queue" || decision.kind === "replace";
+    if (!isStart || !decision.entry.task.spec.task.targeting) apply(tables, decision, out);
+    else startWithTargets(tables, decision.entry.task, () => apply(tables, decision, out), limit, out);
+    if (out.weight >= limit) return false;
+  }
+  return true;
+}
+
 /** Gives false if it stopped with decisions left to take. */
 export function dispatch(tables: Tables, out: Outbox): boolean {
   resumeAttempts(tables, out);
+  releaseWork(tables, out.weight + tables.policy.stepWeight, out);
+  const { released } = tables.fleet;
   const isDone = tables.stirredActors.size === 0 || dispatchCalls(tables, out);
-  if (tables.backlog.size + tables.reservations.size === 0) return isDone;
   const limit = out.weight + tables.policy.stepWeight;
-  for (const decision of decide(tables)) {
-    apply(tables, decision, out);
-    if (out.weight >= limit) return false;
+  // A pass does not see the jobs whose tasks were let through after it began.
+  for (let seen = -1; seen < tables.fleet.released && tables.backlog.size + tables.reservations.size > 0;) {
+    seen = tables.fleet.released;
+    if (!dispatchTasks(tables, limit, out)) return false;
   }
-  return isDone;
+  return isDone && (released === tables.fleet.released || tables.stirredActors.size === 0);
 }

@@ -18,7 +18,7 @@ import { discardBlob, freeIfUnheld } from "./freeing.js";
 import { blobProblem } from "./objects.js";
 import type { Outbox } from "./outbox.js";
 import { asOne, makeObject, startTask } from "./standing.js";
-import { notBefore } from "./submit.js";
+import { callProblem, notBefore } from "./submit.js";
 import { addTicket, answerError, awaitResult, errorOf } from "./tickets.js";
 
 /** Most messages change no option, so a declared task's spec is made once. */
@@ -52,6 +52,7 @@ function plan(tables: Tables, { id, job }: Deployment, version: Version, step: S
   const problem =
     pastLimit(limits, "returns", spec.returns, "it") ??
     pastLimit(limits, "arguments", step.inputs.length, "it") ??
+    callProblem(tables, spec) ??
     (step.args instanceof Uint8Array ? undefined : blobProblem(tables, step.args));
   if (problem) throw refusal(`${step.path}task`, problem);
   const inputs = step.inputs.map((input) => {

@@ -21,6 +21,8 @@ import { asOne, findQueueJob, queueJob, startTask, unpin } from "./standing.js";
 import { onNext } from "./streams.js";
 import { partsOf, specProblem } from "./submit.js";
 import type { TaskParts } from "./submit.js";
+import { onSweep, onSweepRequest } from "./sweeps.js";
+import { onTargetRequest } from "./targets.js";
 import { addTicket, errorOf } from "./tickets.js";
 
 function checked(tables: Tables, { job }: Caller, spec: TaskSpec, call: Call): TaskParts {
@@ -118,6 +120,18 @@ function serve(
       return onKvKeys(tables, queue, request);
     case "cursor":
       return cursorOf(tables, request.topic);
+    case "setTarget":
+    case "removeTarget":
+    case "applyTargets":
+    case "listTargets":
+      return onTargetRequest(tables, caller.job, request, out);
+    case "sweep": {
+      // Its targets are the sweep's to check.
+      const parts = checked(tables, caller, { ...request.spec, targeting: undefined }, request.call);
+      return onSweep(tables, caller.job, request, parts, out);
+    }
+    default:
+      return onSweepRequest(tables, queue, request, out);
   }
 }
 

@@ -7,6 +7,7 @@ import { isSpent } from "../state/tasks.js";
 import { bury } from "./actors.js";
 import { cancelChildren } from "./cancelling.js";
 import { awaitInputs, awaitMembers, enlist, removeSpent } from "./dependencies.js";
+import { resumeFleet } from "./fleet.js";
 import { freeEach } from "./freeing.js";
 import { stopTasksIn } from "./groups.js";
 import { windDown } from "./jobs.js";
@@ -52,4 +53,5 @@ export function* resume(tables: Tables, out: Outbox): Generator<void> {
     if (task.state.kind === "waiting" || task.state.kind === "delayed") lineUp(task);
     yield awaitInputs(tables, task, out);
   }
+  yield* resumeFleet(tables, out);
 }

@@ -1,5 +1,6 @@
 // Hands each message to its handler.
 import type { ClientMessage, DriverMessage, InvalidMessage, Message, NodeMessage } from "../protocol/messages.js";
+import { noteStart } from "../state/charges.js";
 import { isHeavy, pressureOf } from "../state/credit.js";
 import type { Attempt, Job, Node, Sender } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
@@ -122,6 +123,8 @@ function aboutAttempt(tables: Tables, attempt: Attempt, report: AttemptReport, o
     case "blocked":
       allow(tables, attempt, out);
       return onBlocked(tables, attempt, report);
+    case "started":
+      return noteStart(tables, attempt);
     case "born":
       return onBorn(tables, attempt, out);
     case "resume":

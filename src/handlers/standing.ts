@@ -121,7 +121,7 @@ export function tidyJobs(tables: Tables, out: Outbox): void {
     tables.untidy.delete(job);
     if (job.phase !== "running") continue;
     const versions = job.owner === "deployment" ? (tables.deployments.get(job.profile.name)?.versions ?? []) : [];
-    const specs = [...[...job.specs.values()].map(({ task }) => task), ...[...job.schedules].map(({ spec }) => spec)];
+    const specs = [...[...job.specs.values()].map(({ task }) => task), ...[...job.plans].map(({ spec }) => spec)];
     const needed = new Set([...versions.map(({ hash }) => hash), ...specs.map(({ code }) => code)]);
     for (const hash of job.code) if (!needed.has(hash)) releaseCode(tables, job, hash, out);
     if (job.owner !== "queue" || job.claims > 0 || job.tasks.size > 0) continue;

@@ -8,6 +8,7 @@ import type { Tables } from "../state/tables.js";
 import { answerTickets, meetDeadlines } from "./deadlines.js";
 import { reopenDeployments } from "./deployments.js";
 import { dispatch, fireTimers } from "./dispatch.js";
+import { fleetDueAt, tendFleet } from "./fleet.js";
 import { discardIfOrphan } from "./freeing.js";
 import { placeGroups, releaseGroups } from "./groups.js";
 import { checkHealth, healthInterval, listenUpTo } from "./health.js";
@@ -89,6 +90,7 @@ export class Core {
       const due = Math.min(
         tables.timers.peek()?.at ?? Infinity,
         tables.deadlines.peek()?.at ?? Infinity,
+        fleetDueAt(tables),
         tables.healthCheckedAt + healthInterval(tables),
       );
       return { ...out.close(), consumed, wakeAt: isDone ? due : tables.now };
@@ -167,6 +169,7 @@ export class Core {
     do {
       tables.agenda.advance(spend);
       answerTickets(tables, spend, out);
+      tendFleet(tables, spend, out);
       endAbandoned(tables, out);
       releaseGroups(tables, out);
       tidyJobs(tables, out);

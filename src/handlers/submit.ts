@@ -4,6 +4,7 @@ import type { Millis, ObjectId, SpecId, TaskId } from "../protocol/ids.js";
 import { pastLimit } from "../protocol/limits.js";
 import type { Call, Delay, MessageOf, TaskSpec } from "../protocol/messages.js";
 import { show } from "../protocol/units.js";
+import { targetingProblem } from "../scheduler/targets.js";
 import { lineUp } from "../state/actors.js";
 import { canonical } from "../state/objects.js";
 import type { Job, ObjectRecord, Spec, Task } from "../state/records.js";
@@ -43,6 +44,12 @@ export function notBefore({ now }: Tables, delay: Delay | undefined): Millis | n
   return until > now ? until : null;
 }
 
+/** Why its targets refuse a call, if they do. */
+export function callProblem(tables: Tables, { name, targeting }: TaskSpec): string | undefined {
+  const problem = targeting && targetingProblem(tables, targeting);
+  return problem && `The call of ${show(name)} is refused: ${problem}`;
+}
+
 /** Why `job` may not call this task, if so. `runner` is the job that would run it. */
 export function specProblem(tables: Tables, job: Job, spec: TaskSpec, runner = job): string | undefined {
   const { name, code, returns, method } = spec;
@@ -50,6 +57,7 @@ export function specProblem(tables: Tables, job: Job, spec: TaskSpec, runner = j
   return (
     pastLimit(tables.policy.limits, "returns", returns, `Task ${show(name)}`) ??
     groupProblem(tables, spec) ??
+    callProblem(tables, spec) ??
     memoryRefusal(tables, runner)
   );
 }

@@ -1,4 +1,5 @@
 // Messages about work that outlives its caller: deployments, producers' submissions, keys, names and schedules.
+import { expect, parseText } from "./checks.js";
 import { UsageError } from "./errors.js";
 import type { Millis } from "./ids.js";
 import type { Blob } from "./messages.js";
@@ -104,4 +105,10 @@ export function ingressUploader(partition: string, now: Millis): string {
 export function ingressTimeOf(uploader: string): Millis | undefined {
   const time = /\.ingress-(\d+)$/.exec(uploader)?.[1];
   return time === undefined ? undefined : Number(time);
+}
+
+export function parseKey(key: unknown, what: string): string {
+  const text = parseText(key, what, LONGEST_KEY);
+  // Half a character would be stored as another key.
+  return expect(text, !/\p{Surrogate}/u.test(text), what, "well-formed text");
 }

@@ -61,6 +61,8 @@ export interface Assignment {
   positions?: { from: number; upTo: number };
   /** For an actor's life: the state to restore. */
   snapshot?: Content;
+  /** The targets that it is charged to. If one has a rate, it `isPaced` and reports its start. */
+  charged?: { targets: string[]; isPaced: boolean };
 }
 
 export interface RunOrder {

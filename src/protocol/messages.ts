@@ -4,6 +4,7 @@ import type { ErrorRecord } from "./errors.js";
 import type { Address, AttemptId, JobId, Millis, ObjectId, SenderId, TaskId } from "./ids.js";
 import type { Request } from "./requests.js";
 import type { Amounts, Labels } from "./resources.js";
+import type { Targeting } from "./targets.js";
 import type { PartitionConfig } from "./tenants.js";
 
 export const PROTOCOL_VERSION = 1;
@@ -44,6 +45,7 @@ export interface TaskSpec {
   life?: { snapshotEvery: number } | undefined;
   /** Makes it a call of an actor, which has the code. */
   method?: { actor: ObjectId; name: string } | undefined;
+  targeting?: Targeting | undefined;
 }
 
 export interface ActorTerms {
@@ -118,6 +120,8 @@ export type NodeMessage =
   /** An actor's call may bring the `snapshot` of the state that it left. */
   | { type: "finished"; attempt: AttemptId; millis: Millis; outputs: Output[]; snapshot?: ObjectId | undefined }
   | { type: "failed"; attempt: AttemptId; failure: AttemptFailure; snapshot?: ObjectId | undefined }
+  /** The function of an attempt that counts against a rate is about to be called. */
+  | { type: "started"; attempt: AttemptId }
   /** An actor's life is ready for calls. */
   | { type: "born"; attempt: AttemptId }
   | { type: "returned"; attempts: AttemptId[] }

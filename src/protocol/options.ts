@@ -1,12 +1,14 @@
 // Checks users' options, once, and turns them into what the core is told.
+import { checkKeys, entriesOf, expect, MAX_PAIRS, parseFlag, parsePriority, parseText } from "./checks.js";
 import { UsageError } from "./errors.js";
 import type { Delay, TaskSpec } from "./messages.js";
 import { byName, CPU, MEMORY, parseAmount } from "./resources.js";
 import type { Amounts, Labels } from "./resources.js";
+import { parseTargeting, TARGETING_OPTIONS } from "./targets.js";
+import type { TargetingOptions } from "./targets.js";
 import { parseCount, parseDuration, show } from "./units.js";
 import type { Duration, Size } from "./units.js";
 
-const MAX_PAIRS = 200;
 const DEFAULT_AHEAD = 256;
 export const MAX_AHEAD = 10_000;
 
@@ -26,7 +28,7 @@ export interface Resources {
   resources?: Record<string, number>;
 }
 
-export interface TaskOptions extends Resources {
+export interface TaskOptions extends Resources, TargetingOptions {
   /** Labels that its node must have. */
   labels?: Record<string, string>;
   /** Further attempts after a crash, a lost node, or an error that `retryOn` names. Default 3. */
@@ -72,51 +74,9 @@ const TASK_OPTIONS = [
     "group",
     "ahead",
   ],
+  ...TARGETING_OPTIONS,
   ...CALL_OPTIONS,
 ];
-
-export function checkKeys(options: unknown, known: readonly string[], what: string): void {
-  if (typeof options !== "object" || options === null || Array.isArray(options)) {
-    throw new UsageError(`The options of ${what} must be an object, not ${show(options)}.`);
-  }
-  const unknown = Object.keys(options).find((key) => !known.includes(key));
-  if (unknown !== undefined)
-    throw new UsageError(`Unknown option ${show(unknown)} of ${what}: use one of ${known.join(", ")}.`);
-}
-
-export function expect<T>(value: unknown, isValid: boolean, what: string, wanted: string): T {
-  if (isValid) return value as T;
-  throw new UsageError(`${what} must be ${wanted}, not ${show(value)}.`);
-}
-
-export function parseText(value: unknown, what: string, longest = 256): string {
-  return expect(
-    value,
-    typeof value === "string" && value.length > 0 && value.length <= longest,
-    what,
-    `text of 1 to ${longest} characters`,
-  );
-}
-
-export function parseFlag(value: unknown, what: string): boolean {
-  return expect(value, typeof value === "boolean", what, "true or false");
-}
-
-export function parsePriority(value: unknown, what: string): number {
-  return expect(value, Number.isFinite(value), what, "a number");
-}
-
-function entriesOf(value: unknown, what: string): [string, unknown][] {
-  const isRecord = typeof value === "object" && value !== null && !(Symbol.iterator in value);
-  return Object.entries(
-    expect<object>(
-      value,
-      isRecord && Object.keys(value).length <= MAX_PAIRS,
-      what,
-      `an object of up to ${MAX_PAIRS} names`,
-    ),
-  );
-}
 
 export function parseLabels(value: unknown, what: string): Labels {
   const parse = ([name, text]: [string, unknown]): [string, string] => [
@@ -211,5 +171,6 @@ export function parseTaskOptions(
     readonly: parseFlag(readonly, of("readonly")),
     ...(concurrency > 1 && { concurrency }),
     ...(isStream && { window: parseWindow(options, of) }),
+    ...parseTargeting(options, of),
   };
 }

@@ -26,6 +26,9 @@ const options = z
     timeout: duration,
     priority: z.number(),
     concurrency: z.int().min(1),
+    target: z.union([z.string(), z.array(z.string())], "expected a target's path, or a list of them"),
+    uses: z.record(z.string(), z.union([z.number().min(0), z.string().max(64)])),
+    killOrphansAfter: duration,
     delay: z.union(
       [duration, z.strictObject({ $date: z.iso.datetime({ offset: true }) })],
       "expected a duration or a $date",

@@ -5,6 +5,8 @@ import type { Content } from "./frames.js";
 import type { Millis, ObjectId } from "./ids.js";
 import type { Call, TaskSpec } from "./messages.js";
 import type { Amounts } from "./resources.js";
+import type { SweepPolicy, SweepStatus, SweepTerms } from "./sweeps.js";
+import type { ListChanges, TargetList, TargetSettings, TargetStatus } from "./targets.js";
 
 export const STRATEGIES = ["pack", "spread", "strict-pack", "strict-spread"] as const;
 export type Strategy = (typeof STRATEGIES)[number];
@@ -35,7 +37,27 @@ export type Request =
   | { op: "kvGet"; namespace: string; key: string }
   | { op: "kvDelete"; namespace: string; key: string }
   | { op: "kvKeys"; namespace: string; prefix: string }
-  | { op: "cursor"; topic: Topic };
+  | { op: "cursor"; topic: Topic }
+  | TargetRequest
+  | SweepRequest;
+
+export type TargetRequest =
+  /** It changes what `settings` names. With `mustExist` an unknown target is refused. */
+  | { op: "setTarget"; path: string; settings: TargetSettings; mustExist: boolean }
+  | { op: "removeTarget"; path: string }
+  /** It replaces what `source` has listed before. */
+  | { op: "applyTargets"; source: string; list: TargetList }
+  /** One page, in the order of paths. */
+  | { op: "listTargets"; pattern: string | null; after: string };
+
+export type SweepRequest =
+  | { op: "sweep"; name: string; terms: Partial<SweepTerms> & { targets: string }; spec: TaskSpec; call: Call }
+  | { op: "changeSweep"; name: string; terms: Partial<SweepTerms> }
+  | { op: "forgive"; name: string; target: string | null }
+  | { op: "deleteSweep"; name: string }
+  | { op: "sweepStatus"; name: string }
+  /** With null it only asks. */
+  | { op: "sweepPolicy"; policy: SweepPolicy | null };
 
 export type RequestOf<Op extends Request["op"]> = Extract<Request, { op: Op }>;
 
@@ -48,4 +70,15 @@ export interface FoundGroup {
 }
 
 /** An object's id is held by the caller from then on. A boolean says whether anything changed. */
-export type Response = string | boolean | number | null | Uint8Array | string[] | StreamItem[] | FoundGroup;
+export type Response =
+  | string
+  | boolean
+  | number
+  | null
+  | Uint8Array
+  | string[]
+  | StreamItem[]
+  | FoundGroup
+  | ListChanges
+  | TargetStatus[]
+  | SweepStatus;

@@ -11,8 +11,11 @@ import { INLINE_LIMIT } from "./limits.js";
 import type { Message } from "./messages.js";
 import { MAX_AHEAD } from "./options.js";
 import type { AnyTaskOptions } from "./options.js";
+import { isPattern, pathProblem } from "./paths.js";
 import { MAX_BUNDLES, MAX_POOL_SIZE, STRATEGIES } from "./requests.js";
 import { RESOURCE_NAME } from "./resources.js";
+import { MAX_STEPS, SWEEP_POLICIES } from "./sweeps.js";
+import { MAX_LISTED, MAX_TAGS, MAX_TARGETS_PER_CALL } from "./targets.js";
 
 function id<Id extends string>(pattern: RegExp): z.ZodType<Id> {
   return z.string().regex(pattern) as unknown as z.ZodType<Id>;
@@ -64,6 +67,8 @@ const error = z.object({
 const inline = z.object({ kind: z.literal("inline"), bytes: bytes(INLINE_LIMIT), refs: ids });
 const stored = z.object({ kind: z.literal("blob"), blob, refs: ids });
 const alias = z.object({ kind: z.literal("alias"), target: objectId });
+const pattern = z.string().refine((text) => !pathProblem(text), "expected a target's path or a pattern");
+const path = pattern.refine((text) => !isPattern(text), "expected a target's path");
 const spec = z.object({
   name,
   code: z.string().regex(/^[0-9a-f]{0,64}$/),
@@ -81,6 +86,9 @@ const spec = z.object({
   group: z.object({ id: objectId, bundle: count.nullable() }).optional(),
   life: z.object({ snapshotEvery: count }).optional(),
   method: z.object({ actor: objectId, name }).optional(),
+  targeting: z
+    .object({ names: z.array(path).max(MAX_TARGETS_PER_CALL), uses: amounts, killOrphansAfter: millis.nullable() })
+    .optional(),
 });
 const delay = z.union([z.object({ wait: millis }), z.object({ until: z.number() })]);
 const call = z.object({
@@ -120,6 +128,37 @@ const deployment = z.string().regex(NAME_PATTERN);
 const taskOptions = z.custom<AnyTaskOptions>((value) => typeof value === "object" && value !== null);
 const timetable = z.object({ cron: name, tz: name, overlap: z.enum(OVERLAPS), ttl: millis });
 const namespace = z.string().max(LONGEST_KEY);
+const tags = z.array(name).max(MAX_TAGS);
+const targetSettings = z
+  .object({
+    limits: amounts,
+    defaults: amounts,
+    rate: z.object({ max: z.int().min(1), per: z.number().positive() }).nullable(),
+    tags,
+    enabled: z.boolean(),
+    replicaOf: path.nullable(),
+    killOrphansAfter: millis.nullable(),
+  })
+  .partial();
+const filter = z
+  .array(pattern)
+  .max(MAX_LISTED)
+  .refine((list) => list.filter(isPattern).length <= MAX_STEPS, "too many patterns");
+const sweepTerms = z
+  .object({
+    targets: pattern,
+    allow: filter.nullable(),
+    deny: filter,
+    match: z.string().max(1024).nullable(),
+    tags,
+    fraction: z.number().min(0).max(1),
+    after: z.array(userKey).max(MAX_STEPS),
+    priority: z.number().positive(),
+    backoff: z.object({ waits: z.array(millis).max(MAX_STEPS), repeats: z.boolean() }),
+    killOrphansAfter: millis.nullable(),
+    paused: z.boolean(),
+  })
+  .partial();
 const request = z.discriminatedUnion("op", [
   op("submit", { spec, call, key: userKey.nullable(), ttl: millis, retry: z.boolean() }),
   op("lookup", { key: userKey, deployment: deployment.nullable() }),
@@ -146,6 +185,16 @@ const request = z.discriminatedUnion("op", [
   op("kvDelete", { namespace, key: userKey }),
   op("kvKeys", { namespace, prefix: namespace }),
   op("cursor", { topic: z.enum(TOPICS) }),
+  op("setTarget", { path: pattern, settings: targetSettings, mustExist: z.boolean() }),
+  op("removeTarget", { path: pattern }),
+  op("applyTargets", { source: name, list: z.array(z.tuple([pattern, targetSettings])).max(MAX_LISTED) }),
+  op("listTargets", { pattern: pattern.nullable(), after: z.string() }),
+  op("sweep", { name: userKey, terms: sweepTerms.extend({ targets: pattern }), spec, call }),
+  op("changeSweep", { name: userKey, terms: sweepTerms }),
+  op("forgive", { name: userKey, target: path.nullable() }),
+  op("deleteSweep", { name: userKey }),
+  op("sweepStatus", { name: userKey }),
+  op("sweepPolicy", { policy: z.enum(SWEEP_POLICIES).nullable() }),
 ]);
 
 const broker = z.enum(["amqp", "bullmq"]);
@@ -219,6 +268,7 @@ const message: z.ZodType<Message> = z.discriminatedUnion("type", [
     snapshot,
   }),
   of("failed", { attempt, failure, snapshot }),
+  of("started", { attempt }),
   of("born", { attempt }),
   of("returned", { attempts: z.array(attempt) }),
   of("blocked", { attempt, idle: z.boolean().optional() }),

@@ -1,4 +1,6 @@
 import type { Strategy } from "./requests.js";
+import type { SweepStatus } from "./sweeps.js";
+import type { OrphanStatus } from "./targets.js";
 
 export interface NodeStatus {
   id: string;
@@ -79,6 +81,9 @@ export interface Status {
   jobs: JobStatus[];
   actors: ActorStatus[];
   groups: GroupStatus[];
+  /** `warnings` name the targets that have more in use than their limit, or a resource in use that they no longer know. */
+  targets: { count: number; warnings: string[]; orphans: OrphanStatus[] };
+  sweeps: SweepStatus[];
   /** `running` includes the tasks that are queued on a node; `finished` and `failed` are totals. */
   tasks: { waiting: number; ready: number; running: number; finished: number; failed: number };
   /** Users' objects, those that tasks have yet to make too. Code is not counted. */
@@ -101,6 +106,12 @@ export function mergeStatus(parts: Status[]): Status {
     jobs: parts.flatMap((part) => part.jobs),
     actors: parts.flatMap((part) => part.actors),
     groups: parts.flatMap((part) => part.groups),
+    targets: {
+      count: sum((part) => part.targets.count),
+      warnings: parts.flatMap((part) => part.targets.warnings),
+      orphans: parts.flatMap((part) => part.targets.orphans),
+    },
+    sweeps: parts.flatMap((part) => part.sweeps),
     tasks: {
       waiting: tasks("waiting"),
       ready: tasks("ready"),

@@ -31,6 +31,7 @@ export function weigh(message: Message): number {
       return RECORD_WEIGHT + (message.failure.error.cause?.length ?? 0);
     case "request":
       if ("bytes" in message.body) return RECORD_WEIGHT + message.body.bytes.length;
+      if ("list" in message.body) return RECORD_WEIGHT * (1 + message.body.list.length);
       return "call" in message.body ? weighCall(message.body.call, message.body.spec.returns) : RECORD_WEIGHT;
     case "all":
       return RECORD_WEIGHT + message.members.length * ID;

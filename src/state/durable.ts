@@ -4,6 +4,7 @@ import type { ErrorRecord } from "../protocol/errors.js";
 import type { JobId, Millis } from "../protocol/ids.js";
 import type { JobProfile, TaskSpec } from "../protocol/messages.js";
 import type { Job, ObjectRecord, Task } from "./records.js";
+import type { Run, Sweep } from "./sweeps.js";
 import type { Tables } from "./tables.js";
 
 export interface Deployment {
@@ -70,7 +71,7 @@ export interface Schedule {
   last: string | null;
 }
 
-export type Pinning = Ticket | Answer | KeptName | Schedule;
+export type Pinning = Ticket | Answer | KeptName | Schedule | Sweep | Run;
 
 /** An id within a scope, which is a tenant queue or, after `@`, a deployment. No scope has a space. */
 export function scoped(scope: string, name: string): string {
@@ -98,7 +99,8 @@ export function pinnedBy(row: Pinning): readonly ObjectRecord[] {
 }
 
 export function* pinningRows(tables: Tables): Generator<Pinning> {
-  for (const table of [tables.tickets, tables.answers, tables.names, tables.schedules]) yield* table.values();
+  for (const table of [tables.tickets, tables.answers, tables.names, tables.schedules, tables.sweeps, tables.runs])
+    yield* table.values();
 }
 
 /** Enters (1) or withdraws (-1) a row's pins, and its claim on its job. */
@@ -108,8 +110,8 @@ export function accountPinning(tables: Tables, row: Pinning, sign: 1 | -1): void
   const job = row.kind === "ticket" ? tables.jobs.get(row.job) : row.job;
   if (!job) return;
   job.claims += sign;
-  if (row.kind === "schedule") job.schedules[sign === 1 ? "add" : "delete"](row);
-  if (row.kind === "schedule" || job.claims === 0) tables.untidy.add(job);
+  if ("spec" in row) job.plans[sign === 1 ? "add" : "delete"](row);
+  if ("spec" in row || job.claims === 0) tables.untidy.add(job);
 }
 
 export function setDue(tables: Tables, row: Ticket | Schedule, due: Millis | null): void {

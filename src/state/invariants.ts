@@ -2,6 +2,7 @@
 import { Counter, differs } from "./checks/counting.js";
 import type { Breaches } from "./checks/counting.js";
 import { checkLedger } from "./checks/ledger.js";
+import { checkFleet } from "./checks/targets.js";
 import { checkTenants } from "./checks/tenants.js";
 import { checkTethers } from "./checks/tethers.js";
 import { pinnedBy, pinningRows } from "./durable.js";
@@ -147,6 +148,7 @@ export function checkInvariants(tables: Tables): string[] {
     ...checkLedger(tables),
     ...checkTenants(tables),
     ...checkDurable(tables, atRest),
+    ...checkFleet(tables, atRest),
     ...checkTethers(tables, atRest),
     ...(atRest ? checkWaiters(tables) : []),
   ];

@@ -5,6 +5,7 @@ import { outputId } from "../protocol/ids.js";
 import type { AllocationId, AttemptId, FailureId, JobId, ObjectId, SenderId, SpecId } from "../protocol/ids.js";
 import { unpack, unpackRow } from "../protocol/wire.js";
 import { accountCall, isAlive } from "./actors.js";
+import { accountCharge, expireStarts } from "./charges.js";
 import { accountPinning, indexKeyed, setDue } from "./durable.js";
 import type { Pinning } from "./durable.js";
 import { indexEntry } from "./kv.js";
@@ -12,7 +13,16 @@ import { applySettings } from "./ledger.js";
 import { account, indexObject, linkHolder, linkWatch } from "./objects.js";
 import { NONE, PENDING } from "./records.js";
 import type { Holder, ObjectRecord, ObjectState, Task } from "./records.js";
-import { restoreActor, restoreAllocation, restoreGroup, restoreJob, restoreStream } from "./restore.js";
+import {
+  restoreActor,
+  restoreAllocation,
+  restoreGroup,
+  restoreJob,
+  restoreProgress,
+  restoreRun,
+  restoreStream,
+  restoreSweep,
+} from "./restore.js";
 import { newNode, newObject, newSender, newSpec, newTask } from "./rows.js";
 import { EXCUSED, KEYED } from "./stored.js";
 import type { StoredHolder, StoredRows, StoredState, TableName } from "./stored.js";
@@ -20,6 +30,7 @@ import { need } from "./table.js";
 import type { Table } from "./table.js";
 import { Tables } from "./tables.js";
 import type { Setup } from "./tables.js";
+import { accountEntry } from "./targets.js";
 import { adopt, indexResuming, indexTask, joinAllocation, newAttempt } from "./tasks.js";
 import { newTenant, relinkTenants } from "./tenants.js";
 
@@ -148,7 +159,7 @@ export class Loader {
 
   private addAttempt(
     id: AttemptId,
-    [taskId, nodeId, frame, allocation, phase, progress, host]: StoredRows["attempts"],
+    [taskId, nodeId, frame, allocation, phase, progress, host, charge = null]: StoredRows["attempts"],
   ): void {
     const { tables } = this;
     const task = need(tables.tasks, taskId, "task");
@@ -156,6 +167,8 @@ export class Loader {
     const attempt = tables.attempts.restore(newAttempt(id, task, node, frame, Infinity));
     attempt.phase = phase;
     attempt.progress = progress;
+    attempt.charge = charge;
+    if (charge) accountCharge(tables, attempt, charge, 1);
     if (allocation) joinAllocation(attempt, need(tables.allocations, allocation, "allocation"));
     if (attempt.allocation && phase === "resuming") indexResuming(tables, attempt, attempt.allocation);
     if (host) attempt.host = { member: host[0], life: host[1] };
@@ -168,7 +181,7 @@ export class Loader {
 
   private addPinning(row: Pinning): void {
     accountPinning(this.tables, row, 1);
-    if ("due" in row) setDue(this.tables, row, row.due);
+    if ("due" in row && row.kind !== "sweep") setDue(this.tables, row, row.due);
   }
 
   private readonly decoders: { [Name in TableName]: (id: never, row: StoredRows[Name]) => void } = {
@@ -239,5 +252,14 @@ export class Loader {
         this.tables.schedules.restore({ kind: "schedule", id, job, timetable, spec, args, ...named, due, last }),
       );
     },
+    targets: (id: string, [lists, own, isOwn]) =>
+      accountEntry(this.tables, this.tables.targets.restore({ id, lists, own, isOwn }), 1),
+    paces: (id: string, [starts]) => {
+      for (const [until] of this.tables.paces.restore({ id, starts }).starts) expireStarts(this.tables, id, until);
+    },
+    sweeps: (id: string, row) => restoreSweep(this.tables, id, row),
+    sweepRules: (id: "rules", [policy]) => void this.tables.sweepRules.restore({ id, policy }),
+    runs: (id: ObjectId, row) => restoreRun(this.tables, id, row),
+    progress: (id: string, row) => restoreProgress(this.tables, id, row),
   };
 }

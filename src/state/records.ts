@@ -18,11 +18,13 @@ import type {
 import type { Blob, JobProfile, NodeProfile, TaskSpec } from "../protocol/messages.js";
 import type { Amounts, Labels } from "../protocol/resources.js";
 import type { Actor } from "./actors.js";
+import type { Charge } from "./charges.js";
 import type { Schedule, Ticket } from "./durable.js";
 import type { Bundle, Group } from "./groups.js";
 import type { Lane } from "./lanes.js";
 import type { Books, Quota } from "./quotas.js";
 import type { Needs } from "./shapes.js";
+import type { Run, Sweep } from "./sweeps.js";
 import type { Tenant } from "./tenants.js";
 import type { Tether } from "./tethers.js";
 
@@ -92,9 +94,10 @@ export interface Job extends Holdings {
   readonly lanes: Map<Shape, Lane>;
   /** A moving average of run times by task name. */
   readonly durations: Map<string, Millis>;
-  readonly schedules: Set<Schedule>;
+  /** What will call tasks later, and so keeps their code. */
+  readonly plans: Set<Schedule | Sweep>;
   readonly tethers: Set<Tether>;
-  /** Its tickets, schedules and detached groups. */
+  /** Its tickets, schedules, sweeps, runs and detached groups. */
   claims: number;
   unfinished: number;
   /** The bytes of its unfinished tasks' arguments, and an estimate of all that it has in Redis. */
@@ -198,6 +201,8 @@ export interface Ready {
 export type TaskState =
   | { readonly kind: "waiting"; missing: number }
   | { readonly kind: "delayed"; readonly until: Millis }
+  /** It has its inputs, and waits in a gate for its targets. */
+  | { readonly kind: "parked" }
   | Ready
   /** An actor's call that has its inputs. */
   | { readonly kind: "queued" }
@@ -256,6 +261,8 @@ export interface Attempt extends Holdings {
   /** For an actor's call: the member that it went to, and in which life. */
   host: { readonly member: TaskId; readonly life: AttemptId } | null;
   progress: number | null;
+  /** What it has of its targets. */
+  charge: Charge | null;
   // derived
   /** How long it should take; Infinity if nothing may queue behind it. */
   readonly expected: Millis;
@@ -343,8 +350,8 @@ export interface Watch {
   wantsValue: boolean;
 }
 
-/** A task, a list, a watch or a ticket, each waiting for an object to settle. */
-export type Waiter = Task | ObjectRecord | Watch | Ticket;
+/** A task, a list, a watch, a ticket or a sweep's run, each waiting for an object to settle. */
+export type Waiter = Task | ObjectRecord | Watch | Ticket | Run;
 
 /** A blob that nothing names, until a replica has deleted it. */
 export interface Trash {

@@ -1,15 +1,18 @@
 // Loads the rows that hold resources or pin objects, once the rows that they name are there.
 import type { AllocationId, JobId, ObjectId } from "../protocol/ids.js";
 import { indexActor, newActor } from "./actors.js";
-import { queueJobId } from "./durable.js";
+import { accountPinning, queueJobId } from "./durable.js";
 import { indexGroup, newGroup } from "./groups.js";
 import type { Bundle } from "./groups.js";
 import { laneFor } from "./lanes.js";
 import { charge, moveBundle } from "./ledger.js";
+import { NONE } from "./records.js";
+import type { ObjectRecord } from "./records.js";
 import { newJob } from "./rows.js";
 import { shapeFor } from "./shapes.js";
 import type { Needs } from "./shapes.js";
 import type { StoredRows } from "./stored.js";
+import { newSweep } from "./sweeps.js";
 import { need } from "./table.js";
 import type { Tables } from "./tables.js";
 import { accountTether, itemId } from "./tethers.js";
@@ -70,4 +73,26 @@ export function restoreJob(tables: Tables, id: JobId, row: StoredRows["jobs"]): 
   if (!isAdmitted && !profile.isClerk) tables.waitingJobs.add(job);
   for (const hash of code) need(tables.code, hash, "code").jobs++;
   tables.nextSerial = Math.max(tables.nextSerial, serial + 1);
+}
+
+export function restoreSweep(tables: Tables, id: string, row: StoredRows["sweeps"]): void {
+  const [key, jobId, terms, spec, args, inputIds, refIds] = row;
+  const objectsOf = (ids: ObjectId[]): ObjectRecord[] => ids.map((each) => need(tables.objects, each, "object"));
+  const job = need(tables.jobs, jobId, "job");
+  const sweep = newSweep({ id, key, job, terms, spec, args, inputs: objectsOf(inputIds), refs: objectsOf(refIds) });
+  tables.fleet.sweeps.set(key, tables.sweeps.restore(sweep));
+  accountPinning(tables, sweep, 1);
+}
+
+export function restoreRun(tables: Tables, id: ObjectId, [jobId, sweep, unit]: StoredRows["runs"]): void {
+  const [job, object] = [need(tables.jobs, jobId, "job"), need(tables.objects, id, "object")];
+  const run = tables.runs.restore({ kind: "run", id, job, sweep, unit, object });
+  tables.fleet.sweeps.get(sweep)?.runs.set(unit, run);
+  accountPinning(tables, run, 1);
+}
+
+export function restoreProgress(tables: Tables, id: string, [keys, setbacks]: StoredRows["progress"]): void {
+  // The sweeps' own strings, so that all rows share them.
+  const done = keys.map((key) => tables.fleet.sweeps.get(key)?.key ?? key);
+  tables.progress.restore({ id, done, setbacks: setbacks.length > 0 ? setbacks : NONE });
 }

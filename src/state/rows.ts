@@ -40,7 +40,7 @@ export function newJob(id: JobId, profile: JobProfile, owner: Job["owner"] = "dr
     specs: new Map(),
     lanes: new Map(),
     durations: new Map(),
-    schedules: new Set(),
+    plans: new Set(),
     tethers: new Set(),
     claims: 0,
     unfinished: 0,
@@ -91,7 +91,7 @@ export function specKey(task: TaskSpec): string {
 /** With every field in one order, so that V8 sees one shape in the loops that read specs. */
 function uniform(task: TaskSpec): TaskSpec {
   const { name, code, demand, labels, returns, retries, retryOn, backoff, timeout, priority, readonly } = task;
-  const { concurrency, window, group, life, method } = task;
+  const { concurrency, window, group, life, method, targeting } = task;
   return {
     name,
     code,
@@ -109,6 +109,7 @@ function uniform(task: TaskSpec): TaskSpec {
     group,
     life,
     method,
+    targeting,
   };
 }
 

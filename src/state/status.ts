@@ -2,6 +2,7 @@ import { plainAmount, plainAmounts } from "../protocol/resources.js";
 import type { ActorStatus, GroupStatus, JobStatus, NodeStatus, QueueStatus, Status } from "../protocol/status.js";
 import { isAlive, servingLife } from "./actors.js";
 import type { Actor } from "./actors.js";
+import { fleetStatus } from "./fleet-status.js";
 import { isPlaced } from "./groups.js";
 import type { Group } from "./groups.js";
 import type { Job, Node, TaskState } from "./records.js";
@@ -69,7 +70,7 @@ function countTasks(tables: Tables): Record<TaskState["kind"], number> {
 /** Reads counters only, so it costs the same with a million tasks. */
 export function statusOf(tables: Tables): Status {
   const { partition } = tables.setup;
-  const { waiting, delayed, ready, queued, assigned } = countTasks(tables);
+  const { waiting, delayed, parked, ready, queued, assigned } = countTasks(tables);
   const { finished = 0, failed = 0, transfers = 0, transferBytes = 0 } = tables.totals.get("totals") ?? {};
   return {
     partitions: [{ name: partition, holder: null }],
@@ -83,7 +84,8 @@ export function statusOf(tables: Tables): Status {
     jobs: [...tables.jobs.values()].map((job) => jobStatus(job, partition)),
     actors: [...tables.actors.values()].filter(isAlive).map((actor) => actorStatus(tables, actor)),
     groups: [...tables.groups.values()].filter(({ due }) => due === null).map(groupStatus),
-    tasks: { waiting: waiting + delayed, ready: ready + queued, running: assigned, finished, failed },
+    ...fleetStatus(tables),
+    tasks: { waiting: waiting + delayed + parked, ready: ready + queued, running: assigned, finished, failed },
     objects: { count: tables.objects.size, bytes: tables.objectBytes },
     transfers: { count: transfers, bytes: transferBytes },
   };

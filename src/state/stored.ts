@@ -17,12 +17,17 @@ import type {
 import type { Blob, JobProfile, NodeProfile, TaskSpec } from "../protocol/messages.js";
 import type { Strategy } from "../protocol/requests.js";
 import type { Amounts } from "../protocol/resources.js";
+import type { SweepPolicy, SweepTerms } from "../protocol/sweeps.js";
+import type { TargetSettings } from "../protocol/targets.js";
 import type { PartitionPolicy, QueueSettings } from "../protocol/tenants.js";
 import { packOnce } from "../protocol/wire.js";
+import type { Charge, Pace } from "./charges.js";
 import { UNTRIED } from "./records.js";
 import type { Attempt, Job, Node, NodeSettings, ObjectState, Task, Tries } from "./records.js";
+import type { Progress } from "./sweeps.js";
 import type { Table } from "./table.js";
 import type { Tables } from "./tables.js";
+import type { TargetEntry } from "./targets.js";
 import type { Tenant } from "./tenants.js";
 import type { ItemStream } from "./tethers.js";
 
@@ -104,6 +109,7 @@ export interface StoredRows {
     phase: Attempt["phase"],
     progress: number | null,
     host?: [member: TaskId, life: AttemptId] | null,
+    charge?: Charge | null,
   ];
   actors: [className: string, name: string | null, detached: boolean, isPool: boolean, snapshots: (ObjectId | null)[]];
   groups: [
@@ -153,6 +159,20 @@ export interface StoredRows {
     due: Millis | null,
     last: string | null,
   ];
+  targets: [lists: TargetEntry["lists"], own: TargetSettings, isOwn: boolean];
+  paces: [starts: Pace["starts"]];
+  sweeps: [
+    key: string,
+    job: JobId,
+    terms: SweepTerms,
+    spec: TaskSpec,
+    args: Uint8Array | null,
+    inputs: ObjectId[],
+    refs: ObjectId[],
+  ];
+  sweepRules: [policy: SweepPolicy];
+  runs: [job: JobId, sweep: string, unit: string];
+  progress: [done: Progress["done"], setbacks: Progress["setbacks"]];
 }
 
 export type TableName = keyof StoredRows;
@@ -259,6 +279,7 @@ const ENCODERS: { [Name in TableName]: (row: RowOf<Name>) => StoredRows[Name] } 
     row.phase,
     row.progress,
     row.host && [row.host.member, row.host.life],
+    row.charge,
   ],
   outbox: (row) => [row.node, packOnce(row.frame)],
   trash: () => [],
@@ -282,6 +303,12 @@ const ENCODERS: { [Name in TableName]: (row: RowOf<Name>) => StoredRows[Name] } 
     row.due,
     row.last,
   ],
+  targets: (row) => [row.lists, row.own, row.isOwn],
+  paces: (row) => [row.starts],
+  sweeps: (row) => [row.key, row.job.id, row.terms, row.spec, row.args, idsOf(row.inputs), idsOf(row.refs)],
+  sweepRules: (row) => [row.policy],
+  runs: (row) => [row.job.id, row.sweep, row.unit],
+  progress: (row) => [row.done, row.setbacks],
 };
 
 /** In the order in which they are loaded. */

@@ -18,8 +18,10 @@ import type { Limits } from "../protocol/limits.js";
 import { MIB } from "../protocol/units.js";
 import type { Actor, Member } from "./actors.js";
 import { Agenda } from "./agenda.js";
+import type { Pace } from "./charges.js";
 import type { Answer, Deployment, KeptName, Schedule, Throttle, Ticket } from "./durable.js";
 import type { TopicCount } from "./events.js";
+import { Fleet } from "./fleet.js";
 import type { Group } from "./groups.js";
 import type { KvEntry } from "./kv.js";
 import type { Lane } from "./lanes.js";
@@ -46,7 +48,9 @@ import type {
   Trash,
 } from "./records.js";
 import type { Reservation } from "./reservations.js";
+import type { Progress, Run, Sweep, SweepRules } from "./sweeps.js";
 import { Table } from "./table.js";
+import type { TargetEntry } from "./targets.js";
 import type { Config, Tenant } from "./tenants.js";
 import type { ItemStream, Tether } from "./tethers.js";
 
@@ -130,6 +134,12 @@ export class Tables {
   readonly config = new Table<"config", Config>();
   readonly tenants = new Table<string, Tenant>();
   readonly nodeSettings = new Table<string, NodeSettings>();
+  readonly targets = new Table<string, TargetEntry>();
+  readonly paces = new Table<string, Pace>();
+  readonly sweeps = new Table<string, Sweep>();
+  readonly sweepRules = new Table<"rules", SweepRules>();
+  readonly runs = new Table<TaskId, Run>();
+  readonly progress = new Table<string, Progress>();
   readonly totals = new Table<"totals", Totals>();
 
   readonly addresses = new Map<Address, Sender>();
@@ -138,6 +148,7 @@ export class Tables {
   readonly backlog = new Set<Lane>();
   readonly timers = new TinyQueue<Timer>([], (a, b) => a.at - b.at);
   readonly agenda = new Agenda();
+  readonly fleet = new Fleet();
   /** Jobs that are finishing or ending. */
   readonly closing = new Set<Job>();
   /** Jobs whose driver may believe that it has no credit. */
@@ -198,6 +209,7 @@ export class Tables {
   readonly taskCounts: Record<TaskState["kind"], number> = {
     waiting: 0,
     delayed: 0,
+    parked: 0,
     ready: 0,
     queued: 0,
     assigned: 0,

@@ -1,7 +1,9 @@
 // The life of a task and of its attempts in the tables.
 import type { AttemptId, Millis } from "../protocol/ids.js";
 import { RECORD_WEIGHT } from "../protocol/weight.js";
-import { accountCall, stirLine } from "./actors.js";
+import { accountCall, lineUp, stirLine } from "./actors.js";
+import { discharge } from "./charges.js";
+import { enterGate, keepsOrder, stirGate } from "./gates.js";
 import { dequeue, enqueue, laneFor } from "./lanes.js";
 import { accountOf, deallocate, lendIfWaiting } from "./ledger.js";
 import type { Allocation, Attempt, Node, Ready, Task, TaskState } from "./records.js";
@@ -11,15 +13,17 @@ import type { Tables } from "./tables.js";
 type Kind = TaskState["kind"];
 
 const TRANSITIONS: Record<Kind, readonly Kind[]> = {
-  waiting: ["ready", "queued", "delayed", "finished"],
-  ready: ["assigned", "finished"],
-  queued: ["assigned", "finished"],
+  waiting: ["parked", "ready", "queued", "delayed", "finished"],
+  parked: ["ready", "queued", "finished"],
+  ready: ["parked", "assigned", "finished"],
+  queued: ["parked", "assigned", "finished"],
   assigned: ["waiting", "delayed", "finished"],
   delayed: ["waiting", "finished"],
   finished: [],
 };
 
 const QUEUED: TaskState = { kind: "queued" };
+const PARKED: TaskState = { kind: "parked" };
 
 export function setTaskState(tables: Tables, task: Task, state: TaskState): void {
   const previous = task.state;
@@ -30,13 +34,28 @@ export function setTaskState(tables: Tables, task: Task, state: TaskState): void
   tables.taskCounts[previous.kind]--;
   tables.taskCounts[state.kind]++;
   if (previous.kind === "ready") dequeue(tables, previous);
+  if (task.spec.task.targeting) stirGate(tables, task);
   if (state.kind === "delayed") tables.timers.push({ at: state.until, task, state });
   // The other states follow from the rows of the task's inputs and attempts.
   if (state.kind === "delayed" || state.kind === "finished" || previous.kind === "delayed") tables.tasks.touch(task);
 }
 
-/** `near` are the nodes that should prefer it. */
+/** Has it wait for its targets. An actor's call keeps its place in line. */
+export function park(tables: Tables, task: Task): void {
+  if (task.state.kind === "queued") lineUp(task);
+  setTaskState(tables, task, PARKED);
+  enterGate(tables, task);
+}
+
+/** It has its inputs. `near` are the nodes that should prefer it. */
 export function makeReady(tables: Tables, task: Task, near: Iterable<Node>): void {
+  const { targeting } = task.spec.task;
+  if (targeting && !targeting.sweep && !keepsOrder(task)) park(tables, task);
+  else offerTask(tables, task, near);
+}
+
+/** Puts it before the scheduler. */
+export function offerTask(tables: Tables, task: Task, near: Iterable<Node>): void {
   const { spec } = task;
   if (spec.task.method) {
     setTaskState(tables, task, QUEUED);
@@ -114,6 +133,7 @@ export function newAttempt(id: AttemptId, task: Task, node: Node, frame: number,
     phase: "sent",
     host: null,
     progress: null,
+    charge: null,
     expected,
     held: null,
     watches: null,
@@ -174,6 +194,7 @@ export function leaveAllocation(tables: Tables, attempt: Attempt): void {
 
 export function removeAttempt(tables: Tables, attempt: Attempt): void {
   leaveAllocation(tables, attempt);
+  if (attempt.charge) discharge(tables, attempt, attempt.charge);
   tables.attempts.delete(attempt);
   accountCall(tables, attempt, -1);
   attempt.node.attempts.delete(attempt);

@@ -88,7 +88,7 @@ export type Report =
       snapshot?: ObjectId;
       next?: AttemptId;
     }
-  | MessageOf<"failed" | "born">
+  | MessageOf<"failed" | "born" | "started">
   /** A hosted attempt is about to run, or has been told of its stop. */
   | { type: "began"; attempt: AttemptId }
   | { type: "heard"; attempt: AttemptId }

@@ -1,7 +1,7 @@
 // An operator's commands for the nodes of one name.
+import { parseText } from "../../protocol/checks.js";
 import { ConnectionError, UsageError } from "../../protocol/errors.js";
 import type { NodeCommand } from "../../protocol/messages.js";
-import { parseText } from "../../protocol/options.js";
 import { byName, CPU, formatAmounts, parseAmount } from "../../protocol/resources.js";
 import type { Amounts } from "../../protocol/resources.js";
 import { show } from "../../protocol/units.js";

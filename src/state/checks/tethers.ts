@@ -17,7 +17,7 @@ function* checkActor(tables: Tables, actor: Actor, atRest: boolean): Breaches {
   const lined = new Set([...lines.values()].flatMap((line) => line.calls.data));
   for (const call of calls) {
     const { kind } = call.state;
-    if ((kind === "queued" || (kind === "waiting" && !actor.isPool)) && !lined.has(call))
+    if ((kind === "queued" || ((kind === "waiting" || kind === "parked") && !actor.isPool)) && !lined.has(call))
       yield `Call ${call.id} is not in line for actor ${id}.`;
   }
   for (const line of lines.values()) {

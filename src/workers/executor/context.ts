@@ -34,6 +34,8 @@ export function makeContext(workspace: Workspace, attempt: Attempt): TaskContext
     attempt: assignment.number,
     jobId: attempt.job,
     nodeName: workspace.setup.nodeName,
+    target: assignment.charged?.targets[0],
+    targets: assignment.charged?.targets ?? [],
     signal: attempt.signal,
     progress: progressOf(attempt),
     get dir() {

@@ -130,6 +130,7 @@ export function invoke(
     return { type: "finished", attempt: id, millis: performance.now() - started, outputs };
   };
   let result: unknown;
+  if (attempt.assignment.charged?.isPaced) attempt.report({ type: "started", attempt: id });
   try {
     result = enter(attempt, spec.window ? () => emitItems(attempt, call() as AsyncIterable<unknown>) : call);
   } catch (thrown) {
@@ -156,9 +157,10 @@ function perform(workspace: Workspace, attempt: Attempt, inlineLimit: number): E
   const declared = declaredTasks.get(spec.name);
   if (!declared || !("fn" in declared)) throw unknownToCode("Task", spec.name);
   const { fn } = declared;
-  return andThen(readArguments(workspace, attempt), (args) =>
-    invoke(workspace, attempt, inlineLimit, () => fn(...(args as never[]))),
-  );
+  return andThen(readArguments(workspace, attempt), (args) => {
+    const all = spec.targeting?.sweep ? [attempt.assignment.charged?.targets[0], ...args] : args;
+    return invoke(workspace, attempt, inlineLimit, () => fn(...(all as never[])));
+  });
 }
 
 /** The report of an attempt whose code threw on import, if it did. */

@@ -95,7 +95,10 @@ export class Crowds {
     if (executor) this.parts.pool.vacate(executor);
   }
 
-  /** A life is killed at once. Anything else has its signal aborted, and is left behind if it does not end. */
+  /**
+   * A life is killed at once. Anything else has its signal aborted, and is left behind if it does not end, unless it is
+   * charged to a target: that must not be told that it is free.
+   */
   stop(work: CrowdWork, verdict: AttemptFailure, force = false): void {
     const { crowd, phase } = work;
     const standing = condemn(work, verdict, force);
@@ -105,9 +108,11 @@ export class Crowds {
     if (work === crowd.life) return process.kill("was stopped by its node");
     process.send({ type: "stop", attempt: work.id, error: standing.error });
     // Nothing is killed for a call, so there is nothing to wait for.
-    if (crowd.life) return this.giveUp(work);
+    if (crowd.life && !work.assignment.charged) return this.giveUp(work);
     work.cancelTimer?.();
     const grace = force ? 0 : this.parts.cancelGrace;
+    // The actor's state would go with it, so a call always has its grace time.
+    if (crowd.life) return this.endCall(work, this.parts.cancelGrace);
     work.cancelTimer = after(grace, () => this.insist(work, Math.max(LOOK_AGAIN, PATIENCE - grace)));
   }
 
@@ -156,11 +161,20 @@ export class Crowds {
     this.ended(work);
   }
 
+  private endCall(work: CrowdWork, patience: Millis): void {
+    work.cancelTimer = after(patience, () => {
+      if (work.heard === "nothing") this.endCall(work, Math.max(LOOK_AGAIN, patience));
+      else work.crowd.executor?.process.kill("was ended for a call that went on using its target");
+    });
+  }
+
   /** Killing the process would end the others too, so that is left for one that answers nothing. */
   private insist(work: CrowdWork, patience: Millis): void {
     const { executor } = work.crowd;
     if (!executor) return;
-    if (work.heard === "heard") {
+    if (work.heard === "heard" && work.assignment.charged) {
+      executor.process.kill("was ended for a task that went on using its target");
+    } else if (work.heard === "heard") {
       executor.retiring = true;
       this.giveUp(work);
     } else if (patience > 0) {

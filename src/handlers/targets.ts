@@ -1,0 +1,81 @@
+// Requests that change or list targets.
+import { RejectedError } from "../protocol/errors.js";
+import { isPattern } from "../protocol/paths.js";
+import type { RequestOf, Response, TargetRequest } from "../protocol/requests.js";
+import { byName } from "../protocol/resources.js";
+import { MAX_TARGETS } from "../protocol/targets.js";
+import type { ListChanges, TargetSettings } from "../protocol/targets.js";
+import { RECORD_WEIGHT } from "../protocol/weight.js";
+import { unknownTarget } from "../scheduler/targets.js";
+import { pageOfTargets } from "../state/fleet-status.js";
+import { NONE } from "../state/records.js";
+import type { Job } from "../state/records.js";
+import type { Tables } from "../state/tables.js";
+import { choicesFor, isInForce, putEntry } from "../state/targets.js";
+import type { TargetEntry } from "../state/targets.js";
+import { memoryRefusal, orThrow } from "./callers.js";
+import type { Outbox } from "./outbox.js";
+
+function entryAt(tables: Tables, id: string): TargetEntry {
+  return tables.targets.get(id) ?? { id, lists: NONE, own: {}, isOwn: false };
+}
+
+/** Changing and removing always pass, since they are how an operator relieves a cluster. */
+function checkGrowth(tables: Tables, job: Job, added: number): void {
+  if (added === 0) return;
+  orThrow(memoryRefusal(tables, job));
+  if (tables.targets.size + added <= MAX_TARGETS) return;
+  throw new RejectedError(`A partition may have ${MAX_TARGETS} targets. Remove some, or use another partition.`);
+}
+
+function onSet(tables: Tables, job: Job, { path, settings, mustExist }: RequestOf<"setTarget">): true {
+  const entry = entryAt(tables, path);
+  const isKnown = isPattern(path) ? isInForce(entry) : choicesFor(tables, path).some((target) => target.path === path);
+  if (mustExist && !isKnown) throw new RejectedError(`It cannot be changed: ${unknownTarget(path)}`);
+  checkGrowth(tables, job, Number(!tables.targets.has(path)));
+  putEntry(tables, { ...entry, own: { ...entry.own, ...settings }, isOwn: entry.isOwn || entry.lists.length === 0 });
+  return true;
+}
+
+function onRemove(tables: Tables, path: string, out: Outbox): boolean {
+  const hasMore = (tables.fleet.targets.get(path)?.listings ?? 0) > Number(isInForce(tables.targets.get(path)));
+  const below = hasMore ? [...tables.targets.values()].filter(({ id }) => id.startsWith(`${path}/`)) : [];
+  const entries = [tables.targets.get(path) ?? [], below].flat();
+  for (const { id } of entries) putEntry(tables, { id, lists: NONE, own: {}, isOwn: false });
+  out.weight += entries.length * RECORD_WEIGHT;
+  return entries.length > 0;
+}
+
+function onApply(tables: Tables, job: Job, { source, list }: RequestOf<"applyTargets">): ListChanges {
+  const given = new Map(list);
+  const changes = { added: 0, changed: 0, removed: 0 };
+  const listedIn = ({ lists }: TargetEntry): TargetSettings | undefined => lists.find(([name]) => name === source)?.[1];
+  const others = ({ lists }: TargetEntry): TargetEntry["lists"] => lists.filter(([name]) => name !== source);
+  checkGrowth(tables, job, [...given.keys()].filter((path) => !tables.targets.has(path)).length);
+  for (const entry of [...tables.targets.values()]) {
+    if (given.has(entry.id) || !listedIn(entry)) continue;
+    putEntry(tables, { ...entry, lists: others(entry) });
+    changes.removed++;
+  }
+  for (const [path, settings] of given) {
+    const entry = entryAt(tables, path);
+    const earlier = listedIn(entry);
+    if (JSON.stringify(earlier) === JSON.stringify(settings)) continue;
+    putEntry(tables, { ...entry, lists: byName([...others(entry), [source, settings] as const]) });
+    changes[earlier ? "changed" : "added"]++;
+  }
+  return changes;
+}
+
+export function onTargetRequest(tables: Tables, job: Job, request: TargetRequest, out: Outbox): Response {
+  switch (request.op) {
+    case "setTarget":
+      return onSet(tables, job, request);
+    case "removeTarget":
+      return onRemove(tables, request.path, out);
+    case "applyTargets":
+      return onApply(tables, job, request);
+    case "listTargets":
+      return pageOfTargets(tables, request.pattern, request.after);
+  }
+}

@@ -1,0 +1,166 @@
+// Targets: what users say about them, what the core is told, and what it reports.
+import { checkKeys, entriesOf, expect, parseEach, parseFlag, parseText } from "./checks.js";
+import { UsageError } from "./errors.js";
+import type { Millis } from "./ids.js";
+import { isPattern, parsePath } from "./paths.js";
+import { byName, parseAmount } from "./resources.js";
+import type { Amounts } from "./resources.js";
+import type { Standing } from "./sweeps.js";
+import { parseCount, parseDuration, show } from "./units.js";
+import type { Duration, Size } from "./units.js";
+
+/** Every attempt is charged one of it. */
+export const CONCURRENCY = "concurrency";
+export const MAX_TARGETS = 500_000;
+/** Of one list, which is applied in one commit. */
+export const MAX_LISTED = 200_000;
+export const MAX_TARGETS_PER_CALL = 16;
+export const MAX_TAGS = 64;
+
+export interface TargetOptions {
+  /** The most that may be in use at once, on it and below it: `concurrency`, and any resource that you name. */
+  limits?: Record<string, Size>;
+  /** What an attempt is charged here for each resource that its `uses` leaves out. */
+  defaults?: Record<string, Size>;
+  /** At most `max` attempts start within any `per`. Null for no limit. */
+  rate?: { max: number; per: Duration } | null;
+  /** For sweeps' filters. The targets below it have them too. */
+  tags?: readonly string[];
+  /** While it is false, nothing starts on it or below it. Default true. */
+  enabled?: boolean;
+  /** The name that it shares with its replicas. A call on that name takes one of them. */
+  replicaOf?: string | null;
+  /** How long an attempt may go on once its target is disabled or removed. Null for ever, which is the default. */
+  killOrphansAfter?: Duration | null;
+}
+
+/** The options of a task, or of an actor's method, that bind it to targets. */
+export interface TargetingOptions {
+  /** The target that it works on, or several. It is charged to each and to their ancestors, and waits for room. */
+  target?: string | readonly string[];
+  /** What it is charged there, beside `concurrency: 1`. */
+  uses?: Record<string, Size>;
+  /** How long it may go on once its target is disabled or removed. Default: the target's setting. */
+  killOrphansAfter?: Duration;
+}
+
+export const TARGETING_OPTIONS = ["target", "uses", "killOrphansAfter"];
+
+export interface Rate {
+  max: number;
+  per: Millis;
+}
+
+/** What one entry says. What it leaves out comes from the patterns that match it. */
+export interface TargetSettings {
+  limits?: Amounts | undefined;
+  defaults?: Amounts | undefined;
+  rate?: Rate | null | undefined;
+  tags?: string[] | undefined;
+  enabled?: boolean | undefined;
+  replicaOf?: string | null | undefined;
+  killOrphansAfter?: Millis | null | undefined;
+}
+
+export type TargetList = [path: string, settings: TargetSettings][];
+
+export interface Targeting {
+  /** Empty for a sweep's run, whose row has its target. */
+  names: string[];
+  uses: Amounts;
+  killOrphansAfter: Millis | null;
+  /** The key of the sweep that it is a run of. */
+  sweep?: string | undefined;
+}
+
+export interface ListChanges {
+  added: number;
+  changed: number;
+  removed: number;
+}
+
+export interface TargetStatus {
+  path: string;
+  /** False also if an ancestor is disabled. */
+  enabled: boolean;
+  limits: Record<string, number>;
+  used: Record<string, number>;
+  rate: Rate | null;
+  tags: string[];
+  replicaOf: string | null;
+  /** How many sweeps stand where on it. */
+  sweeps: Record<Standing, number>;
+}
+
+export interface OrphanStatus {
+  task: string;
+  name: string;
+  job: string;
+  node: string;
+  targets: string[];
+  cause: string;
+  /** In milliseconds since the epoch. `killAt` is null if it may go on for ever. */
+  since: number;
+  killAt: number | null;
+}
+
+function parseAmounts(value: unknown, what: string): Amounts {
+  return byName(entriesOf(value, what).map(([name, amount]) => [name, parseAmount(name, amount, `${what}: ${name}`)]));
+}
+
+function parseUses(value: unknown, what: string): Amounts {
+  const amounts = parseAmounts(value, what);
+  if (amounts.every(([name]) => name !== CONCURRENCY)) return amounts;
+  throw new UsageError(`${what} must not name ${CONCURRENCY}, of which every attempt is charged 1. Use another name.`);
+}
+
+function parseRate(rate: NonNullable<TargetOptions["rate"]>, what: string): Rate {
+  checkKeys(rate, ["max", "per"], what.replace(/^The/, "the"));
+  const per = parseDuration(rate.per, `${what}: per`);
+  return { max: parseCount(rate.max, `${what}: max`, 1), per: expect(per, per > 0, `${what}: per`, "above 0") };
+}
+
+export function parseTags(tags: unknown, what: string): string[] {
+  const isList = Array.isArray(tags) && tags.length <= MAX_TAGS;
+  return expect<unknown[]>(tags, isList, what, `a list of up to ${MAX_TAGS} texts`).map((tag) => parseText(tag, what));
+}
+
+export function orNull<Given, Parsed>(
+  parse: (value: Given, what: string) => Parsed,
+): (value: Given | null, what: string) => Parsed | null {
+  return (value, what) => (value === null ? null : parse(value, what));
+}
+
+const SETTINGS: Record<keyof TargetOptions, (value: never, what: string) => unknown> = {
+  limits: parseAmounts,
+  defaults: parseUses,
+  rate: orNull(parseRate),
+  tags: parseTags,
+  enabled: parseFlag,
+  replicaOf: orNull(parsePath),
+  killOrphansAfter: orNull(parseDuration),
+};
+
+export function parseTargetOptions(path: string, options: TargetOptions): TargetSettings {
+  const subject = `target ${show(path)}`;
+  if (options?.replicaOf && isPattern(path))
+    throw new UsageError(`The pattern ${show(path)} cannot be a replica: give "replicaOf" to each target.`);
+  return parseEach(options, SETTINGS, subject);
+}
+
+export function parseTargeting(
+  { target, uses, killOrphansAfter }: TargetingOptions,
+  of: (option: string) => string,
+): { targeting?: Targeting } {
+  if (target === undefined && uses === undefined && killOrphansAfter === undefined) return {};
+  const names: unknown[] = target === undefined ? [] : [target].flat();
+  const isFew = target === undefined || (names.length > 0 && names.length <= MAX_TARGETS_PER_CALL);
+  expect(target, isFew, of("target"), `a path, or a list of 1 to ${MAX_TARGETS_PER_CALL}`);
+  return {
+    targeting: {
+      names: names.map((name) => parsePath(name, of("target"))),
+      uses: parseUses(uses ?? {}, of("uses")),
+      killOrphansAfter: orNull(parseDuration)(killOrphansAfter ?? null, of("killOrphansAfter")),
+    },
+  };
+}
