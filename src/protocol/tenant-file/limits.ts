@@ -1,10 +1,12 @@
 // The limits of users and groups in one queue.
 import type { UserLimit } from "../tenants.js";
-import type { Value } from "./document.js";
+import type { Value } from "../yaml/document.js";
+import { type Located, quote } from "../yaml/reporter.js";
+import { fieldsOf, itemsOf, textOf } from "../yaml/values.js";
+import { maxJobsOf } from "./fields.js";
 import { EVERYONE, type Kind, type Name, NAMES, namesOf } from "./people.js";
-import { type Located, type Place, quote } from "./place.js";
+import type { Place } from "./place.js";
 import { findExcess, isZero, type Quantities, readQuantities, toAmounts } from "./quantities.js";
-import { fieldsOf, itemsOf, maxJobsOf, textOf } from "./values.js";
 
 const KEYS = ["limit", "users", "groups", "maxresources", "maxapplications"] as const;
 const KINDS = ["user", "group"] as const;

@@ -3,12 +3,14 @@ import { DEFAULT_PARTITION, NAME_PATTERN } from "../ids.js";
 import { byName } from "../resources.js";
 import { DEFAULT_WEIGHTS } from "../tenants.js";
 import type { PartitionConfig, PartitionPolicy } from "../tenants.js";
-import type { Value } from "./document.js";
-import { type Place, quote } from "./place.js";
+import type { Value } from "../yaml/document.js";
+import { quote } from "../yaml/reporter.js";
+import { fieldsOf, flagOf, isBlank, itemsOf, refuseType, textOf } from "../yaml/values.js";
+import { nameOf, numberOf } from "./fields.js";
+import type { Place } from "./place.js";
 import { resourcesIn } from "./quantities.js";
 import { readQueues } from "./queues.js";
 import { readRules } from "./rules.js";
-import { fieldsOf, flagOf, isBlank, itemsOf, nameOf, numberOf, refuseType, textOf } from "./values.js";
 
 const KEYS = [
   "name",

@@ -1,8 +1,9 @@
 // Users and groups, as ACLs and the filters of rules name them.
 import type { Acl, NameFilter, PlacementRule } from "../tenants.js";
-import type { Value } from "./document.js";
-import { type Located, type Place, quote } from "./place.js";
-import { fieldsOf, isBlank, itemsOf, refuseType, textOf } from "./values.js";
+import type { Value } from "../yaml/document.js";
+import { type Located, quote } from "../yaml/reporter.js";
+import { fieldsOf, isBlank, itemsOf, refuseType, textOf } from "../yaml/values.js";
+import type { Place } from "./place.js";
 
 export type Kind = "user" | "group";
 export interface Name extends Located {

@@ -2,9 +2,10 @@
 import type { Millis } from "../ids.js";
 import { byName } from "../resources.js";
 import type { QueueProperties } from "../tenants.js";
-import type { Value } from "./document.js";
-import { type Place, quote } from "./place.js";
-import { entriesOf, textOf } from "./values.js";
+import type { Value } from "../yaml/document.js";
+import { quote } from "../yaml/reporter.js";
+import { entriesOf, textOf } from "../yaml/values.js";
+import type { Place } from "./place.js";
 
 type Setting = Omit<QueueProperties, "others">;
 

@@ -1,8 +1,9 @@
 // Amounts of resources. They stay exact while they are checked, and are clamped only when they are handed over.
 import { type Amounts, byName, CPU, MEMORY, ONE, RESOURCE_NAME } from "../resources.js";
-import type { Value } from "./document.js";
-import { type Located, type Place, quote } from "./place.js";
-import { entriesOf, refuseType } from "./values.js";
+import type { Value } from "../yaml/document.js";
+import { type Located, quote } from "../yaml/reporter.js";
+import { entriesOf, refuseType } from "../yaml/values.js";
+import type { Place } from "./place.js";
 
 export interface Quantity extends Located {
   /** In heddle's units. */

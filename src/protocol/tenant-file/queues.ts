@@ -2,14 +2,16 @@
 import { isDeepStrictEqual } from "node:util";
 import { QUEUE_PATTERN } from "../durable.js";
 import type { QueueSettings, QueueTemplate } from "../tenants.js";
-import type { Value } from "./document.js";
+import type { Value } from "../yaml/document.js";
+import { quote } from "../yaml/reporter.js";
+import { fieldsOf, flagOf, itemsOf } from "../yaml/values.js";
+import { maxJobsOf, nameOf } from "./fields.js";
 import { type Ceiling, type LimitsByName, readLimits } from "./limits.js";
 import { readAcl } from "./people.js";
-import { type Place, quote } from "./place.js";
+import type { Place } from "./place.js";
 import { readProperties } from "./properties.js";
 import { addQuantities, findExcess, isZero, readQuantities, toAmounts } from "./quantities.js";
 import type { Quantities, Quantity } from "./quantities.js";
-import { fieldsOf, flagOf, itemsOf, maxJobsOf, nameOf } from "./values.js";
 
 export const ROOT = "root";
 export const QUEUE_NAME = /^[\w:#/@-]{1,64}$/;

@@ -1,11 +1,12 @@
 // Placement rules, and whether the queues that they name can be reached.
 import { QUEUE_PATTERN } from "../durable.js";
 import type { PlacementRule, QueueSettings } from "../tenants.js";
-import type { Value } from "./document.js";
+import type { Value } from "../yaml/document.js";
+import { quote } from "../yaml/reporter.js";
+import { fieldsOf, flagOf, isBlank, itemsOf, refuseType, textOf } from "../yaml/values.js";
 import { readFilter } from "./people.js";
-import { type Place, quote } from "./place.js";
+import type { Place } from "./place.js";
 import { QUEUE_NAME, QUEUE_NAME_RULE, ROOT } from "./queues.js";
-import { fieldsOf, flagOf, isBlank, itemsOf, refuseType, textOf } from "./values.js";
 
 const NAMES = ["provided", "user", "fixed", "tag"] as const;
 const KEYS = ["name", "create", "value", "parent", "filter"] as const;

@@ -1,7 +1,8 @@
 // From YAML to a plain tree with lines, its aliases and merge keys resolved. Bombs of aliases end here.
 import { isAlias, isMap, isScalar, LineCounter } from "yaml";
 import type { Alias, ParsedNode, YAMLMap } from "yaml";
-import { type Located, type Place, quote } from "./place.js";
+import type { Bounds } from "./bounds.js";
+import { type Located, quote, type Reporter } from "./reporter.js";
 import { DEEPEST, parseYaml, TOO_DEEP } from "./syntax.js";
 
 /** Scalars stay text, because the key decides what they mean: a queue may be named `no` or `007`. */
@@ -13,7 +14,6 @@ export type Value = Located &
     | { kind: "map"; entries: Map<string, Value> }
   );
 
-const MOST_VALUES = 400_000;
 /** Long text counts as many values, or aliases could repeat a megabyte. */
 const CHARACTERS_PER_VALUE = 32;
 const NULL = /^(|~|null|Null|NULL)$/;
@@ -33,7 +33,8 @@ class TreeBuilder {
 
   constructor(
     private readonly lines: LineCounter,
-    private readonly at: Place,
+    private readonly mostValues: number,
+    private readonly at: Reporter,
   ) {}
 
   /** A value takes the line of its key, if it has one. */
@@ -58,8 +59,8 @@ class TreeBuilder {
     this.size += size;
     this.deepest = Math.max(this.deepest, depth);
     if (depth > DEEPEST) this.at.refuse({ line }, TOO_DEEP);
-    if (this.size > MOST_VALUES) {
-      this.at.refuse({ line }, `with its aliases written out, the file has over ${MOST_VALUES} values. Use fewer.`);
+    if (this.size > this.mostValues) {
+      this.at.refuse({ line }, `with its aliases written out, the file has over ${this.mostValues} values. Use fewer.`);
     }
   }
 
@@ -103,7 +104,7 @@ class TreeBuilder {
   }
 }
 
-export function readDocument(text: string, at: Place): Value {
+export function readDocument(text: string, bounds: Bounds, at: Reporter): Value {
   const lines = new LineCounter();
-  return new TreeBuilder(lines, at).build(parseYaml(text, lines, at), 0);
+  return new TreeBuilder(lines, bounds.values, at).build(parseYaml(text, lines, bounds, at), 0);
 }

@@ -1,30 +1,29 @@
 // Runs the yaml package stage by stage, to stop it before it has spent time or stack on a bomb.
 import { Composer, type CST, isScalar, Lexer, type LineCounter, type ParsedNode, Parser } from "yaml";
-import type { Place } from "./place.js";
+import type { Bounds } from "./bounds.js";
+import type { Reporter } from "./reporter.js";
 
 /** The deepest queue that a path allows takes about 70 levels. */
 export const DEEPEST = 100;
 export const TOO_DEEP = `the YAML is nested more than ${DEEPEST} levels deep. Flatten it.`;
-/** A queue with a guarantee and a max takes about 70. */
-const MOST_LEXEMES = 1_000_000;
 
 type Source = number | number[] | { offset: number };
 
 /** Lexing is much cheaper than parsing, so it is finished first. */
-function lexemesOf(text: string, at: Place): string[] {
+function lexemesOf(text: string, bounds: Bounds, at: Reporter): string[] {
   const lexemes: string[] = [];
   for (const lexeme of new Lexer().lex(text)) {
-    if (lexemes.push(lexeme) <= MOST_LEXEMES) continue;
+    if (lexemes.push(lexeme) <= bounds.lexemes) continue;
     const line = lexemes.join("").split("\n").length;
-    at.refuse({ line }, "the file holds too many values. Let placement rules create the queues.");
+    at.refuse({ line }, `the file holds too many values. ${bounds.ifTooMany}`);
   }
   return lexemes;
 }
 
-function* tokensOf(text: string, lines: LineCounter, at: Place): Generator<CST.Token> {
+function* tokensOf(text: string, lines: LineCounter, bounds: Bounds, at: Reporter): Generator<CST.Token> {
   const parser = new Parser(lines.addNewLine);
   lines.addNewLine(0);
-  for (const lexeme of lexemesOf(text, at)) {
+  for (const lexeme of lexemesOf(text, bounds, at)) {
     for (const token of parser.next(lexeme)) {
       yield token;
       if (token.type === "error") return;
@@ -39,7 +38,7 @@ function offsetOf(source: Source): number {
   return Array.isArray(source) ? (source[0] ?? 0) : source.offset;
 }
 
-export function parseYaml(text: string, lines: LineCounter, at: Place): ParsedNode | null {
+export function parseYaml(text: string, lines: LineCounter, bounds: Bounds, at: Reporter): ParsedNode | null {
   let fault: [offset: number, code: string, message: string] | undefined;
   // The package's own check for repeated keys takes quadratic time.
   const composer = new Composer({ schema: "failsafe", resolveKnownTags: false, merge: false, uniqueKeys: false });
@@ -49,7 +48,7 @@ export function parseYaml(text: string, lines: LineCounter, at: Place): ParsedNo
       if (!isWarning) fault ??= [offsetOf(source), code, message];
     },
   });
-  const [first, second] = composer.compose(tokensOf(text, lines, at), true, text.length);
+  const [first, second] = composer.compose(tokensOf(text, lines, bounds, at), true, text.length);
   const error = first?.errors[0];
   fault ??= error && [error.pos[0], error.code, error.message];
   if (fault) {

@@ -2,15 +2,11 @@
 import { encodingOf } from "../encoding.js";
 import { UsageError } from "../errors.js";
 import { MIB } from "../units.js";
-import { Place } from "./place.js";
+import type { Bounds } from "./bounds.js";
+import { Reporter } from "./reporter.js";
 
-export const MAX_TENANT_FILE_BYTES = 4 * MIB;
-
-export function checkSize(size: number): void {
-  if (size <= MAX_TENANT_FILE_BYTES) return;
-  throw new UsageError(
-    `The file is larger than ${MAX_TENANT_FILE_BYTES / MIB} MiB. Shorten it with anchors, or let placement rules create the queues.`,
-  );
+export function checkSize(size: number, { bytes, ifTooLarge }: Bounds): void {
+  if (size > bytes) throw new UsageError(`The file is larger than ${bytes / MIB} MiB. ${ifTooLarge}`);
 }
 
 export function normalize(text: string): string {
@@ -19,11 +15,11 @@ export function normalize(text: string): string {
 
 function refuseAt(text: string, offset: number): never {
   const line = text.slice(0, offset).split("\n").length;
-  return Place.file().refuse({ line }, "this is neither UTF-8 nor UTF-16 with a BOM. Save the file as UTF-8.");
+  return new Reporter().refuse({ line }, "this is neither UTF-8 nor UTF-16 with a BOM. Save the file as UTF-8.");
 }
 
-export function decodeTenantFile(bytes: Uint8Array): string {
-  checkSize(bytes.length);
+export function decodeText(bytes: Uint8Array, bounds: Bounds): string {
+  checkSize(bytes.length, bounds);
   const encoding = encodingOf(bytes);
   let text: string;
   try {
