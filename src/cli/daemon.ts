@@ -1,7 +1,11 @@
-// What `heddle scheduler` and `heddle node` have in common.
+// What the commands that run until they are stopped have in common.
 import { rmSync, writeFileSync } from "node:fs";
 import { messageOf, UsageError } from "../protocol/errors.js";
+import type { Millis } from "../protocol/ids.js";
 import type { LogLevel } from "../support/log.js";
+import { after, deferred } from "../support/time.js";
+
+const STOP_DEADLINE: Millis = 3000;
 
 export interface DaemonFlags {
   readyFile?: string;
@@ -13,6 +17,17 @@ export interface DaemonFlags {
 export function onStopSignal(stop: (count: number) => void): void {
   let count = 0;
   for (const signal of ["SIGTERM", "SIGINT"]) process.on(signal, () => stop(++count));
+}
+
+/** A signal aborts `stop`. Work that still goes on, as it does while a service is away, is then given up. */
+export async function untilStopped(work: (stop: AbortSignal) => Promise<void>): Promise<void> {
+  const stopping = new AbortController();
+  const givenUp = deferred();
+  onStopSignal((count) => {
+    stopping.abort();
+    after(count === 1 ? STOP_DEADLINE : 0, givenUp.resolve);
+  });
+  await Promise.race([work(stopping.signal), givenUp.promise]);
 }
 
 /** The file holds the process id, and goes when the process does. */

@@ -1,12 +1,27 @@
 import { UsageError } from "../protocol/errors.js";
+import type { Millis } from "../protocol/ids.js";
 import { CPU, MEMORY, parseAmount } from "../protocol/resources.js";
 import type { Amounts } from "../protocol/resources.js";
-import { isAmount, numberIn, show } from "../protocol/units.js";
+import { isAmount, numberIn, parseDuration, show } from "../protocol/units.js";
+import { parseName } from "../support/settings.js";
 
 export function parseCpus(text: string): number {
   const cpus = numberIn(text);
   if (isAmount(cpus) && cpus > 0) return cpus;
   throw new UsageError(`--cpus must be a number above 0, not ${show(text)}.`);
+}
+
+export function parsePartition(text: string): string {
+  return parseName(text, "--partition");
+}
+
+/** It needs a unit: `--every 60` would be milliseconds, which nobody means. */
+export function parseInterval(flag: string): (text: string) => Millis {
+  return (text) => {
+    const millis = parseDuration(text, flag);
+    if (millis > 0 && typeof numberIn(text) === "string") return millis;
+    throw new UsageError(`${flag} must be above 0 and have a unit, such as "30s", not ${show(text)}.`);
+  };
 }
 
 /** Gathers a flag that may be repeated. */

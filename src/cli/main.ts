@@ -8,9 +8,10 @@ import { DEFAULT_PARTITION } from "../protocol/ids.js";
 import { parseCount } from "../protocol/units.js";
 import { inlineLess } from "../support/jit.js";
 import { LOG_LEVELS } from "../support/log.js";
-import { parseName } from "../support/settings.js";
-import { collect, parseCpus } from "./flags.js";
+import { collect, parseCpus, parsePartition } from "./flags.js";
+import { addListCommand } from "./list-command.js";
 import { addProducerCommands } from "./producers/commands.js";
+import { addSweepCommands, addTargetCommands } from "./targets/commands.js";
 import { addTenantCommands } from "./tenants/commands.js";
 
 const { version } = JSON.parse(readFileSync(new URL("../../package.json", import.meta.url), "utf8")) as {
@@ -85,19 +86,14 @@ daemon("node", "run tasks on this machine")
   .option("--memory <size>", "the memory that it offers (default: all)")
   .option("--resource <name=amount>", "a custom resource, such as gpu=2; may be repeated", collect)
   .option("--label <name=value>", "a label that tasks can require; may be repeated", collect)
-  .option(
-    "--partition <name>",
-    "the partition that it joins",
-    (text) => parseName(text, "--partition"),
-    DEFAULT_PARTITION,
-  )
+  .option("--partition <name>", "the partition that it joins", parsePartition, DEFAULT_PARTITION)
   .option("--drained", 'take no work until "heddle drain NAME --undo"')
   .option("--dir <folder>", "where it keeps its cache (default: the temporary folder)")
   .action(async (flags) => exit(await (await import("./node.js")).node(flags)));
 
 heddle
   .command("status")
-  .description("show the cluster's nodes, jobs, tasks and objects")
+  .description("show the cluster's nodes, jobs, sweeps, tasks and objects")
   .option("--json", "print JSON")
   .action(async (flags) => exit(await (await import("./status.js")).status(flags)));
 
@@ -106,7 +102,7 @@ heddle
   .description("show what has happened: ended jobs, dead nodes, actors and executors, tasks, errors or logs")
   .addArgument(new Argument("<topic>").choices(TOPICS))
   .option("--limit <n>", "how many of the latest events", (text) => parseCount(text, "--limit", 1), 50)
-  .option("--partition <name>", "whose history", (text) => parseName(text, "--partition"), DEFAULT_PARTITION)
+  .option("--partition <name>", "whose history", parsePartition, DEFAULT_PARTITION)
   .option("--json", "print JSON")
   .action(async (topic, flags) => exit(await (await import("./history.js")).history(topic, flags)));
 
@@ -116,8 +112,11 @@ heddle
   .option("--json", "print JSON")
   .action(async (flags) => exit(await (await import("./check.js")).check(flags)));
 
+addListCommand(heddle, exit);
 addProducerCommands(heddle, exit);
 addTenantCommands(heddle, exit);
+addTargetCommands(heddle, exit);
+addSweepCommands(heddle, exit);
 
 heddle.parseAsync().catch((error: unknown) => {
   printError(error);

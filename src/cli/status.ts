@@ -1,25 +1,24 @@
-import { MEMORY } from "../protocol/resources.js";
 import type { NodeStatus, Status } from "../protocol/status.js";
 import { formatSize } from "../protocol/units.js";
 import { clusterStatus } from "../replica/status.js";
 import { readSettings } from "../support/settings.js";
-import { formatTable } from "./table.js";
-
-const format = (name: string, amount: number): string => (name === MEMORY ? formatSize(amount) : String(amount));
+import { formatPlain, formatTable, printable } from "./table.js";
+import { formatOrphans, formatSweeps } from "./targets/format.js";
 
 function list(amounts: Record<string, number>): string {
   return Object.entries(amounts)
-    .map(([name, amount]) => `${name} ${format(name, amount)}`)
+    .map(([name, amount]) => `${name} ${formatPlain(name, amount)}`)
     .join(", ");
 }
 
 function formatUse({ resources }: NodeStatus): string {
   return Object.entries(resources)
-    .map(([name, { used, total }]) => `${name} ${format(name, used)}/${format(name, total)}`)
+    .map(([name, { used, total }]) => `${name} ${formatPlain(name, used)}/${formatPlain(name, total)}`)
     .join(", ");
 }
 
-function formatStatus({ partitions, queues, nodes, jobs, actors, groups, tasks, objects, transfers }: Status): string {
+function formatStatus(found: Status): string {
+  const { partitions, queues, nodes, jobs, actors, groups, targets, sweeps, tasks, objects, transfers } = found;
   const labels = (node: NodeStatus): string =>
     Object.entries(node.labels)
       .map((pair) => pair.join("="))
@@ -77,7 +76,11 @@ function formatStatus({ partitions, queues, nodes, jobs, actors, groups, tasks, 
       ]),
       "",
     ),
+    formatSweeps(sweeps),
+    formatOrphans(targets.orphans),
+    targets.warnings.map((warning) => `Warning: ${printable(warning)}`).join("\n"),
     [
+      ...(targets.count > 0 ? [`Targets    ${targets.count}`] : []),
       `Tasks      ${Object.entries(tasks)
         .map(([state, count]) => `${count} ${state}`)
         .join(", ")}`,

@@ -1,3 +1,21 @@
+import { MEMORY } from "../protocol/resources.js";
+import { formatSize } from "../protocol/units.js";
+
+/** An amount of a resource, as a status has it. */
+export function formatPlain(name: string, amount: number): string {
+  return name === MEMORY ? formatSize(amount) : String(amount);
+}
+
+export function formatTime(millis: number): string {
+  const date = new Date(millis);
+  // A user's duration can put it past the last date there is.
+  return Number.isNaN(date.getTime()) ? "never" : date.toISOString();
+}
+
+export function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}
+
 /** Users' text must not steer the terminal. */
 export function printable(text: string): string {
   return text.replace(/\p{Cc}/gu, (char) =>

@@ -16,12 +16,16 @@ async function partitionStatus(redis: Redis, keys: PartitionKeys): Promise<Statu
   return { ...status, partitions: [{ name: keys.partition, holder: asked?.holder ?? null }] };
 }
 
-export async function clusterStatus({ redisUrl, cluster }: Pick<Settings, "redisUrl" | "cluster">): Promise<Status> {
+/** Of every partition, or of `only` one. */
+export async function clusterStatus(
+  { redisUrl, cluster }: Pick<Settings, "redisUrl" | "cluster">,
+  only?: string,
+): Promise<Status> {
   const redis = await connectRedis(redisUrl, "strict");
   try {
     await identify(redis, cluster);
     const parts: Status[] = [];
-    for (const partition of await listPartitions(redis, cluster)) {
+    for (const partition of only ? [only] : await listPartitions(redis, cluster)) {
       parts.push(await partitionStatus(redis, new PartitionKeys(cluster, partition)));
     }
     return mergeStatus(parts);

@@ -1,5 +1,4 @@
 // The commands for deployments and producers' messages.
-import { Argument } from "commander";
 import type { Command } from "commander";
 import { parseQueue } from "../../protocol/durable.js";
 import { parseCount } from "../../protocol/units.js";
@@ -51,13 +50,6 @@ export function addProducerCommands(heddle: Command, exit: (code: number) => voi
     .option("--wait", "wait for its end")
     .option("--json", "print JSON, as it always does")
     .action(async (key: string, flags) => exit(await (await import("./result.js")).result(key, flags)));
-
-  heddle
-    .command("list")
-    .description("list deployments with their versions, schedules, or refused messages")
-    .addArgument(new Argument("<what>").choices(["deployments", "schedules", "dead-letters"]))
-    .option("--json", "print JSON")
-    .action(async (what, flags) => exit(await (await import("./list.js")).list(what, flags)));
 
   heddle
     .command("resend")

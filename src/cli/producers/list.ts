@@ -3,7 +3,7 @@ import { unscoped } from "../../state/durable.js";
 import { readRow, readRows } from "../../store/deployments.js";
 import { withDeadLetters, withStore } from "../session.js";
 import type { Store } from "../session.js";
-import { formatTable } from "../table.js";
+import { formatTable, formatTime } from "../table.js";
 
 interface Listing {
   data: object[];
@@ -13,10 +13,6 @@ interface Listing {
 
 export function shortVersion(hash: string): string {
   return hash.slice(0, 12);
-}
-
-function time(millis: number): string {
-  return new Date(millis).toISOString();
 }
 
 async function deployments({ redis, cluster }: Store): Promise<Listing> {
@@ -31,7 +27,7 @@ async function deployments({ redis, cluster }: Store): Promise<Listing> {
     const hasCredit = !(await readRow(redis, keys, "throttles", name));
     const versions = row[1].map(({ hash, deployedAt, tasks }) => ({
       version: hash,
-      deployedAt: time(deployedAt),
+      deployedAt: formatTime(deployedAt),
       tasks: tasks.map(([task]) => task),
     }));
     listing.data.push({ name, partition, queue, hasCredit, version: versions[0]?.version, versions });
@@ -58,7 +54,7 @@ async function schedules({ redis, cluster }: Store): Promise<Listing> {
       cron,
       tz,
       overlap,
-      next: due === null ? null : time(due),
+      next: due === null ? null : formatTime(due),
       partition: keys.partition,
       queue,
     };
@@ -72,7 +68,7 @@ function deadLetters(store: Store): Promise<Listing> {
   return withDeadLetters(store, async (letters) => {
     const listing: Listing = { data: [], header: ["ID", "TIME", "BROKER", "KEY", "REASON"], rows: [] };
     for await (const { id, broker, key, reason, body } of letters.all()) {
-      const at = time(Number.parseInt(id));
+      const at = formatTime(Number.parseInt(id));
       const content =
         body instanceof Uint8Array ? { message: Buffer.from(body).toString() } : { blob: body.key, size: body.size };
       listing.data.push({ id, time: at, broker, key, reason, ...content });

@@ -1,0 +1,37 @@
+import { isPattern } from "../../protocol/paths.js";
+import { MAX_TARGET_LIST_BYTES, parseTargetFile } from "../../protocol/target-file.js";
+import type { ListChanges, TargetList } from "../../protocol/targets.js";
+import { loadFile } from "../../support/user-file.js";
+import { asDriver, withStore } from "../session.js";
+import { counted } from "../table.js";
+
+export interface SourceFlags {
+  source: string;
+  partition: string;
+}
+
+/** The partition need not be there yet: its targets may come before its nodes. */
+export function applyList(list: TargetList, { source, partition }: SourceFlags): Promise<ListChanges> {
+  return withStore((store) =>
+    asDriver(store, { partition }, (scope) => scope.ask({ op: "applyTargets", source, list }) as Promise<ListChanges>),
+  );
+}
+
+export function formatChanges({ added, changed, removed }: ListChanges): string {
+  return `${added} added, ${changed} changed, ${removed} removed`;
+}
+
+export async function apply(path: string, flags: SourceFlags & { dryRun?: boolean; json?: boolean }): Promise<number> {
+  const list = loadFile(path, "target file", MAX_TARGET_LIST_BYTES, ({ bytes }) => parseTargetFile(bytes));
+  const print = (data: object, text: string): void => console.log(flags.json ? JSON.stringify(data, null, 2) : text);
+  if (flags.dryRun) {
+    const patterns = list.filter(([each]) => isPattern(each)).length;
+    const targets = list.length - patterns;
+    const found = `${counted(targets, "target")} and ${counted(patterns, "pattern")}`;
+    print({ targets, patterns }, `${path} is valid: ${found}. Nothing was applied.`);
+  } else {
+    const changes = await applyList(list, flags);
+    print(changes, `Applied ${path}: ${formatChanges(changes)}.`);
+  }
+  return 0;
+}

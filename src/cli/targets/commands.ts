@@ -1,0 +1,83 @@
+// The commands that change targets and steer sweeps.
+import { Argument } from "commander";
+import type { Command } from "commander";
+import { parseText } from "../../protocol/checks.js";
+import { parseQueue } from "../../protocol/durable.js";
+import { DEFAULT_PARTITION } from "../../protocol/ids.js";
+import { SWEEP_POLICIES } from "../../protocol/sweeps.js";
+import { numberIn } from "../../protocol/units.js";
+import { parseInterval, parsePartition } from "../flags.js";
+import type { PartitionFlags } from "./partition.js";
+
+type Exit = (code: number) => void;
+
+function subcommand(parent: Command, name: string, description: string): Command {
+  return parent
+    .command(name)
+    .description(description)
+    .option("--partition <name>", "in which partition", parsePartition, DEFAULT_PARTITION);
+}
+
+export function addTargetCommands(heddle: Command, exit: Exit): void {
+  const targets = heddle.command("targets").description("set the things that tasks work on and must not overload");
+  const onList = (name: string, source: string, description: string): Command =>
+    subcommand(targets, name, description).option(
+      "--source <name>",
+      "whose last list it replaces",
+      (text) => parseText(text, "--source"),
+      source,
+    );
+
+  onList("apply", "file", "apply a YAML or JSON file of targets, whole; an invalid one changes nothing")
+    .argument("<file>")
+    .option("--dry-run", "check the file, and change nothing")
+    .option("--json", "print JSON")
+    .action(async (file: string, flags) => exit(await (await import("./apply.js")).apply(file, flags)));
+
+  onList("sync", "command", "apply what a command prints, again and again; if it fails, the last good list stays")
+    .usage("[options] -- command...")
+    .argument("<command...>", "it runs without a shell, and prints YAML or one path on each line")
+    .option("--every <duration>", "from one run's start to the next (default: 1m)", parseInterval("--every"))
+    .option("--timeout <duration>", "how long one run may take (default: 1m)", parseInterval("--timeout"))
+    .option("--once", "run it once; exit with 1 if nothing was applied")
+    .passThroughOptions()
+    .action(async (command: string[], flags) => exit(await (await import("./sync.js")).sync(command, flags)));
+
+  const onPath = (name: "enable" | "disable" | "remove", description: string): void =>
+    void subcommand(targets, name, description)
+      .argument("<path>", "a target or a pattern")
+      .action(async (path: string, flags) => exit(await (await import("./edit.js"))[name](path, flags)));
+  onPath("enable", "let work start on a target again");
+  onPath("disable", "start nothing on a target or below it; what runs there becomes an orphan");
+  onPath("remove", "remove a target and all below it; what runs there becomes an orphan");
+}
+
+export function addSweepCommands(heddle: Command, exit: Exit): void {
+  const sweep = heddle.command("sweep").description("steer the sweeps that programs have made");
+  const sweeps = (): Promise<typeof import("./sweep.js")> => import("./sweep.js");
+  const onSweep = (name: string, description: string): Command =>
+    subcommand(sweep, name, description)
+      .argument("<name>", "the sweep")
+      .option("--queue <path>", "its tenant queue (default: root.default)", (text) => parseQueue(text, "--queue"));
+  const running = (action: "pause" | "resume" | "remove" | "change") => async (name: string, flags: PartitionFlags) =>
+    exit(await (await sweeps())[action](name, flags));
+
+  onSweep("pause", "start no more runs; those that have begun become orphans").action(running("pause"));
+  onSweep("resume", "start runs again").action(running("resume"));
+  onSweep("delete", "remove it, with its record of what is done").action(running("remove"));
+
+  onSweep("change", "change its share of the targets, or its priority")
+    .option("--fraction <x>", "from 0 to 1; raising it keeps the targets that were in", numberIn)
+    .option("--priority <n>", "its rank or weight, above 0", numberIn)
+    .action(running("change"));
+
+  onSweep("forgive", "forget its failures, so that those targets run again at once")
+    .argument("[target]", "only on this one")
+    .action(async (name: string, target: string | undefined, flags) =>
+      exit(await (await sweeps()).forgive(name, target, flags)),
+    );
+
+  subcommand(sweep, "policy", "show or set how the next sweep to run is chosen")
+    .addArgument(new Argument("[name]").choices(SWEEP_POLICIES))
+    .action(async (name, flags) => exit(await (await sweeps()).policy(name, flags)));
+}
