@@ -15,7 +15,7 @@ const RANKS: Record<SweepPolicy, (sweep: Sweep, tables: Tables) => number> = {
   "ranked-priority": ({ terms }) => -terms.priority,
   // Of waits that are drawn at these rates, each is the shortest in proportion to its rate.
   "random-priority": ({ key, terms }, { fleet }) => -Math.log(1 - spread(`${key} ${fleet.turns}`)) / terms.priority,
-  "long-tail": ({ places, counts }) => places.size - counts.done - counts.failed,
+  "long-tail": ({ counts }) => counts.due + counts.held + counts.backingOff,
 };
 
 /** Those that may have a target to run on. */

@@ -1,0 +1,49 @@
+import { fileURLToPath } from "node:url";
+import { get, status, target, wait } from "heddle";
+import { expect, test } from "vitest";
+import { drive, eventually, expectEmpty, range, startCluster } from "../failures/support/scene.js";
+import { span, Worker } from "./tasks.js";
+
+const PROGRAM = fileURLToPath(new URL("program.ts", import.meta.url));
+const DATABASES = ["h1", "h2"].flatMap((host) => ["a", "b", "c"].map((name) => `${host}/${name}`));
+
+const peakOf = (spans) =>
+  Math.max(...spans.map(({ from: time }) => spans.filter(({ from, to }) => from <= time && time < to).length));
+
+test("by the tasks' own clocks, two jobs and an actor reach each limit and pass none, and other work goes by", async () => {
+  const cluster = await startCluster({ nodes: [{ cpus: 2 }, { cpus: 2 }] });
+  await drive(cluster);
+  await target("*", { limits: { concurrency: 2 }, enabled: false });
+  await target("*/*", { limits: { concurrency: 1 } });
+  const paths = range(3).flatMap(() => DATABASES);
+  const other = cluster.heddle(["run", PROGRAM, ...paths]);
+  const worker = Worker.create();
+  const refs = [
+    ...paths.map((path) => span.options({ target: path }).remote(150)),
+    ...DATABASES.map((path) => worker.work.options({ target: path }).remote(150)),
+  ];
+  await eventually(async () => (await status()).tasks.waiting).toBeGreaterThan(2 * paths.length);
+  expect((await get(span.remote(0))).target).toBeUndefined();
+  await target("*", { enabled: true });
+  const free = await get(span.remote(0));
+
+  const spans = [...(await get(refs)), ...JSON.parse((await other.ended).stdout)];
+  const peaks = (prefixes) => prefixes.map((prefix) => peakOf(spans.filter(({ target }) => target.startsWith(prefix))));
+  expect([spans.length, peaks(["h1", "h2"]), peaks(DATABASES)]).toEqual([42, [2, 2], [1, 1, 1, 1, 1, 1]]);
+  expect(spans.filter(({ from }) => from > free.to).length).toBeGreaterThan(0);
+  await expectEmpty(cluster);
+});
+
+test("a rate of 10 a second holds across three nodes and a failover", async () => {
+  const cluster = await startCluster({ schedulers: 2, nodes: range(3).map(() => ({ cpus: 1 })) });
+  await drive(cluster);
+  await target("api", { rate: { max: 10, per: "1s" } });
+  const refs = range(50).map(() => span.options({ target: "api", cpu: 1 }).remote(10));
+  await wait(refs, { count: 15 });
+  // This hands over within the window, so the next holder must know of the starts before it.
+  await (await cluster.holder()).kill("SIGTERM");
+  const spans = await get(refs);
+  expect(peakOf(spans.map(({ from }) => ({ from, to: from + 1000 })))).toBe(10);
+  expect(new Set(spans.map(({ node }) => node)).size).toBe(3);
+  await expectEmpty(cluster);
+});
