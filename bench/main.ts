@@ -32,6 +32,12 @@ bench
 
 bench.command("tenants").description("fanout under 1,000 tenant queues, beside one").action(compareQueueCounts);
 
+bench
+  .command("sweeps")
+  .description("the cost of a completion under 20 sweeps, over 100,000 targets beside 10,000")
+  .option("--whole", "run all two million to their end")
+  .action(async (flags) => (await import("./sweeps.js")).compareFleets(flags));
+
 await bench.parseAsync().catch((error: unknown) => {
   printError(error);
   process.exitCode = 1;

@@ -1,9 +1,9 @@
 // Work that flows through the cluster without piling up in it.
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { actor, get, task } from "heddle";
 import { until } from "../../test/chaos/rig.js";
+import { usageOf } from "../usage.js";
 import type { Scenario } from "./scenarios.js";
 
 const ITEMS = 1_000_000;
@@ -24,8 +24,7 @@ const Echo = actor(
   },
 );
 
-const residentMiB = (pid: number): number =>
-  Math.round(Number(/^VmRSS:\s*(\d+)/m.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]) / 1024);
+const residentMiB = (pid: number): number => Math.round(usageOf(pid).rssKiB / 1024);
 
 /** Nothing is released by hand, so the figures include what waits for garbage collection. */
 function flow(values: () => AsyncIterable<number>): Scenario {

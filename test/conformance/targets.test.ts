@@ -77,7 +77,12 @@ function tests() {
       failures: [{ target: "h/bad", count: 3, cause: expect.stringContaining("no such table") }],
     });
     const runs = entries(file);
-    expect(runs.map(({ seen }) => seen.slice(2)).sort().join()).toBe("bad,bad,bad,good,late,slow,slow");
+    expect(
+      runs
+        .map(({ seen }) => seen.slice(2))
+        .sort()
+        .join(),
+    ).toBe("bad,bad,bad,good,late,slow,slow");
     const [first, second, third] = runs.filter((run) => run.target === "h/bad").map(({ at }) => at);
     expect([second - first > 990, third - second > 1990]).toEqual([true, true]);
 

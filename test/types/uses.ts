@@ -1,5 +1,5 @@
 // Compiled and never run. Each wrong use must be an error, and each `is` must name the exact type.
-import { all, cancel, context, get, HeddleError, main, put, release, task, variable, wait } from "heddle";
+import { all, cancel, context, get, HeddleError, main, put, release, sweep, task, variable, wait } from "heddle";
 import type { Ref, Result } from "heddle";
 
 type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
@@ -186,4 +186,22 @@ export async function others(error: unknown) {
   cancel(ref, { force: true });
   release(ref, put("a"));
   return error instanceof HeddleError && error.code === "TIMEOUT";
+}
+
+export async function sweeps() {
+  const options = { targets: "*/*" };
+  const versioned = task("versioned", (target: string, version: number) => `${target} ${version}`);
+  await sweep("a", shout, options);
+  await sweep(
+    "b",
+    task("blind", () => context().target),
+    options,
+  );
+  await sweep("c", versioned, { ...options, args: [put(1)] });
+  // @ts-expect-error it needs its second argument
+  await sweep("d", versioned, options);
+  // @ts-expect-error wrong argument
+  await sweep("e", versioned, { ...options, args: ["1"] });
+  // @ts-expect-error its first argument is not a target
+  await sweep("f", add, { ...options, args: [1] });
 }

@@ -53,7 +53,9 @@ describe("limits", () => {
 
   test("a task that no node fits keeps no other from the target", () => {
     const { sim } = fleet({ db: limit(1) });
-    const [first, unfit, next] = [{}, { resources: { gpu: 1 } }, {}].map((needs) => sim.submit({ ...on("db"), ...needs }));
+    const [first, unfit, next] = [{}, { resources: { gpu: 1 } }, {}].map((needs) =>
+      sim.submit({ ...on("db"), ...needs }),
+    );
     sim.finish(first);
     expect(sim.placed([unfit, next])).toEqual([next]);
   });
@@ -182,7 +184,8 @@ describe("a call is refused by name", () => {
   ])("%j", (options, sentence) => {
     const { sim } = fleet({ h: { limits: { io: 5 } }, "h/a": {} });
     const refs = [sim.submit(options), callActor(sim.driver, bornActor(sim), options)];
-    for (const ref of refs) expect(sim.get(ref)).toEqual({ code: "REJECTED", message: expect.stringContaining(sentence) });
+    for (const ref of refs)
+      expect(sim.get(ref)).toEqual({ code: "REJECTED", message: expect.stringContaining(sentence) });
   });
 
   test("and so is an operator's change of an unknown target", () => {

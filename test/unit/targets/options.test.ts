@@ -27,7 +27,8 @@ test.each([
 ])("%s is refused", (parse, sentence) => expect(parse).toThrow(sentence));
 
 test("the patterns for a path are all those that match it", () => {
-  const levels = (...names) => fc.array(fc.constantFrom(...names), { minLength: 1, maxLength: 3 }).map((all) => all.join("/"));
+  const levels = (...names) =>
+    fc.array(fc.constantFrom(...names), { minLength: 1, maxLength: 3 }).map((all) => all.join("/"));
   const property = fc.property(levels("a", "b"), levels("a", "b", "*"), (path, pattern) => {
     expect(patternsFor(path).includes(pattern)).toBe(pattern !== path && matches(pattern, path));
   });

@@ -1,0 +1,3 @@
+import { task } from "heddle";
+
+export const touch = task("touch", (target: string) => target.length);
