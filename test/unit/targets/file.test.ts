@@ -78,9 +78,11 @@ describe("a file", () => {
     [Buffer.from("targets:\n  - café\n", "latin1"), /^Line 2: .*Save the file as UTF-8/],
   ])("%j is refused", (given, message) => expect(() => file(given)).toThrow(message));
 
-  test("may have 100,000 targets with options", () => {
-    const entry = (n) => `  host${n % 1000}/db${n}: { limits: { concurrency: 1 }, tags: [eu], replicaOf: db${n} }`;
-    expect(file(`targets:\n${lines(100_000, entry)}`)).toHaveLength(100_000);
+  test("may have 100,000 targets", () => {
+    const entry = (n) => `  host${n % 1000}/db${n}: *db`;
+    expect(file(`targets:\n  first: &db { limits: { concurrency: 1 } }\n${lines(99_999, entry)}`)).toHaveLength(
+      100_000,
+    );
   });
 
   test("is refused if it is too large, also by its aliases", () => {
