@@ -11,7 +11,7 @@ import { pageOfTargets } from "../state/fleet-status.js";
 import { NONE } from "../state/records.js";
 import type { Job } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
-import { choicesFor, isInForce, putEntry } from "../state/targets.js";
+import { choicesFor, isInForce, putEntry, settingsOf, targetAt } from "../state/targets.js";
 import type { TargetEntry } from "../state/targets.js";
 import { memoryRefusal, orThrow } from "./callers.js";
 import type { Outbox } from "./outbox.js";
@@ -33,7 +33,14 @@ function onSet(tables: Tables, job: Job, { path, settings, mustExist }: RequestO
   const isKnown = isPattern(path) ? isInForce(entry) : choicesFor(tables, path).some((target) => target.path === path);
   if (mustExist && !isKnown) throw new RejectedError(`It cannot be changed: ${unknownTarget(path)}`);
   checkGrowth(tables, job, Number(!tables.targets.has(path)));
-  putEntry(tables, { ...entry, own: { ...entry.own, ...settings }, isOwn: entry.isOwn || entry.lists.length === 0 });
+  // An operator's word lists nothing, so that what a list has brought still goes with it.
+  const isOwn = entry.isOwn || (!mustExist && entry.lists.length === 0);
+  const own = { ...entry.own, ...settings };
+  // Enabling only takes back a disabling if that is enough, so that a later list can disable it again.
+  const { enabled, ...rest } = own;
+  putEntry(tables, { ...entry, own: enabled ? rest : own, isOwn });
+  if (enabled && (isPattern(path) || !settingsOf(tables, targetAt(tables, path)).enabled))
+    putEntry(tables, { ...entry, own, isOwn });
   return true;
 }
 

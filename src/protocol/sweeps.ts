@@ -78,6 +78,8 @@ export interface SweepStatus extends Record<Standing, number> {
   partition: string;
   task: string;
   targets: string;
+  fraction: number;
+  priority: number;
   /** It has `ended` while each of its present targets is done or has failed. A new target starts it again. */
   state: "running" | "paused" | "ended";
   total: number;

@@ -80,6 +80,8 @@ export function sweepStatus(tables: Tables, sweep: Sweep): SweepStatus {
     partition: tables.setup.partition,
     task: spec.name,
     targets: terms.targets,
+    fraction: terms.fraction,
+    priority: terms.priority,
     state: isCurrent && done + failed === places.size ? "ended" : terms.paused ? "paused" : "running",
     total: places.size,
     waiting: places.size - running - backingOff - done - failed,

@@ -37,8 +37,8 @@ export interface Target {
   children: Set<Target> | null;
   /** How many entries are at it or below it. With any it is listed: sweeps see it. */
   listings: number;
-  /** Null for one that no entry or pattern speaks of. Read it with `settingsOf`. */
-  settings: Settings | null;
+  /** Read it with `settingsOf`. */
+  settings: Settings;
   version: number;
   /** Null while nothing is charged to it. */
   used: Map<string, number> | null;
@@ -86,10 +86,17 @@ function layersOf({ lists, own }: TargetEntry): TargetSettings[] {
   return [...lists.map(([, settings]) => settings), own];
 }
 
-function resolve(tables: Tables, path: string): Settings | null {
-  const ids = tables.fleet.patterns.size > 0 ? [...patternsFor(path), path] : [path];
-  const entries = ids.map((id) => tables.targets.get(id)).filter(isInForce);
-  return entries.length > 0 ? entries.flatMap(layersOf).reduce(overlay, UNLIMITED) : null;
+function patternsOn(tables: Tables, path: string): TargetEntry[] {
+  const ids = tables.fleet.patterns.size > 0 ? patternsFor(path) : NONE;
+  return ids.map((id) => tables.targets.get(id)).filter(isInForce);
+}
+
+/** Its own entry counts even if that does not list it. */
+function resolve(tables: Tables, path: string): Settings {
+  return [...patternsOn(tables, path), tables.targets.get(path) ?? []]
+    .flat()
+    .flatMap(layersOf)
+    .reduce(overlay, UNLIMITED);
 }
 
 export function settingsOf(tables: Tables, target: Target): Settings {
@@ -97,7 +104,7 @@ export function settingsOf(tables: Tables, target: Target): Settings {
     target.version = tables.fleet.version;
     target.settings = resolve(tables, target.path);
   }
-  return target.settings ?? UNLIMITED;
+  return target.settings;
 }
 
 export function isEnabled(tables: Tables, target: Target): boolean {
@@ -129,7 +136,7 @@ export function targetAt(tables: Tables, path: string): Target {
     parent,
     children: null,
     listings: 0,
-    settings: null,
+    settings: UNLIMITED,
     version: -1,
     used: null,
     starting: 0,
@@ -157,8 +164,7 @@ export function choicesFor(tables: Tables, name: string): Target[] {
   const replicas = [...(tables.fleet.replicas.get(name) ?? NONE)];
   if (isListed(target)) return [target, ...replicas];
   // A pattern vouches for a path that nothing lists.
-  settingsOf(tables, target);
-  return replicas.length === 0 && target.settings ? [target] : replicas;
+  return replicas.length === 0 && patternsOn(tables, name).length > 0 ? [target] : replicas;
 }
 
 function indexReplica(tables: Tables, target: Target, name: string, sign: 1 | -1): void {
@@ -172,10 +178,10 @@ function indexReplica(tables: Tables, target: Target, name: string, sign: 1 | -1
 
 /** Enters (1) or withdraws (-1) an entry in the tree. */
 export function accountEntry(tables: Tables, entry: TargetEntry, sign: 1 | -1): void {
-  if (!isInForce(entry)) return;
   const { fleet } = tables;
   const anchor = fixedPart(entry.id);
-  if (isPattern(entry.id)) {
+  const counts: boolean = isInForce(entry);
+  if (counts && isPattern(entry.id)) {
     fleet.patterns[sign === 1 ? "add" : "delete"](entry.id);
     fleet.version++;
   }
@@ -183,6 +189,7 @@ export function accountEntry(tables: Tables, entry: TargetEntry, sign: 1 | -1): 
   if (anchor === "") return;
   const target = targetAt(tables, anchor);
   target.version = -1;
+  if (!counts) return;
   for (const each of lineOf(target)) {
     each.listings += sign;
     if (each.listings !== Math.max(0, sign)) continue;

@@ -168,6 +168,21 @@ describe("lists", () => {
     expect(shown("b")).toMatchObject([{ enabled: false }]);
   });
 
+  test("an operator's switch lists nothing, and once it is back on, the list decides again", () => {
+    const { sim, list, request, shown } = fleet({ "*": {} });
+    const turn = (path, enabled) => request("setTarget", { path, settings: { enabled }, mustExist: true });
+    list({ "h/a": {} });
+    for (const path of ["h", "h/a", "unlisted"]) turn(path, false);
+    expect(sim.placed([sim.submit(on("h/a")), sim.submit(on("unlisted"))])).toEqual([]);
+    for (const path of ["h", "h/a"]) turn(path, true);
+    list({ "h/b": { enabled: false } });
+    expect(shown("h/b")).toMatchObject([{ enabled: false }]);
+    turn("h/b", true);
+    expect(shown("h/b")).toMatchObject([{ enabled: true }]);
+    list({});
+    expect(sim.tables.fleet.listed).toBe(0);
+  });
+
   test("removing a target takes all below it, and leaves nothing", () => {
     const { sim, remove } = fleet({ "h/a": {}, "h/*": limit(1), "h/a/t": {}, hh: {} });
     expect([remove("h"), remove("h")]).toEqual([true, false]);
