@@ -83,7 +83,8 @@ export function checkMishap({ client, site }, error, planned) {
 export function checkUnobserved(world, { count, errors }) {
   world.count("unobserved failures", count);
   for (const error of errors) {
-    // Only the core rejects, and these programs give it no reason to.
+    // Only the core rejects, and these programs give it no other reason to than their targets.
+    if (world.keeper && /is refused: (the target|it uses)/.test(error.message)) continue;
     assert.notEqual(causeOf(error), "REJECTED", `A job ended with an error of the core's making: ${error.message}`);
   }
 }
@@ -99,6 +100,7 @@ export function litter(world) {
     ...tables.map((table) => `the ${table} table`),
     ...busy.map(({ address }) => `node ${address}`),
     ...queues.map((id) => `queue ${id}`),
+    ...(world.keeper?.meter.indexed ?? []).map((key) => `the index of ${key}`),
     ...(world.reservations > 0 ? ["the reservations"] : []),
   ];
 }

@@ -6,7 +6,7 @@ import { Driver } from "./model/driver.js";
 import { Node } from "./model/node.js";
 import { generateCrowd } from "./programs/crowd.js";
 import { evaluateProgram } from "./programs/evaluate.js";
-import { generateProgram } from "./programs/generate.js";
+import { generateProgram, generateTargetUser } from "./programs/generate.js";
 import { queueToTidy, TIDYING } from "./programs/tidying.js";
 import { World } from "./world.js";
 
@@ -34,10 +34,14 @@ function startNodes(world) {
 }
 
 function startDrivers(world) {
-  const { random, clock, operator } = world;
-  for (let index = random.int(0, 2); index >= 0; index--) {
+  const { random, clock, operator, keeper } = world;
+  for (let index = keeper ? 0 : random.int(0, 2); index >= 0; index--) {
     const program = evaluateProgram(generateProgram(world));
     clock.after(random.pick([0, 10, 400]), () => new Driver(world, `job${index}`, program, operator.chooseTerms()));
+  }
+  for (let index = keeper ? random.int(1, 2) : 0; index > 0; index--) {
+    const program = generateTargetUser(world);
+    clock.after(random.pick([20, 20, 300]), () => new Driver(world, `user${index}`, program, operator.chooseTerms()));
   }
   if (!operator.hasFile || random.chance(0.5)) return;
   const crowd = generateCrowd(world);
@@ -61,12 +65,21 @@ function runUntil({ clock }, remaining, complaint) {
   assert.deepEqual(remaining(), [], `${complaint}: ${remaining().join(", ")}.`);
 }
 
+function endSweeps(world) {
+  const { keeper } = world;
+  runUntil(world, () => keeper.unfinished(), "These never ended");
+  keeper.meter.checkProgress();
+  keeper.clear();
+}
+
 function play(world) {
   startNodes(world);
   world.operator.start();
+  world.keeper?.start();
   startDrivers(world);
   planFaults(world);
   runUntil(world, () => world.drivers.map(({ address }) => address), "These never ended");
+  if (world.keeper) endSweeps(world);
   const untidy = () => {
     tidyUp(world);
     return [...litter(world), ...world.drivers.map(({ address }) => address)];

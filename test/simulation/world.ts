@@ -4,10 +4,13 @@ import { Network } from "./model/network.js";
 import { Replica } from "./model/replica.js";
 import { Store } from "./model/store.js";
 import { Random } from "./random.js";
+import { Keeper } from "./targets/keeper.js";
 import { Operator } from "./tenants/operator.js";
 
 /** Faults happen for this long, after which all work must come to an end. */
 export const STORM = 6000;
+/** Every so many seeds have targets and sweeps. */
+export const TARGETS_EVERY = 5;
 
 function choosePolicy(random) {
   return {
@@ -38,6 +41,8 @@ export class World {
   readonly weather;
   readonly replica;
   readonly operator;
+  /** Null in the seeds that have no targets. */
+  readonly keeper;
   readonly clock = new Clock();
   readonly network = new Network(this);
   store = new Store();
@@ -73,6 +78,7 @@ export class World {
     this.weather = chooseWeather(this.random);
     this.replica = new Replica(this);
     this.operator = new Operator(this);
+    this.keeper = seed % TARGETS_EVERY === 0 ? new Keeper(this) : null;
   }
 
   readonly nextId = () => ++this.lastId;

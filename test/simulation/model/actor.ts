@@ -142,6 +142,10 @@ class Call extends Attempt {
     world.calls.set(assignment.task, { member: life.assignment.task, life, caller, number });
   }
 
+  protected kill() {
+    this.life.fail("crash", { code: "CRASHED", message: "A call went on using its target." });
+  }
+
   protected vacate() {
     this.life.calls.delete(this);
     this.node.after(0, () => this.life.advance());

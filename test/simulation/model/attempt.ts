@@ -5,6 +5,8 @@ import { causeOf } from "../programs/meanings.js";
 import { runTask } from "../programs/run.js";
 import { Client, encode, Thrown } from "./client.js";
 
+const STOPPED = { code: "CANCELLED", message: "Stopped." };
+
 /** One try at a task, on its node. */
 export class Attempt extends Client {
   readonly id;
@@ -46,9 +48,27 @@ export class Attempt extends Client {
     this.run(this.main());
   }
 
+  /** An executor may take long to start, which must not let starts bunch up. */
+  *beginOnTargets() {
+    const { world } = this;
+    yield this.timer(world.random.pick([0, 0, 0, 5, 100]));
+    if (this.assignment.charged.isPaced) this.report({ type: "started" });
+    world.keeper.meter.begin(this);
+  }
+
   stop(force) {
-    const grace = force || !this.hasStarted ? 0 : this.world.random.int(0, 60);
-    this.node.after(grace, () => this.fail("stopped", { code: "CANCELLED", message: "Stopped." }));
+    const { world, node } = this;
+    // One that ignores its signal goes on using its targets, and is reported only once its process has been killed.
+    if (this.assignment.charged && this.hasStarted && world.random.chance(0.4)) {
+      world.count("charged attempts slow to stop");
+      return node.after(200, () => node.attempts.has(this.id) && this.kill());
+    }
+    const grace = force || !this.hasStarted ? 0 : world.random.int(0, 60);
+    node.after(grace, () => this.fail("stopped", STOPPED));
+  }
+
+  protected kill() {
+    this.fail("stopped", STOPPED);
   }
 
   fail(kind, error, names = []) {
@@ -63,6 +83,7 @@ export class Attempt extends Client {
     const { node } = this;
     this.halt();
     node.attempts.delete(this.id);
+    this.world.keeper?.meter.end(this);
     this.vacate();
     node.cache.disown(blobsIn(this.assignment.inputs));
     for (const key of this.unreported.splice(0)) node.send({ type: "discard", key });
@@ -156,9 +177,9 @@ export class Attempt extends Client {
       this.node.vacate(this);
     }
     const outputs = [];
-    for (const { target, value, large } of results) {
+    for (const { target, value, large, bytes = value && encode(value) } of results) {
       if (target) outputs.push({ kind: "alias", target });
-      else outputs.push(large ? yield* this.store(value) : { kind: "inline", bytes: encode(value), refs: value.refs });
+      else outputs.push(large ? yield* this.store(value) : { kind: "inline", bytes, refs: value.refs });
     }
     this.report({ type: "finished", millis, outputs });
     outputs.forEach((output, index) => output.blob && this.keep(outputId(this.assignment.task, index), output));

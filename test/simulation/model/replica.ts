@@ -97,6 +97,7 @@ export class Replica {
     checkCommit(world, core.tables, outcome);
     const handled = inputs.slice(0, outcome.consumed).map(({ body }) => body);
     checkStep(world, core.tables, before, handled, singly);
+    world.keeper?.meter.checkStep(core.tables, outcome, handled, singly);
     countStep(world, core.tables, before, handled, outcome);
     if (this.dies("before a relay")) return;
 

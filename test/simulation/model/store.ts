@@ -5,7 +5,7 @@ import { storedRow, TABLE_NAMES, takeChanges } from "../../../src/state/stored.j
 
 export const PARTITION = "p";
 export const BLOB_PREFIX = "blobs/";
-const LASTING = ["departures", "totals", "topics", "config", "tenants", "nodeSettings"];
+const LASTING = ["departures", "totals", "topics", "config", "tenants", "nodeSettings", "sweepRules"];
 
 /** What Redis has of a partition: packed rows, the unhandled inbox and the reply streams. */
 export class Store {

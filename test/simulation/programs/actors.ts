@@ -1,8 +1,10 @@
 // Starts an actor or a pool, calls it from several places, and ends it in one of the ways there are.
 import assert from "node:assert/strict";
+import { targetingOf } from "../targets/requests.js";
 import { Fault } from "./fault.js";
 import { affords, callOf, collectAll, DONE, specOf, start } from "./scripts.js";
 import { readStream, streamOf } from "./streams.js";
+import { TARGET_MISHAPS } from "./targets.js";
 
 export const CLASS = "Log";
 export const DETACHED_ACTORS = ["first", "second"];
@@ -37,7 +39,7 @@ export function* callActor(frame, code, actor, calls, isOrdered) {
   const { client } = frame;
   const caller = isOrdered ? client.world.nextId() : null;
   const ids = [];
-  for (const [number, { kind, millis, pause }] of calls.entries()) {
+  for (const [number, { kind, millis, pause, targeting }] of calls.entries()) {
     function* method({ client: call, slots }) {
       call.begin(caller, number);
       if (millis > 0) yield call.timer(millis);
@@ -48,7 +50,7 @@ export function* callActor(frame, code, actor, calls, isOrdered) {
     }
     const inputs = kind === "late" ? [slowInput(frame, code)] : [];
     const refs = kind === "keep" ? [actor] : [];
-    ids.push(start(frame, methodOf(actor, millis > 50 ? "slow" : "quick"), method, { inputs, refs }));
+    ids.push(start(frame, methodOf(actor, millis > 50 ? "slow" : "quick", { targeting }), method, { inputs, refs }));
     for (const input of inputs) client.release(input);
     if (pause) yield client.timer(pause);
     if (kind === "cancel") client.send({ type: "cancel", ids: [ids.at(-1)], force: false });
@@ -56,11 +58,12 @@ export function* callActor(frame, code, actor, calls, isOrdered) {
   return ids;
 }
 
-function generateCalls(random, kinds) {
+function generateCalls(random, kinds, targetings) {
   return Array.from({ length: random.int(1, 6) }, () => ({
     kind: random.pick([...Array(6).fill("plain"), ...kinds]),
     millis: random.pick([0, 1, 1, 5, 5, 80]),
     pause: random.pick([0, 0, 0, 20]),
+    targeting: targetings && random.pick(targetings),
   }));
 }
 
@@ -82,6 +85,8 @@ function generateActor(scope) {
   ];
   const fault = !naming &&
     random.chance(0.15) && { kind: random.pick(["throw", "crash"]), times: random.pick([1, Infinity]) };
+  const usual = generator.hasTargets && targetingOf(random);
+  const targetings = usual ? [usual, usual, usual, targetingOf(random), undefined] : undefined;
   return {
     code: generator.code,
     options: {
@@ -94,8 +99,8 @@ function generateActor(scope) {
     naming,
     fault: fault || null,
     refs: scope.slots(1),
-    calls: generateCalls(random, kinds),
-    others: Array.from({ length: random.pick([0, 0, 1, 2]) }, () => generateCalls(random, kinds)),
+    calls: generateCalls(random, kinds, targetings),
+    others: Array.from({ length: random.pick([0, 0, 1, 2]) }, () => generateCalls(random, kinds, targetings)),
     stream: random.chance(0.2) && streamOf(random, false),
     end: random.pick(["release", "release early", "drop", "kill", "kill early", "leave"]),
   };
@@ -110,6 +115,7 @@ function plannedFor({ naming, fault, calls, others, end }) {
     ...(mayDie ? ["ACTOR_DIED"] : []),
     ...(fault ? [`${fault.kind}@0`] : []),
     ...(kinds.includes("cancel") ? ["CANCELLED"] : []),
+    ...([calls, ...others].flat().some(({ targeting }) => targeting) ? TARGET_MISHAPS : []),
   ];
 }
 

@@ -1,5 +1,6 @@
 // Random programs. A body is a list of operations on numbered slots, each of which holds a ref.
 import { OPERATIONS } from "./operations.js";
+import { generateTargeted } from "./targets.js";
 
 const DEEPEST = 3;
 const CPU = (amount) => ({ demand: [["cpu", amount]] });
@@ -52,6 +53,8 @@ class Scope {
       const operation = generate(this);
       if (operation) this.operations.push({ kind, id: this.generator.nextId(), ...operation });
     }
+    const { hasTargets, code } = this.generator;
+    if (hasTargets && length > 0 && this.random.chance(0.3)) this.operations.push(generateTargeted(this.random, code, 2));
     return this.operations;
   }
 }
@@ -68,6 +71,7 @@ class Generator {
     private readonly sites,
     readonly code,
     readonly nextId,
+    readonly hasTargets,
   ) {
     this.budget = random.pick([6, 15, 30]);
     this.trouble = random.pick([0, 0.1, 0.3]);
@@ -119,12 +123,19 @@ class Generator {
 }
 
 /** `sites` collects the call sites of all programs, by id, where the nodes find them. */
-export function generateProgram({ random, sites, nextId }) {
-  const generator = new Generator(random, sites, random.pick(["c0de", "c0ffee"]), nextId);
+export function generateProgram({ random, sites, nextId, keeper }) {
+  const generator = new Generator(random, sites, random.pick(["c0de", "c0ffee"]), nextId, keeper !== null);
   const scope = new Scope(generator, null, 0, 0);
   const operations = scope.write(random.int(4, 20));
   // Some drivers leave without reading all that they asked for.
   const unread = random.pick([0, 0, 0.5]);
   for (const slot of scope.live) if (!random.chance(unread)) operations.push({ kind: "get", slot });
   return { code: generator.code, operations };
+}
+
+/** A program that does nothing but compete for targets. */
+export function generateTargetUser({ random, sites, nextId }) {
+  const scope = new Scope(new Generator(random, sites, "c0de", nextId, true), null, 0, 0);
+  const actor = { kind: "actor", ...OPERATIONS.actor.generate(scope) };
+  return { code: "c0de", operations: random.shuffle([generateTargeted(random, "c0de", random.int(4, 10)), actor]) };
 }

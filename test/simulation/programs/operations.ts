@@ -4,6 +4,7 @@ import { GROUP_OPERATIONS } from "./groups.js";
 import { KV_OPERATIONS } from "./kv.js";
 import { OBJECT_OPERATIONS } from "./objects.js";
 import { STREAM_OPERATIONS } from "./streams.js";
+import { TARGET_OPERATIONS } from "./targets.js";
 import { TASK_OPERATIONS } from "./tasks.js";
 import { TIDYING_OPERATIONS } from "./tidying.js";
 
@@ -21,5 +22,6 @@ export const OPERATIONS = {
   ...GROUP_OPERATIONS,
   ...CROWD_OPERATIONS,
   ...KV_OPERATIONS,
+  ...TARGET_OPERATIONS,
   ...TIDYING_OPERATIONS,
 };

@@ -19,6 +19,7 @@ export function* runTask(client, { task, number, args, inputs, refs }) {
   const { world } = client;
   const values = [];
   for (const input of inputs) values.push(yield* client.read(input));
+  if (client.assignment.charged) yield* client.beginOnTargets();
   const site = world.sites.get((args ? JSON.parse(args.toString()) : values.pop()).site);
   const frame = { client, site, slots: refs.map((id) => client.hold(id)), read: values.map(({ text }) => text) };
   if (site.script) return yield* site.script(frame);
