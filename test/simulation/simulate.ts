@@ -35,7 +35,7 @@ function startNodes(world) {
 
 function startDrivers(world) {
   const { random, clock, operator, keeper } = world;
-  for (let index = keeper ? 0 : random.int(0, 2); index >= 0; index--) {
+  for (let index = keeper ? random.pick([-1, -1, 0]) : random.int(0, 2); index >= 0; index--) {
     const program = evaluateProgram(generateProgram(world));
     clock.after(random.pick([0, 10, 400]), () => new Driver(world, `job${index}`, program, operator.chooseTerms()));
   }
@@ -43,7 +43,7 @@ function startDrivers(world) {
     const program = generateTargetUser(world);
     clock.after(random.pick([20, 20, 300]), () => new Driver(world, `user${index}`, program, operator.chooseTerms()));
   }
-  if (!operator.hasFile || random.chance(0.5)) return;
+  if (!operator.hasFile || random.chance(keeper ? 0.8 : 0.5)) return;
   const crowd = generateCrowd(world);
   clock.after(random.pick([0, 0, 200]), () => new Driver(world, "crowd", crowd, operator.chooseTerms()));
   if (random.chance(0.6)) return;

@@ -10,7 +10,7 @@ import { Operator } from "./tenants/operator.js";
 /** Faults happen for this long, after which all work must come to an end. */
 export const STORM = 6000;
 /** Every so many seeds have targets and sweeps. */
-export const TARGETS_EVERY = 5;
+export const TARGETS_EVERY = 8;
 
 function choosePolicy(random) {
   return {

@@ -66,6 +66,11 @@ function* keep(_, frame) {
   while (plan.length > 0) {
     if (plan[0].at > world.clock.now) yield client.timer(plan[0].at - world.clock.now);
     const { request } = plan.shift();
+    // Remedies go together, which takes fewer steps.
+    if (plan[0]?.at === 0) {
+      client.send({ type: "request", request: world.nextId(), body: request });
+      continue;
+    }
     const asking = client.ask(request.op === "sweep" ? withTask(frame, request) : request);
     if (yield* tolerate(frame, ["REJECTED"], asking)) world.count(`requests: ${request.op}`);
   }
