@@ -6,13 +6,12 @@ import type { AttemptFailure, MessageOf, Output } from "../protocol/messages.js"
 import { subjectOf } from "../protocol/options.js";
 import { show } from "../protocol/units.js";
 import { observeDuration } from "../scheduler/durations.js";
-import { lineUp } from "../state/actors.js";
 import { seal } from "../state/ledger.js";
 import { canonical, isSettled } from "../state/objects.js";
 import { NONE } from "../state/records.js";
 import type { Attempt, Node, ObjectRecord, ObjectState, Task, Tries } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
-import { leaveAllocation, removeAttempt, setTaskState } from "../state/tasks.js";
+import { leaveAllocation, removeAttempt, returnToLine, setTaskState } from "../state/tasks.js";
 import { rejection, unknownObject } from "./callers.js";
 import { cancelDescendants, producerOf } from "./cancelling.js";
 import { awaitInputs, failTask, removeIfSpent, retire, settle } from "./dependencies.js";
@@ -164,7 +163,7 @@ export function onFailed(tables: Tables, attempt: Attempt, reported: AttemptFail
 export function onReturned(tables: Tables, attempt: Attempt, out: Outbox): void {
   if (attempt.allocation) seal(attempt.allocation);
   if (!end(tables, attempt, false, out)) return;
-  lineUp(attempt.task);
+  returnToLine(tables, attempt.task);
   runAgain(tables, attempt.task, out);
 }
 

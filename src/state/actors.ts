@@ -106,6 +106,11 @@ export function lineUp(task: Task): void {
   if (actor && !actor.isPool) lineOf(actor, task).calls.push(task);
 }
 
+/** The first in the line of the call's caller, whatever its state. */
+export function firstInLine(task: Task): Task | undefined {
+  return task.spec.actor?.lines.get(task.caller ?? "")?.calls.peek();
+}
+
 /** A call has its inputs or has ended, so its line may be able to move. */
 export function stirLine(tables: Tables, task: Task): void {
   const { actor } = task.spec;

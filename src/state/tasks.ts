@@ -1,9 +1,9 @@
 // The life of a task and of its attempts in the tables.
 import type { AttemptId, Millis } from "../protocol/ids.js";
 import { RECORD_WEIGHT } from "../protocol/weight.js";
-import { accountCall, lineUp, stirLine } from "./actors.js";
+import { accountCall, firstInLine, lineUp, stirLine } from "./actors.js";
 import { discharge } from "./charges.js";
-import { enterGate, keepsOrder, stirGate } from "./gates.js";
+import { enterGate, gateOf, keepsOrder, stirGate } from "./gates.js";
 import { dequeue, enqueue, laneFor } from "./lanes.js";
 import { accountOf, deallocate, lendIfWaiting } from "./ledger.js";
 import type { Allocation, Attempt, Node, Ready, Task, TaskState } from "./records.js";
@@ -45,6 +45,17 @@ export function park(tables: Tables, task: Task): void {
   if (task.state.kind === "queued") lineUp(task);
   setTaskState(tables, task, PARKED);
   enterGate(tables, task);
+}
+
+/** For a call that was handed back. The one that was first leaves its gate, or it would keep room that it cannot use. */
+export function returnToLine(tables: Tables, task: Task): void {
+  const first = keepsOrder(task) ? firstInLine(task) : undefined;
+  const gate = first && gateOf(tables, first);
+  lineUp(task);
+  if (!gate) return;
+  gate.front = null;
+  stirGate(tables, first);
+  if (first.state.kind === "parked") offerTask(tables, first, []);
 }
 
 /** It has its inputs. `near` are the nodes that should prefer it. */

@@ -1,0 +1,20 @@
+import { expect, test } from "vitest";
+import { fleet, on } from "../support/targets.js";
+import { bornActor, callActor } from "../support/tethers.js";
+
+const ONE_AT_A_TIME = { limits: { concurrency: 1 } };
+
+test("a call that is handed back does not wait at its target behind the call that follows it", () => {
+  const { sim } = fleet({ db: ONE_AT_A_TIME });
+  const actor = bornActor(sim, { concurrency: 2, retries: 1 });
+  const [first, second] = [1, 2].map(() => callActor(sim.driver, actor, on("db")));
+  const task = sim.submit(on("db"));
+  sim.fail(actor, "crash");
+  sim.report(first, "returned");
+  sim.pass(1000);
+  sim.report(actor, "born");
+  for (const next of [task, first, second]) {
+    expect(sim.placed([task, first, second])).toEqual([next]);
+    sim.finish(next);
+  }
+});
