@@ -2,7 +2,7 @@
 import type { JobId, Millis } from "../protocol/ids.js";
 import { RECORD_WEIGHT } from "../protocol/weight.js";
 import { fitOf } from "../scheduler/targets.js";
-import { isOffered, leaveLots } from "../state/gates.js";
+import { leaveLots } from "../state/gates.js";
 import { NONE } from "../state/records.js";
 import type { Task } from "../state/records.js";
 import { unitOf } from "../state/sweep-filter.js";
@@ -14,7 +14,7 @@ import { park } from "../state/tasks.js";
 import { advanceGate, wakeLots } from "./gates.js";
 import { judgeOrphans } from "./orphans.js";
 import type { Outbox } from "./outbox.js";
-import { awaitRun, offerRuns, onRunSettled, withdraw } from "./runs.js";
+import { awaitRun, isAhead, offerRuns, onRunSettled, withdraw } from "./runs.js";
 
 /** These chores take their turns on the agenda as one job's would. */
 const FLEET = "targets" as JobId;
@@ -65,7 +65,7 @@ export function* resumeFleet(tables: Tables, out: Outbox): Generator<void> {
   const { fleet } = tables;
   for (const run of tables.runs.values()) {
     const task = tables.tasks.get(run.id);
-    if (task && isOffered(task)) (fleet.sweeps.get(run.sweep) as Sweep).offer = task;
+    if (task && isAhead(task)) (fleet.sweeps.get(run.sweep) as Sweep).offer = task;
     yield awaitRun(tables, run, out);
   }
   fleet.changed.clear();

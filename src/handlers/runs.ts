@@ -49,10 +49,12 @@ export function offerRuns(tables: Tables, spend: () => boolean, out: Outbox): vo
   const served = new Set<string>();
   for (const { offer, lane } of tables.sweeps.values()) if (isOffered(offer)) served.add(lane);
   for (const sweep of sweepsInTurn(tables)) {
-    const unit = served.has(sweep.lane) ? undefined : nextUnit(tables, sweep, spend);
+    // While one run waits for the sweep's arguments, any other would too.
+    if (served.has(sweep.lane) || sweep.offer?.state.kind === "waiting") continue;
+    const unit = nextUnit(tables, sweep, spend);
     if (unit === undefined) continue;
     startRun(tables, sweep, unit, out);
-    served.add(sweep.lane);
+    if (isOffered(sweep.offer)) served.add(sweep.lane);
   }
   tables.fleet.mayOffer = !spend();
 }
@@ -76,10 +78,15 @@ export function withdraw(tables: Tables, task: Task, out: Outbox): void {
   retire(tables, task, out);
 }
 
+/** Whether a run's task has yet to get a node. */
+export function isAhead(task: Task): boolean {
+  return isOffered(task) || task.state.kind === "waiting";
+}
+
 export function withdrawOffers(tables: Tables, sweep: Sweep, out: Outbox): void {
   for (const { id } of [...sweep.runs.values()]) {
     const task = tables.tasks.get(id);
-    if (task && isOffered(task)) withdraw(tables, task, out);
+    if (task && isAhead(task)) withdraw(tables, task, out);
   }
 }
 

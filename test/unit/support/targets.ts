@@ -30,12 +30,12 @@ export function fleet(targets = {}, { cpu = 16, ...policy } = {}) {
     status: () => statusOf(sim.tables),
     targetsOf: (task) => sim.attempt(task)?.charged.targets,
     /** Its task has its name. */
-    sweep: (name, { task = {}, ...options } = {}) =>
+    sweep: (name, { task = {}, inputs = [], ...options } = {}) =>
       request("sweep", {
         name,
         terms: parseSweepOptions(name, { targets: "*", ...options }),
         spec: specOf({ name, ...task }),
-        call: { id: sim.driver.peer.mint(), args: Buffer.from(""), inputs: [], refs: [] },
+        call: { id: sim.driver.peer.mint(), args: Buffer.from(""), inputs, refs: [] },
       }),
     change: (name, options) => request("changeSweep", { name, terms: parseSweepOptions(name, options) }),
     progress: (name) => request("sweepStatus", { name }),

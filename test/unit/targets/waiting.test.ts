@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { fleet, on } from "../support/targets.js";
+import { fleet, numbered, on } from "../support/targets.js";
 import { bornActor, callActor } from "../support/tethers.js";
 
 const ONE_AT_A_TIME = { limits: { concurrency: 1 } };
@@ -17,4 +17,17 @@ test("a call that is handed back does not wait at its target behind the call tha
     expect(sim.placed([task, first, second])).toEqual([next]);
     sim.finish(next);
   }
+});
+
+test("a sweep whose argument is not there yet has one task, and holds up no other sweep", () => {
+  const { sim, sweep, list, drain } = fleet();
+  list(numbered(20));
+  const input = sim.submit();
+  sweep("late", { inputs: [input] });
+  sim.reload();
+  expect(sim.tables.runs.size).toBe(1);
+  sweep("other");
+  expect(drain()).toHaveLength(20);
+  sim.finish(input);
+  expect(drain()).toHaveLength(20);
 });
