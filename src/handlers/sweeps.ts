@@ -143,6 +143,7 @@ function onDelete(tables: Tables, id: string, out: Outbox): boolean {
   tables.sweeps.delete(sweep);
   unpin(tables, sweep, out);
   purgeProgress(tables);
+  for (const target of tables.fleet.targets.values()) if (target.piles?.has(sweep)) tables.fleet.stirred.add(target);
   return true;
 }
 

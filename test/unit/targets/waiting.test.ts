@@ -31,3 +31,12 @@ test("a sweep whose argument is not there yet has one task, and holds up no othe
   sim.finish(input);
   expect(drain()).toHaveLength(20);
 });
+
+test("a deleted sweep keeps no removed target in memory", () => {
+  const { sim, request, sweep, change, remove } = fleet({ db: { limits: { concurrency: 0 } } });
+  sweep("s");
+  change("s", { paused: true });
+  remove("db");
+  request("deleteSweep", { name: "s" });
+  expect(sim.tables.fleet.targets.size).toBe(0);
+});
