@@ -7,7 +7,7 @@ import { show } from "../protocol/units.js";
 import { demandOn, startsOn } from "../state/charges.js";
 import type { Charge } from "../state/charges.js";
 import type { Task } from "../state/records.js";
-import { membersOf } from "../state/sweeps.js";
+import { isNextOn, membersOf } from "../state/sweeps.js";
 import type { Tables } from "../state/tables.js";
 import { choicesFor, isEnabled, isListed, lineOf, resourcesKnownTo, settingsOf } from "../state/targets.js";
 import type { Target } from "../state/targets.js";
@@ -38,7 +38,8 @@ function wantedBy(tables: Tables, { id, spec }: Task): [name: string, choices: T
   const { names, sweep: key } = spec.task.targeting as Targeting;
   if (!key) return names.map((name) => [name, choicesFor(tables, name)]);
   const [sweep, unit = ""] = [tables.fleet.sweeps.get(key), tables.runs.get(id)?.unit];
-  return [[unit, sweep && !sweep.terms.paused ? membersOf(tables, sweep, unit) : []]];
+  const mayRun = sweep && !sweep.terms.paused && isNextOn(tables, sweep, unit);
+  return [[unit, mayRun ? membersOf(tables, sweep, unit) : []]];
 }
 
 /** An ancestor that several of its targets share is charged once, so each can be chosen by itself. */

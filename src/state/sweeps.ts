@@ -141,6 +141,11 @@ export function membersOf(tables: Tables, sweep: Sweep, unit: string): Target[] 
   return [...members].filter((target) => sweep.selects(tables, target));
 }
 
+/** Whether the sweeps that it comes after are done on the unit. */
+export function isNextOn(tables: Tables, { after }: Sweep, unit: string): boolean {
+  return after.every((id) => tables.progress.get(unit)?.done.includes(tables.sweeps.get(id)?.key ?? ""));
+}
+
 export function placeOf(tables: Tables, sweep: Sweep, unit: string, members: Target[]): Place | undefined {
   if (members.length === 0) return undefined;
   const done: readonly string[] = tables.progress.get(unit)?.done ?? NONE;
@@ -149,8 +154,7 @@ export function placeOf(tables: Tables, sweep: Sweep, unit: string, members: Tar
   const [, , retryAt = 0] = setbackOf(tables, sweep, unit) ?? [];
   if (retryAt === null) return "failed";
   if (retryAt > tables.now) return "backingOff";
-  const isNext = sweep.after.every((id) => done.includes(tables.sweeps.get(id)?.key ?? ""));
-  return isNext && members.some((target) => isEnabled(tables, target)) ? "due" : "held";
+  return isNextOn(tables, sweep, unit) && members.some((target) => isEnabled(tables, target)) ? "due" : "held";
 }
 
 /** Brings the sweep up to date about one unit. With `afresh` its replicas are queued even if it was due before. */

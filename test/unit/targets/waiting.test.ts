@@ -40,3 +40,13 @@ test("a deleted sweep keeps no removed target in memory", () => {
   request("deleteSweep", { name: "s" });
   expect(sim.tables.fleet.targets.size).toBe(0);
 });
+
+test("a run that is handed back heeds an `after` that its sweep has got meanwhile", () => {
+  const { sim, sweep, change, runOf, running, drain } = fleet({ db: {} });
+  sweep("first");
+  sweep("second");
+  change("second", { after: "first" });
+  sim.report(runOf("second db"), "returned");
+  expect(running()).toEqual(["first db"]);
+  expect(drain()).toEqual(["first db", "second db"]);
+});
