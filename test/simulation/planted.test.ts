@@ -5,6 +5,7 @@ import { fileURLToPath } from "node:url";
 import { compileFunction } from "node:vm";
 import { build } from "esbuild";
 import { expect, test } from "vitest";
+import { TARGETS_EVERY } from "./world.js";
 
 const MOST_SEEDS = 250;
 
@@ -66,6 +67,30 @@ const BUGS = [
     broken: "true,",
     symptom: /above its max of cpu/,
   },
+  {
+    name: "the end of a rate's window wakes nothing",
+    file: "state/charges.ts",
+    sound: "tables.fleet.stirred.add(targetAt(tables, id));",
+    broken: "",
+    symptom: /is left waiting, though/,
+    stride: TARGETS_EVERY,
+  },
+  {
+    name: "a start that has not been reported does not count against its rate",
+    file: "state/charges.ts",
+    sound: "sum + count, starting) ?? starting;",
+    broken: "sum + count, 0) ?? 0;",
+    symptom: /above its rate/,
+    stride: TARGETS_EVERY,
+  },
+  {
+    name: "a level's default amounts are not charged",
+    file: "state/charges.ts",
+    sound: "...settingsOf(tables, target).defaults, ",
+    broken: "",
+    symptom: /above its limit of io/,
+    stride: TARGETS_EVERY,
+  },
 ];
 
 async function simulatorWith({ file, sound, broken }) {
@@ -105,7 +130,8 @@ test.each(BUGS)("it finds that $name, and the seed replays", async (bug) => {
   let seed = 0;
   let failure;
   // One bug may show in several ways.
-  while (seed < MOST_SEEDS && !bug.symptom.test(failure ?? "")) failure = failureOf(simulate, ++seed);
+  while (seed < MOST_SEEDS && !bug.symptom.test(failure ?? ""))
+    failure = failureOf(simulate, (seed += bug.stride ?? 1));
   expect(failure).toMatch(bug.symptom);
   expect(failure).toContain(`npm run simulate -- --seed ${seed}`);
   expect(failureOf(simulate, seed)).toBe(failure);

@@ -23,6 +23,12 @@ const EXERCISED = [
   ...["placeholders replaced", "soft gangs that went on", "hard gangs timed out"],
   ...["preemptions for a guarantee", "preemptions for a lowered max", "victims stopped uncharged"],
   ...["node commands: drain", "node commands: resize", "node commands: foreign", "nodes decommissioned"],
+  ...["target limits reached: concurrency", "target limits reached: io", "rates reached", "targeted tasks answered"],
+  ...["rests with a parked task", "rests with a parked call", "rests with a sweep waiting for room"],
+  ...["rests with an orphan that goes on", "rests with an orphan that is being killed"],
+  ...["runs under round-robin", "runs under ranked-priority", "runs under random-priority", "runs under long-tail"],
+  ...["runs after another sweep", "runs that end in: incomplete", "units done", "units failed"],
+  ...["requests: changeSweep", "requests: forgive", "charged attempts slow to stop"],
 ];
 
 test(`${SEEDS.length} seeds keep every guarantee, and meet every kind of fault`, { timeout: 180_000 }, () => {

@@ -54,7 +54,8 @@ class Scope {
       if (operation) this.operations.push({ kind, id: this.generator.nextId(), ...operation });
     }
     const { hasTargets, code } = this.generator;
-    if (hasTargets && length > 0 && this.random.chance(0.3)) this.operations.push(generateTargeted(this.random, code, 2));
+    if (hasTargets && length > 0 && this.random.chance(0.3))
+      this.operations.push(generateTargeted(this.random, code, 2));
     return this.operations;
   }
 }

@@ -16,7 +16,10 @@ function needsOf(random) {
 
 /** None of them waits for another task, which might need the room that it keeps. */
 export function generateTargeted(random, code, count) {
-  const specs = Array.from({ length: random.int(1, 4) }, () => ({ ...needsOf(random), targeting: targetingOf(random) }));
+  const specs = Array.from({ length: random.int(1, 4) }, () => ({
+    ...needsOf(random),
+    targeting: targetingOf(random),
+  }));
   const tasks = Array.from({ length: count }, () => ({
     options: random.pick(specs),
     millis: random.pick([0, 3, 20, 80, 400]),

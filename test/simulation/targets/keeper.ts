@@ -24,7 +24,7 @@ export class Keeper {
     const add = (at, request) => this.plan.push({ at: clock.now + at, request });
     add(0, listOf(random, "file", 0.9));
     add(0, policyOf(random));
-    for (const name of SWEEPS.slice(0, random.int(0, 3))) add(0, sweepOf(random, name));
+    for (const name of SWEEPS.slice(0, random.pick([0, 1, 2, 2, 3]))) add(0, sweepOf(random, name));
     const span = random.pick([400, 1200, 2500]);
     for (let count = random.pick([0, 4, 8, 12]); count > 0; count--) {
       const at = random.int(50, span);
@@ -67,7 +67,9 @@ export class Keeper {
     };
     return [
       ...ENTRIES.filter((id) => !isSet(id)).map((id) => set(id, lastSettings(id))),
-      ...sweeps.flatMap(({ name, row }) => (row?.[2].paused ? { op: "changeSweep", name, terms: { paused: false } } : [])),
+      ...sweeps.flatMap(({ name, row }) =>
+        row?.[2].paused ? { op: "changeSweep", name, terms: { paused: false } } : [],
+      ),
     ];
   }
 

@@ -1,6 +1,7 @@
 // What the targets see: attempts that begin and end on the nodes, each under the terms at which it was assigned.
 import assert from "node:assert/strict";
 import { isDeepStrictEqual } from "node:util";
+import { checkOrphans } from "./orphans.js";
 import { PATHS } from "./requests.js";
 import { lineTo, standingOf, sweepsIn, Tree } from "./tree.js";
 import { checkNoneWaits } from "./waiting.js";
@@ -37,7 +38,10 @@ export class Meter {
       for (const assignment of order.spec?.targeting ? order.assignments : [])
         if (!this.grants.has(assignment.attempt)) this.grant(tables, order.spec.targeting, assignment, isBlurred);
     }
-    if (wakeAt > world.clock.now) checkNoneWaits(world, tables, this);
+    if (wakeAt > world.clock.now) {
+      checkNoneWaits(world, tables, this);
+      checkOrphans(world, tables, this.tree);
+    }
     const { targets, gates, replicas, patterns } = tables.fleet;
     this.indexed = [targets, gates, replicas, patterns].flatMap((index) => [...index.keys()]);
   }
@@ -55,7 +59,8 @@ export class Meter {
     const { tree, store, commits } = this;
     const paths = [...new Set(charged.targets.flatMap(lineTo))];
     const termsOn = (path) => {
-      if (!isBlurred) return { ...tree.at(path), era: this.eras.get(path), demand: tree.demandOn(path, targeting.uses) };
+      if (!isBlurred)
+        return { ...tree.at(path), era: this.eras.get(path), demand: tree.demandOn(path, targeting.uses) };
       const demand = new Map(new Map(tables.attempts.get(attempt)?.charge.amounts).get(path));
       return { limits: new Map(), rate: null, demand };
     };
@@ -74,7 +79,10 @@ export class Meter {
     const { world, tree } = this;
     const sweep = sweepsIn(world.store).find((each) => each.key === key);
     const isWanted = sweep && !sweep.terms.paused && tree.selectedBy(sweep).includes(path);
-    assert.ok(isWanted && tree.unitOf(path) === unit, `Sweep ${sweep?.id} runs on ${path}, which it should leave alone.`);
+    assert.ok(
+      isWanted && tree.unitOf(path) === unit,
+      `Sweep ${sweep?.id} runs on ${path}, which it should leave alone.`,
+    );
     assert.equal(standingOf(world, sweep, unit), "due", `Sweep ${sweep.id} runs on ${unit} out of turn.`);
     world.count(`runs under ${world.store.row("sweepRules", "rules")?.[0]}`);
     if (sweep.after.length > 0) world.count("runs after another sweep");

@@ -82,7 +82,7 @@ export function policyOf(random) {
 
 /** One request, or one and a later one that takes it back. */
 export function changeOf(random) {
-  const [path, name] = [random.pick(ENTRIES), random.pick(SWEEPS)];
+  const [path, name] = [random.pick(ENTRIES), random.pick(["first", ...SWEEPS])];
   const limits = amounts({ concurrency: random.int(0, 3), io: random.int(1, 4) });
   const change = (terms) => ({ op: "changeSweep", name, terms });
   return random.pick([
@@ -98,7 +98,7 @@ export function changeOf(random) {
     () => [sweepOf(random, name)],
     () => [change({ paused: true }), change({ paused: false })],
     () => [change(termsOf(random, name))],
-    () => [{ op: "forgive", name, target: random.pick([null, null, "h1/a", "h2/r"]) }],
+    () => [random.pick([null, "h1/a", "h2/r"]), null].map((target) => ({ op: "forgive", name, target })),
     () => [{ op: "deleteSweep", name }, sweepOf(random, name)],
     () => [policyOf(random)],
   ])();
