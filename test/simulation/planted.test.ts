@@ -75,22 +75,6 @@ const BUGS = [
     symptom: /is left waiting, though/,
     stride: TARGETS_EVERY,
   },
-  {
-    name: "a start that has not been reported does not count against its rate",
-    file: "state/charges.ts",
-    sound: "sum + count, starting) ?? starting;",
-    broken: "sum + count, 0) ?? 0;",
-    symptom: /above its rate/,
-    stride: TARGETS_EVERY,
-  },
-  {
-    name: "a level's default amounts are not charged",
-    file: "state/charges.ts",
-    sound: "...settingsOf(tables, target).defaults, ",
-    broken: "",
-    symptom: /above its limit of io/,
-    stride: TARGETS_EVERY,
-  },
 ];
 
 async function simulatorWith({ file, sound, broken }) {

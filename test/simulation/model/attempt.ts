@@ -59,7 +59,7 @@ export class Attempt extends Client {
   stop(force) {
     const { world, node } = this;
     // One that ignores its signal goes on using its targets, and is reported only once its process has been killed.
-    if (this.assignment.charged && this.hasStarted && world.random.chance(0.4)) {
+    if (this.assignment.charged && this.hasStarted && world.random.chance(0.6)) {
       world.count("charged attempts slow to stop");
       return node.after(200, () => node.attempts.has(this.id) && this.kill());
     }

@@ -39,7 +39,7 @@ function* runTargeted({ code, tasks }, frame) {
       return DONE;
     }
     ids.push(start(frame, specOf(code, { name: millis > 50 ? "slow" : "quick", ...options }), work));
-    if (pause) yield client.timer(pause);
+    if (pause || fate === "cancel") yield client.timer(pause || 15);
     if (fate === "cancel") client.send({ type: "cancel", ids: [ids.at(-1)], force: false });
   }
   client.world.count("targeted tasks answered", yield* collectAll(frame, TARGET_MISHAPS, ids));
