@@ -1,12 +1,16 @@
 import { availableParallelism, hostname, tmpdir } from "node:os";
 import { RemoteLink } from "../cluster/remote.js";
 import { parseText } from "../protocol/checks.js";
+import { UsageError } from "../protocol/errors.js";
 import { parseLabels } from "../protocol/options.js";
+import { readExecutorTypes } from "../support/executor-types.js";
 import { createLog } from "../support/log.js";
-import { CREDENTIAL_SETTINGS, readSettings, S3_CREDENTIAL_SETTINGS } from "../support/settings.js";
+import { CREDENTIAL_SETTINGS, parsedSetting, readSettings, S3_CREDENTIAL_SETTINGS } from "../support/settings.js";
+import { parsePeerAddress } from "../workers/node/addresses.js";
 import { configureNode } from "../workers/node/config.js";
 import type { NodeOptions } from "../workers/node/config.js";
 import { NodeDaemon } from "../workers/node/node.js";
+import { Peers } from "../workers/node/peers.js";
 import { announceReady, onStopSignal } from "./daemon.js";
 import type { DaemonFlags } from "./daemon.js";
 import { parsePairs, parseResources } from "./flags.js";
@@ -20,6 +24,18 @@ interface NodeFlags extends DaemonFlags {
   partition: string;
   dir?: string;
   drained?: boolean;
+  executor?: string[];
+  listen?: string;
+  advertise?: string;
+}
+
+const SHORTEST_SECRET = 16;
+
+function parseSecret(text: string, what: string): string {
+  if (text.length >= SHORTEST_SECRET) return text;
+  throw new UsageError(
+    `${what} must have ${SHORTEST_SECRET} characters or more. Make one with "openssl rand -hex 32".`,
+  );
 }
 
 export async function node(flags: NodeFlags): Promise<number> {
@@ -32,12 +48,17 @@ export async function node(flags: NodeFlags): Promise<number> {
     dir: flags.dir ?? tmpdir(),
     secrets: [...CREDENTIAL_SETTINGS, ...S3_CREDENTIAL_SETTINGS],
     installations: [process.cwd()],
+    executorTypes: readExecutorTypes(process.env, flags.executor),
   };
+  const address = parsePeerAddress(flags.listen, flags.advertise);
+  const secret = parsedSetting<string | undefined>(process.env, "HEDDLE_CLUSTER_SECRET", parseSecret, undefined);
   const settings = readSettings(process.env);
   const log = await createLog("node", flags.logLevel, flags.logFile);
   const link = await RemoteLink.open(settings, flags.partition, "direct");
+  let peers: Peers | undefined;
   try {
-    const daemon = new NodeDaemon(configureNode(options, process.env), link, log, 0);
+    peers = await Peers.open({ address, secret: secret ?? (await link.secret()) });
+    const daemon = new NodeDaemon(configureNode(options, process.env), link, log, 0, peers);
     onStopSignal((count) => {
       log.info(
         count === 1 ? "Draining: running tasks may end. A second signal stops them." : "Stopping the running tasks.",
@@ -48,6 +69,7 @@ export async function node(flags: NodeFlags): Promise<number> {
     await Promise.race([serving, daemon.done]).finally(() => daemon.halt());
     return 0;
   } finally {
+    peers?.close();
     await link.close();
   }
 }

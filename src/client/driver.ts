@@ -1,6 +1,5 @@
 import { setMaxListeners } from "node:events";
-import pLimit from "p-limit";
-import { CancelledError, ConnectionError, messageOf, ROLLED_BACK } from "../protocol/errors.js";
+import { CancelledError, ConnectionError, ROLLED_BACK } from "../protocol/errors.js";
 import type { EventPage, Topic } from "../protocol/events.js";
 import type { BlobContent, Frame, Reply, ReplyFrame, Unobserved } from "../protocol/frames.js";
 import type { JobId, Millis, ObjectId } from "../protocol/ids.js";
@@ -11,18 +10,17 @@ import { reviveError } from "../protocol/thrown.js";
 import { formatDuration } from "../protocol/units.js";
 import type { Encoded } from "../protocol/values.js";
 import { Batcher } from "../support/batcher.js";
-import { describeBytes, patiently } from "../support/blobs.js";
 import { collectGarbage } from "../support/garbage.js";
 import { join } from "../support/link.js";
 import type { Admission, Link } from "../support/link.js";
 import { deferred, tryWithin } from "../support/time.js";
 import type { Bundle } from "./bundle.js";
-import type { Runtime, TaskConfig } from "./runtime.js";
+import { DriverBlobs } from "./driver-blobs.js";
+import type { FileSource, Runtime, TaskConfig } from "./runtime.js";
 import { Scope } from "./scope.js";
 import { Shipper } from "./shipper.js";
 import type { Shipment } from "./shipper.js";
 
-const UPLOADS_AT_ONCE = 4;
 /** After this long without an answer, the user is told what the program is waiting for. */
 const NOTICE_AFTER: Millis = 5000;
 /** How long closing waits for the job's clean-up, which goes on without the driver. */
@@ -54,8 +52,7 @@ export class Driver implements Runtime {
   private readonly shipper: Shipper;
   private readonly ended = deferred<Unobserved>();
   private readonly stopping = new AbortController();
-  private readonly uploads = new Set<Promise<void>>();
-  private readonly uploadSlot = pLimit(UPLOADS_AT_ONCE);
+  private readonly blobs: DriverBlobs;
   /** The handled batch and the confirmed frame, shared with the heartbeat's thread. */
   private readonly progress = new Float64Array(new SharedArrayBuffer(16));
   private readonly watchdog: NodeJS.Timeout;
@@ -71,6 +68,15 @@ export class Driver implements Runtime {
     this.job = welcome.sender;
     this.limits = welcome.limits;
     this.batcher = new Batcher(admission, "reply");
+    const onAway = (error: Error): void => notify(`${error.message} Trying again.`);
+    this.blobs = new DriverBlobs({
+      blobs: link.blobs,
+      batcher: this.batcher,
+      welcome,
+      scope: this.scope,
+      stopping: this.stopping.signal,
+      onAway,
+    });
     this.shipper = new Shipper(code, (bundle) => this.deliverCode(bundle));
     setMaxListeners(0, this.stopping.signal);
     channel.keepAlive(welcome, this.progress);
@@ -120,23 +126,24 @@ export class Driver implements Runtime {
     return this.shipper.bind(config);
   }
 
-  upload(id: ObjectId, { bytes, refs }: Encoded): void {
-    this.batcher.push({ type: "upload", id, refs });
-    const upload = this.uploadSlot(() => this.putBlob(id.slice(this.job.length + 1), bytes)).then(
-      (blob) => this.batcher.push({ type: "uploaded", id, blob }),
-      (error: unknown) => {
-        if (this.stopping.signal.aborted) return;
-        const message = `Object ${id} could not be stored. ${messageOf(error)}`;
-        this.batcher.push({ type: "uploadFailed", id, error: { code: "OBJECT_LOST", message } });
-      },
-    );
-    this.uploads.add(upload);
-    void upload.then(() => this.uploads.delete(upload));
+  upload(id: ObjectId, value: Encoded): void {
+    this.blobs.upload(id, value);
   }
 
-  read({ blob }: BlobContent, signal: AbortSignal = this.stopping.signal): Promise<Uint8Array> {
-    const read = (): Promise<Uint8Array> => (this.stopping.signal.throwIfAborted(), this.link.blobs.get(blob, signal));
-    return patiently(read, signal, this.onBlobsAway);
+  uploadFile(id: ObjectId, source: FileSource): void {
+    this.blobs.uploadFile(id, source);
+  }
+
+  read(content: BlobContent, signal?: AbortSignal): Promise<Uint8Array> {
+    return this.blobs.read(content, signal);
+  }
+
+  download(content: BlobContent, path: string, _mayShare: boolean, signal?: AbortSignal): Promise<void> {
+    return this.blobs.download(content, path, signal);
+  }
+
+  scratch(): string {
+    return this.blobs.scratch();
   }
 
   waiting<T>(promise: Promise<T>): Promise<T> {
@@ -155,7 +162,7 @@ export class Driver implements Runtime {
   async finish(): Promise<Unobserved> {
     this.scope.assertOpen();
     this.scope.end();
-    await Promise.race([Promise.all(this.uploads), this.ended.promise]);
+    await Promise.race([Promise.all(this.blobs.uploads), this.ended.promise]);
     this.batcher.push({ type: "finish", cancel: false });
     return this.ended.promise;
   }
@@ -176,15 +183,7 @@ export class Driver implements Runtime {
     clearInterval(this.watchdog);
     await this.admission.channel.close();
     await this.link.close();
-  }
-
-  private readonly onBlobsAway = (error: Error): void => notify(`${error.message} Trying again.`);
-
-  private async putBlob(name: string, bytes: Uint8Array): Promise<Blob> {
-    const { signal } = this.stopping;
-    const blob = describeBytes(this.admission.welcome.blobPrefix + name, bytes);
-    await patiently(() => this.link.blobs.put(blob, bytes, signal), signal, this.onBlobsAway);
-    return blob;
+    this.blobs.removeScratch();
   }
 
   private deliverCode(bundle: Promise<Bundle>): Promise<void> {
@@ -192,7 +191,7 @@ export class Driver implements Runtime {
     const message = { type: "code" as const, hash: "", blob: {} as Blob };
     this.batcher.push(message);
     const delivered = bundle.then(async ({ hash, bytes }) => {
-      Object.assign(message, { hash, blob: await this.putBlob(`code-${++this.minted}.mjs`, bytes) });
+      Object.assign(message, { hash, blob: await this.blobs.put(`code-${++this.minted}.mjs`, bytes) });
     });
     delivered.catch((error: Error) => {
       this.scope.end(error);

@@ -16,6 +16,7 @@ import { untilReady } from "./objects.js";
 import type { Ref } from "./ref.js";
 import type { TaskConfig } from "./runtime.js";
 import type { Scope } from "./scope.js";
+import { secure } from "./securing.js";
 import { encodeArguments, store } from "./writing.js";
 
 export interface SubmitOptions {
@@ -153,7 +154,12 @@ export async function lookup<T = unknown>(
 export async function keep(ref: Ref, name: string): Promise<void> {
   const scope = currentScope("keep()");
   const ids = scope.idsOf([ref], "keep()");
-  await askWith(scope, ids, { op: "keep", name: parseKey(name, "The name given to keep()"), id: ids[0] as ObjectId });
+  const request = { op: "keep", name: parseKey(name, "The name given to keep()"), id: ids[0] as ObjectId } as const;
+  scope.keep(ids);
+  await scope.runtime
+    .waiting(untilReady(scope, ids, 1).then(() => secure(scope, request.id, true)))
+    .then(() => scope.ask(request))
+    .finally(() => scope.letGo(ids));
 }
 
 /** Gives up a kept name. Its object goes once nothing else holds it. False if the name is unknown. */

@@ -11,10 +11,12 @@ import { decodeValue } from "../protocol/values.js";
 import type { Encoded } from "../protocol/values.js";
 import { checkFraction, currentScope, runningTask, scopeIfAny } from "./context.js";
 import type { RunningTask, TaskContext } from "./context.js";
+import { untilReady } from "./objects.js";
 import { fetchValues } from "./reading.js";
+import { Ref } from "./ref.js";
 import type { TaskConfig } from "./runtime.js";
 import { reviveToken } from "./tokens.js";
-import { encodeArguments, encodeResult } from "./writing.js";
+import { encodeArguments, encodeOutput, splitResult } from "./writing.js";
 import type { Writer } from "./writing.js";
 
 export type TaskFunction = (...args: never[]) => unknown;
@@ -74,12 +76,17 @@ export async function runLocally(
   let result: unknown;
   try {
     result = await runningTask.run(task, spec.window ? collecting(fn) : fn, ...(values as never[]));
+    // A file in its folder is still being stored.
+    const scope = task.cleanups.length > 0 ? scopeIfAny() : undefined;
+    const ids = [result].flat().flatMap((each) => Ref.handleOf(each)?.id ?? []);
+    if (scope) await scope.runtime.waiting(untilReady(scope, ids, ids.length));
   } catch (thrown) {
     throw reviveError(recordThrown(`Task ${show(spec.name)} failed`, thrown));
   } finally {
     for (const cleanup of task.cleanups) await cleanup();
   }
-  const encodeOne = (value: unknown): (ObjectId | Encoded)[] => encodeResult(writer, spec.name, spec.returns, value);
+  const encodeOne = (value: unknown): (ObjectId | Encoded)[] =>
+    splitResult(spec.name, spec.returns, value).map((each) => encodeOutput(writer, spec.name, each));
   const outputs = (spec.window ? (result as unknown[]).flatMap(encodeOne) : encodeOne(result)).map(async (output) =>
     typeof output === "string" ? (await fetch([output]))[0] : decode(output),
   );

@@ -4,9 +4,11 @@ import type { BlobContent, Content } from "../protocol/frames.js";
 import type { ObjectId } from "../protocol/ids.js";
 import { reviveError } from "../protocol/thrown.js";
 import { decodeValue } from "../protocol/values.js";
+import { FileContent, fileIn, receive } from "./files/placing.js";
 import type { Origin, Scope } from "./scope.js";
 import { reviveToken } from "./tokens.js";
 import type { Listener } from "./watches.js";
+import { enforce } from "./writing.js";
 
 const BLOBS_AT_ONCE = 8;
 
@@ -15,6 +17,8 @@ export interface Reading {
   signal?: AbortSignal | undefined;
   /** Gives a large value that readers share, making it with `decode` if it has none. */
   share?: ((content: BlobContent, decode: () => Promise<unknown>) => Promise<unknown>) | undefined;
+  /** How files are given: as copies on the disk (the default), as `FileContent` that is yet to be placed, or in memory. */
+  files?: "placed" | "unplaced" | "bytes" | undefined;
 }
 
 /** Rejects with the first error. The other answers still come, so that those errors count as seen too. */
@@ -46,15 +50,18 @@ type Gap<Kind extends Content["kind"]> = [content: Extract<Content, { kind: Kind
 
 /** The values. It gives a promise only if something has to be fetched, which keeps small tasks quick. */
 export function materialize(scope: Scope, contents: Content[], reading: Reading): unknown[] | Promise<unknown[]> {
-  const { origin, signal, share } = reading;
+  const { origin, signal, share, files: manner = "placed" } = reading;
   const makeRef = (id: ObjectId): unknown => scope.adopt(id, origin);
   const deferred: Gap<"deferred">[] = [];
-  const blobs: Gap<"blob">[] = [];
+  const reads: (() => Promise<unknown>)[] = [];
 
   function fill(content: Content, into: unknown[], index: number): void {
-    if (content.kind === "inline") into[index] = decodeValue(content, makeRef, false, reviveToken);
+    const file = fileIn(content);
+    if (file && manner === "unplaced") into[index] = file;
+    else if (file) reads.push(async () => (into[index] = await readFileValue(file)));
+    else if (content.kind === "inline") into[index] = decodeValue(content, makeRef, false, reviveToken);
     else if (content.kind === "list") into[index] = fillAll(content.members);
-    else if (content.kind === "blob") blobs.push([content, into, index]);
+    else if (content.kind === "blob") reads.push(() => readBlob([content, into, index]));
     else deferred.push([content, into, index]);
   }
 
@@ -62,6 +69,15 @@ export function materialize(scope: Scope, contents: Content[], reading: Reading)
     const values = members.map((): unknown => undefined);
     members.forEach((member, index) => fill(member, values, index));
     return values;
+  }
+
+  async function readFileValue(content: FileContent): Promise<unknown> {
+    const { file, bytes } = content;
+    if (file.form !== "bytes" && manner === "placed")
+      return receive(scope.runtime, content, { mayShare: !!share, signal });
+    if (bytes instanceof Uint8Array) return Buffer.from(bytes);
+    enforce(scope, "valueSize", bytes.blob.size, () => `Object ${bytes.id}, which only save() or a program can take,`);
+    return scope.runtime.read(bytes, signal);
   }
 
   async function readBlob([content, into, index]: Gap<"blob">): Promise<void> {
@@ -83,24 +99,29 @@ export function materialize(scope: Scope, contents: Content[], reading: Reading)
       gaps.forEach(([, into, index], at) => fill(found[at] as Content, into, index));
     }
     const limit = pLimit(BLOBS_AT_ONCE);
-    const reads = (): Promise<unknown> => Promise.all(blobs.map((gap) => limit(readBlob, gap)));
     await scope
-      .until((resolve, reject) => void reads().then(resolve, reject), signal)
+      .until((resolve, reject) => void Promise.all(reads.map((read) => limit(read))).then(resolve, reject), signal)
       .finally(() => limit.clearQueue());
   }
 
   const values = fillAll(contents);
-  return deferred.length + blobs.length === 0 ? values : fillGaps().then(() => values);
+  return deferred.length + reads.length === 0 ? values : fillGaps().then(() => values);
 }
 
 /** The objects are kept meanwhile, so that the holds on refs inside them are sent before their own release. */
-export async function fetchValues(scope: Scope, ids: ObjectId[], signal?: AbortSignal): Promise<unknown[]> {
+export async function fetchValues(
+  scope: Scope,
+  ids: ObjectId[],
+  signal?: AbortSignal,
+  files?: Reading["files"],
+): Promise<unknown[]> {
   scope.keep(ids);
   try {
     signal?.throwIfAborted();
     return await materialize(scope, scope.contentsOf(ids) ?? (await collect(scope, ids, signal)), {
       origin: "found",
       signal,
+      files,
     });
   } finally {
     scope.letGo(ids);

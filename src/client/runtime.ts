@@ -1,4 +1,5 @@
 import type { EventPage, Topic } from "../protocol/events.js";
+import type { FileInfo } from "../protocol/files.js";
 import type { BlobContent } from "../protocol/frames.js";
 import type { JobId, ObjectId } from "../protocol/ids.js";
 import type { Limits } from "../protocol/limits.js";
@@ -11,6 +12,13 @@ export interface TaskConfig {
   /** The file that declares it. */
   module: string | undefined;
   spec: Omit<TaskSpec, "code">;
+}
+
+export interface FileSource {
+  path: string;
+  file: FileInfo;
+  /** It is heddle's own, and may be moved or removed. */
+  isSpare: boolean;
 }
 
 /** What the SDK needs of the process that it runs in. A driver is one; so is each attempt in an executor. */
@@ -27,6 +35,12 @@ export interface Runtime {
   upload(id: ObjectId, value: Encoded): void;
   /** The bytes are the caller's alone. */
   read(content: BlobContent, signal?: AbortSignal): Promise<Uint8Array>;
+  /** Makes an object of a file that is too large for a message. */
+  uploadFile(id: ObjectId, source: FileSource): void;
+  /** Writes a blob to `path`. One that will not be changed `mayShare` the cached copy. */
+  download(content: BlobContent, path: string, mayShare: boolean, signal?: AbortSignal): Promise<void>;
+  /** A new, empty folder, which goes when the attempt or the job ends. */
+  scratch(): string;
   /** Marks a wait for other tasks. An attempt gives its CPU back meanwhile, and has it again when this resolves. */
   waiting<T>(promise: Promise<T>): Promise<T>;
   status(): Promise<Status>;

@@ -1,3 +1,4 @@
+import { builtInOf } from "../protocol/built-in.js";
 import { UsageError } from "../protocol/errors.js";
 import type { TaskSpec } from "../protocol/messages.js";
 import { show } from "../protocol/units.js";
@@ -10,14 +11,17 @@ export interface Shipment {
   bundle: Promise<Bundle>;
 }
 
-/** Starts to bundle `code`, or else the modules that have declared something so far. Undefined if there are none. */
-export function prepareShipment(code: string[] | undefined): Shipment | undefined {
+function shipmentOf(code: string[] | undefined): Shipment {
   const modules = new Set(code ?? declaringModules);
-  if (modules.size === 0) return undefined;
   const bundle = import("./bundle.js").then(({ bundle }) => bundle([...modules]));
   // Its error is met when it is shipped, which may be after a connection has failed first.
   bundle.catch(() => {});
   return { modules, bundle };
+}
+
+/** Starts to bundle `code`, or else the modules that have declared something so far. Undefined if there are none. */
+export function prepareShipment(code: string[] | undefined): Shipment | undefined {
+  return code || declaringModules.size > 0 ? shipmentOf(code) : undefined;
 }
 
 /** Binds a driver's tasks to shipped code. A module that is imported after connecting is shipped at its first call. */
@@ -45,14 +49,14 @@ export class Shipper {
     const known = this.specs.get(config);
     if (known) return known;
     const { module } = config;
-    if (!this.code && !module) {
+    if (!this.code && !module && !builtInOf(config.spec.name)) {
       throw new UsageError(
         `Task ${show(config.spec.name)} is not declared in a file, so it cannot be shipped: put it in a module.`,
       );
     }
     const isCovered = this.latest && (this.code || this.latest.modules.size === declaringModules.size);
     // A failure ends the driver, which is where it shows.
-    if (!isCovered) this.ship(prepareShipment(this.code) as Shipment).catch(() => {});
+    if (!isCovered) this.ship(shipmentOf(this.code)).catch(() => {});
     const { hash, unbound } = this.latest as NonNullable<Shipper["latest"]>;
     const spec = { ...config.spec, code: hash };
     if (hash === "") unbound.push(spec);

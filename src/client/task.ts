@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { types } from "node:util";
+import { builtInOf } from "../protocol/built-in.js";
 import { expect, parseText } from "../protocol/checks.js";
-import { EXPORT_TASK } from "../protocol/durable.js";
 import { keyPrefix } from "../protocol/ids.js";
 import type { ObjectId } from "../protocol/ids.js";
 import type { Delay } from "../protocol/messages.js";
@@ -72,7 +72,7 @@ function parseSpec(name: string, fn: TaskFunction, options: AnyTaskOptions): Tas
   return { ...spec, ...parsePlace(options.group, optionOf(name)("group")) };
 }
 
-function keyedId({ job, keyScope = "" }: Runtime, key: string): ObjectId {
+export function keyedId({ job, keyScope = "" }: Runtime, key: string): ObjectId {
   // As UTF-16, in which no two strings look alike.
   const hash = createHash("sha256").update(`${keyScope} ${key}`, "utf16le").digest("base64url");
   return (keyPrefix(job) + hash.slice(0, 22)) as ObjectId;
@@ -174,7 +174,12 @@ export function task<Fn extends TaskFunction>(
 ): TaskOf<Fn>;
 export function task(name: string, fn: TaskFunction, options: AnyTaskOptions = {}): unknown {
   expect(fn, typeof fn === "function", `The second argument of task(${show(name)}, …)`, "a function");
-  expect(name, name !== EXPORT_TASK, "A task's name", "other than a built-in task's");
+  expect(
+    name,
+    typeof name !== "string" || builtInOf(name) === undefined,
+    "A task's name",
+    `one that does not start with "heddle:"`,
+  );
   checkTaskKeys(name, options);
   const spec = parseSpec(name, fn, options);
   return new TaskHandle(fn, { ...options }, { spec, module: declaredTasks.add(name, { fn, options: { ...options } }) });

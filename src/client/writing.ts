@@ -76,20 +76,19 @@ export function sendCall(
   scope.runtime.send({ type: "release", ids: [stored] });
 }
 
-/** A function's return value as its outputs: the id that each stands for, or its bytes. */
-export function encodeResult(writer: Writer, task: string, returns: number, result: unknown): (ObjectId | Encoded)[] {
+/** The value of each of a function's outputs. */
+export function splitResult(task: string, returns: number, result: unknown): unknown[] {
   if (returns > 1 && (!Array.isArray(result) || result.length !== returns)) {
     const got = Array.isArray(result) ? `an array of ${result.length}` : show(result).slice(0, 80);
     throw new RejectedError(
       `Task ${show(task)} has returns: ${returns}, so it must return an array of ${returns}, not ${got}.`,
     );
   }
-  return returns > 1
-    ? Array.from(result as unknown[], (value) => encodeOutput(writer, task, value))
-    : [encodeOutput(writer, task, result)];
+  return returns > 1 ? Array.from(result as unknown[]) : [result];
 }
 
-function encodeOutput(writer: Writer, task: string, value: unknown): ObjectId | Encoded {
+/** The id that an output stands for, or its bytes. */
+export function encodeOutput(writer: Writer, task: string, value: unknown): ObjectId | Encoded {
   const id = typeof value === "object" && value !== null ? writer.readRef(value) : undefined;
   return id ?? encode(writer, value, () => `The result of task ${show(task)}`);
 }

@@ -15,6 +15,7 @@ import { forgetChanges } from "../state/stored.js";
 import { Tables } from "../state/tables.js";
 import { EventLog } from "../store/event-log.js";
 import { FolderBlobs } from "../store/folder.js";
+import { readExecutorTypes } from "../support/executor-types.js";
 import type { Channel, Link } from "../support/link.js";
 import { SILENT } from "../support/log.js";
 import { readPolicy } from "../support/policy.js";
@@ -41,6 +42,7 @@ function readConfig(cpus: number | undefined): NodeConfig {
     dir: tmpdir(),
     secrets: CREDENTIAL_SETTINGS,
     installations: [dirname(resolve(process.argv[1] ?? "index.js")), process.cwd()],
+    executorTypes: readExecutorTypes(process.env),
   };
   return configureNode(options, process.env);
 }

@@ -11,7 +11,7 @@ import type { Beat, Hello } from "../protocol/messages.js";
 import type { Status } from "../protocol/status.js";
 import { show } from "../protocol/units.js";
 import { pack, unpack } from "../protocol/wire.js";
-import { identify, registerPartition } from "../store/cluster.js";
+import { clusterSecret, identify, registerPartition } from "../store/cluster.js";
 import { readEvents } from "../store/events.js";
 import { PartitionKeys } from "../store/keys.js";
 import { holderOf } from "../store/lease.js";
@@ -109,6 +109,11 @@ export class RemoteLink implements Link {
 
   events(topic: Topic, after: number): Promise<EventPage[]> {
     return readEvents(this.redis, this.keys, topic, after);
+  }
+
+  /** It is kept in Redis, which only trusted processes can read. */
+  secret(): Promise<string> {
+    return clusterSecret(this.redis, this.keys.cluster);
   }
 
   async close(): Promise<void> {

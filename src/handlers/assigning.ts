@@ -34,7 +34,7 @@ function begin(tables: Tables, task: Task, node: Node, expected: Millis): Attemp
 /** Gives the node's latest order too, to which the assignment may be added. */
 function describe(tables: Tables, { id, task, node, charge }: Attempt, out: Outbox): [Assignment, Order | undefined] {
   const { job, task: spec } = task.spec;
-  const describer = new Describer();
+  const describer = new Describer(node);
   const assignment: Assignment = {
     attempt: id,
     task: task.id,

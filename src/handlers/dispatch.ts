@@ -16,12 +16,16 @@ import { runAgain } from "./attempts.js";
 import { mayStart, releaseWork } from "./fleet.js";
 import { takePlaceholder } from "./gangs.js";
 import type { Outbox } from "./outbox.js";
+import { prefetchBehind } from "./prefetching.js";
 import { warnOnce } from "./warnings.js";
 
 function apply(tables: Tables, decision: Decision, out: Outbox): void {
   switch (decision.kind) {
-    case "start":
-      return assign(tables, decision.entry.task, allocate(tables, decision.entry.lane, decision.node), out);
+    case "start": {
+      const { entry, node } = decision;
+      assign(tables, entry.task, allocate(tables, entry.lane, node), out);
+      return void (entry.task.inputs.length > 0 && prefetchBehind(tables, entry.lane, node, out));
+    }
     case "queue":
       return assign(tables, decision.entry.task, decision.allocation, out);
     case "linger":

@@ -50,7 +50,8 @@ export function replaceState(tables: Tables, object: ObjectRecord, state: Object
   setObjectState(tables, object, state);
   if (old.kind === "failed" && old.failure.objects === 0) forgetFailure(tables, old.failure);
   if (old.kind === "blob") {
-    discardBlob(tables, old.blob.key, out);
+    // Should its home be storing it right now, that node's report or its death has it removed.
+    if (!old.home) discardBlob(tables, old.blob.key, out);
     for (const node of old.copies) dropCopy(node, old.blob.key, out);
   }
   const named = namedBy(old);

@@ -107,10 +107,15 @@ export function onExecutor(tables: Tables, { profile }: Node, { pid, job, cause 
   );
 }
 
-export function onFetched(tables: Tables, node: Node, { id, key, size }: MessageOf<"fetched">, out: Outbox): void {
+export function onFetched(tables: Tables, node: Node, report: MessageOf<"fetched">, out: Outbox): void {
+  const { id, key, size } = report;
   const totals = tables.changeTotals();
   totals.transfers++;
   totals.transferBytes += size;
+  if (report.isFromPeer) {
+    totals.peerTransfers++;
+    totals.peerBytes += size;
+  }
   const object = tables.objects.get(id);
   if (object?.state.kind === "blob" && object.state.blob.key === key) addCopy(tables, object, node);
   else dropCopy(node, key, out);

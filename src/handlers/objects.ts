@@ -14,12 +14,15 @@ import { producerOf } from "./cancelling.js";
 import { awaitMembers, enlist, settle } from "./dependencies.js";
 import { excuse, newFailure, observe } from "./failures.js";
 import { discardBlob, freeIfUnheld } from "./freeing.js";
+import { lossOf } from "./locals.js";
 import type { Outbox } from "./outbox.js";
 import { answerWatch, endWatch } from "./watches.js";
 
-export function blobProblem(tables: Tables, { key, size }: Blob): string | undefined {
+export function blobProblem(tables: Tables, { key, size, file }: Blob): string | undefined {
   const isFresh = key.startsWith(tables.setup.blobPrefix) && !tables.blobs.has(key) && !tables.trash.has(key);
-  return isFresh ? pastLimit(tables.policy.limits, "valueSize", size, "A value") : `Blob ${key} is not a new upload.`;
+  if (!isFresh) return `Blob ${key} is not a new upload.`;
+  // A file is never in memory.
+  return file ? undefined : pastLimit(tables.policy.limits, "valueSize", size, "A value");
 }
 
 /** The state that holds `value`, or a sentence about why it cannot be stored. `node` has a copy of it. */
@@ -27,7 +30,9 @@ export function stateFor(tables: Tables, value: Value, node: Node | null): Objec
   const contains = lookUp(tables, value.refs);
   if (typeof contains === "string") return contains;
   if (value.kind === "inline") return { kind: "inline", bytes: value.bytes, contains };
-  return blobProblem(tables, value.blob) ?? { kind: "blob", blob: value.blob, contains, copies: node ? [node] : NONE };
+  const { blob, isLocal } = value;
+  const home = node && isLocal ? node.id : null;
+  return blobProblem(tables, blob) ?? { kind: "blob", blob, contains, copies: node ? [node] : NONE, home };
 }
 
 function create(tables: Tables, caller: Caller, id: ObjectId, state: ObjectState | string): ObjectRecord | undefined {
@@ -149,6 +154,8 @@ function inspect(tables: Tables, id: ObjectId): Inspection {
     observe(tables, end.state.failure);
     return { state: "failed", attempt, progress: null, error: end.state.failure.error };
   }
+  const loss = lossOf(tables, end);
+  if (loss) return { state: "failed", attempt, progress: null, error: loss };
   if (isSettled(end)) return { state: "done", attempt, progress: 1, error: null };
   const { state, tries } = producerOf(tables, end) ?? {};
   const made = tries?.made ?? 0;

@@ -1,4 +1,4 @@
-// What operators say about nodes: drain, resize, foreign allocations, decommission.
+// What operators say about nodes: drain, resize, foreign allocations, decommission, restart, logs.
 import type { NodeCommand, NodeRequest } from "../protocol/messages.js";
 import { byName } from "../protocol/resources.js";
 import { applySettings } from "../state/ledger.js";
@@ -25,7 +25,7 @@ function changed(settings: NodeSettings, command: NodeCommand): NodeSettings {
       const others = settings.foreign.filter(([id]) => id !== command.id);
       return { ...settings, foreign: command.amounts.length > 0 ? [...others, [command.id, command.amounts]] : others };
     }
-    case "decommission":
+    default:
       return settings;
   }
 }
@@ -37,7 +37,12 @@ function named(tables: Tables, name: string): Node[] {
 export function onNodeRequest(tables: Tables, { address, name, command }: NodeRequest, out: Outbox): void {
   const nodes = named(tables, name);
   const settings = tables.nodeSettings.get(name);
-  out.post(address, { type: "done", nodes: nodes.length }, true);
+  const attempts = nodes.reduce((sum, node) => sum + node.attempts.size, 0);
+  const latest = nodes.toSorted((a, b) => b.joined - a.joined)[0];
+  // The node answers this one itself.
+  if (command.op === "logs" && latest)
+    return out.order(latest, { type: "logs", address, pid: command.pid, bytes: command.bytes });
+  out.post(address, { type: "done", nodes: nodes.length, attempts }, true);
   if (nodes.length > 0)
     store(tables, changed(settings ?? { id: name, isDrained: null, capacity: [], foreign: [] }, command));
   else if (settings && command.op === "decommission") tables.nodeSettings.delete(settings);
@@ -45,7 +50,11 @@ export function onNodeRequest(tables: Tables, { address, name, command }: NodeRe
     const wasDrained = node.isDrained;
     applySettings(tables, node);
     noteNodeChange(tables, node);
-    if (node.isDrained !== wasDrained) recordNode(tables, node, wasDrained ? "undrained" : "drained");
+    if (node.isDrained !== wasDrained) {
+      recordNode(tables, node, wasDrained ? "undrained" : "drained");
+      out.order(node, { type: "drained", isDrained: node.isDrained });
+    }
+    if (command.op === "restart" && attempts === 0) out.order(node, { type: "restart" });
     if (command.op === "decommission") out.order(node, { type: "decommission" });
   }
 }

@@ -15,6 +15,7 @@ import type { Caller } from "./callers.js";
 import { onDeploy, onRollback, onUndeploy } from "./deployments.js";
 import { onFindGroup, onGroup, removeGroup } from "./groups.js";
 import { onKvDelete, onKvGet, onKvKeys, onKvSet } from "./kv.js";
+import { onSecureRequest } from "./locals.js";
 import type { Outbox } from "./outbox.js";
 import { onSchedule, onUnschedule } from "./schedules.js";
 import { asOne, findQueueJob, queueJob, startTask, unpin } from "./standing.js";
@@ -88,6 +89,8 @@ function serve(
       return onLookup(tables, queue, request);
     case "keep":
       return onKeep(tables, queue, request);
+    case "secure":
+      return onSecureRequest(tables, request, out);
     case "drop":
       return onDrop(tables, scoped(queue, request.name), out);
     case "schedule":

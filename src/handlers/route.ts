@@ -14,6 +14,7 @@ import { onCode } from "./code.js";
 import { discardBlob } from "./freeing.js";
 import { recordNode } from "./history.js";
 import { onFinish } from "./jobs.js";
+import { onSecure, onStored } from "./locals.js";
 import {
   attemptOn,
   markStarted,
@@ -165,6 +166,7 @@ function fromNode(tables: Tables, sender: Sender, node: Node, message: Message, 
   switch (message.type) {
     case "join":
       recordNode(tables, node, "joined");
+      if (node.isDrained) out.order(node, { type: "drained", isDrained: true });
       return setNodeState(tables, node, "alive");
     case "heartbeat":
       return onHeartbeat(tables, node, message, out);
@@ -182,6 +184,14 @@ function fromNode(tables: Tables, sender: Sender, node: Node, message: Message, 
       return;
     case "fetched":
       return onFetched(tables, node, message, out);
+    case "secure":
+      return onSecure(tables, node, message, out);
+    case "stored":
+      return onStored(tables, message, out);
+    case "usage":
+      return void (node.usage = message.usage);
+    case "logs":
+      return out.post(message.address, { type: "logs", logs: message.logs }, true);
     case "evicted":
       return onEvicted(tables, node, message);
     case "executor":

@@ -122,7 +122,7 @@ function answerReader(tables: Tables, stream: ItemStream, out: Outbox): void {
     if (failure) observe(tables, failure);
     return out.answer(holder, { type: "response", request, response: null, error: failure?.error ?? null });
   }
-  const describer = new Describer();
+  const describer = new Describer(null);
   const response = takeItems(tables, stream, holder, describer);
   out.answer(holder, { type: "response", request, response, error: null }, RECORD_WEIGHT + describer.weight);
   const state = tables.tasks.get(stream.id)?.state;

@@ -1,5 +1,5 @@
 // Keys: each stands for one result, is answered once that is there, and expires a while later.
-import { EXPORT_TASK } from "../protocol/durable.js";
+import { builtInName } from "../protocol/built-in.js";
 import type { Original, ReplyTo } from "../protocol/durable.js";
 import type { ErrorRecord } from "../protocol/errors.js";
 import type { Millis } from "../protocol/ids.js";
@@ -120,7 +120,7 @@ function startExport(tables: Tables, ticket: Ticket, out: Outbox): boolean {
   const job = tables.deployments.get(unscoped(ticket.id)[0].slice(1))?.job ?? tables.jobs.get(ticket.job);
   const code = job?.phase === "ending" ? undefined : [...(job?.code ?? [])].at(-1);
   if (!job || !code) return false;
-  const spec = { ...parseTaskOptions(EXPORT_TASK, { cpu: 0, returns: 2 }), code };
+  const spec = { ...parseTaskOptions(builtInName("export"), { cpu: 0, returns: 2 }), code };
   ticket.exported = startTask(
     tables,
     job,

@@ -28,7 +28,7 @@ export function endWatch(tables: Tables, watch: Watch, out: Outbox): void {
 function send(tables: Tables, watch: Watch, out: Outbox): void {
   const { holder, object } = watch;
   const { state } = canonical(object);
-  const describer = new Describer();
+  const describer = new Describer(holder.kind === "job" ? null : holder.node);
   let delivery: Delivery = { kind: "settled" };
   if (watch.wantsValue && state.kind === "failed") {
     observe(tables, state.failure);

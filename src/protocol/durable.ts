@@ -10,8 +10,6 @@ export const DEFAULT_QUEUE = "root.default";
 export const QUEUE_PATTERN = /^root(\.[a-z0-9_:#/@-]{1,64}){1,32}$/;
 export const DEFAULT_TTL: Millis = 24 * 3600_000;
 export const LONGEST_KEY = 512;
-/** The built-in task that turns a large result into bytes that any language can read. No user's task has this name. */
-export const EXPORT_TASK = "heddle:export";
 
 /** A tenant queue's full path. Case does not count, and `root.` may be left out. */
 export function parseQueue(value: unknown, what: string): string {

@@ -12,6 +12,7 @@ import { schemas } from "./schemas.js";
 import { partitionConfig } from "./tenant-schema.js";
 import { clip } from "./thrown.js";
 import { formatSize } from "./units.js";
+import { LONGEST_LOGS } from "./usage.js";
 import { weighSubmission } from "./weight.js";
 import { unpack } from "./wire.js";
 
@@ -24,6 +25,8 @@ const nodeCommand = z.discriminatedUnion("op", [
   op("resize", { capacity: amounts }),
   op("foreign", { id: name, amounts }),
   op("decommission", {}),
+  op("restart", {}),
+  op("logs", { pid: count.nullable(), bytes: count.max(LONGEST_LOGS) }),
 ]);
 const profile = z.discriminatedUnion("role", [
   z.object({
@@ -46,7 +49,14 @@ const profile = z.discriminatedUnion("role", [
       .optional(),
     isClerk: z.boolean().optional(),
   }),
-  z.object({ role: z.literal("node"), name, capacity: amounts, labels, isDrained: z.boolean().optional() }),
+  z.object({
+    role: z.literal("node"),
+    name,
+    capacity: amounts,
+    labels,
+    isDrained: z.boolean().optional(),
+    peer: z.string().max(300).optional(),
+  }),
 ]);
 const fromSender = { sender, address, confirmed: count };
 const envelope = z.discriminatedUnion("kind", [

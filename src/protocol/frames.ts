@@ -1,15 +1,17 @@
 // What the core says to senders.
 import type { ErrorRecord } from "./errors.js";
-import type { AllocationId, AttemptId, JobId, Millis, ObjectId, SenderId, TaskId } from "./ids.js";
+import type { Address, AllocationId, AttemptId, JobId, Millis, ObjectId, SenderId, TaskId } from "./ids.js";
 import type { Limits } from "./limits.js";
 import type { Blob, TaskSpec } from "./messages.js";
 import type { Response } from "./requests.js";
 import type { Status } from "./status.js";
+import type { ExecutorLog } from "./usage.js";
 
 /** An object's content, as its reader gets it. */
 export type Content =
   | { kind: "inline"; bytes: Uint8Array; refs: ObjectId[] }
-  | { kind: "blob"; id: ObjectId; blob: Blob; refs: ObjectId[] }
+  /** `peers` may have copies. One that `isLocal` is not in the blob store until it has been asked for. */
+  | { kind: "blob"; id: ObjectId; blob: Blob; refs: ObjectId[]; peers?: string[]; isLocal?: true }
   | { kind: "list"; members: Content[] }
   /** Left out to keep the frame small: the reader watches it by id. */
   | { kind: "deferred"; id: ObjectId };
@@ -97,6 +99,16 @@ export type Order =
   /** The node is to drain and exit. */
   | { type: "decommission" }
   | { type: "drop"; keys: string[] }
+  /** A task that will likely come next reads these. */
+  | { type: "prefetch"; contents: BlobContent[] }
+  /** Puts a blob that is on this node alone in the store. */
+  | { type: "store"; id: ObjectId; key: string }
+  /** Answers a `secure`. */
+  | { type: "secured"; key: string; error: ErrorRecord | null }
+  /** While it is drained, it keeps no blob to itself. */
+  | { type: "drained"; isDrained: boolean }
+  | { type: "restart" }
+  | { type: "logs"; address: Address; pid: number | null; bytes: number }
   | { type: "codeFreed"; hash: string; key: string }
   | { type: "jobEnded"; job: JobId };
 
@@ -134,8 +146,9 @@ export type Frame =
   | OrderFrame
   | { type: "gone"; error: ErrorRecord }
   | { type: "status"; status: Status }
-  /** Answers a `NodeRequest` with how many nodes have that name. */
-  | { type: "done"; nodes: number };
+  /** Answers a `NodeRequest` with how many nodes have that name, and how many attempts they have. */
+  | { type: "done"; nodes: number; attempts: number }
+  | { type: "logs"; logs: ExecutorLog[] };
 
 export type BlobContent = Extract<Content, { kind: "blob" }>;
 

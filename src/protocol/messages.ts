@@ -1,11 +1,13 @@
 // What senders say to the core. schemas.ts checks these shapes at the edge; frames.ts has the way back.
 import type { Produced } from "./durable.js";
 import type { ErrorRecord } from "./errors.js";
+import type { FileInfo } from "./files.js";
 import type { Address, AttemptId, JobId, Millis, ObjectId, SenderId, TaskId } from "./ids.js";
 import type { Request } from "./requests.js";
 import type { Amounts, Labels } from "./resources.js";
 import type { Targeting } from "./targets.js";
 import type { PartitionConfig } from "./tenants.js";
+import type { ExecutorLog, Usage } from "./usage.js";
 
 export const PROTOCOL_VERSION = 1;
 
@@ -13,10 +15,14 @@ export interface Blob {
   key: string;
   size: number;
   crc32: number;
+  /** Set if its bytes are a file's, and not a serialized value. */
+  file?: FileInfo | undefined;
 }
 
 export type Value =
-  { kind: "inline"; bytes: Uint8Array; refs: ObjectId[] } | { kind: "blob"; blob: Blob; refs: ObjectId[] };
+  | { kind: "inline"; bytes: Uint8Array; refs: ObjectId[] }
+  /** One that `isLocal` is on its node alone. */
+  | { kind: "blob"; blob: Blob; refs: ObjectId[]; isLocal?: boolean | undefined };
 
 /** One result of a task. */
 export type Output = Value | { kind: "alias"; target: ObjectId };
@@ -46,6 +52,8 @@ export interface TaskSpec {
   /** Makes it a call of an actor, which has the code. */
   method?: { actor: ObjectId; name: string } | undefined;
   targeting?: Targeting | undefined;
+  /** Its large outputs stay on its node. */
+  durable?: false | undefined;
 }
 
 export interface ActorTerms {
@@ -130,7 +138,14 @@ export type NodeMessage =
   | { type: "resume"; attempt: AttemptId }
   | { type: "progress"; attempt: AttemptId; fraction: number }
   | { type: "log"; attempt: AttemptId; stream: "stdout" | "stderr"; text: string }
-  | { type: "fetched"; id: ObjectId; key: string; size: number }
+  | { type: "fetched"; id: ObjectId; key: string; size: number; isFromPeer?: boolean | undefined }
+  /** Asks for a blob that is on another node alone to be put in the store. It is said again until it is answered. */
+  | { type: "secure"; id: ObjectId; key: string }
+  /** A blob that was on this node alone is in the store now, or else `isLost`. */
+  | { type: "stored"; id: ObjectId; key: string; isLost: boolean }
+  | { type: "usage"; usage: Usage }
+  /** Answers an order of the same type. */
+  | { type: "logs"; address: Address; logs: ExecutorLog[] }
   | { type: "evicted"; ids: ObjectId[] }
   /** It has started, or with a `cause` exited. */
   | { type: "executor"; pid: number; job: JobId; cause: string | null }
@@ -183,6 +198,8 @@ export interface NodeProfile {
   labels: Labels;
   /** It takes no work until an operator says so. */
   isDrained?: boolean | undefined;
+  /** Where other nodes fetch its blobs, as `host:port`. */
+  peer?: string | undefined;
 }
 
 export interface Hello {
@@ -224,7 +241,11 @@ export type NodeCommand =
   | { op: "resize"; capacity: Amounts }
   /** With no amounts, it is removed. */
   | { op: "foreign"; id: string; amounts: Amounts }
-  | { op: "decommission" };
+  | { op: "decommission" }
+  /** Ends its executors, unless it has work. */
+  | { op: "restart" }
+  /** The last `bytes` that one executor has written, or with no `pid` each. */
+  | { op: "logs"; pid: number | null; bytes: number };
 
 /** An operator's word about the nodes of one name. */
 export interface NodeRequest {

@@ -47,6 +47,8 @@ export interface TaskOptions extends Resources, TargetingOptions {
   key?: string;
   /** It will not change its arguments, so large ones may be shared between calls. Default false. */
   readonly?: boolean;
+  /** With false, a large output stays on its node instead of going to S3, and is lost with it. Default true. */
+  durable?: boolean;
   /** How many calls of this I/O-bound task may share one executor and its resources. Default 1. */
   concurrency?: number;
   /** The placement group, or the bundle of it, whose resources it uses. */
@@ -70,6 +72,7 @@ const TASK_OPTIONS = [
     "timeout",
     "priority",
     "readonly",
+    "durable",
     "concurrency",
     "group",
     "ahead",
@@ -169,6 +172,7 @@ export function parseTaskOptions(
     timeout: expect(limit, limit !== 0, of("timeout"), "above 0"),
     priority: parsePriority(priority, of("priority")),
     readonly: parseFlag(readonly, of("readonly")),
+    ...(!parseFlag(options.durable ?? true, of("durable")) && { durable: false }),
     ...(concurrency > 1 && { concurrency }),
     ...(isStream && { window: parseWindow(options, of) }),
     ...parseTargeting(options, of),

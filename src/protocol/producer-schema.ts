@@ -25,6 +25,7 @@ const options = z
     ),
     timeout: duration,
     priority: z.number(),
+    durable: z.boolean(),
     concurrency: z.int().min(1),
     target: z.union([z.string(), z.array(z.string())], "expected a target's path, or a list of them"),
     uses: z.record(z.string(), z.union([z.number().min(0), z.string().max(64)])),

@@ -21,6 +21,8 @@ export type Request =
   | { op: "lookup"; key: string; deployment: string | null }
   | { op: "keep"; name: string; id: ObjectId }
   | { op: "drop"; name: string }
+  /** True once the object's bytes are in the blob store, and with `isDeep` those of all that it reaches. Ask until it is. */
+  | { op: "secure"; id: ObjectId; isDeep: boolean }
   | { op: "schedule"; name: string; timetable: Timetable; spec: TaskSpec; call: Call }
   | { op: "unschedule"; name: string }
   | { op: "deploy"; name: string; hash: string; tasks: Version["tasks"]; keep: number }

@@ -11,7 +11,10 @@ export type Labels = readonly (readonly [name: string, value: string])[];
 export const CPU = "cpu";
 export const MEMORY = "memory";
 export const RESOURCE_NAME = /^[A-Za-z0-9_][\w./-]{0,63}$/;
+export const GPU = "gpu";
 export const ONE = 1000;
+/** A node has this label, with the type's name after it, for each type of executor that it can start. */
+export const EXECUTOR_LABEL = ":executor/";
 
 export function byName<Pair extends readonly [string, unknown]>(pairs: Iterable<Pair>): Pair[] {
   return [...pairs].sort(([a], [b]) => (a < b ? -1 : 1));

@@ -5,6 +5,7 @@ import type { Submission } from "./durable.js";
 import { ERROR_NAMES } from "./errors.js";
 import type { ErrorCode } from "./errors.js";
 import { TOPICS } from "./events.js";
+import { FILE_FORMS, LONGEST_FILE_NAME } from "./files.js";
 import { NAME_PATTERN } from "./ids.js";
 import type { Address, AttemptId, ObjectId, SenderId } from "./ids.js";
 import { INLINE_LIMIT } from "./limits.js";
@@ -16,6 +17,7 @@ import { MAX_BUNDLES, MAX_POOL_SIZE, STRATEGIES } from "./requests.js";
 import { RESOURCE_NAME } from "./resources.js";
 import { MAX_STEPS, SWEEP_POLICIES } from "./sweeps.js";
 import { MAX_LISTED, MAX_TAGS, MAX_TARGETS_PER_CALL } from "./targets.js";
+import { LONGEST_LOGS } from "./usage.js";
 
 function id<Id extends string>(pattern: RegExp): z.ZodType<Id> {
   return z.string().regex(pattern) as unknown as z.ZodType<Id>;
@@ -57,7 +59,8 @@ const hash = z.string().regex(/^[0-9a-f]{1,64}$/);
 const amounts = pairs(z.string().regex(RESOURCE_NAME), count);
 const labels = pairs(name, z.string().max(1024));
 const key = z.string().min(1).max(1024);
-const blob = z.object({ key, size: count, crc32: count });
+const file = z.object({ form: z.enum(FILE_FORMS), name: z.string().max(LONGEST_FILE_NAME), isExecutable: z.boolean() });
+const blob = z.object({ key, size: count, crc32: count, file: file.optional() });
 const error = z.object({
   code: z.enum(Object.keys(ERROR_NAMES) as [ErrorCode]),
   message: z.string().max(65_536),
@@ -65,7 +68,7 @@ const error = z.object({
 });
 
 const inline = z.object({ kind: z.literal("inline"), bytes: bytes(INLINE_LIMIT), refs: ids });
-const stored = z.object({ kind: z.literal("blob"), blob, refs: ids });
+const stored = z.object({ kind: z.literal("blob"), blob, refs: ids, isLocal: z.boolean().optional() });
 const alias = z.object({ kind: z.literal("alias"), target: objectId });
 const pattern = z.string().refine((text) => !pathProblem(text), "expected a target's path or a pattern");
 const path = pattern.refine((text) => !isPattern(text), "expected a target's path");
@@ -89,6 +92,7 @@ const spec = z.object({
   targeting: z
     .object({ names: z.array(path).max(MAX_TARGETS_PER_CALL), uses: amounts, killOrphansAfter: millis.nullable() })
     .optional(),
+  durable: z.literal(false).optional(),
 });
 const delay = z.union([z.object({ wait: millis }), z.object({ until: z.number() })]);
 const call = z.object({
@@ -164,6 +168,7 @@ const request = z.discriminatedUnion("op", [
   op("lookup", { key: userKey, deployment: deployment.nullable() }),
   op("keep", { name: userKey, id: objectId }),
   op("drop", { name: userKey }),
+  op("secure", { id: objectId, isDeep: z.boolean() }),
   op("schedule", { name: userKey, timetable, spec, call }),
   op("unschedule", { name: userKey }),
   op("deploy", { name: deployment, hash, tasks: z.array(z.tuple([name, taskOptions])), keep: z.int().min(1) }),
@@ -236,6 +241,16 @@ const terms = z.object({
   reuse: z.boolean(),
   size: z.int().min(1).max(MAX_POOL_SIZE).nullable(),
 });
+const share = z.object({ used: z.number().min(0), total: z.number().min(0) });
+const usage = z.object({
+  cpu: share,
+  memory: share,
+  disk: share,
+  network: z.object({ received: z.number().min(0), sent: z.number().min(0) }),
+  cache: share,
+  executors: z.array(z.object({ pid: count, job: sender, memory: count, running: count, done: count })),
+});
+const executorLog = z.object({ pid: count, job: sender, isRunning: z.boolean(), text: z.string().max(LONGEST_LOGS) });
 const snapshot = objectId.optional();
 const by = attempt.optional();
 const message: z.ZodType<Message> = z.discriminatedUnion("type", [
@@ -275,7 +290,11 @@ const message: z.ZodType<Message> = z.discriminatedUnion("type", [
   of("resume", { attempt }),
   of("progress", { attempt, fraction: z.number().min(0).max(1) }),
   of("log", { attempt, stream: z.enum(["stdout", "stderr"]), text: z.string().max(INLINE_LIMIT) }),
-  of("fetched", { id: objectId, key, size: count }),
+  of("fetched", { id: objectId, key, size: count, isFromPeer: z.boolean().optional() }),
+  of("secure", { id: objectId, key }),
+  of("stored", { id: objectId, key, isLost: z.boolean() }),
+  of("usage", { usage }),
+  of("logs", { address, logs: z.array(executorLog) }),
   of("evicted", { ids }),
   of("executor", { pid: count, job: sender, cause: z.string().max(4096).nullable() }),
   of("discard", { key }),

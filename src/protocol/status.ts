@@ -1,6 +1,7 @@
 import type { Strategy } from "./requests.js";
 import type { SweepStatus } from "./sweeps.js";
 import type { OrphanStatus } from "./targets.js";
+import type { Usage } from "./usage.js";
 
 export interface NodeStatus {
   id: string;
@@ -14,6 +15,8 @@ export interface NodeStatus {
   labels: Record<string, string>;
   /** Attempts that are running or queued there. */
   tasks: number;
+  /** What it last reported of its machine; null until it has. */
+  usage: Usage | null;
 }
 
 export interface JobStatus {
@@ -90,12 +93,14 @@ export interface Status {
   objects: Tally;
   /** All fetches of large objects by nodes so far. */
   transfers: Tally;
+  /** Those of them that came from another node, and not from S3. */
+  peerTransfers: Tally;
 }
 
 export function mergeStatus(parts: Status[]): Status {
   const sum = (pick: (part: Status) => number): number => parts.reduce((total, part) => total + pick(part), 0);
   const tasks = (state: keyof Status["tasks"]): number => sum((part) => part.tasks[state]);
-  const tally = (name: "objects" | "transfers"): Tally => ({
+  const tally = (name: "objects" | "transfers" | "peerTransfers"): Tally => ({
     count: sum((part) => part[name].count),
     bytes: sum((part) => part[name].bytes),
   });
@@ -121,5 +126,6 @@ export function mergeStatus(parts: Status[]): Status {
     },
     objects: tally("objects"),
     transfers: tally("transfers"),
+    peerTransfers: tally("peerTransfers"),
   };
 }

@@ -37,6 +37,8 @@ export function weigh(message: Message): number {
       return RECORD_WEIGHT + message.members.length * ID;
     case "log":
       return RECORD_WEIGHT + message.text.length;
+    case "logs":
+      return message.logs.reduce((sum, { text }) => sum + RECORD_WEIGHT + text.length, RECORD_WEIGHT);
     default:
       return RECORD_WEIGHT * ("ids" in message ? Math.max(1, message.ids.length) : 1);
   }

@@ -24,7 +24,8 @@ export interface CheckReport {
 
 function* namedBlobs(tables: Tables): Generator<[table: TableName, id: string, blob: Blob]> {
   for (const { id, blob } of tables.code.values()) yield ["code", id, blob];
-  for (const { id, state } of tables.objects.values()) if (state.kind === "blob") yield ["objects", id, state.blob];
+  for (const { id, state } of tables.objects.values())
+    if (state.kind === "blob" && !state.home) yield ["objects", id, state.blob];
 }
 
 async function* checkBlobs(redis: Redis, keys: PartitionKeys, tables: Tables, blobs: Blobs): AsyncGenerator<string> {

@@ -1,6 +1,7 @@
 // Which node a task should run on, given where its large inputs are.
 import type { Millis } from "../protocol/ids.js";
 import { DEFAULT_WEIGHTS } from "../protocol/tenants.js";
+import type { Lane } from "../state/lanes.js";
 import { blobsBehind, sizeOf } from "../state/objects.js";
 import { NONE } from "../state/records.js";
 import type { Node, ObjectRecord, Ready, Task } from "../state/records.js";
@@ -75,6 +76,21 @@ export function nodesNear(tables: Tables, task: Task): readonly Node[] {
   const costs = holdersOfLargest(blobs).map((node) => ({ node, cost: fetchCost(blobs, node) }));
   const lowest = Math.min(...costs.map(({ cost }) => cost));
   return costs.filter(({ cost }) => cost === lowest).map(({ node }) => node);
+}
+
+/**
+ * The ready task whose inputs a busy node should fetch meanwhile. A wrong guess moves bytes for nothing, so it is one
+ * that lacks only inputs that no node has.
+ */
+export function nextToFetchFor(tables: Tables, lane: Lane, node: Node): Ready | undefined {
+  if (tables.policy.algorithm === "naive" || lane.ready === 0 || lane.shape.roomy.size > 0) return undefined;
+  const lacking = ({ task }: Ready): ObjectRecord[] =>
+    blobsBehind(task.inputs).filter((blob) => !node.copies.has(blob));
+  const near = lane.near.get(node)?.peek();
+  const isUnclaimed = ({ state }: ObjectRecord): boolean => state.kind === "blob" && state.copies.length === 0;
+  const next = near ?? lane.queue.firstFew(SAMPLE).find((entry) => lacking(entry).every(isUnclaimed));
+  const missing = next ? lacking(next) : NONE;
+  return missing.every(isUnclaimed) && missing.length > 0 && missing.length <= SAMPLE ? next : undefined;
 }
 
 /** The task's shape must have room on some node. */

@@ -1,5 +1,5 @@
 import { subjectOf } from "../protocol/options.js";
-import { CPU, formatAmount, formatAmounts, MEMORY, plainAmount } from "../protocol/resources.js";
+import { CPU, EXECUTOR_LABEL, formatAmount, formatAmounts, MEMORY, plainAmount } from "../protocol/resources.js";
 import type { Amounts } from "../protocol/resources.js";
 import { clip } from "../protocol/thrown.js";
 import { show } from "../protocol/units.js";
@@ -48,6 +48,11 @@ export function explainUnfit(tables: Tables, task: Task): string {
       `${formatAmount(resource, largest)}. Start a node with ${flagFor(resource, amount)}, or ask for less.`
     );
   }
+  const type = labels
+    .find((label) => label[0].startsWith(EXECUTOR_LABEL) && !nodes.some((node) => hasLabels(node, [label])))?.[0]
+    .slice(EXECUTOR_LABEL.length);
+  if (type)
+    return `${subject} is waiting: no node has the executor type ${type}. Start one with --executor ${type}=COMMAND.`;
   const absent = labels.find((label) => !nodes.some((node) => hasLabels(node, [label])))?.join("=");
   if (absent) return `${subject} is waiting: no node has the label ${absent}. Start one with --label ${absent}.`;
   const needs = [...demand.map((amount) => formatAmount(...amount)), ...labels.map((label) => label.join("="))];

@@ -34,6 +34,11 @@ export class ReadyQueue {
     return undefined;
   }
 
+  /** A few of the best, roughly in order. */
+  firstFew(count: number): Ready[] {
+    return this.heap.data.slice(0, count).filter(isCurrent).sort(compareReady);
+  }
+
   pop(): void {
     this.heap.pop();
   }
@@ -79,14 +84,18 @@ export function closeLaneIfIdle(tables: Tables, lane: Lane): void {
   leaveShape(tables, lane.shape);
 }
 
+/** When the node has room, the task goes ahead of others. */
+export function prefer(entry: Ready, node: Node): void {
+  const { lane } = entry;
+  let queue = lane.near.get(node);
+  if (!queue) lane.near.set(node, (queue = new ReadyQueue()));
+  queue.push(entry, lane.ready);
+}
+
 export function enqueue(tables: Tables, entry: Ready, near: Iterable<Node>): void {
   const { lane } = entry;
   lane.queue.push(entry, ++lane.ready);
-  for (const node of near) {
-    let queue = lane.near.get(node);
-    if (!queue) lane.near.set(node, (queue = new ReadyQueue()));
-    queue.push(entry, lane.ready);
-  }
+  for (const node of near) prefer(entry, node);
   if (mayRun(lane.job)) tables.backlog.add(lane);
 }
 

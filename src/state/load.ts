@@ -87,7 +87,7 @@ export class Loader {
       case "blob": {
         const copies = stored[3].flatMap((id) => tables.nodes.get(id) ?? []);
         if (copies.length < stored[3].length) tables.outdated.add(object);
-        return { kind: "blob", blob: stored[1], contains: this.objectsOf(stored[2]), copies };
+        return { kind: "blob", blob: stored[1], contains: this.objectsOf(stored[2]), copies, home: stored[4] };
       }
       case "list":
         // Unsettled until its members have been counted again.
@@ -185,8 +185,8 @@ export class Loader {
   }
 
   private readonly decoders: { [Name in TableName]: (id: never, row: StoredRows[Name]) => void } = {
-    totals: (id: "totals", [finished, failed, transfers, transferBytes]) => {
-      this.tables.totals.restore({ id, finished, failed, transfers, transferBytes });
+    totals: (id: "totals", [finished, failed, transfers, transferBytes, peerTransfers = 0, peerBytes = 0]) => {
+      this.tables.totals.restore({ id, finished, failed, transfers, transferBytes, peerTransfers, peerBytes });
     },
     senders: (id: SenderId, [address, heartbeat, handled, sent]) => {
       const sender = this.tables.senders.restore(newSender({ id, address, heartbeat, handled, sent }));

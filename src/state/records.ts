@@ -17,6 +17,7 @@ import type {
 } from "../protocol/ids.js";
 import type { Blob, JobProfile, NodeProfile, TaskSpec } from "../protocol/messages.js";
 import type { Amounts, Labels } from "../protocol/resources.js";
+import type { Usage } from "../protocol/usage.js";
 import type { Actor } from "./actors.js";
 import type { Charge } from "./charges.js";
 import type { Schedule, Ticket } from "./durable.js";
@@ -122,6 +123,7 @@ export interface Node extends Account {
   offers: Amounts;
   isDrained: boolean;
   foreign: NodeSettings["foreign"];
+  usage: Usage | null;
   readonly bundles: Set<Bundle>;
   readonly attempts: Set<Attempt>;
   readonly copies: Set<ObjectRecord>;
@@ -303,7 +305,14 @@ export type ObjectState =
   | { readonly kind: "pending" }
   | { readonly kind: "uploading"; readonly contains: readonly ObjectRecord[] }
   | { readonly kind: "inline"; readonly bytes: Uint8Array; readonly contains: readonly ObjectRecord[] }
-  | { readonly kind: "blob"; readonly blob: Blob; readonly contains: readonly ObjectRecord[]; copies: readonly Node[] }
+  /** With a `home` it is on that node and not in the blob store, and lost if there is no such node. */
+  | {
+      readonly kind: "blob";
+      readonly blob: Blob;
+      readonly contains: readonly ObjectRecord[];
+      copies: readonly Node[];
+      home?: NodeId | null;
+    }
   /** Made by `all`. It is settled once no member is missing. */
   | { readonly kind: "list"; readonly members: readonly ObjectRecord[]; missing: number }
   /** `shortcut` is the furthest known object along the chain, which `target` keeps alive. */
@@ -364,4 +373,16 @@ export interface Totals {
   failed: number;
   transfers: number;
   transferBytes: number;
+  peerTransfers: number;
+  peerBytes: number;
 }
+
+export const NO_TOTALS: Readonly<Totals> = {
+  id: "totals",
+  finished: 0,
+  failed: 0,
+  transfers: 0,
+  transferBytes: 0,
+  peerTransfers: 0,
+  peerBytes: 0,
+};

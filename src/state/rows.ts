@@ -70,6 +70,7 @@ export function newNode(id: NodeId, profile: NodeProfile, joined: number): Node 
     offers: profile.capacity,
     isDrained: false,
     foreign: NONE,
+    usage: null,
     bundles: new Set(),
     attempts: new Set(),
     copies: new Set(),
@@ -91,7 +92,7 @@ export function specKey(task: TaskSpec): string {
 /** With every field in one order, so that V8 sees one shape in the loops that read specs. */
 function uniform(task: TaskSpec): TaskSpec {
   const { name, code, demand, labels, returns, retries, retryOn, backoff, timeout, priority, readonly } = task;
-  const { concurrency, window, group, life, method, targeting } = task;
+  const { concurrency, window, group, life, method, targeting, durable } = task;
   return {
     name,
     code,
@@ -110,6 +111,7 @@ function uniform(task: TaskSpec): TaskSpec {
     life,
     method,
     targeting,
+    durable,
   };
 }
 

@@ -5,6 +5,7 @@ import type { Actor } from "./actors.js";
 import { fleetStatus } from "./fleet-status.js";
 import { isPlaced } from "./groups.js";
 import type { Group } from "./groups.js";
+import { NO_TOTALS } from "./records.js";
 import type { Job, Node, TaskState } from "./records.js";
 import type { Tables } from "./tables.js";
 import { mayRun, userOf } from "./tenants.js";
@@ -30,6 +31,7 @@ function nodeStatus(node: Node, partition: string): NodeStatus {
     foreign: Object.fromEntries(node.foreign.map(([name, amounts]) => [name, plainAmounts(amounts)])),
     labels: Object.fromEntries(profile.labels),
     tasks: attempts.size,
+    usage: node.usage,
   };
 }
 
@@ -71,7 +73,8 @@ function countTasks(tables: Tables): Record<TaskState["kind"], number> {
 export function statusOf(tables: Tables): Status {
   const { partition } = tables.setup;
   const { waiting, delayed, parked, ready, queued, assigned } = countTasks(tables);
-  const { finished = 0, failed = 0, transfers = 0, transferBytes = 0 } = tables.totals.get("totals") ?? {};
+  const { finished, failed, transfers, transferBytes, peerTransfers, peerBytes } =
+    tables.totals.get("totals") ?? NO_TOTALS;
   return {
     partitions: [{ name: partition, holder: null }],
     nodes: [...tables.nodes.values()]
@@ -88,5 +91,6 @@ export function statusOf(tables: Tables): Status {
     tasks: { waiting: waiting + delayed + parked, ready: ready + queued, running: assigned, finished, failed },
     objects: { count: tables.objects.size, bytes: tables.objectBytes },
     transfers: { count: transfers, bytes: transferBytes },
+    peerTransfers: { count: peerTransfers, bytes: peerBytes },
   };
 }

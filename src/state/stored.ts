@@ -37,7 +37,7 @@ export type StoredState =
   | ["pending"]
   | ["uploading", contains: ObjectId[]]
   | ["inline", bytes: Uint8Array, contains: ObjectId[]]
-  | ["blob", blob: Blob, contains: ObjectId[], copies: NodeId[]]
+  | ["blob", blob: Blob, contains: ObjectId[], copies: NodeId[], home?: NodeId | null]
   | ["list", members: ObjectId[]]
   | ["alias"]
   | ["failed", failure: FailureId];
@@ -49,7 +49,14 @@ export const KEYED = 1;
 export const EXCUSED = 2;
 
 export interface StoredRows {
-  totals: [finished: number, failed: number, transfers: number, transferBytes: number];
+  totals: [
+    finished: number,
+    failed: number,
+    transfers: number,
+    transferBytes: number,
+    peerTransfers?: number,
+    peerBytes?: number,
+  ];
   senders: [address: Address, heartbeat: Millis, handled: number, sent: number];
   departures: [at: Millis, error: ErrorRecord];
   code: [blob: Blob];
@@ -191,7 +198,7 @@ function storeState(state: ObjectState): StoredState {
     case "inline":
       return ["inline", state.bytes, idsOf(state.contains)];
     case "blob":
-      return ["blob", state.blob, idsOf(state.contains), idsOf(state.copies)];
+      return ["blob", state.blob, idsOf(state.contains), idsOf(state.copies), state.home ?? null];
     case "list":
       return ["list", idsOf(state.members)];
     case "alias":
@@ -202,7 +209,7 @@ function storeState(state: ObjectState): StoredState {
 }
 
 const ENCODERS: { [Name in TableName]: (row: RowOf<Name>) => StoredRows[Name] } = {
-  totals: (row) => [row.finished, row.failed, row.transfers, row.transferBytes],
+  totals: (row) => [row.finished, row.failed, row.transfers, row.transferBytes, row.peerTransfers, row.peerBytes],
   senders: (row) => [row.address, row.heartbeat, row.handled, row.sent],
   departures: (row) => [row.at, row.error],
   code: (row) => [row.blob],

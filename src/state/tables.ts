@@ -26,6 +26,7 @@ import type { Group } from "./groups.js";
 import type { KvEntry } from "./kv.js";
 import type { Lane } from "./lanes.js";
 import type { Quota } from "./quotas.js";
+import { NO_TOTALS } from "./records.js";
 import type {
   Account,
   Alias,
@@ -243,7 +244,7 @@ export class Tables {
   /** The totals, for a caller that is about to change them. */
   changeTotals(): Totals {
     const totals = this.totals.get("totals");
-    if (!totals) return this.totals.add({ id: "totals", finished: 0, failed: 0, transfers: 0, transferBytes: 0 });
+    if (!totals) return this.totals.add({ ...NO_TOTALS });
     this.totals.touch(totals);
     return totals;
   }

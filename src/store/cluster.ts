@@ -19,6 +19,13 @@ export async function identify(redis: Redis, cluster: string): Promise<string> {
   );
 }
 
+/** What nodes prove to each other that they know, unless they are given one. It is made on first use. */
+export async function clusterSecret(redis: Redis, cluster: string): Promise<string> {
+  const key = clusterKeys(cluster).secret;
+  if (!(await redis.exists(key))) await redis.set(key, randomBytes(32).toString("hex"), "NX");
+  return (await redis.get(key)) as string;
+}
+
 /** The id keeps a sweep away from the blobs of another Redis that uses the same bucket and name. */
 export function blobPrefix(cluster: string, clusterId: string, partition: string): string {
   return `${cluster}/${clusterId}/${partition}/`;

@@ -2,7 +2,8 @@ import type { Topic } from "../protocol/events.js";
 import type { Address } from "../protocol/ids.js";
 import type { TableName } from "../state/stored.js";
 
-type ClusterKey = "identity" | "partitions" | "replicas" | "deployments" | "holding" | "deadLetters" | "config";
+type ClusterKey =
+  "identity" | "partitions" | "replicas" | "deployments" | "holding" | "deadLetters" | "config" | "secret";
 
 /** The few keys that all partitions of a cluster share. */
 export function clusterKeys(cluster: string): Record<ClusterKey, string> {
@@ -12,6 +13,7 @@ export function clusterKeys(cluster: string): Record<ClusterKey, string> {
     replicas: `${cluster}:replicas`,
     deployments: `${cluster}:deployments`,
     config: `${cluster}:config`,
+    secret: `${cluster}:secret`,
     holding: `${cluster}:holding`,
     deadLetters: `${cluster}:dead-letters`,
   };

@@ -1,46 +1,37 @@
-import { createReadStream, createWriteStream } from "node:fs";
-import { Readable } from "node:stream";
+import { createWriteStream } from "node:fs";
 import { pipeline } from "node:stream/promises";
-import { crc32 } from "node:zlib";
 import {
+  AbortMultipartUploadCommand,
   CreateBucketCommand,
   DeleteObjectsCommand,
   GetObjectCommand,
   HeadBucketCommand,
+  ListMultipartUploadsCommand,
   paginateListObjectsV2,
-  PutObjectCommand,
   S3Client,
 } from "@aws-sdk/client-s3";
 import type { BucketLocationConstraint } from "@aws-sdk/client-s3";
-import { codeOf, ConnectionError, HeddleError, messageOf, ObjectLostError } from "../protocol/errors.js";
+import { ConnectionError, HeddleError, messageOf, ObjectLostError } from "../protocol/errors.js";
 import type { Blob } from "../protocol/messages.js";
 import { MIB, show } from "../protocol/units.js";
-import { verify } from "../support/blobs.js";
-import type { Blobs, ListedBlob } from "../support/blobs.js";
+import { verified } from "../support/blobs.js";
+import type { Blobs, External, ListedBlob } from "../support/blobs.js";
+import { isDiskError } from "../support/files.js";
 import { SILENT } from "../support/log.js";
 import { publicAddress } from "../support/settings.js";
 import type { S3Settings } from "../support/settings.js";
-import { deferred } from "../support/time.js";
+import { S3External, statusOf } from "./s3-external.js";
+import { sendObject } from "./s3-upload.js";
 
 const KEYS_PER_DELETE = 1000;
 const OPEN_TIMEOUT = 10_000;
 
-function statusOf(error: unknown): number | undefined {
-  return (error as { $metadata?: { httpStatusCode?: number } }).$metadata?.httpStatusCode;
-}
-
-/** A failure of this machine's disk is not the store's. */
-function isLocal(error: unknown): boolean {
-  return ["ENOSPC", "EDQUOT", "EFBIG", "EROFS", "EACCES", "ENOENT", "EIO"].includes(codeOf(error) as string);
-}
-
-function* slices(bytes: Uint8Array): Generator<Uint8Array> {
-  for (let at = 0; at < bytes.length; at += MIB) yield bytes.subarray(at, at + MIB);
-}
-
-/** Blobs in a bucket. Each goes up in one PUT, so an upload that is cut short leaves nothing. */
+/** Blobs in a bucket. */
 export class S3Blobs implements Blobs {
+  readonly external: External;
   private readonly client: S3Client;
+  /** The uploads in parts that the last listing found unfinished, by key. Deleting a key aborts them. */
+  private readonly unfinished = new Map<string, string[]>();
   private readonly bucket: { Bucket: string };
 
   private constructor(private readonly settings: S3Settings) {
@@ -61,6 +52,7 @@ export class S3Blobs implements Blobs {
       logger: SILENT,
       requestHandler: { connectionTimeout: 5000, socketTimeout: 20_000 },
     });
+    this.external = new S3External(this.client, this.call);
   }
 
   /** Makes the bucket if it is missing. */
@@ -79,36 +71,17 @@ export class S3Blobs implements Blobs {
     }
   }
 
-  async put({ key, size }: Blob, source: Uint8Array | string, signal?: AbortSignal): Promise<void> {
-    signal?.throwIfAborted();
-    let taken = 0;
-    async function* pieces(): AsyncGenerator<Uint8Array> {
-      const all = typeof source === "string" ? createReadStream(source, { highWaterMark: MIB }) : slices(source);
-      for await (const piece of all as AsyncIterable<Uint8Array>) {
-        taken += piece.length;
-        yield piece;
-      }
-    }
-    // As a stream, the body is not hashed on this thread.
-    const Body = Readable.from(pieces(), { objectMode: false });
-    const stop = new AbortController();
-    const command = new PutObjectCommand({ ...this.bucket, Key: key, Body, ContentLength: size });
-    const sent = this.client.send(command, { abortSignal: stop.signal });
-    const hangUp = (): void => (stop.abort(), void Body.destroy());
-    const givenUp = deferred<never>();
-    const abort = (): void => givenUp.reject(signal?.reason);
-    Body.on("error", givenUp.reject);
-    signal?.addEventListener("abort", abort);
-    try {
-      await this.call(() => Promise.race([sent, givenUp.promise]));
-    } catch (error) {
-      // Hanging up does not stop a body that has left whole, and it might land after the core's deletion.
-      if (signal?.aborted && taken === size) sent.then(() => this.delete([key])).catch(hangUp);
-      else hangUp();
-      throw error;
-    } finally {
-      signal?.removeEventListener("abort", abort);
-    }
+  put({ key, size }: Blob, source: Uint8Array | string, signal?: AbortSignal): Promise<void> {
+    const { client, bucket, call } = this;
+    return sendObject({
+      client,
+      place: { ...bucket, Key: key },
+      source,
+      size,
+      signal,
+      call,
+      onLate: () => this.delete([key]),
+    });
   }
 
   get(blob: Blob, signal?: AbortSignal): Promise<Uint8Array> {
@@ -124,22 +97,6 @@ export class S3Blobs implements Blobs {
     return this.call(() => pipeline(this.chunks(blob, signal), createWriteStream(path, { highWaterMark: 4 * MIB })));
   }
 
-  downloadExternal(url: string, path: string, abortSignal?: AbortSignal): Promise<void> {
-    const [, Bucket, Key] = /^s3:\/\/([^/]+)\/(.+)$/s.exec(url) ?? [];
-    return this.call(async () => {
-      const { Body } = await this.client
-        .send(new GetObjectCommand({ Bucket, Key }), { abortSignal })
-        .catch((error: Error) => {
-          const status = statusOf(error) ?? 500;
-          if (status >= 500 || status === 408 || status === 429) throw error;
-          throw new ObjectLostError(
-            `${url} cannot be read (${error.name}): check the address and the node's access to it.`,
-          );
-        });
-      await pipeline(Body as Readable, createWriteStream(path));
-    });
-  }
-
   /** An address at which anybody can read the blob for the next `seconds`. */
   async signedUrl({ key }: Blob, contentType: string, seconds: number): Promise<string> {
     const { getSignedUrl } = await import("@aws-sdk/s3-request-presigner");
@@ -148,6 +105,7 @@ export class S3Blobs implements Blobs {
   }
 
   async delete(keys: string[]): Promise<void> {
+    for (const key of keys) if (this.unfinished.has(key)) await this.abortUploads(key);
     for (let first = 0; first < keys.length; first += KEYS_PER_DELETE) {
       const Objects = keys.slice(first, first + KEYS_PER_DELETE).map((Key) => ({ Key }));
       await this.call(async () => {
@@ -158,7 +116,10 @@ export class S3Blobs implements Blobs {
     }
   }
 
+  /** Unfinished uploads come first, with no size. */
   async *list(prefix: string): AsyncIterable<ListedBlob[]> {
+    const unfinished = await this.call(() => this.listUploads(prefix));
+    if (unfinished.length > 0) yield unfinished;
     const pages = paginateListObjectsV2({ client: this.client }, { ...this.bucket, Prefix: prefix });
     for (let page = await this.call(() => pages.next()); !page.done; page = await this.call(() => pages.next())) {
       yield (page.value.Contents ?? []).map(({ Key = "", Size = 0, LastModified }) => ({
@@ -181,15 +142,40 @@ export class S3Blobs implements Blobs {
         `Blob ${blob.key} is not in bucket ${show(this.settings.bucket)}: it was deleted, or its maker uses another bucket.`,
       );
     });
-    let size = 0;
-    let checksum = 0;
-    for await (const chunk of Body as AsyncIterable<Buffer>) {
-      size += chunk.length;
-      if (size > blob.size) break;
-      checksum = crc32(chunk, checksum);
-      yield chunk;
+    yield* verified(blob, Body as AsyncIterable<Buffer>);
+  }
+
+  /** MinIO takes a prefix for a whole key, so the bucket's uploads are sifted here. */
+  private async listUploads(prefix: string): Promise<ListedBlob[]> {
+    const found: ListedBlob[] = [];
+    for (const key of this.unfinished.keys()) if (key.startsWith(prefix)) this.unfinished.delete(key);
+    for (let markers = {}, isMore = true; isMore;) {
+      const command = new ListMultipartUploadsCommand({ ...this.bucket, ...markers });
+      const page = await this.client.send(command).catch((error: unknown) => {
+        // Without the right to list them, they are left to the bucket's own rules.
+        if (![403, 501].includes(statusOf(error) ?? 0)) throw error;
+      });
+      for (const { Key: key = "", UploadId = "", Initiated } of page?.Uploads ?? []) {
+        if (!key.startsWith(prefix)) continue;
+        this.unfinished.set(key, [...(this.unfinished.get(key) ?? []), UploadId]);
+        found.push({ key, size: 0, modified: Initiated?.getTime() ?? 0 });
+      }
+      isMore = page?.IsTruncated === true;
+      markers = { KeyMarker: page?.NextKeyMarker, UploadIdMarker: page?.NextUploadIdMarker };
     }
-    verify(blob, size, checksum);
+    return found;
+  }
+
+  private async abortUploads(Key: string): Promise<void> {
+    for (const UploadId of this.unfinished.get(Key) ?? []) {
+      const abort = new AbortMultipartUploadCommand({ ...this.bucket, Key, UploadId });
+      await this.call(() =>
+        this.client.send(abort).catch((error: unknown) => {
+          if (statusOf(error) !== 404) throw error;
+        }),
+      );
+    }
+    this.unfinished.delete(Key);
   }
 
   private async ensureBucket(): Promise<void> {
@@ -220,11 +206,13 @@ export class S3Blobs implements Blobs {
     return `Cannot reach bucket ${show(bucket)} of S3 at ${endpoint ? publicAddress(endpoint) : "AWS"} (${detail})`;
   }
 
-  private async call<T>(request: () => Promise<T>): Promise<T> {
+  private readonly call = async <T>(request: () => Promise<T>): Promise<T> => {
     try {
       return await request();
     } catch (error) {
-      throw error instanceof HeddleError || isLocal(error) ? error : new ConnectionError(`${this.describe(error)}.`);
+      throw error instanceof HeddleError || isDiskError(error)
+        ? error
+        : new ConnectionError(`${this.describe(error)}.`);
     }
-  }
+  };
 }

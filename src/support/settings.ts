@@ -50,7 +50,7 @@ export interface Settings {
 }
 
 /** Tasks do not get these. */
-export const CREDENTIAL_SETTINGS = ["HEDDLE_REDIS_URL", "HEDDLE_AMQP_URL", "HEDDLE_TOKEN"];
+export const CREDENTIAL_SETTINGS = ["HEDDLE_REDIS_URL", "HEDDLE_AMQP_URL", "HEDDLE_TOKEN", "HEDDLE_CLUSTER_SECRET"];
 export const S3_CREDENTIAL_SETTINGS = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"];
 /** Any of these asks for the SDK's chain, which may call a metadata service. */
 const CHAIN_SETTINGS = [

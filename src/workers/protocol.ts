@@ -1,6 +1,7 @@
 // What a node and its executors say to each other: MessagePack frames, each after its length in four bytes.
 import type { ErrorRecord } from "../protocol/errors.js";
 import type { EventPage, Topic } from "../protocol/events.js";
+import type { FileInfo } from "../protocol/files.js";
 import type { Assignment, BlobContent, ClientReply } from "../protocol/frames.js";
 import type { AttemptId, JobId, Millis, ObjectId } from "../protocol/ids.js";
 import type { Limits } from "../protocol/limits.js";
@@ -21,6 +22,15 @@ export interface FileValue {
   size: number;
   crc32: number;
   refs: ObjectId[];
+  /** Set if it is a user's file, and not a serialized value. */
+  file?: FileInfo | undefined;
+}
+
+/** What an attempt wants done with a user's own `s3://` object. */
+export interface ExternalCall {
+  op: "download" | "upload" | "list";
+  url: string;
+  path: string;
 }
 
 export interface Setup {
@@ -37,6 +47,8 @@ export interface Setup {
   cacheFolder: string;
   /** Folders from which native packages are resolved. */
   installations: string[];
+  /** The command of each type of executor that the node has. */
+  executorTypes: Record<string, string>;
 }
 
 export interface Listed {
@@ -62,7 +74,7 @@ export interface Hosting {
   assignments: Assignment[];
 }
 
-export type Answer = Status | EventPage[] | undefined;
+export type Answer = Status | EventPage[] | string[] | undefined;
 
 export type Command =
   | Setup
@@ -98,9 +110,10 @@ export type Report =
   /** Output with no attempt comes from a module's top level, or from what an ended task left running. */
   | (Omit<MessageOf<"log">, "attempt"> & { attempt: AttemptId | null })
   /** Asks for a blob to be in the cache, and to stay there until `read`. */
-  | { type: "fetch"; attempt: AttemptId; request: number; content: BlobContent }
-  | { type: "download"; attempt: AttemptId; request: number; url: string; path: string }
-  | { type: "read"; attempt: AttemptId; key: string }
+  | { type: "fetch"; attempt: AttemptId; request: number; content: BlobContent; isUrgent: boolean }
+  /** With no key, it has read all its arguments. */
+  | { type: "read"; attempt: AttemptId; key: string | null }
+  | ({ type: "external"; attempt: AttemptId; request: number } & ExternalCall)
   | { type: "status"; request: number }
   | { type: "events"; request: number; topic: Topic; after: number }
   /** Its state is in doubt, so it should get no more work. */

@@ -1,8 +1,10 @@
+import { currentScope } from "../../client/context.js";
 import { lookup } from "../../client/durable.js";
-import { get, inspect } from "../../client/objects.js";
+import { inspect } from "../../client/objects.js";
+import { fetchValues } from "../../client/reading.js";
 import { DEFAULT_QUEUE } from "../../protocol/durable.js";
 import { HeddleError, UsageError } from "../../protocol/errors.js";
-import type { Millis } from "../../protocol/ids.js";
+import type { Millis, ObjectId } from "../../protocol/ids.js";
 import { toJson } from "../../protocol/json.js";
 import { show } from "../../protocol/units.js";
 import { failureJson } from "../../replica/producers/answers.js";
@@ -50,7 +52,8 @@ async function answerOf(
   const { state, attempt, progress } = await inspect(ref);
   if (!wait && state !== "done" && state !== "failed") return [{ key, state, attempt, progress }, 2];
   try {
-    return [{ key, ok: true, value: toJson(await get(ref)) }, 0];
+    const [value] = await fetchValues(currentScope("result"), [ref.id as ObjectId], undefined, "bytes");
+    return [{ key, ok: true, value: toJson(value) }, 0];
   } catch (error) {
     if (!(error instanceof HeddleError) || error.code === "CONNECTION") throw error;
     return [failureJson(key, { code: error.code, message: error.message }), 1];

@@ -1,6 +1,7 @@
 // An answer as its producer reads it.
 import { HeddleError } from "../../protocol/errors.js";
 import type { ErrorRecord } from "../../protocol/errors.js";
+import { unpackSmallFile } from "../../protocol/files.js";
 import type { Millis } from "../../protocol/ids.js";
 import { toJson } from "../../protocol/json.js";
 import { decodeValue, REF_MARKER } from "../../protocol/values.js";
@@ -22,6 +23,8 @@ function valueOf(object: ObjectRecord): unknown {
   const { state } = canonical(object);
   if (state.kind === "list") return state.members.map(valueOf);
   if (state.kind !== "inline") throw new Error(`it is ${state.kind}`);
+  const small = unpackSmallFile(state.bytes);
+  if (small) return small.content;
   return decodeValue({ bytes: state.bytes, refs: state.contains.map(({ id }) => id) }, (id) => ({ [REF_MARKER]: id }));
 }
 

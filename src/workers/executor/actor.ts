@@ -8,8 +8,9 @@ import type { ObjectId } from "../../protocol/ids.js";
 import { show } from "../../protocol/units.js";
 import { optimizeLater } from "../../support/jit.js";
 import { failureAround } from "../failures.js";
+import { readArguments } from "./arguments.js";
 import type { Attempt } from "./attempt.js";
-import { andThen, cleanUp, enter, guarded, invoke, readArguments, reportThrown, unknownToCode } from "./run.js";
+import { andThen, cleanUp, enter, guarded, invoke, reportThrown, unknownToCode } from "./run.js";
 import type { Ending } from "./run.js";
 import type { Workspace } from "./workspace.js";
 

@@ -1,12 +1,11 @@
 import { setMaxListeners } from "node:events";
-import { mkdtempSync, statSync } from "node:fs";
-import { basename, join } from "node:path";
+import { copyFile, link, readFile } from "node:fs/promises";
 import { runningTask } from "../../client/context.js";
 import type { RunningTask, TaskContext } from "../../client/context.js";
-import type { Runtime, TaskConfig } from "../../client/runtime.js";
+import type { FileSource, Runtime, TaskConfig } from "../../client/runtime.js";
 import { Scope } from "../../client/scope.js";
-import { codeOf } from "../../protocol/errors.js";
 import type { EventPage, Topic } from "../../protocol/events.js";
+import { blobsIn } from "../../protocol/frames.js";
 import type { Assignment, BlobContent, ClientReply } from "../../protocol/frames.js";
 import type { AttemptId, JobId, ObjectId } from "../../protocol/ids.js";
 import { BATCH_BYTES } from "../../protocol/limits.js";
@@ -14,10 +13,11 @@ import type { Limits } from "../../protocol/limits.js";
 import type { ClientMessage, TaskSpec } from "../../protocol/messages.js";
 import type { Status } from "../../protocol/status.js";
 import type { Encoded } from "../../protocol/values.js";
+import { CLONE, removeTree } from "../../support/files.js";
 import { MessageQueue } from "../../support/message-queue.js";
 import { LineBuffer } from "../output.js";
 import type { Stream } from "../output.js";
-import type { Report } from "../protocol.js";
+import type { ExternalCall, Report } from "../protocol.js";
 import { makeContext } from "./context.js";
 import { CpuLease } from "./cpu.js";
 import type { Workspace } from "./workspace.js";
@@ -48,6 +48,7 @@ export class Attempt implements Runtime, RunningTask {
   endsList = false;
   ended = false;
   private keepsRefs = false;
+  private unread: Set<string> | undefined;
   private madeScope: Scope | undefined;
   private madeContext: TaskContext | undefined;
   private cpu: CpuLease | undefined;
@@ -118,26 +119,45 @@ export class Attempt implements Runtime, RunningTask {
     this.report({ type: "putFile", attempt: this.id, id, value: this.workspace.write(value) });
   }
 
-  async read(content: BlobContent): Promise<Uint8Array> {
-    const { workspace, id: attempt } = this;
-    const { key } = content.blob;
-    try {
-      return await workspace.readCached(key);
-    } catch (error) {
-      if (codeOf(error) !== "ENOENT") throw error;
-    }
-    await workspace.line.ask((request) => ({ type: "fetch", attempt, request, content }));
-    return workspace.readCached(key).finally(() => this.report({ type: "read", attempt, key }));
+  uploadFile(id: ObjectId, source: FileSource): void {
+    this.report({ type: "putFile", attempt: this.id, id, value: this.workspace.take(source) });
   }
 
-  /** Has the node copy an `s3://` object into the attempt's folder. */
-  async download(url: string): Promise<{ path: string; size: number }> {
-    const name = basename(url)
-      .replace(/^\.{1,2}$|\0/g, "_")
-      .slice(-60);
-    const path = join(mkdtempSync(join(this.context.dir, "input-")), name);
-    await this.workspace.line.ask((request) => ({ type: "download", attempt: this.id, request, url, path }));
-    return { path, size: statSync(path).size };
+  read(content: BlobContent): Promise<Uint8Array> {
+    return this.withCached(content, (cached) => readFile(cached));
+  }
+
+  download(content: BlobContent, path: string, mayShare: boolean): Promise<void> {
+    const copy = (cached: string): Promise<void> => copyFile(cached, path, CLONE);
+    return this.withCached(content, (cached) =>
+      mayShare ? link(cached, path).catch(() => copy(cached)) : copy(cached),
+    );
+  }
+
+  /** In an actor it lasts as long as the call that asks, and else as long as the actor. */
+  scratch(): string {
+    const call = runningTask.getStore();
+    const owner = call instanceof Attempt && call.life === this && !call.ended ? call : this;
+    const made = this.workspace.makeFolder();
+    owner.cleanups.push(() => removeTree(made));
+    return made;
+  }
+
+  /** Has the node read, write or list a user's `s3://` address. */
+  async external(call: ExternalCall): Promise<string[]> {
+    const answer = await this.workspace.line.ask((request) => ({
+      type: "external",
+      attempt: this.id,
+      request,
+      ...call,
+    }));
+    return (answer ?? []) as string[];
+  }
+
+  /** Lets the node evict the blobs of its arguments, and so fetch the next task's. */
+  doneReading(): void {
+    if (this.gathered().size > 0) this.report({ type: "read", attempt: this.id, key: null });
+    this.unread?.clear();
   }
 
   waiting<T>(promise: Promise<T>): Promise<T> {
@@ -204,6 +224,25 @@ export class Attempt implements Runtime, RunningTask {
     (this.life ?? this).flush();
     if (soon) this.workspace.line.reportSoon(report);
     else this.workspace.line.report(report);
+  }
+
+  /** The keys of the blobs that the node keeps for it. An actor's call has to ask for each. */
+  private gathered(): Set<string> {
+    return (this.unread ??= new Set(this.life ? [] : blobsIn(this.assignment.inputs).map(({ blob }) => blob.key)));
+  }
+
+  private async withCached<T>(content: BlobContent, use: (path: string) => Promise<T>): Promise<T> {
+    const { workspace, id: attempt } = this;
+    const { key } = content.blob;
+    if (this.gathered().has(key)) return use(workspace.cachedAt(key));
+    // It must not wait for room that it holds itself.
+    const isUrgent = this.gathered().size > 0;
+    try {
+      await workspace.line.ask((request) => ({ type: "fetch", attempt, request, content, isUrgent }));
+      return await use(workspace.cachedAt(key));
+    } finally {
+      this.report({ type: "read", attempt, key });
+    }
   }
 
   private flush(): void {

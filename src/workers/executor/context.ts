@@ -1,8 +1,8 @@
 // What `context()` gives a running attempt.
-import { rmSync } from "node:fs";
 import { checkFraction } from "../../client/context.js";
 import type { TaskContext } from "../../client/context.js";
 import type { Millis } from "../../protocol/ids.js";
+import { removeTree } from "../../support/files.js";
 import type { Attempt } from "./attempt.js";
 import type { Workspace } from "./workspace.js";
 
@@ -41,7 +41,7 @@ export function makeContext(workspace: Workspace, attempt: Attempt): TaskContext
     get dir() {
       if (dir !== undefined) return dir;
       const made = (dir = workspace.makeFolder());
-      cleanups.push(() => rmSync(made, { recursive: true, force: true }));
+      cleanups.push(() => removeTree(made));
       return made;
     },
   };

@@ -1,75 +1,26 @@
 // Runs one attempt: arguments in, the user's function, results or an error out.
 import { runningTask } from "../../client/context.js";
-import { materialize } from "../../client/reading.js";
 import { declaredTasks } from "../../client/task.js";
-import { encodeResult } from "../../client/writing.js";
-import { joinArguments, setAt } from "../../protocol/arguments.js";
-import type { Arguments } from "../../protocol/arguments.js";
-import { EXPORT_TASK } from "../../protocol/durable.js";
+import { builtInOf } from "../../protocol/built-in.js";
+import type { BuiltIn } from "../../protocol/built-in.js";
 import { RejectedError } from "../../protocol/errors.js";
-import type { Content } from "../../protocol/frames.js";
+import { LONGEST_FILE_HEAD } from "../../protocol/files.js";
 import type { AttemptId } from "../../protocol/ids.js";
-import type { MessageOf, Output, TaskSpec } from "../../protocol/messages.js";
+import type { MessageOf, TaskSpec } from "../../protocol/messages.js";
 import { subjectOf } from "../../protocol/options.js";
-import { NOT_SMALL, readSmall } from "../../protocol/small-values.js";
 import { namesAlong, recordThrown } from "../../protocol/thrown.js";
-import { MIB, show } from "../../protocol/units.js";
+import { show } from "../../protocol/units.js";
 import { failureAround } from "../failures.js";
-import type { FileValue, Report } from "../protocol.js";
+import type { Report } from "../protocol.js";
+import { readArguments } from "./arguments.js";
 import type { Attempt } from "./attempt.js";
-import { exportValue } from "./export.js";
+import { runBuiltIn } from "./built-in/index.js";
+import { ProgramError } from "./built-in/program.js";
+import { writeOutputs } from "./outputs.js";
 import { emitItems } from "./streams.js";
 import type { Workspace } from "./workspace.js";
 
-/** Beyond this much in one report, even small results go to the blob store. */
-const INLINE_BUDGET = 4 * MIB;
-
 export type Ending = Extract<Report, { type: "finished" | "failed" }>;
-
-async function withFiles(attempt: Attempt, values: unknown[], files: NonNullable<Arguments[2]>): Promise<unknown[]> {
-  for (const [place, url] of files) setAt(values, place, await attempt.download(url));
-  return values;
-}
-
-export function readArguments(workspace: Workspace, attempt: Attempt): unknown[] | Promise<unknown[]> {
-  const { args, inputs, refs } = attempt.assignment;
-  const small = args && inputs.length === 0 ? (readSmall(args) as Arguments | typeof NOT_SMALL) : NOT_SMALL;
-  if (small !== NOT_SMALL && !small[2]?.length) return small[0];
-  const contents: Content[] = args ? [...inputs, { kind: "inline", bytes: args, refs }] : inputs;
-  const share = attempt.spec.readonly && args ? workspace.shared.share : undefined;
-  // An actor may keep what it is given.
-  const origin = attempt.life || attempt.spec.life ? "found" : "argument";
-  const values = materialize(attempt.scope, contents, { origin, share });
-  const join = (all: unknown[]): unknown[] | Promise<unknown[]> => {
-    const parts = all.pop() as Arguments;
-    const joined = joinArguments(parts, all);
-    return parts[2]?.length ? withFiles(attempt, joined, parts[2]) : joined;
-  };
-  return Array.isArray(values) ? join(values) : values.then(join);
-}
-
-function writeOutputs(
-  workspace: Workspace,
-  attempt: Attempt,
-  result: unknown,
-  inlineLimit: number,
-): (Output | FileValue)[] {
-  const { name, returns } = attempt.spec;
-  const outputs: (Output | FileValue)[] = [];
-  let budget = INLINE_BUDGET;
-  try {
-    for (const output of encodeResult(attempt.scope, name, returns, result)) {
-      if (typeof output === "string") outputs.push({ kind: "alias", target: output });
-      else if (output.bytes.length > inlineLimit || (budget -= output.bytes.length) < 0)
-        outputs.push(workspace.write(output));
-      else outputs.push({ kind: "inline", bytes: output.bytes, refs: output.refs });
-    }
-    return outputs;
-  } catch (error) {
-    for (const output of outputs) if (output.kind === "file") workspace.remove(output);
-    throw error;
-  }
-}
 
 /** Drops the frames below the user's function, which are the executor's. */
 function trimStack(thrown: unknown): void {
@@ -145,16 +96,33 @@ export function unknownToCode(kind: "Task" | "Actor", name: string): RejectedErr
   );
 }
 
-function perform(workspace: Workspace, attempt: Attempt, inlineLimit: number): Ending | Promise<Ending> {
+/** Only a program's own failure is a task's error. Anything else is told as it is, or tried again. */
+async function performBuiltIn(
+  workspace: Workspace,
+  attempt: Attempt,
+  task: BuiltIn,
+  inlineLimit: number,
+): Promise<Ending> {
   const { id, spec } = attempt;
-  if (spec.name === EXPORT_TASK) {
-    const started = performance.now();
-    return andThen(materialize(attempt.scope, attempt.assignment.inputs, { origin: "argument" }), ([value]): Ending => {
-      const outputs = exportValue(workspace, value);
-      return { type: "finished", attempt: id, millis: performance.now() - started, outputs };
-    });
+  const started = performance.now();
+  if (attempt.assignment.charged?.isPaced) attempt.report({ type: "started", attempt: id });
+  try {
+    const result = await runBuiltIn(workspace, attempt, task);
+    // An answer's address needs a blob.
+    const limit = task === "export" ? LONGEST_FILE_HEAD : inlineLimit;
+    const outputs = attempt.isStopped ? [] : writeOutputs(workspace, attempt, result, limit);
+    return { type: "finished", attempt: id, millis: performance.now() - started, outputs };
+  } catch (thrown) {
+    if (thrown instanceof ProgramError) return reportThrown(attempt, `Task ${show(spec.name)} failed`, thrown);
+    throw thrown;
   }
+}
+
+function perform(workspace: Workspace, attempt: Attempt, inlineLimit: number): Ending | Promise<Ending> {
+  const { spec } = attempt;
   const declared = declaredTasks.get(spec.name);
+  const builtIn = declared ? undefined : builtInOf(spec.name);
+  if (builtIn) return performBuiltIn(workspace, attempt, builtIn, inlineLimit);
   if (!declared || !("fn" in declared)) throw unknownToCode("Task", spec.name);
   const { fn } = declared;
   return andThen(readArguments(workspace, attempt), (args) => {

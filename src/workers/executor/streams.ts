@@ -1,9 +1,8 @@
 // Runs a generator: each item goes to the core at once, and the generator pauses where the core says.
-import { encodeResult, store } from "../../client/writing.js";
-import type { Millis, ObjectId } from "../../protocol/ids.js";
+import { encodeOutput, store } from "../../client/writing.js";
+import type { Millis } from "../../protocol/ids.js";
 import { INLINE_LIMIT } from "../../protocol/limits.js";
 import type { MessageOf } from "../../protocol/messages.js";
-import type { Encoded } from "../../protocol/values.js";
 import { deferred, within } from "../../support/time.js";
 import type { Attempt } from "./attempt.js";
 
@@ -12,7 +11,7 @@ const SHORT_PAUSE: Millis = 50;
 
 function emit(attempt: Attempt, position: number, value: unknown): void {
   const { scope, id, spec } = attempt;
-  const [encoded] = encodeResult(scope, spec.name, 1, value) as [ObjectId | Encoded];
+  const encoded = encodeOutput(scope, spec.name, value);
   const say = (item: MessageOf<"yield">["item"]): void =>
     attempt.report({ type: "say", attempt: id, messages: [{ type: "yield", by: id, position, item }] });
   if (typeof encoded === "string") return say({ kind: "alias", target: encoded });

@@ -1,13 +1,13 @@
-import { mkdirSync, rmSync, writeFileSync } from "node:fs";
-import { readFile } from "node:fs/promises";
+import { chmodSync, copyFileSync, lstatSync, mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { crc32 } from "node:zlib";
-import type { TaskConfig } from "../../client/runtime.js";
+import type { FileSource, TaskConfig } from "../../client/runtime.js";
 import { CrashError, messageOf, UsageError } from "../../protocol/errors.js";
 import type { ObjectId } from "../../protocol/ids.js";
 import type { TaskSpec } from "../../protocol/messages.js";
 import { formatSize, show } from "../../protocol/units.js";
 import type { Encoded } from "../../protocol/values.js";
+import { CLONE, piecesNow } from "../../support/files.js";
 import { cacheFileName } from "../protocol.js";
 import type { FileValue, Setup } from "../protocol.js";
 import { Code } from "./code.js";
@@ -48,27 +48,47 @@ export class Workspace {
     return path;
   }
 
-  /** Throws `CrashError` if the disk is full, so that the task is tried again. */
   write({ bytes, refs }: Encoded): FileValue {
-    const name = this.nextName();
-    const path = join(this.setup.folder, name);
-    try {
-      mkdirSync(this.setup.folder, { recursive: true });
-      writeFileSync(path, bytes);
-    } catch (error) {
-      rmSync(path, { force: true });
-      const what = `Node ${show(this.setup.nodeName)} could not write a value of ${formatSize(bytes.length)} to its disk`;
-      throw new CrashError(`${what} (${messageOf(error)}). Free some space, or give it another --dir.`);
-    }
+    const name = this.place(bytes.length, (path) => writeFileSync(path, bytes));
     return { kind: "file", name, size: bytes.length, crc32: crc32(bytes), refs };
+  }
+
+  /** Takes a snapshot of a file. */
+  take({ path: from, file, isSpare }: FileSource): FileValue {
+    const { size, nlink } = lstatSync(from);
+    // Whoever has another name for it could still change it.
+    const mayMove = isSpare && nlink === 1;
+    const name = this.place(size, (path) => (mayMove ? renameSync(from, path) : copyFileSync(from, path, CLONE)));
+    const value: FileValue = { kind: "file", name, size: 0, crc32: 0, refs: [], file };
+    chmodSync(join(this.setup.folder, name), 0o644);
+    for (const piece of piecesNow(join(this.setup.folder, name))) {
+      value.size += piece.length;
+      value.crc32 = crc32(piece, value.crc32);
+    }
+    return value;
   }
 
   remove({ name }: FileValue): void {
     rmSync(join(this.setup.folder, name), { force: true });
   }
 
-  readCached(key: string): Promise<Uint8Array> {
-    return readFile(join(this.setup.cacheFolder, cacheFileName(key)));
+  cachedAt(key: string): string {
+    return join(this.setup.cacheFolder, cacheFileName(key));
+  }
+
+  /** Throws `CrashError` if the disk is full, so that the task is tried again. */
+  private place(size: number, write: (path: string) => void): string {
+    const name = this.nextName();
+    const path = join(this.setup.folder, name);
+    try {
+      mkdirSync(this.setup.folder, { recursive: true });
+      write(path);
+      return name;
+    } catch (error) {
+      rmSync(path, { force: true });
+      const what = `Node ${show(this.setup.nodeName)} could not write a value of ${formatSize(size)} to its disk`;
+      throw new CrashError(`${what} (${messageOf(error)}). Free some space, or give it another --dir.`);
+    }
   }
 
   private nextName(): string {

@@ -1,163 +1,222 @@
-import { mkdirSync, renameSync } from "node:fs";
-import { rm } from "node:fs/promises";
-import { join } from "node:path";
-import pLimit from "p-limit";
-import { codeOf, CrashError, HeddleError, messageOf } from "../../protocol/errors.js";
-import type { ObjectId } from "../../protocol/ids.js";
+import { rmSync } from "node:fs";
+import { CancelledError } from "../../protocol/errors.js";
+import type { BlobContent } from "../../protocol/frames.js";
 import type { Blob, NodeMessage } from "../../protocol/messages.js";
-import { formatSize } from "../../protocol/units.js";
-import { patiently } from "../../support/blobs.js";
-import type { Blobs } from "../../support/blobs.js";
 import type { Log } from "../../support/log.js";
-import { cacheFileName } from "../protocol.js";
+import { deferred } from "../../support/time.js";
+import type { Deferred } from "../../support/time.js";
+import { Copies } from "./copies.js";
+import type { Copy, Want } from "./copies.js";
+import { Transfers } from "./transfers.js";
 
-const FETCHES_AT_ONCE = 4;
-
-interface Entry {
-  /** Null for code, of which the core tracks no copies. */
-  readonly id: ObjectId | null;
-  readonly blob: Blob;
-  pins: number;
-  /** Its object is freed, so it goes with its last pin. */
-  dropped: boolean;
-  fetch: { done: Promise<void>; abort: AbortController } | null;
+/** A claim on some blobs, all together. */
+export interface Pin {
+  readonly wants: readonly Want[];
+  /** Undefined if they were all here at once. */
+  ready: Promise<unknown> | undefined;
+  /** Null while it waits for room, and once it is released. */
+  copies: Copy[] | null;
 }
 
-/** A node's copies of blobs. Each is fetched once, however many want it. Unpinned ones go, least recently used first. */
+function sizeOf(blobs: readonly { blob: Blob }[]): number {
+  return blobs.reduce((sum, { blob }) => sum + blob.size, 0);
+}
+
+/**
+ * A node's copies of blobs, within a number of bytes. Each is fetched once, however many want it. Those who want room
+ * get it in turn, from unpinned copies, least recently used first. What is larger than the whole cache has it alone.
+ */
 export class Cache {
-  private readonly entries = new Map<string, Entry>();
-  private readonly evictable = new Set<Entry>();
-  private readonly fetchSlot = pLimit(FETCHES_AT_ONCE);
-  private size = 0;
-  private scratchFiles = 0;
+  size = 0;
+  private readonly files: Copies;
+  private readonly copies = new Map<string, Copy>();
+  private readonly evictable = new Set<Copy>();
+  private readonly line = new Map<Pin, Deferred<unknown>>();
+  private readonly onlyHere = new Set<Copy>();
+  /** Code stays for as long as its job, so nobody waits for it to go. */
+  private codeSize = 0;
+  private isDrained = false;
+  private isClosed = false;
 
   constructor(
     readonly folder: string,
-    private readonly capacity: number,
-    private readonly blobs: Blobs,
+    readonly capacity: number,
+    transfers: Transfers,
     private readonly tell: (message: NodeMessage) => void,
-    private readonly log: Log,
-  ) {}
+    log: Log,
+  ) {
+    this.files = new Copies(folder, transfers, tell, log, () => this.shrinkTo(0));
+  }
+
+  /** Whether its node's end would lose something. */
+  get hasOnlyCopies(): boolean {
+    return [...this.onlyHere].some(({ isOnlyHere }) => isOnlyHere);
+  }
 
   pathOf(key: string): string {
-    return join(this.folder, cacheFileName(key));
+    return this.files.pathOf(key);
   }
 
-  /** Keeps a blob here until `unpin`, which is due even if this fails. Gives a promise if it is not here yet. */
-  pin(id: ObjectId | null, blob: Blob): Promise<void> | undefined {
-    let entry = this.entries.get(blob.key);
-    if (!entry) {
-      const abort = new AbortController();
-      entry = this.add(id, blob);
-      entry.fetch = { abort, done: this.fetch(entry, abort.signal) };
-      entry.fetch.done.catch(() => {});
+  /** The path of a whole copy, if there is one. */
+  find(key: string): string | undefined {
+    return this.copies.get(key)?.checked && this.pathOf(key);
+  }
+
+  /** Keeps blobs here until `unpin`, which is due even if this fails. One that `isUrgent` does not wait for room. */
+  pin(wanted: Want[], isUrgent = false): Pin {
+    const wants = [...new Map(wanted.map((want) => [want.blob.key, want])).values()];
+    const pin: Pin = { wants, ready: undefined, copies: null };
+    if ((this.line.size === 0 && this.makeRoom(pin)) || isUrgent) {
+      pin.ready = this.grant(pin);
+    } else {
+      const turn = deferred<unknown>();
+      this.line.set(pin, turn);
+      pin.ready = turn.promise;
     }
-    entry.pins++;
-    this.evictable.delete(entry);
-    return entry.fetch?.done;
+    return pin;
   }
 
-  /** Takes in a file that was made here, pinned. */
-  adopt(id: ObjectId, blob: Blob, path: string): void {
-    this.makeFolder();
-    renameSync(path, this.pathOf(blob.key));
-    this.add(id, blob).pins++;
+  unpin(pin: Pin): void {
+    const { copies, wants } = pin;
+    const turn = this.line.get(pin);
+    pin.copies = null;
+    this.line.delete(pin);
+    turn?.reject(new CancelledError("It is no longer wanted."));
+    for (const { path } of turn ? wants : []) if (path) rmSync(path, { force: true });
+    for (const copy of copies ?? []) {
+      if (--copy.pins > 0) continue;
+      // A check of the only copy is not cut short, which would lose it.
+      if (copy.isDropped || (copy.coming && !copy.isOnlyHere)) this.remove(copy);
+      else this.evictable.add(copy);
+    }
+    this.advance();
   }
 
-  unpin(key: string): void {
-    const entry = this.entries.get(key);
-    if (!entry || --entry.pins > 0) return;
-    if (entry.dropped || entry.fetch) return void this.remove(entry);
-    this.evictable.add(entry);
-    void this.shrinkTo(this.capacity);
+  /** Fetches blobs that may be wanted soon, if that holds up nothing. */
+  prefetch(contents: BlobContent[]): void {
+    const absent = contents.filter(({ blob }) => !this.copies.has(blob.key));
+    const spare = this.capacity - this.size + sizeOf([...this.evictable].filter(({ isOnlyHere }) => !isOnlyHere));
+    if (this.line.size > 0 || sizeOf(absent) > spare / 2)
+      return this.tell({ type: "evicted", ids: absent.map(({ id }) => id) });
+    const pin = this.pin(absent);
+    const release = (): void => this.unpin(pin);
+    Promise.resolve(pin.ready).then(release, release);
   }
 
   drop(keys: string[]): void {
     for (const key of keys) {
-      const entry = this.entries.get(key);
-      if (entry) entry.dropped = true;
-      if (entry?.pins === 0) void this.remove(entry);
+      const copy = this.copies.get(key);
+      if (copy) copy.isDropped = true;
+      if (copy?.pins === 0) this.remove(copy);
     }
+    this.advance();
   }
 
-  /** Resolves once the disk has the room back. */
-  async shrinkTo(size: number): Promise<void> {
-    const removals: Promise<void>[] = [];
-    for (const entry of this.evictable) {
-      if (this.size <= size) break;
-      removals.push(this.remove(entry));
+  /** Puts a blob in the store if it is only here. */
+  store(key: string): void {
+    const copy = this.copies.get(key);
+    if (!copy?.isOnlyHere || copy.storing) return;
+    copy.storing = this.files.store(copy).then(() => {
+      copy.storing = undefined;
+      if (!copy.isOnlyHere) this.onlyHere.delete(copy);
+      else if (this.isDrained && !copy.life.signal.aborted) this.store(key);
+      this.advance();
+    });
+  }
+
+  /** Marks pinned copies as the only ones. Call once their report is queued, so that no `stored` overtakes it. */
+  keepAlone({ copies }: Pin): void {
+    for (const copy of copies ?? []) {
+      copy.isOnlyHere = true;
+      this.onlyHere.add(copy);
     }
-    await Promise.all(removals);
+    if (this.isDrained) this.setDrained(true);
+  }
+
+  /** A drained node keeps nothing to itself. */
+  setDrained(isDrained: boolean): void {
+    this.isDrained = isDrained;
+    for (const { blob } of isDrained ? this.onlyHere : []) this.store(blob.key);
+  }
+
+  /** An only copy goes once it has been stored. */
+  shrinkTo(size: number, spared?: ReadonlySet<Copy | undefined>): void {
+    let leaving = 0;
+    for (const copy of this.evictable) {
+      if (this.size - leaving <= size) break;
+      if (spared?.has(copy)) continue;
+      if (!copy.isOnlyHere) this.remove(copy);
+      else leaving += copy.blob.size;
+      this.store(copy.blob.key);
+    }
   }
 
   close(): void {
-    for (const { fetch } of this.entries.values()) fetch?.abort.abort();
+    this.isClosed = true;
+    for (const { life } of this.copies.values()) life.abort();
   }
 
-  private add(id: ObjectId | null, blob: Blob): Entry {
-    const entry: Entry = { id, blob, pins: 0, dropped: false, fetch: null };
-    this.entries.set(blob.key, entry);
-    this.size += blob.size;
-    void this.shrinkTo(this.capacity);
-    return entry;
+  /** False if it has to wait. */
+  private makeRoom({ wants }: Pin): boolean {
+    const absent = wants.filter(({ blob }) => !this.copies.has(blob.key));
+    if (absent.length === 0) return true;
+    const needed = sizeOf(absent);
+    this.shrinkTo(this.capacity - needed, new Set(wants.map(({ blob }) => this.copies.get(blob.key))));
+    const others = this.size - this.codeSize - (sizeOf(wants) - needed);
+    return this.size + needed <= this.capacity || others === 0;
   }
 
-  /** Not before it is needed, so that a full disk fails a task and not a node that is joining again. */
-  private makeFolder(): void {
-    mkdirSync(this.folder, { recursive: true });
-  }
-
-  private scratchPath(): string {
-    return join(this.folder, `.${++this.scratchFiles}`);
-  }
-
-  private async remove(entry: Entry): Promise<void> {
-    const { id, blob, fetch, dropped } = entry;
-    this.entries.delete(blob.key);
-    this.evictable.delete(entry);
-    this.size -= blob.size;
-    if (id && !dropped) this.tell({ type: "evicted", ids: [id] });
-    if (fetch) return fetch.abort.abort();
-    try {
-      // Renamed first, since deleting takes a while and the blob may be wanted again meanwhile.
-      const doomed = this.scratchPath();
-      renameSync(this.pathOf(blob.key), doomed);
-      await rm(doomed);
-    } catch (error) {
-      this.log.warn(`A cached copy could not be removed: ${messageOf(error)}`);
+  private advance(): void {
+    if (this.isClosed) return;
+    for (const [pin, turn] of this.line) {
+      if (!this.makeRoom(pin)) return;
+      this.line.delete(pin);
+      turn.resolve(this.grant(pin));
     }
+    this.shrinkTo(this.capacity);
   }
 
-  private async fetch(entry: Entry, signal: AbortSignal): Promise<void> {
-    const { id, blob } = entry;
-    const partial = this.scratchPath();
-    const download = async (): Promise<void> => {
-      await rm(partial, { force: true });
-      signal.throwIfAborted();
-      this.makeFolder();
-      await patiently(
-        () => this.blobs.download(blob, partial, signal),
-        signal,
-        ({ message }) => this.log.warn(message),
-      );
+  private grant(pin: Pin): Promise<unknown> | undefined {
+    pin.copies = pin.wants.map((want) => {
+      const copy = this.copies.get(want.blob.key) ?? this.add(want);
+      copy.pins++;
+      this.evictable.delete(copy);
+      this.files.ensure(copy, want);
+      return copy;
+    });
+    const coming = pin.copies.flatMap((copy) => copy.coming ?? []);
+    const ready = coming.length > 0 ? Promise.all(coming) : undefined;
+    ready?.catch(() => {});
+    return ready;
+  }
+
+  private add({ id, blob }: Want): Copy {
+    const life = new AbortController();
+    const copy: Copy = {
+      id,
+      blob,
+      life,
+      pins: 0,
+      isDropped: false,
+      isOnlyHere: false,
+      coming: undefined,
+      storing: undefined,
+      checked: undefined,
     };
-    try {
-      await this.fetchSlot(() =>
-        download().catch(async (error: unknown) => {
-          if (codeOf(error) !== "ENOSPC") throw error;
-          await this.shrinkTo(0);
-          await download();
-        }),
-      );
-      signal.throwIfAborted();
-      renameSync(partial, this.pathOf(blob.key));
-    } catch (error) {
-      await rm(partial, { force: true }).catch(() => {});
-      if (error instanceof HeddleError) throw error;
-      const what = `An input of ${formatSize(blob.size)} could not be written to the node's disk`;
-      throw new CrashError(`${what} (${messageOf(error)}). Free some space, or give the node another --dir.`);
-    }
-    entry.fetch = null;
-    if (id) this.tell({ type: "fetched", id, key: blob.key, size: blob.size });
+    this.copies.set(blob.key, copy);
+    this.size += blob.size;
+    if (!id) this.codeSize += blob.size;
+    return copy;
+  }
+
+  private remove(copy: Copy): void {
+    const { id, blob, isDropped } = copy;
+    this.copies.delete(blob.key);
+    this.evictable.delete(copy);
+    this.onlyHere.delete(copy);
+    this.size -= blob.size;
+    if (!id) this.codeSize -= blob.size;
+    if (id && !isDropped) this.tell({ type: "evicted", ids: [id] });
+    this.files.remove(copy);
   }
 }

@@ -4,7 +4,7 @@ import { join, resolve } from "node:path";
 import { codeOf, messageOf, UsageError } from "../../protocol/errors.js";
 import type { Millis } from "../../protocol/ids.js";
 import type { NodeProfile } from "../../protocol/messages.js";
-import { byName, CPU, MEMORY, parseAmount } from "../../protocol/resources.js";
+import { byName, CPU, EXECUTOR_LABEL, MEMORY, parseAmount } from "../../protocol/resources.js";
 import type { Amounts, Labels } from "../../protocol/resources.js";
 import { MIB, parseDuration, parseSize } from "../../protocol/units.js";
 import { parsedSetting } from "../../support/settings.js";
@@ -25,6 +25,8 @@ export interface NodeOptions {
   secrets: string[];
   /** Folders from which native packages are resolved. */
   installations: string[];
+  /** The command of each type of executor besides JavaScript. */
+  executorTypes: Record<string, string>;
 }
 
 export interface NodeConfig {
@@ -39,6 +41,7 @@ export interface NodeConfig {
   drainTimeout: Millis;
   taskEnv: Environment;
   installations: string[];
+  executorTypes: Record<string, string>;
 }
 
 function isRunning(pid: number): boolean {
@@ -74,7 +77,11 @@ export function removeFolder(folder: string): void {
 
 /** Reads the settings, and makes the node's folder. */
 export function configureNode(options: NodeOptions, env: Environment): NodeConfig {
-  const { name, cpus, resources, labels, secrets, installations } = options;
+  const { name, cpus, resources, secrets, installations, executorTypes } = options;
+  const labels = byName([
+    ...options.labels,
+    ...Object.keys(executorTypes).map((type) => [EXECUTOR_LABEL + type, ""] as const),
+  ]);
   const memory = Math.min(totalmem(), process.constrainedMemory() || Infinity);
   const capacity = byName(
     new Map([[CPU, parseAmount(CPU, cpus, "The number of CPUs")], [MEMORY, memory], ...resources]),
@@ -96,5 +103,6 @@ export function configureNode(options: NodeOptions, env: Environment): NodeConfi
     cacheSize: cacheSize ?? Math.min(LARGEST_DEFAULT_CACHE, (bavail * bsize) / 2),
     taskEnv: Object.fromEntries(Object.entries(env).filter(([key]) => !secrets.includes(key))),
     installations,
+    executorTypes,
   };
 }

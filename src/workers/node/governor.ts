@@ -1,10 +1,9 @@
 import { join } from "node:path";
 import type { Order, RunOrder } from "../../protocol/frames.js";
 import type { AttemptId } from "../../protocol/ids.js";
-import type { AttemptFailure, Message } from "../../protocol/messages.js";
+import type { AttemptFailure, Message, NodeMessage } from "../../protocol/messages.js";
 import { show } from "../../protocol/units.js";
 import type { Batcher } from "../../support/batcher.js";
-import { patiently } from "../../support/blobs.js";
 import type { Admission, Link } from "../../support/link.js";
 import type { Log } from "../../support/log.js";
 import { failureAround, stopped } from "../failures.js";
@@ -14,11 +13,15 @@ import { Cache } from "./cache.js";
 import { removeFolder } from "./config.js";
 import type { NodeConfig } from "./config.js";
 import { Crowds } from "./crowds.js";
+import { Environments } from "./environments.js";
 import { Inputs } from "./inputs.js";
+import { Peers } from "./peers.js";
 import { Pool } from "./pool.js";
 import type { ExecutorProcess } from "./process.js";
 import { Reporter } from "./reporter.js";
 import { Slots } from "./slots.js";
+import { Transfers } from "./transfers.js";
+import { Upkeep } from "./upkeep.js";
 import { executorOf } from "./work.js";
 import type { Executor, SlotWork, Work } from "./work.js";
 
@@ -28,6 +31,7 @@ export interface GovernorParts {
   admission: Admission;
   batcher: Batcher;
   spares: ExecutorProcess[];
+  peers: Peers | undefined;
   log: Log;
   onDecommission(): void;
 }
@@ -40,7 +44,11 @@ function isCrowded({ spec, assignments }: RunOrder): boolean {
 export class Governor {
   readonly works = new Map<AttemptId, Work>();
   private readonly folder: string;
+  private readonly transfers: Transfers;
   private readonly cache: Cache;
+  private readonly environments: Environments;
+  private readonly upkeep: Upkeep;
+  private isLeaving = false;
   private readonly inputs: Inputs;
   private readonly pool: Pool;
   private readonly reporter: Reporter;
@@ -48,21 +56,17 @@ export class Governor {
   private readonly crowds: Crowds;
 
   constructor(private readonly parts: GovernorParts) {
-    const { config, link, admission, batcher, spares, log } = parts;
+    const { config, link, admission, batcher, spares, peers, log } = parts;
     const { works } = this;
-    const { blobs } = link;
     const { welcome } = admission;
     this.folder = join(config.folder, welcome.sender);
-    const cache = new Cache(
-      join(this.folder, "cache"),
-      config.cacheSize,
-      blobs,
-      (message) => batcher.push(message),
-      log,
-    );
-    this.cache = cache;
-    this.inputs = new Inputs(cache);
-    this.pool = new Pool(config, welcome, this.folder, cache, spares, {
+    const tell = (message: NodeMessage): void => batcher.push(message);
+    const transfers = (this.transfers = new Transfers(link.blobs, peers, tell, log));
+    const cache = (this.cache = new Cache(join(this.folder, "cache"), config.cacheSize, transfers, tell, log));
+    if (peers) peers.find = (key) => cache.find(key);
+    this.environments = new Environments(config, join(this.folder, "environments"), log);
+    this.inputs = new Inputs(cache, this.environments);
+    this.pool = new Pool(config, welcome, this.folder, cache, this.environments, spares, {
       report: (executor, report) => this.onReport(executor, report),
       output: (executor, stream, text) => this.onOutput(executor, stream, text),
       started: (executor) => this.tellOf(executor, null),
@@ -70,10 +74,25 @@ export class Governor {
     });
     const stop = (work: Work, failure: AttemptFailure): void => this.stop(work, failure);
     const { inputs, pool } = this;
-    this.reporter = new Reporter({ batcher, blobs, cache, inputs, blobPrefix: welcome.blobPrefix, log, works, stop });
+    this.reporter = new Reporter({
+      batcher,
+      transfers,
+      cache,
+      inputs,
+      blobPrefix: welcome.blobPrefix,
+      folder: this.folder,
+      works,
+      stop,
+    });
+    this.upkeep = new Upkeep({ config, pool, tell, cacheUse: () => ({ used: cache.size, total: cache.capacity }) });
     const runnerParts = { works, inputs, pool, reporter: this.reporter, cancelGrace: config.cancelGrace };
     this.slots = new Slots(runnerParts);
     this.crowds = new Crowds({ ...runnerParts, nodeName: config.profile.name });
+  }
+
+  /** Whether leaving now would lose an object. */
+  get hasOnlyCopies(): boolean {
+    return this.cache.hasOnlyCopies;
   }
 
   obey(order: Order): void {
@@ -105,6 +124,17 @@ export class Governor {
       case "drop":
         this.cache.drop(order.keys);
         return this.pool.dropShared(order.keys);
+      case "prefetch":
+        return this.cache.prefetch(order.contents);
+      case "store":
+        return this.cache.store(order.key);
+      case "secured":
+        return this.transfers.onSecured(order.key, order.error);
+      case "drained":
+        return this.cache.setDrained(order.isDrained || this.isLeaving);
+      case "restart":
+      case "logs":
+        return this.upkeep.obey(order);
       case "codeFreed":
         this.pool.endCode(order.hash);
         return this.inputs.endCode(order.key);
@@ -115,6 +145,8 @@ export class Governor {
   }
 
   drain(): void {
+    this.isLeaving = true;
+    this.cache.setDrained(true);
     this.slots.drain();
     this.crowds.drain();
   }
@@ -127,8 +159,10 @@ export class Governor {
 
   async close(): Promise<void> {
     this.slots.close();
+    this.upkeep.close();
     this.cache.close();
     await this.pool.close();
+    this.environments.close();
     removeFolder(this.folder);
   }
 
@@ -178,7 +212,7 @@ export class Governor {
         if (report.type === "finished") reporter.finish(work, executor, report);
         else reporter.fail(work, report.failure, report.snapshot);
         // Its disk may be full.
-        if (report.type === "failed" && report.failure.kind === "crash") void this.cache.shrinkTo(0);
+        if (report.type === "failed" && report.failure.kind === "crash") this.cache.shrinkTo(0);
         if (work.crowd?.life === work && report.type === "failed") work.crowd.death = report.failure.error.message;
         if (work.crowd) return this.crowds.ended(work);
         slots.delist(work.slot, [work]);
@@ -200,25 +234,19 @@ export class Governor {
       case "log":
         return reporter.print(work, report);
       case "fetch":
-        return this.answer(executor, report.request, Promise.resolve(this.inputs.pin(work, report.content)));
-      case "download":
-        return this.answer(executor, report.request, this.download(executor, report.url, report.path));
+        return this.answer(
+          executor,
+          report.request,
+          Promise.resolve(this.inputs.pin(work, [report.content], report.isUrgent)).then(() => {}),
+        );
       case "read":
-        return this.inputs.unpin(work, report.key);
+        return report.key === null ? this.inputs.unpinAll(work) : this.inputs.unpin(work, report.key);
+      case "external":
+        // It ends with the executor, which a stopped task's does.
+        return this.answer(executor, report.request, this.transfers.external(report, executor.process.signal));
       default:
         return reporter.say(work, report satisfies Message);
     }
-  }
-
-  /** An executor has no credentials of its own. The download ends with it. */
-  private download({ process }: Executor, url: string, path: string): Promise<void> {
-    const { link, log } = this.parts;
-    const signal = process.signal;
-    return patiently(
-      () => link.blobs.downloadExternal(url, path, signal),
-      signal,
-      ({ message }) => log.warn(message),
-    );
   }
 
   private answer({ process }: Executor, request: number, result: Promise<Answer | void>): void {

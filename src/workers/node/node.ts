@@ -3,6 +3,7 @@ import type { Log } from "../../support/log.js";
 import { after, deferred } from "../../support/time.js";
 import { removeFolder } from "./config.js";
 import type { NodeConfig } from "./config.js";
+import { Peers } from "./peers.js";
 import { ExecutorProcess } from "./process.js";
 import { Session } from "./session.js";
 
@@ -14,7 +15,7 @@ export class NodeDaemon {
   /** Resolves when it has stopped, and rejects if it never can join. */
   readonly done: Promise<void>;
   private readonly stopping = new AbortController();
-  private readonly hurrying = new AbortController();
+  private readonly halting = new AbortController();
   private readonly spares: ExecutorProcess[];
 
   /** `spares` executors are started at once, so that the first tasks need not wait for theirs. */
@@ -23,6 +24,7 @@ export class NodeDaemon {
     private readonly link: Link,
     private readonly log: Log,
     spares: number,
+    private readonly peers?: Peers,
   ) {
     this.spares = Array.from({ length: spares }, () => new ExecutorProcess(config.taskEnv));
     this.done = this.live().finally(() => {
@@ -40,7 +42,7 @@ export class NodeDaemon {
 
   /** Kills running tasks, which are not charged a retry, and leaves. */
   halt(): Promise<void> {
-    this.hurrying.abort();
+    this.halting.abort();
     return this.drain();
   }
 
@@ -49,7 +51,7 @@ export class NodeDaemon {
     const { signal } = this.stopping;
     const stopped = new Promise<undefined>((resolve) => signal.addEventListener("abort", () => resolve(undefined)));
     while (!signal.aborted) {
-      const session = await Session.open(config, link, this.spares, log, signal).catch((error: unknown) => {
+      const session = await Session.open(config, link, this.spares, this.peers, log, signal).catch((error: unknown) => {
         if (!signal.aborted) throw error;
       });
       if (!session) return;
@@ -60,8 +62,10 @@ export class NodeDaemon {
       const reason = await Promise.race([session.dismissed, session.decommissioned, stopped]);
       if (reason === undefined) {
         this.stopping.abort();
-        const cancel = after(config.drainTimeout, () => this.hurrying.abort());
-        await session.leave(this.hurrying.signal).finally(cancel);
+        const timeUp = new AbortController();
+        const cancel = after(config.drainTimeout, () => timeUp.abort());
+        const halt = this.halting.signal;
+        await session.leave(AbortSignal.any([timeUp.signal, halt]), halt).finally(cancel);
       } else {
         log.warn(`Joining again. ${reason}`);
       }

@@ -8,6 +8,7 @@ import type { Stream } from "../output.js";
 import type { Report } from "../protocol.js";
 import type { Cache } from "./cache.js";
 import type { NodeConfig } from "./config.js";
+import { Environments } from "./environments.js";
 import { ExecutorProcess } from "./process.js";
 import type { Crowd, Executor, Slot } from "./work.js";
 
@@ -47,6 +48,7 @@ export class Pool {
     private readonly welcome: Welcome,
     private readonly folder: string,
     private readonly cache: Cache,
+    private readonly environments: Environments,
     private readonly spares: ExecutorProcess[],
     private readonly events: PoolEvents,
   ) {
@@ -130,8 +132,9 @@ export class Pool {
   private start(pool: string, { job, spec, code }: RunOrder): Executor {
     const { config, welcome, cache, events, executors } = this;
     const name = (++this.started).toString(36);
-    const spare = this.spares.pop();
-    const process = spare && !spare.hasExited ? spare : new ExecutorProcess(config.taskEnv);
+    const launch = this.environments.launchOf(code.key);
+    const spare = launch ? undefined : this.spares.pop();
+    const process = spare && !spare.hasExited ? spare : new ExecutorProcess(launch?.env ?? config.taskEnv, launch?.cwd);
     const folder = join(this.folder, `executor-${name}`);
     const executor: Executor = {
       process,
@@ -153,12 +156,12 @@ export class Pool {
     process.events = {
       report(report) {
         if (report.type === "loaded") cancelDeadline();
-        if (executors.has(executor)) events.report(executor, report);
+        if (executors.has(executor)) events.report(executor, launch?.hideIn(report) ?? report);
       },
-      output: (stream, text) => executors.has(executor) && events.output(executor, stream, text),
+      output: (stream, text) => executors.has(executor) && events.output(executor, stream, launch?.hide(text) ?? text),
       exit(how) {
         cancelDeadline();
-        if (executors.delete(executor)) events.exit(executor, how);
+        if (executors.delete(executor)) events.exit(executor, launch?.hide(how) ?? how);
         rm(folder, { recursive: true, force: true }).catch(() => {});
       },
     };
@@ -172,7 +175,8 @@ export class Pool {
       limits: welcome.limits,
       folder,
       cacheFolder: cache.folder,
-      installations: config.installations,
+      installations: [...(launch?.installations ?? []), ...config.installations],
+      executorTypes: config.executorTypes,
     });
     executors.add(executor);
     events.started(executor);

@@ -43,10 +43,11 @@ export class ExecutorProcess {
   private isGarbled = false;
   private isGathering = false;
 
-  constructor(env: Environment) {
+  constructor(env: Environment, cwd?: string) {
     const args = ["-c", LAUNCHER, "heddle-executor", process.execPath, "--enable-source-maps", ENTRY];
     const child = spawn("/bin/sh", args, {
       env,
+      cwd,
       detached: true,
       stdio: ["ignore", "pipe", "pipe", "pipe", "pipe", "pipe"],
     });

@@ -1,20 +1,19 @@
+import { setMaxListeners } from "node:events";
+import { renameSync } from "node:fs";
 import { join } from "node:path";
-import pLimit from "p-limit";
 import { outputId } from "../../protocol/ids.js";
 import type { AttemptId, Millis, ObjectId } from "../../protocol/ids.js";
 import type { AttemptFailure, Message, MessageOf, Output, Value } from "../../protocol/messages.js";
 import { MIB } from "../../protocol/units.js";
 import type { Batcher } from "../../support/batcher.js";
-import { patiently } from "../../support/blobs.js";
-import type { Blobs } from "../../support/blobs.js";
-import type { Log } from "../../support/log.js";
 import { failureAround } from "../failures.js";
 import type { FileValue, Report } from "../protocol.js";
-import type { Cache } from "./cache.js";
+import type { Cache, Pin } from "./cache.js";
+import type { Want } from "./copies.js";
 import type { Inputs } from "./inputs.js";
+import { Transfers } from "./transfers.js";
 import type { Executor, Work } from "./work.js";
 
-const UPLOADS_AT_ONCE = 4;
 /** Tasks' output is left out while this much is waiting to be sent. */
 const LOG_BACKLOG = 16 * MIB;
 
@@ -22,17 +21,30 @@ const LOG_BACKLOG = 16 * MIB;
 const MANY = 64;
 const LONGEST_GATHER: Millis = 25;
 
+function isLocal(value: Value): boolean {
+  return value.kind === "blob" && value.isLocal === true;
+}
+
 function countBehind({ slot, crowd }: Work): number {
   return slot ? slot.list.length + slot.queue.length : crowd.works.size;
 }
 
+/** Large values on their way to the cache and the store. */
+interface Stored {
+  values: Value[];
+  pin: Pin;
+  /** It never rejects: a failure stops the attempt. */
+  done: Promise<void>;
+}
+
 export interface ReporterParts {
   batcher: Batcher;
-  blobs: Blobs;
+  transfers: Transfers;
   cache: Cache;
   inputs: Inputs;
   blobPrefix: string;
-  log: Log;
+  /** Where outputs wait for room in the cache. */
+  folder: string;
   /** The node's attempts. One leaves when its last report is queued, so that a heartbeat never contradicts it. */
   works: Map<AttemptId, Work>;
   /** Stops an attempt whose upload has failed. */
@@ -41,7 +53,6 @@ export interface ReporterParts {
 
 /** Tells the core what attempts say. A large value is in the blob store before any message that follows it. */
 export class Reporter {
-  private readonly uploadSlot = pLimit(UPLOADS_AT_ONCE);
   private uploaded = 0;
   private linesLeftOut = false;
 
@@ -62,8 +73,10 @@ export class Reporter {
   }
 
   put(work: Work, executor: Executor, id: ObjectId, file: FileValue): void {
-    const { value, stored } = this.upload(work, executor, id, file);
-    this.inTurn(work, () => this.name(work, [value], { type: "put", by: work.id, id, value }), stored);
+    // Another task's arguments must not depend on this node, so only a file may stay here.
+    const stored = this.store(work, executor, [[id, file]], file.file !== undefined);
+    const message: Message = { type: "put", by: work.id, id, value: stored.values[0] as Value };
+    this.inTurn(work, () => this.name(work, stored, message), stored.done);
   }
 
   finish(work: Work, executor: Executor, report: Extract<Report, { type: "finished" }>): void {
@@ -77,25 +90,31 @@ export class Reporter {
     if (!work.turn?.last && report.outputs.every(({ kind }) => kind !== "file")) {
       return work.verdict ? this.fail(work, work.verdict) : this.last(work, finished(report.outputs as Output[]));
     }
-    // It must not overtake a `blocked` that is still waiting for its turn.
-    if (slot?.paused !== false) this.say(work, { type: "computed", attempt });
-    else this.parts.batcher.push({ type: "computed", attempt });
-    const pending: Promise<void>[] = [];
-    const outputs = report.outputs.map((output, index): Output => {
-      if (output.kind !== "file") return output;
-      const { value, stored } = this.upload(work, executor, outputId(assignment.task, index), output);
-      pending.push(stored);
-      return value;
-    });
+    this.parts.inputs.unpinAll(work);
+    const files = report.outputs.flatMap((output, index): [ObjectId, FileValue][] =>
+      output.kind === "file" ? [[outputId(assignment.task, index), output]] : [],
+    );
+    const stored = this.store(work, executor, files, true);
+    let next = 0;
+    const outputs = report.outputs.map((output) =>
+      output.kind === "file" ? (stored.values[next++] as Value) : output,
+    );
+    // While the cache has no room for its outputs it keeps its CPU, so that no more of them pile up.
+    if (stored.pin.copies && !stored.values.some(isLocal)) {
+      // It must not overtake a `blocked` that is still waiting for its turn.
+      if (slot?.paused !== false) this.say(work, { type: "computed", attempt });
+      else this.parts.batcher.push({ type: "computed", attempt });
+    }
     const send = (): void => {
-      this.name(work, outputs, finished(outputs));
+      this.name(work, stored, finished(outputs));
       this.last(work, work.verdict && { type: "failed", attempt, failure: work.verdict });
     };
-    this.inTurn(work, send, Promise.all(pending));
+    this.inTurn(work, send, stored.done);
   }
 
   fail(work: Work, failure: AttemptFailure, snapshot?: ObjectId): void {
     work.phase = "reporting";
+    this.parts.inputs.unpinAll(work);
     this.inTurn(work, () =>
       this.last(work, { type: "failed", attempt: work.id, failure: work.verdict ?? failure, snapshot }),
     );
@@ -122,16 +141,17 @@ export class Reporter {
   }
 
   /** Sends a message that names uploads, unless the attempt was stopped: then they are thrown away. */
-  private name(work: Work, outputs: Output[], message: Message): void {
+  private name(work: Work, { values, pin }: Stored, message: Message): void {
     const { batcher, cache } = this.parts;
-    const keys = outputs.flatMap((output) => (output.kind === "blob" ? [output.blob.key] : []));
     if (work.verdict) {
+      const keys = pin.wants.map(({ blob }) => blob.key);
       cache.drop(keys);
       for (const key of keys) batcher.push({ type: "discard", key });
     } else {
       batcher.push(message);
+      if (values.some(isLocal)) cache.keepAlone(pin);
     }
-    for (const key of keys) cache.unpin(key);
+    cache.unpin(pin);
   }
 
   private inTurn(work: Work, act: () => void, ready?: Promise<unknown>): void {
@@ -144,23 +164,40 @@ export class Reporter {
     turn.last = last;
   }
 
-  /** `stored` never rejects: a failure stops the attempt. */
-  private upload(
-    work: Work,
-    executor: Executor,
-    id: ObjectId,
-    file: FileValue,
-  ): { value: Value; stored: Promise<void> } {
-    const { blobs, cache, blobPrefix, log } = this.parts;
-    const blob = { key: blobPrefix + (++this.uploaded).toString(36), size: file.size, crc32: file.crc32 };
+  private store(work: Work, executor: Executor, files: [ObjectId, FileValue][], mayStay: boolean): Stored {
+    const { transfers, cache, blobPrefix, folder } = this.parts;
+    const stays = mayStay && work.order.spec.durable === false;
+    const wants = files.map(([id, { size, crc32, file, name }]): Want => {
+      const serial = (++this.uploaded).toString(36);
+      const path = join(folder, `output-${serial}`);
+      try {
+        // The executor's folder goes with it.
+        renameSync(join(executor.folder, name), path);
+      } catch {
+        // The cache then finds it missing, which fails the attempt.
+      }
+      return { id, path, blob: { key: blobPrefix + serial, size, crc32, ...(file && { file }) } };
+    });
+    const values = wants.map(({ blob }, index): Value => ({
+      kind: "blob",
+      blob,
+      refs: files[index]?.[1].refs ?? [],
+      ...(stays && { isLocal: true }),
+    }));
+    const pin: Pin = wants.length > 0 ? cache.pin(wants) : { wants, ready: undefined, copies: [] };
     const abort = (work.uploads ??= new AbortController());
-    if (work.verdict) abort.abort();
+    const { signal } = abort;
+    const leaveLine = (): void => void (pin.copies || cache.unpin(pin));
     const store = async (): Promise<void> => {
-      cache.adopt(id, blob, join(executor.folder, file.name));
-      const put = (): Promise<void> => blobs.put(blob, cache.pathOf(blob.key), abort.signal);
-      await this.uploadSlot(() => patiently(put, abort.signal, ({ message }) => log.warn(message)));
+      await pin.ready;
+      if (!stays) await Promise.all(wants.map(({ blob }) => transfers.upload(blob, cache.pathOf(blob.key), signal)));
     };
-    const stored = store().catch((error: unknown) => this.parts.stop(work, failureAround(error)));
-    return { value: { kind: "blob", blob, refs: file.refs }, stored };
+    setMaxListeners(0, signal);
+    signal.addEventListener("abort", leaveLine);
+    if (work.verdict) abort.abort();
+    const done = store()
+      .catch((error: unknown) => this.parts.stop(work, failureAround(error)))
+      .finally(() => signal.removeEventListener("abort", leaveLine));
+    return { values, pin, done };
   }
 }

@@ -7,6 +7,7 @@ import type { Log } from "../../support/log.js";
 import { deferred, pause, tryWithin } from "../../support/time.js";
 import type { NodeConfig } from "./config.js";
 import { Governor } from "./governor.js";
+import { Peers } from "./peers.js";
 import type { ExecutorProcess } from "./process.js";
 
 /** How long leaving waits for its last reports to reach the inbox. */
@@ -33,6 +34,7 @@ export class Session {
     config: NodeConfig,
     link: Link,
     spares: ExecutorProcess[],
+    peers: Peers | undefined,
     log: Log,
   ) {
     this.batcher = new Batcher(admission, "inbox");
@@ -41,7 +43,16 @@ export class Session {
       this.isForGood = true;
       this.decommission.resolve(undefined);
     };
-    this.governor = new Governor({ config, link, admission, batcher: this.batcher, spares, log, onDecommission });
+    this.governor = new Governor({
+      config,
+      link,
+      admission,
+      batcher: this.batcher,
+      spares,
+      peers,
+      log,
+      onDecommission,
+    });
     this.batcher.push({ type: "join" });
     this.heartbeat = setInterval(() => this.beat(), admission.welcome.heartbeat);
   }
@@ -51,6 +62,7 @@ export class Session {
     config: NodeConfig,
     link: Link,
     spares: ExecutorProcess[],
+    peers: Peers | undefined,
     log: Log,
     signal: AbortSignal,
   ): Promise<Session> {
@@ -58,12 +70,12 @@ export class Session {
     let session: Session | undefined = undefined;
     const onFrame = (frame: Frame): void =>
       session ? session.receive(frame) : void opened.promise.then((own) => own.receive(frame));
-    const admission = await join(link, config.profile, onFrame, (millis) => {
+    const admission = await join(link, { ...config.profile, peer: peers?.address }, onFrame, (millis) => {
       signal.throwIfAborted();
       if (millis % 60_000 === 3000)
         log.warn(`Waiting for a scheduler of ${link.description}. Start one with "heddle scheduler".`);
     });
-    opened.resolve((session = new Session(admission, config, link, spares, log)));
+    opened.resolve((session = new Session(admission, config, link, spares, peers, log)));
     return session;
   }
 
@@ -72,8 +84,8 @@ export class Session {
     return Promise.race([this.batcher.drained(), this.dismissed]);
   }
 
-  /** Lets running tasks end until `deadline` aborts, hands back the rest, and leaves. */
-  async leave(deadline: AbortSignal): Promise<void> {
+  /** Lets running tasks end until `deadline` aborts, hands back the rest, and stores what only it has until `halt` does. */
+  async leave(deadline: AbortSignal, halt: AbortSignal): Promise<void> {
     const { governor, batcher } = this;
     const settle = async (signal: AbortSignal): Promise<void> => {
       while (governor.works.size > 0 && !signal.aborted && !this.isOver) await pause(20, signal);
@@ -83,6 +95,7 @@ export class Session {
     await settle(deadline);
     governor.stopAll();
     await settle(AbortSignal.timeout(1000));
+    while (governor.hasOnlyCopies && !halt.aborted && !this.isOver) await pause(20, halt);
     clearInterval(this.heartbeat);
     batcher.push({ type: "leave", isForGood: this.isForGood });
     batcher.seal();

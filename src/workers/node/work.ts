@@ -3,6 +3,7 @@ import type Denque from "denque";
 import type { Assignment, CallOrder, RunOrder } from "../../protocol/frames.js";
 import type { AllocationId, AttemptId, JobId, Millis } from "../../protocol/ids.js";
 import type { AttemptFailure } from "../../protocol/messages.js";
+import type { Pin } from "./cache.js";
 import type { ExecutorProcess } from "./process.js";
 
 /** An attempt, from its order until its last report is on the way. */
@@ -10,8 +11,8 @@ interface WorkBase {
   readonly id: AttemptId;
   readonly assignment: Assignment;
   phase: "fetching" | "queued" | "listed" | "reporting";
-  /** The keys of the cached blobs that it keeps from eviction. */
-  readonly pins: string[];
+  /** The cached blobs that it has yet to read. */
+  readonly pins: Pin[];
   /** Set once it is being stopped: what is reported, whatever its executor says. */
   verdict: AttemptFailure | null;
   /** Cancels its timeout, or the end of its grace time. */

@@ -1,0 +1,60 @@
+import { expect, parseText } from "../../protocol/checks.js";
+import { UsageError } from "../../protocol/errors.js";
+import { parseInnerPath } from "../../protocol/files.js";
+import { bytesOf } from "../../protocol/json.js";
+import { checkTaskKeys, optionOf, parseDelay, parseTaskOptions } from "../../protocol/options.js";
+import type { TaskOptions } from "../../protocol/options.js";
+import { show } from "../../protocol/units.js";
+import { startCall } from "../calls.js";
+import { parsePlace } from "../groups.js";
+import { Ref } from "../ref.js";
+import type { TaskConfig } from "../runtime.js";
+import type { Scope } from "../scope.js";
+import { keyedId } from "../task.js";
+import { sourceIfReceived } from "./placing.js";
+import { storeFile } from "./storing.js";
+
+const MOST_CONFIGS = 1000;
+/** Calls with the same options share a config, and so a message. */
+const configs = new Map<string, TaskConfig>();
+
+/** Calls one of the tasks that every executor has, and gives a ref for each of its results. */
+export function callBuiltIn(scope: Scope, name: string, args: unknown[], options: TaskOptions, returns = 1): Ref[] {
+  checkTaskKeys(name, options);
+  const of = optionOf(name);
+  const { key, delay, group, ...shared } = options;
+  const spec = { ...parseTaskOptions(name, { ...shared, returns }), ...parsePlace(group, of("group")) };
+  const text = JSON.stringify(spec);
+  if (configs.size >= MOST_CONFIGS) configs.clear();
+  const config = configs.get(text) ?? { module: undefined, spec };
+  configs.set(text, config);
+  const { runtime } = scope;
+  const id = key === undefined ? runtime.mint() : keyedId(runtime, parseText(key, of("key"), 4096));
+  return [startCall(scope, runtime.bind(config), id, args, parseDelay(delay, of("delay")))].flat() as Ref[];
+}
+
+/** Checks what stands for a file in a call. One that was received is stored again. */
+export function parseInput(scope: Scope, input: unknown, what: string): unknown {
+  const source = sourceIfReceived(scope.runtime, input);
+  if (source) return storeFile(scope, source);
+  const isValid = typeof input === "string" || bytesOf(input) !== undefined || scope.readRef(input) !== undefined;
+  return expect(input, isValid, what, "a ref, text or bytes");
+}
+
+/** Inputs by their paths in a folder. None may lie inside another. */
+export function parseInputs(scope: Scope, inputs: unknown, what: string): [paths: string[], values: unknown[]] {
+  const isRecord =
+    typeof inputs === "object" && inputs !== null && !(Symbol.iterator in inputs) && !(inputs instanceof Ref);
+  const given = Object.entries(expect<object>(inputs, isRecord, what, "an object of refs by path"));
+  const lower = what.replace(/^The/, "the");
+  const paths = given.map(([path]) => parseInnerPath(path, `A path in ${lower}`));
+  const taken = new Set<string>();
+  for (const path of paths.toSorted((a, b) => a.length - b.length)) {
+    const steps = path.split("/");
+    const clash = steps.map((_, last) => steps.slice(0, last + 1).join("/")).find((above) => taken.has(above));
+    if (clash)
+      throw new UsageError(`In ${lower}, ${show(path)} clashes with ${show(clash)}: give each a place of its own.`);
+    taken.add(path);
+  }
+  return [paths, given.map(([path, input]) => parseInput(scope, input, `${show(path)} in ${lower}`))];
+}

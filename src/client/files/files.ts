@@ -1,0 +1,161 @@
+// The SDK's functions on files and folders.
+import { existsSync, lstatSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import { builtInName } from "../../protocol/built-in.js";
+import type { BuiltIn } from "../../protocol/built-in.js";
+import { checkKeys, expect, parseText } from "../../protocol/checks.js";
+import { HeddleError, messageOf, UsageError } from "../../protocol/errors.js";
+import { isS3, parseInnerPath, parseS3 } from "../../protocol/files.js";
+import type { LocalFile, LocalFolder } from "../../protocol/files.js";
+import type { ObjectId } from "../../protocol/ids.js";
+import type { TaskOptions } from "../../protocol/options.js";
+import { removeTree } from "../../support/files.js";
+import { currentScope } from "../context.js";
+import { deadline } from "../deadline.js";
+import { get } from "../objects.js";
+import type { GetOptions } from "../objects.js";
+import { fetchValues } from "../reading.js";
+import { Ref } from "../ref.js";
+import { Scope } from "../scope.js";
+import { callBuiltIn, parseInput, parseInputs } from "./built-in.js";
+import { asFile, placeAt } from "./placing.js";
+import { sourceOfFile, sourceOfFolder, storeFile } from "./storing.js";
+
+/** What may stand for a file: a ref of one, of text or of bytes, or those themselves. */
+export type FileInput = Ref<LocalFile | string | Uint8Array> | LocalFile | string | Uint8Array;
+
+/** A file in a folder. */
+export interface Entry {
+  /** Its path in the folder, with slashes. */
+  name: string;
+  size: number;
+  ref: Ref<LocalFile>;
+}
+
+/** They wait for disks and networks. */
+const LIGHT = { cpu: 0 };
+
+function parsePath(path: unknown, call: string): string {
+  const text = path instanceof URL ? (path.protocol === "file:" ? fileURLToPath(path) : path.href) : path;
+  return parseText(text, `The path given to ${call}`, 4096);
+}
+
+function call<T>(scope: Scope, task: BuiltIn, args: unknown[], options: TaskOptions): Ref<T> {
+  return callBuiltIn(scope, builtInName(task), args, { ...LIGHT, ...options })[0] as Ref<T>;
+}
+
+/** A ref to a file of any size, here or at an `s3://` address. A task receives it as `{ path, size }`. */
+export function file(path: string | URL): Ref<LocalFile> {
+  const scope = currentScope("file()");
+  const text = parsePath(path, "file()");
+  if (!isS3(text)) return storeFile(scope, sourceOfFile(resolve(text)));
+  parseS3(text, "The address given to file()");
+  return call(scope, "download", [text, "file"], {});
+}
+
+/** A ref to a folder with all that is in it, here or under an `s3://` prefix. A task receives it as `{ path, size }`. */
+export function directory(path: string | URL): Ref<LocalFolder> {
+  const scope = currentScope("directory()");
+  const text = parsePath(path, "directory()");
+  if (!isS3(text)) return storeFile(scope, sourceOfFolder(scope.runtime, resolve(text)));
+  parseS3(text, "The address given to directory()", true);
+  return call(scope, "download", [text, "directory"], {});
+}
+
+/** A ref to one file with the bytes of all the parts, in order. */
+export function concat(parts: Iterable<FileInput>, options: TaskOptions = {}): Ref<LocalFile> {
+  const scope = currentScope("concat()");
+  expect(
+    parts,
+    typeof parts === "object" && typeof parts?.[Symbol.iterator] === "function",
+    "What concat() is given",
+    "an array",
+  );
+  return call(
+    scope,
+    "concat",
+    Array.from(parts, (part, index) => parseInput(scope, part, `Part ${index} of concat()`)),
+    options,
+  );
+}
+
+/** A ref to a folder that has each object at its path. */
+export function folder(contents: Record<string, FileInput>, options: TaskOptions = {}): Ref<LocalFolder> {
+  const scope = currentScope("folder()");
+  const [paths, values] = parseInputs(scope, contents, "The contents of folder()");
+  return call(scope, "folder", [paths, ...values], options);
+}
+
+/** A ref to the file or the folder at a path in a folder. */
+export function pick(from: Ref<LocalFolder>, path: string, options: TaskOptions = {}): Ref<LocalFile> {
+  const scope = currentScope("pick()");
+  scope.idsOf([from], "pick()");
+  return call(scope, "pick", [from, parseInnerPath(path, "The path given to pick()")], options);
+}
+
+/** The files of a folder, those in its subfolders too, by name. A node splits it, and nothing is fetched here. */
+export async function entries(from: Ref<LocalFolder>, options: TaskOptions = {}): Promise<Entry[]> {
+  const scope = currentScope("entries()");
+  scope.idsOf([from], "entries()");
+  using listing = call<Entry[]>(scope, "entries", [from], options);
+  return await get(listing);
+}
+
+async function saveHere(scope: Scope, id: ObjectId, path: string, signal: AbortSignal | undefined): Promise<void> {
+  const [value] = await fetchValues(scope, [id], signal, "unplaced");
+  const content = asFile(value, "What save() is given");
+  let beside: string | undefined;
+  try {
+    mkdirSync(dirname(path), { recursive: true });
+    beside = mkdtempSync(join(dirname(path), ".heddle-"));
+    const partial = join(beside, "partial");
+    await placeAt(scope.runtime, content, partial, { signal });
+    if (content.file.form === "directory" && existsSync(path)) mergeInto(partial, path);
+    else renameSync(partial, path);
+  } catch (error) {
+    if (error instanceof HeddleError || signal?.aborted) throw error;
+    throw new UsageError(`Cannot save to ${path} (${messageOf(error)}): choose another path, or make room.`);
+  } finally {
+    if (beside) removeTree(beside);
+  }
+}
+
+/** A link in the way is replaced, never followed. */
+function mergeInto(from: string, into: string): void {
+  for (const entry of readdirSync(from, { withFileTypes: true })) {
+    const [source, target] = [join(from, entry.name), join(into, entry.name)];
+    const there = lstatSync(target, { throwIfNoEntry: false });
+    if (entry.isDirectory() && there?.isSymbolicLink()) rmSync(target);
+    if (entry.isDirectory() && there?.isDirectory()) mergeInto(source, target);
+    else renameSync(source, target);
+  }
+}
+
+/**
+ * Writes a file, a folder, text or bytes to a path here or to an `s3://` address. A file there is replaced whole or not
+ * at all; a folder there keeps the files that are not replaced.
+ */
+export async function save(
+  ref: Ref<LocalFile | string | Uint8Array>,
+  path: string | URL,
+  options: GetOptions = {},
+): Promise<void> {
+  const scope = currentScope("save()");
+  checkKeys(options, ["timeout", "signal"], "save()");
+  const ids = scope.idsOf([ref], "save()");
+  const text = parsePath(path, "save()");
+  if (isS3(text)) {
+    parseS3(text, "The address given to save()", true);
+    using done = call(scope, "upload", [ref, text], {});
+    return void (await get(done, options));
+  }
+  const [signal, done] = deadline(options, "save()", "The work goes on; cancel() would stop it.");
+  scope.keep(ids);
+  try {
+    await scope.runtime.waiting(saveHere(scope, ids[0] as ObjectId, resolve(text), signal));
+  } finally {
+    scope.letGo(ids);
+    done?.();
+  }
+}

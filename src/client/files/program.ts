@@ -1,0 +1,73 @@
+import { basename } from "node:path";
+import { builtInName } from "../../protocol/built-in.js";
+import type { ProgramCall } from "../../protocol/built-in.js";
+import { checkKeys, entriesOf, expect } from "../../protocol/checks.js";
+import { parseInnerPath } from "../../protocol/files.js";
+import type { LocalFile } from "../../protocol/files.js";
+import type { TaskOptions } from "../../protocol/options.js";
+import { show } from "../../protocol/units.js";
+import { currentScope } from "../context.js";
+import { Ref } from "../ref.js";
+import { callBuiltIn, parseInput, parseInputs } from "./built-in.js";
+import type { FileInput } from "./files.js";
+
+export interface Program<Output extends string> {
+  /** The program and its arguments. No shell sees them. A program with a slash is looked for in its folder. */
+  argv: readonly string[];
+  /** What its folder holds, by path. Each is its own copy. */
+  inputs?: Record<string, FileInput>;
+  /** The paths that it makes. One that ends with a slash is a folder, which exists when it starts. */
+  outputs?: readonly Output[];
+  stdin?: FileInput;
+  /** Added to the environment of its node. */
+  env?: Record<string, string>;
+}
+
+export interface ProgramRun<Output extends string> {
+  stdout: Ref<Buffer>;
+  stderr: Ref<Buffer>;
+  outputs: Record<Output, Ref<LocalFile>>;
+}
+
+function isPlainText(text: unknown): text is string {
+  return typeof text === "string" && !text.includes("\0");
+}
+
+function parseEnv(env: unknown, what: string): ProgramCall["env"] {
+  return entriesOf(env, what).map(([name, value]) => [
+    expect(name, /^[^=\0]+$/.test(name), `A name in ${what.replace(/^The/, "the")}`, `text with no "="`),
+    expect(value, isPlainText(value), `${what}: ${show(name)}`, "text"),
+  ]);
+}
+
+/** Runs a program on a node, in a folder of its own, and gives refs at once. An exit code other than 0 fails them all. */
+export function program<const Output extends string = never>(
+  given: Program<Output>,
+  options: TaskOptions = {},
+): ProgramRun<Output> {
+  const scope = currentScope("program()");
+  checkKeys(given, ["argv", "inputs", "outputs", "stdin", "env"], "program()");
+  const of = (option: string): string => `The option "${option}" of program()`;
+  const { argv, inputs = {}, outputs = [], stdin, env = {} } = given;
+  expect(
+    argv,
+    Array.isArray(argv) && !!argv[0] && argv.every(isPlainText),
+    of("argv"),
+    `an array of text, such as ["sort", "in.txt"]`,
+  );
+  expect(outputs, Array.isArray(outputs), of("outputs"), "an array of paths");
+  const made = outputs.map(
+    (path) => parseInnerPath(path, `A path in the option "outputs" of program()`) + (path.endsWith("/") ? "/" : ""),
+  );
+  const variables = parseEnv(env, of("env"));
+  const [paths, values] = parseInputs(scope, inputs, of("inputs"));
+  const call: ProgramCall = { argv: [...argv], env: variables, inputs: paths, outputs: made };
+  const args = [call, stdin === undefined ? null : parseInput(scope, stdin, of("stdin")), ...values];
+  const name = builtInName("program", basename(argv[0] as string));
+  const [stdout, stderr, ...refs] = callBuiltIn(scope, name, args, options, 2 + made.length);
+  return {
+    stdout,
+    stderr,
+    outputs: Object.fromEntries(outputs.map((path, index) => [path, refs[index]])),
+  } as ProgramRun<Output>;
+}

@@ -1,0 +1,60 @@
+// Reads and copies files of any size in little memory.
+import { chmodSync, closeSync, constants, openSync, readdirSync, readSync, rmSync, statSync } from "node:fs";
+import { open } from "node:fs/promises";
+import { join } from "node:path";
+import { codeOf } from "../protocol/errors.js";
+import { MIB } from "../protocol/units.js";
+
+/** Each piece is overwritten by the next. */
+export async function* piecesOf(path: string): AsyncGenerator<Buffer> {
+  const file = await open(path);
+  const buffer = Buffer.allocUnsafeSlow(MIB);
+  try {
+    for (let read = await file.read(buffer); read.bytesRead > 0; read = await file.read(buffer))
+      yield buffer.subarray(0, read.bytesRead);
+  } finally {
+    await file.close();
+  }
+}
+
+/** Each piece is overwritten by the next. */
+export function* piecesNow(path: string): Generator<Buffer> {
+  const fd = openSync(path, "r");
+  const buffer = Buffer.allocUnsafeSlow(MIB);
+  try {
+    for (let read = readSync(fd, buffer); read > 0; read = readSync(fd, buffer)) yield buffer.subarray(0, read);
+  } finally {
+    closeSync(fd);
+  }
+}
+
+/** It shares blocks until they are written to, where the file system can. */
+export const CLONE = constants.COPYFILE_FICLONE;
+
+/** A failure of this machine's disk. */
+export function isDiskError(error: unknown): boolean {
+  return ["ENOSPC", "EDQUOT", "EFBIG", "EROFS", "EACCES", "ENOENT", "EIO"].includes(codeOf(error) as string);
+}
+
+/** What changes when a file is written to or replaced. Undefined if it is gone. */
+export function stampOf(path: string): string | undefined {
+  const stats = statSync(path, { throwIfNoEntry: false });
+  return stats && `${stats.ino} ${stats.size} ${stats.mtimeMs}`;
+}
+
+/** Also removes folders that their owner has made read-only. */
+export function removeTree(path: string): void {
+  try {
+    rmSync(path, { recursive: true, force: true });
+  } catch (error) {
+    if (codeOf(error) !== "EACCES") throw error;
+    unlock(path);
+    rmSync(path, { recursive: true, force: true });
+  }
+}
+
+function unlock(folder: string): void {
+  chmodSync(folder, 0o700);
+  for (const entry of readdirSync(folder, { withFileTypes: true }))
+    if (entry.isDirectory()) unlock(join(folder, entry.name));
+}
