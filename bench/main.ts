@@ -1,7 +1,8 @@
-import { Command } from "commander";
+import { Argument, Command } from "commander";
 import { printError } from "../src/client/report.js";
 import { numberIn, parseCount } from "../src/protocol/units.js";
 import { compareSystems, NAMES } from "./compare.js";
+import { FILE_MEASUREMENTS, measureFiles } from "./files.js";
 import { compareAlgorithms } from "./locality.js";
 import { compareBrokers } from "./producers.js";
 import { compareQueueCounts } from "./tenants.js";
@@ -37,6 +38,12 @@ bench
   .description("the cost of a completion under 20 sweeps, over 100,000 targets beside 10,000")
   .option("--whole", "run all two million to their end")
   .action(async (flags) => (await import("./sweeps.js")).compareFleets(flags));
+
+bench
+  .command("files")
+  .description("a program beside a bare spawn, a peer transfer beside a bare copy, and memory under a 5 GiB file")
+  .addArgument(new Argument("[names...]", "run only these").choices(FILE_MEASUREMENTS))
+  .action(measureFiles);
 
 await bench.parseAsync().catch((error: unknown) => {
   printError(error);

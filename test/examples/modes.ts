@@ -1,8 +1,8 @@
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { afterAll, beforeAll, onTestFinished } from "vitest";
+import { afterAll, beforeAll } from "vitest";
 import { TestCluster } from "../support/cluster.js";
+import { temporaryFolder } from "../support/files.js";
 import { heddle } from "../support/processes.js";
 
 /** Two ways to run an example to its end, each on two CPUs: embedded, and on two nodes. */
@@ -19,8 +19,7 @@ export function modesOf(example) {
 
 /** A folder with these contents by path, for the length of one test. */
 export function folderWith(files) {
-  const folder = mkdtempSync(join(tmpdir(), "heddle-example-"));
-  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
+  const folder = temporaryFolder();
   for (const [name, content] of Object.entries(files)) {
     mkdirSync(dirname(join(folder, name)), { recursive: true });
     writeFileSync(join(folder, name), content);

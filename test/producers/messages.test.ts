@@ -98,6 +98,15 @@ describe.each(["amqp", "bullmq"])("through %s", (broker) => {
     expect(answer.value).toBeGreaterThanOrEqual(at - 5);
   });
 
+  test("a file is answered as its bytes, or as a url if it is large", async () => {
+    expect((await ask({ task: "printed", args: ["hi"] })).value).toEqual({ $bytes: "aGk=" });
+    const { url, size } = await ask({ task: "joined", args: [200_000] });
+    expect([size, Buffer.alloc(size, 7).equals(Buffer.from(await (await fetch(url)).arrayBuffer()))]).toEqual([
+      200_000,
+      true,
+    ]);
+  });
+
   test("large arguments go through S3, and a large value comes as a signed url", async () => {
     expect(await value("length", "x".repeat(300_000))).toBe(300_000);
     const binary = await ask({ task: "bytes", args: [200_000] });

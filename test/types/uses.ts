@@ -1,6 +1,21 @@
 // Compiled and never run. Each wrong use must be an error, and each `is` must name the exact type.
-import { all, cancel, context, get, HeddleError, main, put, release, sweep, task, variable, wait } from "heddle";
-import type { Ref, Result } from "heddle";
+import {
+  all,
+  cancel,
+  context,
+  file,
+  get,
+  HeddleError,
+  main,
+  program,
+  put,
+  release,
+  sweep,
+  task,
+  variable,
+  wait,
+} from "heddle";
+import type { LocalFile, Ref, Result } from "heddle";
 
 type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
 export declare function is<Expected>(): <Actual>(
@@ -204,4 +219,15 @@ export async function sweeps() {
   await sweep("e", versioned, { ...options, args: ["1"] });
   // @ts-expect-error its first argument is not a target
   await sweep("f", add, { ...options, args: [1] });
+}
+
+export function files() {
+  const { stdout, outputs } = program({ argv: ["sort"], stdin: file("in.txt"), outputs: ["out.txt"] });
+  is<Ref<Buffer>>()(stdout);
+  is<Ref<LocalFile>>()(outputs["out.txt"]);
+  is<Ref<number>>()(task("size", ({ size }: LocalFile) => size).remote(outputs["out.txt"]));
+  // @ts-expect-error an output that was not named
+  void outputs["other.txt"];
+  // @ts-expect-error a number is no file
+  program({ argv: ["cat"], stdin: put(1) });
 }

@@ -2,6 +2,7 @@ import { chmodSync, copyFileSync, lstatSync, mkdirSync, renameSync, rmSync, writ
 import { join } from "node:path";
 import { crc32 } from "node:zlib";
 import type { FileSource, TaskConfig } from "../../client/runtime.js";
+import { builtInOf } from "../../protocol/built-in.js";
 import { CrashError, messageOf, UsageError } from "../../protocol/errors.js";
 import type { ObjectId } from "../../protocol/ids.js";
 import type { TaskSpec } from "../../protocol/messages.js";
@@ -31,7 +32,7 @@ export class Workspace {
   }
 
   bind(config: TaskConfig): TaskSpec {
-    if (!this.code.has(config.spec.name)) {
+    if (!this.code.has(config.spec.name) && !builtInOf(config.spec.name)) {
       throw new UsageError(
         `Task ${show(config.spec.name)} was declared while a task ran, so other executors do not know it: ` +
           "declare it at the top level of a module, and import that module statically.",

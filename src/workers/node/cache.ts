@@ -81,8 +81,11 @@ export class Cache {
     const turn = this.line.get(pin);
     pin.copies = null;
     this.line.delete(pin);
-    turn?.reject(new CancelledError("It is no longer wanted."));
-    for (const { path } of turn ? wants : []) if (path) rmSync(path, { force: true });
+    if (turn) {
+      turn.reject(new CancelledError("It is no longer wanted."));
+      for (const { path } of wants) if (path) rmSync(path, { force: true });
+      this.disown(wants);
+    }
     for (const copy of copies ?? []) {
       if (--copy.pins > 0) continue;
       // A check of the only copy is not cut short, which would lose it.
@@ -96,8 +99,7 @@ export class Cache {
   prefetch(contents: BlobContent[]): void {
     const absent = contents.filter(({ blob }) => !this.copies.has(blob.key));
     const spare = this.capacity - this.size + sizeOf([...this.evictable].filter(({ isOnlyHere }) => !isOnlyHere));
-    if (this.line.size > 0 || sizeOf(absent) > spare / 2)
-      return this.tell({ type: "evicted", ids: absent.map(({ id }) => id) });
+    if (this.line.size > 0 || sizeOf(absent) > spare / 2) return this.disown(absent);
     const pin = this.pin(absent);
     const release = (): void => this.unpin(pin);
     Promise.resolve(pin.ready).then(release, release);
@@ -154,6 +156,12 @@ export class Cache {
   close(): void {
     this.isClosed = true;
     for (const { life } of this.copies.values()) life.abort();
+  }
+
+  /** The core counts a copy from its order on, so it must hear of those that never came. */
+  private disown(wants: readonly Want[]): void {
+    const ids = wants.flatMap(({ id, blob }) => (id && !this.copies.has(blob.key) ? id : []));
+    if (ids.length > 0) this.tell({ type: "evicted", ids });
   }
 
   /** False if it has to wait. */

@@ -61,9 +61,12 @@ export class Keeper {
         ...[...store.rows.get("targets").keys()].map((path) => ({ op: "removeTarget", path })),
       ];
     }
+    const tree = new Tree(store);
     const isSet = (id) => {
       const [lists = [], own = {}, isOwn = false] = store.row("targets", id) ?? [];
-      return (isOwn || lists.length > 0) && isDeepStrictEqual(own, { ...own, ...lastSettings(id) });
+      // Enabling leaves no mark where none is needed.
+      const settings = { enabled: tree.at(id)?.enabled, ...own };
+      return (isOwn || lists.length > 0) && isDeepStrictEqual(settings, { ...settings, ...lastSettings(id) });
     };
     return [
       ...ENTRIES.filter((id) => !isSet(id)).map((id) => set(id, lastSettings(id))),

@@ -30,13 +30,14 @@ export class Tree {
     const stars = ({ id }) => id.split("*").length;
     const entries = [...store.rows.get("targets").keys()]
       .map((id) => ({ id, row: store.row("targets", id) }))
-      .filter(({ row: [lists, , isOwn] }) => isOwn || lists.length > 0)
+      .map(({ id, row }) => ({ id, row, isInForce: row[2] || row[0].length > 0 }))
+      .filter(({ id, isInForce }) => isInForce || !id.includes("*"))
       .sort((a, b) => stars(b) - stars(a));
     for (const path of PATHS) {
-      const rows = entries.filter(({ id }) => isMatch(id, path)).map(({ row }) => row);
-      const layers = rows.flatMap(([lists, own]) => [...lists.map(([, settings]) => settings), own]);
-      const isListed = entries.some(({ id }) => `${id}/`.startsWith(`${path}/`));
-      this.nodes.set(path, { ...combine(layers), isListed, isKnown: rows.length > 0 });
+      const matching = entries.filter(({ id }) => isMatch(id, path));
+      const layers = matching.flatMap(({ row: [lists, own] }) => [...lists.map(([, settings]) => settings), own]);
+      const isListed = entries.some(({ id, isInForce }) => isInForce && `${id}/`.startsWith(`${path}/`));
+      this.nodes.set(path, { ...combine(layers), isListed, isKnown: matching.some(({ isInForce }) => isInForce) });
     }
   }
 

@@ -1,0 +1,85 @@
+// Users' own `s3://` objects, and uploads in parts.
+import { readFileSync, truncateSync } from "node:fs";
+import { join } from "node:path";
+import {
+  CreateMultipartUploadCommand,
+  GetObjectCommand,
+  HeadObjectCommand,
+  ListMultipartUploadsCommand,
+  PutObjectCommand,
+  S3Client,
+} from "@aws-sdk/client-s3";
+import { directory, disconnect, file, get, ObjectLostError, program, put, RejectedError, save } from "heddle";
+import { expect, onTestFinished, test } from "vitest";
+import { MULTIPART_FROM } from "../../src/store/s3-upload.js";
+import { eventually, expectEmpty } from "../failures/support/scene.js";
+import { awkwardFolder, digest, listing, randomFile, temporaryFolder } from "../support/files.js";
+import { MIB, storedValues, withNodes } from "./support.js";
+import { hash } from "./tasks.js";
+
+async function withBucket(env = {}) {
+  const { cluster } = await withNodes({ a: {} }, env);
+  const { endpoint, region, credentials, bucket: Bucket } = cluster.settings.s3;
+  const client = new S3Client({
+    endpoint,
+    region,
+    credentials,
+    forcePathStyle: true,
+    responseChecksumValidation: "WHEN_REQUIRED",
+  });
+  onTestFinished(() => client.destroy());
+  const own = (name) => ({ Bucket, Key: `of-${cluster.name}/${name}` });
+  return { cluster, client, Bucket, own, url: (name) => `s3://${Bucket}/${own(name).Key}` };
+}
+
+test("s3:// files and folders are read and written by a node, and never deleted", async () => {
+  const { cluster, client, own, url } = await withBucket();
+  const { bytes, hash: expected } = randomFile(MIB);
+  await client.send(new PutObjectCommand({ ...own("in put é.bin"), Body: bytes }));
+  await save(program({ argv: ["cat", "in"], inputs: { in: file(url("in put é.bin")) } }).stdout, url("out.bin"));
+  await save(put(""), url("empty"));
+  const [root, saved] = [awkwardFolder(), temporaryFolder()];
+  await save(directory(join(root, "a b/déjà vu")), url("tree/inner"));
+  await save(directory(url("tree")), saved);
+  expect(listing(saved)).toEqual({ inner: listing(join(root, "a b/déjà vu")) });
+  await expectEmpty(cluster);
+
+  const read = async (name) =>
+    digest(await (await client.send(new GetObjectCommand(own(name)))).Body.transformToByteArray());
+  expect(await Promise.all(["in put é.bin", "out.bin", "empty"].map(read))).toEqual([expected, expected, digest("")]);
+});
+
+test("an address that cannot be read or written fails by name", async () => {
+  const { url } = await withBucket();
+  await expect(get(file(url("absent")))).rejects.toThrow(
+    new ObjectLostError(`${url("absent")} cannot be read (NoSuchKey): check the address and the node's access to it.`),
+  );
+  await expect(get(directory(url("absent")))).rejects.toThrow(`There is nothing under ${url("absent")}/`);
+  await expect(save(put("text"), "s3://no-such-bucket/key")).rejects.toThrow(RejectedError);
+});
+
+test("a file above the limit on values goes up in parts", async () => {
+  const { cluster, client, Bucket } = await withBucket({ HEDDLE_MAX_VALUE_SIZE: "1Mi" });
+  const { path } = randomFile(MIB);
+  truncateSync(path, MULTIPART_FROM + 5);
+  const ref = file(path);
+  expect(await get(hash.remote(ref))).toBe(digest(readFileSync(path)));
+  const [Key] = await storedValues(cluster);
+  expect((await client.send(new HeadObjectCommand({ Bucket, Key }))).ETag).toMatch(/-3"$/);
+  await expect(get(program({ argv: ["head", "-c", "2000000"], stdin: ref }).stdout)).rejects.toThrow(
+    "only save() or a program can take",
+  );
+  await expectEmpty(cluster);
+});
+
+test("the unfinished upload of a sender that is gone is aborted", async () => {
+  const { cluster, client, Bucket } = await withBucket();
+  await get(hash.remote("the code is here"));
+  const Key = `${(await cluster.blobs())[0]}-unfinished`;
+  await client.send(new CreateMultipartUploadCommand({ Bucket, Key }));
+  const uploads = async () =>
+    (await client.send(new ListMultipartUploadsCommand({ Bucket, Prefix: Key }))).Uploads ?? [];
+  expect(await uploads()).toHaveLength(1);
+  await disconnect();
+  await eventually(uploads).toEqual([]);
+});
