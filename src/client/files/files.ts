@@ -45,22 +45,22 @@ function call<T>(scope: Scope, task: BuiltIn, args: unknown[], options: TaskOpti
   return callBuiltIn(scope, builtInName(task), args, { ...LIGHT, ...options })[0] as Ref<T>;
 }
 
-/** A ref to a file of any size, here or at an `s3://` address. A task receives it as `{ path, size }`. */
-export function file(path: string | URL): Ref<LocalFile> {
+/** A ref to a file of any size, here or at an `s3://` address. A task receives it as `{ path, size }`. `options` are those of the task that reads an address. */
+export function file(path: string | URL, options: TaskOptions = {}): Ref<LocalFile> {
   const scope = currentScope("file()");
   const text = parsePath(path, "file()");
   if (!isS3(text)) return storeFile(scope, sourceOfFile(resolve(text)));
   parseS3(text, "The address given to file()");
-  return call(scope, "download", [text, "file"], {});
+  return call(scope, "download", [text, "file"], options);
 }
 
 /** A ref to a folder with all that is in it, here or under an `s3://` prefix. A task receives it as `{ path, size }`. */
-export function directory(path: string | URL): Ref<LocalFolder> {
+export function directory(path: string | URL, options: TaskOptions = {}): Ref<LocalFolder> {
   const scope = currentScope("directory()");
   const text = parsePath(path, "directory()");
   if (!isS3(text)) return storeFile(scope, sourceOfFolder(scope.runtime, resolve(text)));
   parseS3(text, "The address given to directory()", true);
-  return call(scope, "download", [text, "directory"], {});
+  return call(scope, "download", [text, "directory"], options);
 }
 
 /** A ref to one file with the bytes of all the parts, in order. */
