@@ -8,6 +8,7 @@ import { DEFAULT_PARTITION } from "../protocol/ids.js";
 import { parseCount } from "../protocol/units.js";
 import { inlineLess } from "../support/jit.js";
 import { LOG_LEVELS } from "../support/log.js";
+import { parsePort } from "../support/settings.js";
 import { collect, parseCpus, parsePartition } from "./flags.js";
 import { addListCommand } from "./list-command.js";
 import { addProducerCommands } from "./producers/commands.js";
@@ -57,6 +58,7 @@ heddle
   .argument("<file>", "the program")
   .argument("[args...]", "its arguments")
   .option("--cpus <n>", "the CPUs of the embedded cluster (default: all)", parseCpus)
+  .option("--dashboard", "serve the dashboard while it runs, on the port in HEDDLE_DASHBOARD or a free one")
   .passThroughOptions()
   .action(async (file: string, args: string[], flags) => (await import("./run.js")).run(file, args, flags));
 
@@ -69,6 +71,7 @@ heddle
   .option("--schedulers <n>", "how many scheduler replicas", (text) => parseCount(text, "--schedulers"), 1)
   .option("--cpus <n>", "the CPUs of each node (default: the machine's, shared out)", parseCpus)
   .option("--config <file>", "a tenant file, which is applied now and whenever it changes")
+  .option("--http <port>", "of the dashboard and the API (default: a free one)", (text) => parsePort(text, "--http"), 0)
   .option("--dir <folder>", "keep the data here, across restarts (default: a temporary folder)")
   .addOption(algorithmOption())
   .passThroughOptions()
@@ -77,6 +80,8 @@ heddle
 daemon("scheduler", "run a scheduler replica")
   .addOption(algorithmOption())
   .option("--config <file>", "a tenant file, which is applied now and whenever it changes")
+  .option("--http <port>", "serve the dashboard, the API and the metrics", (text) => parsePort(text, "--http"))
+  .option("--http-host <host>", "where it does; any but loopback needs tokens", "127.0.0.1")
   .option("--until-idle", "exit once nothing is running or due")
   .action(async (flags) => exit(await (await import("./scheduler.js")).scheduler(flags)));
 

@@ -10,9 +10,15 @@ import { readPolicy } from "../support/policy.js";
 import { readSettings } from "../support/settings.js";
 import type { DaemonFlags } from "./daemon.js";
 
-export type SchedulerFlags = DaemonFlags & { algorithm: Algorithm; untilIdle?: boolean; config?: string };
+export type SchedulerFlags = DaemonFlags & {
+  algorithm: Algorithm;
+  untilIdle?: boolean;
+  config?: string;
+  http?: number;
+  httpHost: string;
+};
 export type ReplicaNews =
-  { type: "ready" } | { type: "stopped" } | { type: "failed"; code: ErrorCode; message: string };
+  { type: "ready"; replica: string } | { type: "stopped" } | { type: "failed"; code: ErrorCode; message: string };
 
 function tell(news: ReplicaNews): void {
   parentPort?.postMessage(news);
@@ -30,7 +36,7 @@ async function run(flags: SchedulerFlags): Promise<void> {
   const stopping = new AbortController();
   parentPort?.once("message", () => stopping.abort());
   try {
-    tell({ type: "ready" });
+    tell({ type: "ready", replica: replica.id });
     await Promise.race([
       flags.untilIdle ? replica.idle(stopping.signal) : once(stopping.signal, "abort"),
       replica.failed,

@@ -1,8 +1,11 @@
+import { once } from "node:events";
 import { realpathSync, statSync } from "node:fs";
 import Module, { createRequire, register } from "node:module";
 import { relative, resolve } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
+import { Worker } from "node:worker_threads";
 import { codeOf, HeddleError, messageOf, UsageError } from "../protocol/errors.js";
+import { hasServices, parsePort } from "../support/settings.js";
 
 type Hook = (request: string, ...rest: unknown[]) => unknown;
 
@@ -49,11 +52,30 @@ async function explain(error: unknown, path: string): Promise<unknown> {
   return /does not provide an export/.test(error.message) ? new UsageError(`${error.message}.`) : error;
 }
 
-export async function run(file: string, args: string[], { cpus }: { cpus?: number }): Promise<void> {
+/** An embedded cluster serves its own, once the program has started it. */
+async function showDashboard(): Promise<void> {
+  const port = (process.env.HEDDLE_DASHBOARD ||= "0");
+  if (!hasServices(process.env)) return;
+  const thread = new Worker(new URL("dashboard-thread.js", import.meta.url), {
+    workerData: parsePort(port, "HEDDLE_DASHBOARD"),
+  });
+  const [url] = (await once(thread, "message").catch((error: Error) => {
+    throw new UsageError(error.message);
+  })) as [string];
+  thread.unref();
+  console.error(`Dashboard: ${url}`);
+}
+
+export async function run(
+  file: string,
+  args: string[],
+  { cpus, dashboard }: { cpus?: number; dashboard?: boolean },
+): Promise<void> {
   const path = resolve(file);
   if (!statSync(path, { throwIfNoEntry: false })?.isFile())
     throw new UsageError(`There is no file ${file}: check the path.`);
   if (cpus !== undefined) process.env.HEDDLE_CPUS = String(cpus);
+  if (dashboard) await showDashboard();
   process.argv = [process.execPath, path, ...args];
   await installLoaders(realpathSync(path));
   try {

@@ -1,5 +1,6 @@
 import { Worker } from "node:worker_threads";
 import { ERROR_CLASSES } from "../protocol/errors.js";
+import { createLog } from "../support/log.js";
 import { announceReady, onStopSignal } from "./daemon.js";
 import type { ReplicaNews, SchedulerFlags } from "./replica-thread.js";
 
@@ -8,6 +9,16 @@ import type { ReplicaNews, SchedulerFlags } from "./replica-thread.js";
  * replica an eighth of its time. A running process can set this only for a new thread.
  */
 const YOUNG_GENERATION_MB = 192;
+
+/** HTTP is served from this thread, so that reading takes no time from scheduling. It ends with the process. */
+async function begin(flags: SchedulerFlags, replica: string): Promise<void> {
+  if (flags.http !== undefined) {
+    const log = await createLog("http", flags.logLevel, flags.logFile);
+    const { url } = await (await import("./http.js")).serveCluster(flags.httpHost, flags.http, replica, log);
+    log.info(`The dashboard and the API are at ${url}.`);
+  }
+  announceReady(flags);
+}
 
 export function scheduler(flags: SchedulerFlags): Promise<number> {
   const thread = new Worker(new URL("replica-thread.js", import.meta.url), {
@@ -21,12 +32,10 @@ export function scheduler(flags: SchedulerFlags): Promise<number> {
       if (news.type === "failed") return reject(new ERROR_CLASSES[news.code](news.message));
       if (news.type === "stopped") return failure ? reject(failure) : resolve(0);
       onStopSignal(stop);
-      try {
-        announceReady(flags);
-      } catch (error) {
+      begin(flags, news.replica).catch((error: unknown) => {
         failure = error;
         stop();
-      }
+      });
     });
   });
 }

@@ -19,6 +19,7 @@ export interface UpOptions {
   dir?: string;
   algorithm?: string;
   config?: string;
+  http: number;
 }
 
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"] as const;

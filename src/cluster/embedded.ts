@@ -3,6 +3,8 @@ import { availableParallelism, tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { Core } from "../handlers/step.js";
 import type { Input, Outcome } from "../handlers/step.js";
+import type { HttpServer } from "../http/server.js";
+import type { Source } from "../http/source.js";
 import { ConnectionError, messageOf } from "../protocol/errors.js";
 import type { EventPage, Topic } from "../protocol/events.js";
 import type { Frame } from "../protocol/frames.js";
@@ -16,10 +18,11 @@ import { Tables } from "../state/tables.js";
 import { EventLog } from "../store/event-log.js";
 import { FolderBlobs } from "../store/folder.js";
 import { readExecutorTypes } from "../support/executor-types.js";
+import { newAddress } from "../support/link.js";
 import type { Channel, Link } from "../support/link.js";
 import { SILENT } from "../support/log.js";
 import { readPolicy } from "../support/policy.js";
-import { CREDENTIAL_SETTINGS, parsedSetting, setting } from "../support/settings.js";
+import { CREDENTIAL_SETTINGS, parsedSetting, parsePort, setting } from "../support/settings.js";
 import { configureNode, removeFolder } from "../workers/node/config.js";
 import type { NodeConfig } from "../workers/node/config.js";
 import { NodeDaemon } from "../workers/node/node.js";
@@ -57,6 +60,7 @@ export class EmbeddedCluster implements Link {
   private readonly history = new EventLog();
   private readonly inputs: Input[] = [];
   private readonly cleanUp: () => void;
+  private http: HttpServer | undefined;
   private isDue = false;
   private isOver = false;
   private timer: { at: Millis; handle: NodeJS.Timeout } | undefined;
@@ -79,6 +83,12 @@ export class EmbeddedCluster implements Link {
     const cluster = new EmbeddedCluster(partition, cpus);
     if (file) cluster.add({ kind: "config", serial: 1, checksum: file.checksum, partitions: file.partitions });
     await cluster.node.ready;
+    const port = parsedSetting<number | undefined>(process.env, "HEDDLE_DASHBOARD", parsePort, undefined);
+    if (port !== undefined)
+      await cluster.serveDashboard(port).catch(async (error: unknown) => {
+        await cluster.close();
+        throw error;
+      });
     return cluster;
   }
 
@@ -101,10 +111,32 @@ export class EmbeddedCluster implements Link {
   }
 
   async close(): Promise<void> {
-    await this.node.halt();
+    await Promise.all([this.node.halt(), this.http?.close()]);
     this.isOver = true;
     clearTimeout(this.timer?.handle);
     process.off("exit", this.cleanUp);
+  }
+
+  private async serveDashboard(port: number): Promise<void> {
+    const { core, history, listeners } = this;
+    const source: Source = {
+      cluster: "embedded",
+      services: undefined,
+      partitions: async () => [core.tables.setup.partition],
+      ask: (_, envelope) =>
+        new Promise((resolve) => {
+          const address = newAddress();
+          listeners.set(address, (frame) => (listeners.delete(address), resolve({ frame, holder: "embedded" })));
+          this.add(envelope(address));
+        }),
+      eventsAfter: async (_, topic, after) => history.read(topic, after),
+      async *eventsBefore(_, topic, _before, text) {
+        yield* history.readBefore(topic, text);
+      },
+    };
+    const { startHttp } = await import("../http/server.js");
+    this.http = await startHttp({ host: "127.0.0.1", port, source, replica: undefined, log: SILENT });
+    console.error(`Dashboard: ${this.http.url}`);
   }
 
   private add(body: Input["body"]): void {

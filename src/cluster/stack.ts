@@ -7,6 +7,7 @@ import { ConnectionError, UsageError } from "../protocol/errors.js";
 import { claimFolder } from "./services/folder.js";
 import { startServices } from "./services/index.js";
 import type { ServicesOptions } from "./services/index.js";
+import { freePort } from "./services/ports.js";
 import { logTail, Supervised } from "./services/supervised.js";
 import { startTogether } from "./services/together.js";
 import type { Environment, Services } from "./services/types.js";
@@ -28,6 +29,8 @@ export interface StackOptions extends ServicesOptions {
   algorithm?: string;
   /** The path of a tenant file. */
   config?: string;
+  /** The port on which the first replica serves HTTP; 0 for any that is free. */
+  http?: number;
 }
 
 export interface Stack {
@@ -79,10 +82,13 @@ export async function startStack(options: StackOptions): Promise<Stack> {
     const config = options.config === undefined ? [] : ["--config", resolve(options.config)];
     const cpus = options.cpus ?? Math.max(1, Math.floor(availableParallelism() / options.nodes));
     const nodeFlags: Flags = (name) => ["--name", name, "--cpus", `${cpus}`, "--dir", join(folder.path, name)];
-    await startAll(schedulers, "scheduler", options.schedulers, () => [...algorithm, ...config]);
+    const port = options.schedulers > 0 && options.http !== undefined && (options.http || (await freePort()));
+    const http: Flags = (name) => (port && name === "scheduler-1" ? ["--http", `${port}`] : []);
+    await startAll(schedulers, "scheduler", options.schedulers, (name) => [...algorithm, ...config, ...http(name)]);
     await startAll(nodes, "node", options.nodes, nodeFlags);
 
     options.onProgress?.(`${counted(schedulers, "scheduler")} and ${counted(nodes, "node")} ready; logs in ${logs}`);
+    if (port) options.onProgress?.(`Dashboard: http://127.0.0.1:${port}`);
     return { env, pids: { schedulers: pidsOf(schedulers), nodes: pidsOf(nodes) }, stop };
   } catch (error) {
     await stop(AbortSignal.abort());

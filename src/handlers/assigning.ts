@@ -2,14 +2,17 @@
 import type { Assignment, Order } from "../protocol/frames.js";
 import type { AttemptId, Millis } from "../protocol/ids.js";
 import { INLINE_LIMIT } from "../protocol/limits.js";
+import type { Placed } from "../protocol/views.js";
 import { RECORD_WEIGHT } from "../protocol/weight.js";
 import type { CallDecision } from "../scheduler/actors.js";
 import { expectedOn } from "../scheduler/durations.js";
+import { whyThere } from "../scheduler/locality.js";
 import { chargeFor } from "../scheduler/targets.js";
 import { accountCall } from "../state/actors.js";
 import { accountCharge } from "../state/charges.js";
 import { isHeavy, pressureOf } from "../state/credit.js";
 import { rootOf } from "../state/durable.js";
+import { measure } from "../state/meters.js";
 import { addCopy, blobsBehind } from "../state/objects.js";
 import type { Allocation, Attempt, Code, Job, Node, Sender, Task } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
@@ -21,13 +24,21 @@ import { positionsOf } from "./streams.js";
 /** While Redis is tight, the results of a job that fills it go to the blob store from this size. */
 const SPILL_LIMIT = 512;
 
-function begin(tables: Tables, task: Task, node: Node, expected: Millis): Attempt {
+function begin(tables: Tables, task: Task, node: Node, expected: Millis, placed: Placed): Attempt {
+  const { meters, now } = tables;
+  if (task.state.kind === "ready") measure(meters.wait, now - task.state.since);
+  node.idleSince = null;
   const frame = (tables.senders.get(node.id) as Sender).sent + 1;
   const attempt = tables.attempts.add(newAttempt(tables.mint<AttemptId>(), task, node, frame, expected));
+  attempt.sentAt = now;
+  attempt.placed = placed;
   if (task.spec.task.targeting) accountCharge(tables, attempt, (attempt.charge = chargeFor(tables, task)), 1);
   setTaskState(tables, task, { kind: "assigned", attempt });
   // Counted from now, so that the next reader follows. The node says so if it does not get them.
-  for (const blob of blobsBehind(task.inputs)) addCopy(tables, blob, node);
+  for (const blob of blobsBehind(task.inputs)) {
+    meters[node.copies.has(blob) ? "localityHits" : "localityMisses"]++;
+    addCopy(tables, blob, node);
+  }
   return attempt;
 }
 
@@ -59,7 +70,7 @@ function inlineLimitOf(tables: Tables, job: Job): number {
 export function assign(tables: Tables, task: Task, allocation: Allocation, out: Outbox): void {
   const { id, node } = allocation;
   const { job, task: spec } = task.spec;
-  const attempt = begin(tables, task, node, expectedOn(node, task));
+  const attempt = begin(tables, task, node, expectedOn(node, task), whyThere(tables, task, allocation));
   joinAllocation(attempt, allocation);
   const [assignment, last] = describe(tables, attempt, out);
   if (last?.type === "run" && last.allocation === id && last.spec === spec)
@@ -72,7 +83,8 @@ export function assign(tables: Tables, task: Task, allocation: Allocation, out: 
 export function assignCall(tables: Tables, { task, member, life, expected }: CallDecision, out: Outbox): void {
   const { id, node } = life;
   const { job, task: spec } = task.spec;
-  const attempt = begin(tables, task, node, expected);
+  const attempt = begin(tables, task, node, expected, "actor");
+  attempt.slot = life.slot;
   attempt.host = { member: member.id, life: id };
   accountCall(tables, attempt, 1);
   const [assignment, last] = describe(tables, attempt, out);

@@ -82,7 +82,7 @@ export function discardOutputs(tables: Tables, node: Node, outputs: Output[], ou
 export function onFinished(tables: Tables, attempt: Attempt, report: MessageOf<"finished">, out: Outbox): void {
   const { task, node } = attempt;
   if (end(tables, attempt, false, out)) {
-    recordTask(tables, task, "finished", node, report.millis);
+    recordTask(tables, task, "finished", attempt, report.millis);
     observeDuration(task, report.millis);
     task.outputs.forEach((object, index) => {
       const output = report.outputs[index];
@@ -129,14 +129,15 @@ function asCharged({ task, phase }: Attempt, failure: AttemptFailure): AttemptFa
     : failure;
 }
 
-function recordRetry(tables: Tables, { task, node }: Attempt, error: ErrorRecord): void {
+function recordRetry(tables: Tables, attempt: Attempt, error: ErrorRecord): void {
+  const { task, node } = attempt;
   const actor = tables.members.get(task.id)?.actor;
   if (actor) recordActor(tables, actor, "restarting", { node: node.profile.name, cause: error.message });
-  else recordTask(tables, task, "retrying", node, error);
+  else recordTask(tables, task, "retrying", attempt, error);
 }
 
 export function onFailed(tables: Tables, attempt: Attempt, reported: AttemptFailure, out: Outbox): void {
-  const { task, node } = attempt;
+  const { task } = attempt;
   const failure = asCharged(attempt, reported);
   const { kind, error } = failure;
   if (!end(tables, attempt, true, out)) return;
@@ -156,7 +157,7 @@ export function onFailed(tables: Tables, attempt: Attempt, reported: AttemptFail
     kind === "crash" && !task.spec.task.life
       ? `After ${made} ${made === 1 ? "attempt" : "attempts"}: ${error.message}`
       : error.message;
-  failTask(tables, task, newFailure(tables, task.spec.job.id, { ...error, message }), out, node);
+  failTask(tables, task, newFailure(tables, task.spec.job.id, { ...error, message }), out, attempt);
 }
 
 /** Its node has given it back unstarted. */

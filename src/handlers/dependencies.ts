@@ -3,7 +3,7 @@ import { nodesNear } from "../scheduler/locality.js";
 import { stirLine } from "../state/actors.js";
 import { canonical, isSettled } from "../state/objects.js";
 import { NONE } from "../state/records.js";
-import type { Failure, Node, ObjectRecord, ObjectState, Task, Waiter } from "../state/records.js";
+import type { Attempt, Failure, ObjectRecord, ObjectState, Task, Waiter } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
 import { accountUnfinished, isSpent, makeReady, removeTask, setTaskState } from "../state/tasks.js";
 import { loosen } from "../state/tethers.js";
@@ -100,10 +100,10 @@ function failedWith(object: ObjectRecord, failure: Failure): boolean {
   return state.kind === "failed" && state.failure === failure;
 }
 
-/** `node` is where its last attempt failed. */
-export function failTask(tables: Tables, task: Task, failure: Failure, out: Outbox, node?: Node): void {
+/** `attempt` is the one that failed. */
+export function failTask(tables: Tables, task: Task, failure: Failure, out: Outbox, attempt?: Attempt): void {
   if (task.spec.task.life) return onLifeFailed(tables, task, failure, out);
-  recordTask(tables, task, failure.error.code === "CANCELLED" ? "cancelled" : "failed", node, failure.error);
+  recordTask(tables, task, failure.error.code === "CANCELLED" ? "cancelled" : "failed", attempt, failure.error);
   for (const output of task.outputs) {
     output.attempt = task.tries.made;
     settle(tables, output, { kind: "failed", failure }, out);

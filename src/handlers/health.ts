@@ -11,6 +11,7 @@ import { preempt } from "./preemption.js";
 import { expel } from "./senders.js";
 import { warnOfPausedMethods } from "./streams.js";
 import { askToCollect } from "./tethers.js";
+import { dropBookmarks } from "./views/lists.js";
 
 const RESENT_AT_ONCE = 64;
 /** A node that beats but confirms no order gets this many times as long as a silent one. */
@@ -39,6 +40,9 @@ function resendOrders(tables: Tables, node: Node, { address, heardAt }: Sender, 
 /** What depends on how long things have lasted, and not on any message. */
 function tend(tables: Tables, out: Outbox): void {
   recordUse(tables);
+  for (const node of tables.nodes.values())
+    node.idleSince = node.attempts.size + node.bundles.size > 0 ? null : (node.idleSince ?? tables.now);
+  dropBookmarks(tables);
   askToCollect(tables, out);
   warnOfPausedMethods(tables, out);
   dropLapsed(tables);

@@ -5,21 +5,24 @@ import type { Millis } from "../protocol/ids.js";
 import { clip } from "../protocol/thrown.js";
 import type { Actor } from "../state/actors.js";
 import { record } from "../state/events.js";
-import type { Job, Node, Task } from "../state/records.js";
+import { measure } from "../state/meters.js";
+import type { Attempt, Job, Node, Task } from "../state/records.js";
 import { resourcesOf } from "../state/status.js";
 import type { Tables } from "../state/tables.js";
+import { progressOf, tallyEnded } from "../state/tallies.js";
 import { userOf } from "../state/tenants.js";
 import { plainName } from "../state/tethers.js";
 
-const LONGEST_CAUSE = 300;
+const LONGEST_CAUSE = 1000;
 
 export function recordTask(
   tables: Tables,
-  { id, spec, tries }: Task,
+  task: Task,
   type: Events["tasks"]["type"],
-  node: Node | undefined,
+  attempt: Attempt | undefined,
   outcome: Millis | ErrorRecord,
 ): void {
+  const { id, spec, tries } = task;
   const { name } = spec.task;
   const event: Events["tasks"] = {
     type,
@@ -28,9 +31,15 @@ export function recordTask(
     job: spec.job.id,
     attempt: tries.made + (type === "finished" ? 1 : 0),
   };
-  if (node) event.node = node.profile.name;
-  if (typeof outcome === "number") event.millis = outcome;
+  if (attempt) {
+    event.node = attempt.node.profile.name;
+    if (attempt.placed) event.placed = attempt.placed;
+    event.slot = attempt.slot;
+    event.millis = typeof outcome === "number" ? outcome : tables.now - (attempt.sentAt ?? tables.now);
+  }
+  if (typeof outcome === "number") measure(tables.meters.run, outcome);
   else event.cause = clip(outcome.message, LONGEST_CAUSE);
+  if (type !== "retrying") tallyEnded(tables, task, typeof outcome === "number" ? outcome : null);
   record(tables, "tasks", event);
 }
 
@@ -44,7 +53,8 @@ export function recordActor(
   record(tables, "actors", { type, id, class: className, name: plainName(actor), job: handle.job, ...details });
 }
 
-export function recordJob(tables: Tables, { id, profile, fate }: Job, type: Events["jobs"]["type"]): void {
+export function recordJob(tables: Tables, job: Job, type: Events["jobs"]["type"]): void {
+  const { id, profile, fate } = job;
   record(tables, "jobs", {
     type,
     id,
@@ -52,6 +62,7 @@ export function recordJob(tables: Tables, { id, profile, fate }: Job, type: Even
     queue: profile.queue,
     user: userOf(profile),
     ...(fate && { cause: fate }),
+    ...(job.tallies.size > 0 && { progress: progressOf(job) }),
   });
 }
 

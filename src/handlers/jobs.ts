@@ -85,6 +85,7 @@ function removeJob(tables: Tables, job: Job, out: Outbox): void {
   tables.closing.delete(job);
   tables.throttled.delete(job);
   recordJob(tables, job, "ended");
+  for (const tally of job.tallies.values()) tables.tallies.delete(tally);
   out.event("info", `Job ${show(job.profile.name)} (${job.id}) has ended.`);
 }
 

@@ -17,6 +17,7 @@ import { onNodeRequest } from "./operators.js";
 import { Outbox } from "./outbox.js";
 import type { Effects } from "./outbox.js";
 import { onRefusal, onSubmission } from "./producers.js";
+import { onQuestion } from "./questions.js";
 import { resume } from "./resume.js";
 import { route } from "./route.js";
 import { hear, onHello } from "./senders.js";
@@ -102,7 +103,10 @@ export class Core {
   private handle({ at, body }: Input, index: number, singly: boolean): void {
     const { tables, out } = this;
     this.culprit = { input: index, message: null };
-    if (at > 0) listenUpTo(tables, at);
+    if (at > 0) {
+      listenUpTo(tables, at);
+      tables.meters.inboxLag = Math.max(0, tables.now - at);
+    }
     switch (body.kind) {
       case "hello":
         return onHello(tables, body, out);
@@ -114,6 +118,8 @@ export class Core {
         return out.post(body.address, { type: "status", status: statusOf(tables) }, true);
       case "node":
         return onNodeRequest(tables, body, out);
+      case "question":
+        return onQuestion(tables, body, out);
       case "config":
         return onConfig(tables, body, out);
       case "deleted":

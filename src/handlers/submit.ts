@@ -10,6 +10,7 @@ import { canonical } from "../state/objects.js";
 import type { Job, ObjectRecord, Spec, Task } from "../state/records.js";
 import { newSpec, newTask, specKey } from "../state/rows.js";
 import type { Tables } from "../state/tables.js";
+import { tallyNew } from "../state/tallies.js";
 import { adopt, indexTask, setTaskState } from "../state/tasks.js";
 import { createObject, isKey, lookUp, mayCreate, memoryRefusal, refuse, rejection, unknownObject } from "./callers.js";
 import type { Caller } from "./callers.js";
@@ -105,6 +106,7 @@ export function addTask(
   task.caller = parts.caller ?? null;
   if (parent) adopt(parent, task);
   indexTask(tables, task);
+  tallyNew(tables, task);
   lineUp(task);
   if (spec.task.window) openStream(tables, task);
   if (parts.until === null) awaitInputs(tables, task, out);

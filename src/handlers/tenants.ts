@@ -98,6 +98,7 @@ export function placeOrReject(tables: Tables, profile: JobProfile, out: Outbox):
 export function addJob(tables: Tables, id: JobId, profile: JobProfile, owner: Job["owner"]): Job {
   const job = tables.jobs.add(newJob(id, profile, owner));
   job.serial = tables.nextSerial++;
+  job.sketch = new Map();
   job.isAdmitted = owner !== "driver";
   attachJob(tables, job);
   recordJob(tables, job, "started");

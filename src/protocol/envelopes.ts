@@ -7,12 +7,14 @@ import { outputId } from "./ids.js";
 import { DEFAULT_LIMITS, MAX_ENVELOPE_BYTES } from "./limits.js";
 import { PROTOCOL_VERSION } from "./messages.js";
 import type { Envelope, InvalidMessage, Message } from "./messages.js";
+import { MAX_MINIMUM_SHAPES } from "./questions.js";
 import { MAX_BUNDLES } from "./requests.js";
 import { schemas } from "./schemas.js";
 import { partitionConfig } from "./tenant-schema.js";
 import { clip } from "./thrown.js";
 import { formatSize } from "./units.js";
 import { LONGEST_LOGS } from "./usage.js";
+import { LIST_NAMES, LONGEST_PAGE } from "./views.js";
 import { weighSubmission } from "./weight.js";
 import { unpack } from "./wire.js";
 
@@ -28,6 +30,26 @@ const nodeCommand = z.discriminatedUnion("op", [
   op("restart", {}),
   op("logs", { pid: count.nullable(), bytes: count.max(LONGEST_LOGS) }),
 ]);
+const text = z.string().max(4096);
+const paths = z.array(text);
+const question = z.discriminatedUnion("op", [
+  op("grants", { viewer: z.object({ user: name, groups: names }) }),
+  op("status", {}),
+  op("list", {
+    list: z.enum(LIST_NAMES),
+    filter: z.object({ job: text, name: text, state: text, node: text, queue: text }).partial(),
+    limit: z.int().min(1).max(LONGEST_PAGE),
+    after: text.nullable(),
+  }),
+  op("job", { id: text }),
+  op("explain", { id: text }),
+  op("demand", {}),
+  op("meters", {}),
+  op("dump", {}),
+  op("cancel", { id: text, force: z.boolean(), by: name }),
+  op("minimum", { user: name, bundles: z.array(z.object({ demand: amounts, labels, count })).max(MAX_MINIMUM_SHAPES) }),
+]);
+const grants = z.object({ user: name, see: paths, act: paths }).nullable();
 const profile = z.discriminatedUnion("role", [
   z.object({
     role: z.literal("driver"),
@@ -70,6 +92,7 @@ const envelope = z.discriminatedUnion("kind", [
   }),
   z.object({ kind: z.literal("beat"), ...fromSender, handled: count }),
   z.object({ kind: z.literal("status"), address }),
+  z.object({ kind: z.literal("question"), address, grants, question }),
   z.object({ kind: z.literal("node"), address, name, command: nodeCommand }),
   z.object({ kind: z.literal("config"), serial: count, checksum: name, partitions: z.array(partitionConfig) }),
   z.object({

@@ -2,6 +2,7 @@
 import type { ErrorCode } from "./errors.js";
 import type { Millis } from "./ids.js";
 import type { NodeStatus } from "./status.js";
+import type { NameProgress, Placed } from "./views.js";
 
 export interface Events {
   nodes: {
@@ -18,6 +19,8 @@ export interface Events {
     queue: string;
     user: string;
     cause?: string;
+    /** Of one that has ended. */
+    progress?: NameProgress[];
   };
   actors: {
     type: "created" | "alive" | "restarting" | "died";
@@ -37,8 +40,12 @@ export interface Events {
     job: string;
     attempt: number;
     node?: string;
-    /** How long its function ran. */
+    /** How long its function ran, or for one that failed how long its node had it. */
     millis?: number;
+    /** Why it went to its node. */
+    placed?: Placed;
+    /** Attempts with the same number ran one after the other. */
+    slot?: number;
     cause?: string;
   };
   errors: { type: "error"; job: string; code: ErrorCode; message: string };

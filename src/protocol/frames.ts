@@ -3,6 +3,7 @@ import type { ErrorRecord } from "./errors.js";
 import type { Address, AllocationId, AttemptId, JobId, Millis, ObjectId, SenderId, TaskId } from "./ids.js";
 import type { Limits } from "./limits.js";
 import type { Blob, TaskSpec } from "./messages.js";
+import type { Answered } from "./questions.js";
 import type { Response } from "./requests.js";
 import type { Status } from "./status.js";
 import type { ExecutorLog } from "./usage.js";
@@ -148,7 +149,8 @@ export type Frame =
   | { type: "status"; status: Status }
   /** Answers a `NodeRequest` with how many nodes have that name, and how many attempts they have. */
   | { type: "done"; nodes: number; attempts: number }
-  | { type: "logs"; logs: ExecutorLog[] };
+  | { type: "logs"; logs: ExecutorLog[] }
+  | Answered;
 
 export type BlobContent = Extract<Content, { kind: "blob" }>;
 

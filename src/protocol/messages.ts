@@ -3,6 +3,7 @@ import type { Produced } from "./durable.js";
 import type { ErrorRecord } from "./errors.js";
 import type { FileInfo } from "./files.js";
 import type { Address, AttemptId, JobId, Millis, ObjectId, SenderId, TaskId } from "./ids.js";
+import type { Asked } from "./questions.js";
 import type { Request } from "./requests.js";
 import type { Amounts, Labels } from "./resources.js";
 import type { Targeting } from "./targets.js";
@@ -265,4 +266,4 @@ export interface Configuration {
 }
 
 /** One entry of a partition's inbox. */
-export type Envelope = Hello | Batch | Beat | StatusQuery | Produced | NodeRequest | Configuration;
+export type Envelope = Hello | Batch | Beat | StatusQuery | Produced | NodeRequest | Configuration | Asked;

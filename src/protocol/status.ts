@@ -28,8 +28,10 @@ export interface JobStatus {
   /** It is `waiting` for its turn under a `maxapplications`, or for its gang. */
   state: "waiting" | "running" | "finishing" | "ending";
   tags: Record<string, string>;
-  /** Its unfinished tasks. */
+  /** Its unfinished tasks, and those that have ended so far. */
   tasks: number;
+  finished: number;
+  failed: number;
 }
 
 export interface ActorStatus {

@@ -2,6 +2,7 @@ import type { Redis } from "ioredis";
 import type { Frame } from "../protocol/frames.js";
 import type { Address } from "../protocol/ids.js";
 import type { NodeRequest, StatusQuery } from "../protocol/messages.js";
+import type { Asked } from "../protocol/questions.js";
 import { pack, unpack } from "../protocol/wire.js";
 import type { PartitionKeys } from "../store/keys.js";
 import { holderOf } from "../store/lease.js";
@@ -15,7 +16,7 @@ const BLOCK = 500;
 export async function askHolder<Type extends Frame["type"]>(
   redis: Redis,
   keys: PartitionKeys,
-  question: (address: Address) => StatusQuery | NodeRequest,
+  question: (address: Address) => StatusQuery | NodeRequest | Asked,
 ): Promise<{ frame: Extract<Frame, { type: Type }>; holder: string } | undefined> {
   const address = newAddress();
   let holder = await holderOf(redis, keys);

@@ -5,6 +5,7 @@ import type { Outcome } from "../handlers/step.js";
 import type { Millis } from "../protocol/ids.js";
 import { formatDuration } from "../protocol/units.js";
 import { Loader } from "../state/load.js";
+import { measure } from "../state/meters.js";
 import { takeChanges } from "../state/stored.js";
 import type { Policy, Tables } from "../state/tables.js";
 import { blobPrefix, identify } from "../store/cluster.js";
@@ -130,7 +131,9 @@ export class Holder {
       if (!outcome) return;
       const handled = quarantine.isActive ? entries.slice(0, outcome.consumed) : [];
       const cursor = inbox.consume(outcome.consumed) ?? position.cursor;
+      const started = performance.now();
       position = await commit(redis, lease, position, cursor, takeChanges(tables), outcome);
+      if (outcome.consumed > 0) measure(tables.meters.commit, performance.now() - started);
 
       quarantine.clear(handled);
       relay.deliver(outcome, tables);
@@ -139,7 +142,8 @@ export class Holder {
       for (const { level, text } of outcome.events) log[level](text);
       wakeAt = outcome.wakeAt;
       const isWorking = hasRunningWork(tables) || !tables.agenda.isEmpty || janitor.isBusy || postman.isBusy;
-      if (isWorking || outcome.letters.length + outcome.orders.length > 0) this.busyAt = performance.now();
+      if (isWorking || outcome.orders.length > 0 || outcome.letters.some(({ frame }) => frame.type !== "answer"))
+        this.busyAt = performance.now();
     }
   }
 

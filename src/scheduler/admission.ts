@@ -1,4 +1,5 @@
 // Which queue a job goes to: the first that a placement rule names and that takes it.
+import type { Grants, Viewer } from "../protocol/access.js";
 import { DEFAULT_QUEUE, QUEUE_PATTERN } from "../protocol/durable.js";
 import type { JobProfile } from "../protocol/messages.js";
 import type { Labels } from "../protocol/resources.js";
@@ -53,7 +54,7 @@ function follow(tables: Tables, rule: PlacementRule, applicant: Applicant): Verd
   return rule.create || tables.tenants.has(path) ? { path } : { reason: `there is no queue ${path}` };
 }
 
-function lets({ everyone, users, groups }: Acl, applicant: Applicant): boolean {
+function lets({ everyone, users, groups }: Acl, applicant: Viewer): boolean {
   return everyone || users.includes(applicant.user) || groups.some((group) => applicant.groups.includes(group));
 }
 
@@ -88,4 +89,17 @@ export function placeJob(tables: Tables, profile: JobProfile): Verdict {
   if (!tables.tenants.has(DEFAULT_QUEUE)) return { reason: reasons.join("; ") };
   const last = tryQueue(tables, DEFAULT_QUEUE, applicant);
   return "path" in last ? last : { reason: [...new Set([...reasons, last.reason])].join("; ") };
+}
+
+/** Whoever may submit to a queue sees its jobs, and its administrators change them too. Without a file all see all. */
+export function grantsOf(tables: Tables, viewer: Viewer): Grants {
+  const where = (...acls: ("submitAcl" | "adminAcl")[]): string[] =>
+    [...tables.tenants.values()]
+      .filter(({ settings }) => acls.some((acl) => lets(settings[acl], viewer)))
+      .map(({ id }) => id);
+  return {
+    user: viewer.user,
+    see: tables.config.has("config") ? where("submitAcl", "adminAcl") : ["root"],
+    act: where("adminAcl"),
+  };
 }

@@ -1,10 +1,11 @@
 // Which node a task should run on, given where its large inputs are.
 import type { Millis } from "../protocol/ids.js";
 import { DEFAULT_WEIGHTS } from "../protocol/tenants.js";
+import type { Placed } from "../protocol/views.js";
 import type { Lane } from "../state/lanes.js";
 import { blobsBehind, sizeOf } from "../state/objects.js";
 import { NONE } from "../state/records.js";
-import type { Node, ObjectRecord, Ready, Task } from "../state/records.js";
+import type { Allocation, Node, ObjectRecord, Ready, Task } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
 
 /** Moving 25 MB is worth a second of waiting: less than a network carries, since a fetch also costs S3, a disk and a CPU. */
@@ -54,7 +55,7 @@ function least<Item>(items: Iterable<Item>, ...measures: ((item: Item) => number
   return best;
 }
 
-export function firstFew<Item>(items: Set<Item>, count = SAMPLE): Item[] {
+export function firstFew<Item>(items: Iterable<Item>, count = SAMPLE): Item[] {
   const few: Item[] = [];
   for (const item of items) if (few.push(item) === count) break;
   return few;
@@ -111,4 +112,14 @@ export function place(tables: Tables, { task, lane, since }: Ready): Placement {
   const fetchMillis = (cost(node) - Math.min(...holders.map(cost))) / BYTES_PER_MILLI;
   const patience = isUploading(node) ? UPLOAD_PATIENCE * fetchMillis : fetchMillis;
   return since + patience - tables.now >= LEAST_LINGER ? { lingerUntil: since + patience } : { node };
+}
+
+/** Why a task that is about to join this allocation goes to its node. */
+export function whyThere(tables: Tables, task: Task, { node, lane, bundle, attempts }: Allocation): Placed {
+  if (attempts > 0) return "queued";
+  if (bundle) return "bundle";
+  if (lane.shape.capable.size === 1) return "only";
+  if (tables.policy.algorithm === "naive") return "first";
+  if (blobsBehind(task.inputs).length === 0) return "room";
+  return hasInputs(node, task) ? "inputs" : "nearest";
 }

@@ -21,7 +21,7 @@ const PAGE = 2000;
 const SHOWN_FAILURES = 20;
 const SHOWN_WARNINGS = 100;
 
-function targetStatus(tables: Tables, target: Target): TargetStatus {
+export function targetStatus(tables: Tables, target: Target): TargetStatus {
   const { limits, rate, replicaOf } = settingsOf(tables, target);
   const unit = unitOf(tables, target);
   const sweeps = { waiting: 0, running: 0, backingOff: 0, done: 0, failed: 0 };

@@ -22,6 +22,7 @@ import {
   restoreRun,
   restoreStream,
   restoreSweep,
+  restoreTally,
 } from "./restore.js";
 import { newNode, newObject, newSender, newSpec, newTask } from "./rows.js";
 import { EXCUSED, KEYED } from "./stored.js";
@@ -198,6 +199,8 @@ export class Loader {
       this.tables.blobs.add(blob.key);
     },
     jobs: (id: JobId, row) => restoreJob(this.tables, id, row),
+    tallies: (id: string, row) => restoreTally(this.tables, id, row),
+    minimums: (id: string, [bundles]) => void this.tables.minimums.restore({ id, bundles }),
     config: (id: "config", [serial, checksum, policy]) =>
       void this.tables.config.restore({ id, serial, checksum, policy }),
     tenants: (id: string, [state, settings]) => void this.tables.tenants.restore(newTenant(id, state, settings)),

@@ -18,6 +18,7 @@ import type {
 import type { Blob, JobProfile, NodeProfile, TaskSpec } from "../protocol/messages.js";
 import type { Amounts, Labels } from "../protocol/resources.js";
 import type { Usage } from "../protocol/usage.js";
+import type { Placed } from "../protocol/views.js";
 import type { Actor } from "./actors.js";
 import type { Charge } from "./charges.js";
 import type { Schedule, Ticket } from "./durable.js";
@@ -26,6 +27,7 @@ import type { Lane } from "./lanes.js";
 import type { Books, Quota } from "./quotas.js";
 import type { Needs } from "./shapes.js";
 import type { Run, Sweep } from "./sweeps.js";
+import type { NameTally, Sketch } from "./tallies.js";
 import type { Tenant } from "./tenants.js";
 import type { Tether } from "./tethers.js";
 
@@ -95,6 +97,9 @@ export interface Job extends Holdings {
   readonly lanes: Map<Shape, Lane>;
   /** A moving average of run times by task name. */
   readonly durations: Map<string, Millis>;
+  readonly tallies: Map<string, NameTally>;
+  /** Null once the job is large, and after a load. */
+  sketch: Map<string, Sketch> | null;
   /** What will call tasks later, and so keeps their code. */
   readonly plans: Set<Schedule | Sweep>;
   readonly tethers: Set<Tether>;
@@ -124,6 +129,8 @@ export interface Node extends Account {
   isDrained: boolean;
   foreign: NodeSettings["foreign"];
   usage: Usage | null;
+  /** Null while it has work, and until that has been looked at. */
+  idleSince: Millis | null;
   readonly bundles: Set<Bundle>;
   readonly attempts: Set<Attempt>;
   readonly copies: Set<ObjectRecord>;
@@ -164,6 +171,7 @@ export interface Spec {
   readonly task: TaskSpec;
   // derived
   readonly key: string;
+  readonly tally: NameTally;
   readonly needs: Needs;
   readonly shapeKey: string;
   /** The actor that its tasks call, and the group that they run in. */
@@ -268,6 +276,11 @@ export interface Attempt extends Holdings {
   // derived
   /** How long it should take; Infinity if nothing may queue behind it. */
   readonly expected: Millis;
+  /** When and why it went to its node; null after a load. */
+  sentAt: Millis | null;
+  placed: Placed | null;
+  /** The serial of its allocation, or of its actor's. */
+  slot: number;
 }
 
 /** A share of a node or of a bundle. Its attempts use it one after the other, unless its shape lets them share it. */
@@ -341,6 +354,8 @@ export interface ObjectRecord {
   // derived
   /** How many unfinished tasks and other objects name it. */
   pins: number;
+  /** Null for what no task has as an output, and after a load for what is finished. */
+  maker: NameTally | null;
   waiters: Set<Waiter> | null;
 }
 

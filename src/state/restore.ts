@@ -1,7 +1,7 @@
 // Loads the rows that hold resources or pin objects, once the rows that they name are there.
 import type { AllocationId, JobId, ObjectId } from "../protocol/ids.js";
 import { indexActor, newActor } from "./actors.js";
-import { accountPinning, queueJobId } from "./durable.js";
+import { accountPinning, queueJobId, unscoped } from "./durable.js";
 import { indexGroup, newGroup } from "./groups.js";
 import type { Bundle } from "./groups.js";
 import { laneFor } from "./lanes.js";
@@ -15,6 +15,7 @@ import type { StoredRows } from "./stored.js";
 import { newSweep } from "./sweeps.js";
 import { need } from "./table.js";
 import type { Tables } from "./tables.js";
+import { newTally } from "./tallies.js";
 import { accountTether, itemId } from "./tethers.js";
 
 export function restoreActor(tables: Tables, id: ObjectId, row: StoredRows["actors"]): void {
@@ -73,6 +74,16 @@ export function restoreJob(tables: Tables, id: JobId, row: StoredRows["jobs"]): 
   if (!isAdmitted && !profile.isClerk) tables.waitingJobs.add(job);
   for (const hash of code) need(tables.code, hash, "code").jobs++;
   tables.nextSerial = Math.max(tables.nextSerial, serial + 1);
+}
+
+export function restoreTally(
+  tables: Tables,
+  id: string,
+  [finished, failed, millis, after, calledBy]: StoredRows["tallies"],
+): void {
+  const [job, name] = unscoped(id);
+  const stored = { finished, failed, millis, after: new Set(after), calledBy: new Set(calledBy) };
+  tables.tallies.restore(Object.assign(newTally(need(tables.jobs, job as JobId, "job"), name), stored));
 }
 
 export function restoreSweep(tables: Tables, id: string, row: StoredRows["sweeps"]): void {

@@ -8,6 +8,7 @@ import { NONE, PENDING, UNTRIED } from "./records.js";
 import type { Account, Job, Node, ObjectRecord, Sender, Spec, Task } from "./records.js";
 import { capacityOf, needsOf } from "./shapes.js";
 import type { Tables } from "./tables.js";
+import { tallyFor } from "./tallies.js";
 
 export function newSender(stored: Pick<Sender, "id" | "address" | "heartbeat" | "handled" | "sent">): Sender {
   return { ...stored, heardAt: 0, unread: new Denque(), unreadWeight: 0, heldBack: new Denque() };
@@ -40,6 +41,8 @@ export function newJob(id: JobId, profile: JobProfile, owner: Job["owner"] = "dr
     specs: new Map(),
     lanes: new Map(),
     durations: new Map(),
+    tallies: new Map(),
+    sketch: null,
     plans: new Set(),
     tethers: new Set(),
     claims: 0,
@@ -71,6 +74,7 @@ export function newNode(id: NodeId, profile: NodeProfile, joined: number): Node 
     isDrained: false,
     foreign: NONE,
     usage: null,
+    idleSince: null,
     bundles: new Set(),
     attempts: new Set(),
     copies: new Set(),
@@ -120,7 +124,18 @@ export function newSpec(tables: Tables, id: SpecId, job: Job, given: TaskSpec): 
   const needs = needsOf(task);
   const actor = task.method && tables.actors.get(task.method.actor);
   const group = task.group && tables.groups.get(task.group.id);
-  return { id, job, task, key: specKey(given), needs, shapeKey: JSON.stringify(needs), actor, group, tasks: 0 };
+  return {
+    id,
+    job,
+    task,
+    key: specKey(given),
+    tally: tallyFor(tables, job, task.name),
+    needs,
+    shapeKey: JSON.stringify(needs),
+    actor,
+    group,
+    tasks: 0,
+  };
 }
 
 export function newObject(id: ObjectId, job: JobId, creator: TaskId | null): ObjectRecord {
@@ -137,6 +152,7 @@ export function newObject(id: ObjectId, job: JobId, creator: TaskId | null): Obj
     keyOwner: null,
     excused: false,
     pins: 0,
+    maker: null,
     waiters: null,
   };
 }

@@ -20,7 +20,7 @@ export function resourcesOf({ offers, used }: Node): NodeStatus["resources"] {
   return Object.fromEntries(offers.map(([name, total]) => [name, use(name, total)]));
 }
 
-function nodeStatus(node: Node, partition: string): NodeStatus {
+export function nodeStatus(node: Node, partition: string): NodeStatus {
   const { id, profile, state, attempts } = node;
   return {
     id,
@@ -35,27 +35,40 @@ function nodeStatus(node: Node, partition: string): NodeStatus {
   };
 }
 
-function jobStatus(job: Job, partition: string): JobStatus {
+export function jobStatus(job: Job, partition: string): JobStatus {
   const { id, profile, phase, unfinished: tasks } = job;
   const { name, queue, tags, isClerk } = profile;
   const state = phase === "ending" || isClerk || mayRun(job) ? phase : "waiting";
-  return { id, name, partition, queue, user: userOf(profile), state, tags: Object.fromEntries(tags), tasks };
+  const sum = (outcome: "finished" | "failed"): number =>
+    [...job.tallies.values()].reduce((total, tally) => total + tally[outcome], 0);
+  return {
+    id,
+    name,
+    partition,
+    queue,
+    user: userOf(profile),
+    state,
+    tags: Object.fromEntries(tags),
+    tasks,
+    finished: sum("finished"),
+    failed: sum("failed"),
+  };
 }
 
-function queueStatus({ id: path, state, settings, quota }: Tenant, partition: string): QueueStatus {
+export function queueStatus({ id: path, state, settings, quota }: Tenant, partition: string): QueueStatus {
   const [guaranteed, max] = [plainAmounts(settings.guaranteed), plainAmounts(settings.max)];
   const used = plainAmounts([...quota.used].filter(([, amount]) => amount > 0));
   return { path, partition, state, guaranteed, max, used, jobs: quota.jobs };
 }
 
-function actorStatus(tables: Tables, actor: Actor): ActorStatus {
+export function actorStatus(tables: Tables, actor: Actor): ActorStatus {
   const { id, className, handle, detached, members, calls } = actor;
   const nodes = members.flatMap((member) => servingLife(tables, member)?.node.profile.name ?? []);
   const state = nodes.length > 0 ? "alive" : "starting";
   return { id, class: className, name: plainName(actor), job: handle.job, detached, state, nodes, calls: calls.size };
 }
 
-function groupStatus(group: Group): GroupStatus {
+export function groupStatus(group: Group): GroupStatus {
   const { id, handle, detached, strategy, bundles } = group;
   const state = group.isRemoved ? "removing" : isPlaced(group) ? "placed" : "pending";
   const nodes = bundles.map(({ node }) => node?.profile.name ?? null);

@@ -15,6 +15,7 @@ import type {
   TaskId,
 } from "../protocol/ids.js";
 import type { Blob, JobProfile, NodeProfile, TaskSpec } from "../protocol/messages.js";
+import type { Minimum } from "../protocol/questions.js";
 import type { Strategy } from "../protocol/requests.js";
 import type { Amounts } from "../protocol/resources.js";
 import type { SweepPolicy, SweepTerms } from "../protocol/sweeps.js";
@@ -72,6 +73,8 @@ export interface StoredRows {
     isAdmitted?: boolean,
   ];
   nodes: [profile: NodeProfile, joined: number, state: Node["state"]];
+  tallies: [finished: number, failed: number, millis: Millis, after: string[], calledBy: string[]];
+  minimums: [bundles: Minimum["bundles"]];
   specs: [job: JobId, task: TaskSpec];
   failures: [job: JobId, error: ErrorRecord, observed: boolean];
   aliases: [target: ObjectId];
@@ -224,6 +227,8 @@ const ENCODERS: { [Name in TableName]: (row: RowOf<Name>) => StoredRows[Name] } 
     row.serial,
     row.isAdmitted,
   ],
+  tallies: (row) => [row.finished, row.failed, row.millis, [...row.after], [...row.calledBy]],
+  minimums: (row) => [row.bundles],
   nodes: (row) => [row.profile, row.joined, row.state],
   failures: (row) => [row.job, row.error, row.observed],
   aliases: (row) => [row.target],

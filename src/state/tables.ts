@@ -15,6 +15,7 @@ import type {
 } from "../protocol/ids.js";
 import { DEFAULT_LIMITS } from "../protocol/limits.js";
 import type { Limits } from "../protocol/limits.js";
+import type { Minimum } from "../protocol/questions.js";
 import { MIB } from "../protocol/units.js";
 import type { Actor, Member } from "./actors.js";
 import { Agenda } from "./agenda.js";
@@ -25,6 +26,7 @@ import { Fleet } from "./fleet.js";
 import type { Group } from "./groups.js";
 import type { KvEntry } from "./kv.js";
 import type { Lane } from "./lanes.js";
+import { newMeters } from "./meters.js";
 import type { Quota } from "./quotas.js";
 import { NO_TOTALS } from "./records.js";
 import type {
@@ -51,6 +53,7 @@ import type {
 import type { Reservation } from "./reservations.js";
 import type { Progress, Run, Sweep, SweepRules } from "./sweeps.js";
 import { Table } from "./table.js";
+import type { NameTally } from "./tallies.js";
 import type { TargetEntry } from "./targets.js";
 import type { Config, Tenant } from "./tenants.js";
 import type { ItemStream, Tether } from "./tethers.js";
@@ -141,6 +144,8 @@ export class Tables {
   readonly sweepRules = new Table<"rules", SweepRules>();
   readonly runs = new Table<TaskId, Run>();
   readonly progress = new Table<string, Progress>();
+  readonly tallies = new Table<string, NameTally>();
+  readonly minimums = new Table<string, Minimum>();
   readonly totals = new Table<"totals", Totals>();
 
   readonly addresses = new Map<Address, Sender>();
@@ -216,6 +221,9 @@ export class Tables {
     assigned: 0,
     finished: 0,
   };
+  readonly meters = newMeters();
+  /** Where long listings have got to, by their cursors, for the few seconds in which the next page may be asked for. */
+  readonly bookmarks = new Map<string, { rest: Iterator<unknown>; at: Millis }>();
   objectBytes = 0;
   nextSerial = 1;
 

@@ -96,17 +96,21 @@ export function indexTask(tables: Tables, task: Task): void {
 
 /** Enters (1) or withdraws (-1) what only an unfinished task has: its arguments and its pins. */
 export function accountUnfinished(task: Task, sign: 1 | -1): void {
-  const { job, actor, group } = task.spec;
+  const { job, actor, group, tally } = task.spec;
   // Never -0, which would make V8 change the layout of every job and compile the core again.
   const bytes = sign * (task.args?.length ?? 0) || 0;
   job.unfinished += sign;
+  tally.unfinished += sign;
   actor?.calls[sign === 1 ? "add" : "delete"](task);
   group?.tasks[sign === 1 ? "add" : "delete"](task);
   job.argumentBytes += bytes;
   job.storedBytes += bytes;
   for (const object of task.inputs) object.pins += sign;
   for (const object of task.refs) object.pins += sign;
-  for (const object of task.outputs) object.pins += sign;
+  for (const object of task.outputs) {
+    object.pins += sign;
+    object.maker = tally;
+  }
 }
 
 export function adopt(parent: Task, child: Task): void {
@@ -146,6 +150,9 @@ export function newAttempt(id: AttemptId, task: Task, node: Node, frame: number,
     progress: null,
     charge: null,
     expected,
+    sentAt: null,
+    placed: null,
+    slot: 0,
     held: null,
     watches: null,
   };
@@ -160,6 +167,7 @@ function isWaiting(phase: Attempt["phase"]): boolean {
 
 export function joinAllocation(attempt: Attempt, allocation: Allocation): void {
   attempt.allocation = allocation;
+  attempt.slot = allocation.serial;
   allocation.attempts++;
   if (isWaiting(attempt.phase)) allocation.waiting++;
   if (allocation.lane.shape.concurrency === 1) allocation.load += attempt.expected;

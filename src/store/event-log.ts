@@ -13,6 +13,12 @@ export class EventLog {
     while ((pages.peekFront()?.last ?? Infinity) <= page.last - keep) pages.shift();
   }
 
+  /** Newest first. */
+  *readBefore(topic: Topic, text?: string): Generator<EventPage> {
+    for (const { packed } of this.topics.get(topic)?.toArray().reverse() ?? [])
+      if (text === undefined || packed.includes(text)) yield unpack(packed) as EventPage;
+  }
+
   read(topic: Topic, after: number): EventPage[] {
     const pages = this.topics.get(topic) ?? new Denque();
     let first = pages.length;

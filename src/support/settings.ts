@@ -78,6 +78,12 @@ export function publicAddress(url: string): string {
   return `${protocol}//${host}`;
 }
 
+/** 0 is any that is free. */
+export function parsePort(text: string, what: string): number {
+  if (/^\d{1,5}$/.test(text) && Number(text) < 65_536) return Number(text);
+  throw new UsageError(`${what} must be a port from 0 to 65535, not ${show(text)}.`);
+}
+
 export function parseName(value: unknown, what: string): string {
   if (typeof value === "string" && NAME_PATTERN.test(value)) return value;
   throw new UsageError(`${what} must be up to 64 letters, digits, "-" and "_", not ${show(value)}.`);

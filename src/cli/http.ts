@@ -1,0 +1,22 @@
+import { RemoteSource } from "../cluster/remote-source.js";
+import { startHttp } from "../http/server.js";
+import type { HttpServer } from "../http/server.js";
+import type { Log } from "../support/log.js";
+import { readSettings } from "../support/settings.js";
+
+/** Serves the API and the dashboard of the cluster that the settings name. */
+export async function serveCluster(
+  host: string,
+  port: number,
+  replica: string | undefined,
+  log: Log,
+): Promise<HttpServer> {
+  const source = await RemoteSource.open(readSettings(process.env));
+  try {
+    const { url, close } = await startHttp({ host, port, source, replica, log });
+    return { url, close: () => close().finally(() => source.close()) };
+  } catch (error) {
+    source.close();
+    throw error;
+  }
+}

@@ -1,0 +1,72 @@
+// What more nodes would be good for, and which nodes are not needed.
+import type { Millis } from "../../protocol/ids.js";
+import { addAmounts, plainAmounts } from "../../protocol/resources.js";
+import type { Demand, Wanted } from "../../protocol/views.js";
+import { totalOf } from "../../state/groups.js";
+import type { Lane } from "../../state/lanes.js";
+import { allows, headroomOf } from "../../state/quotas.js";
+import type { Quota } from "../../state/quotas.js";
+import { nodeStatus } from "../../state/status.js";
+import { Tables } from "../../state/tables.js";
+
+/** How many more allocations of the lane its job's quotas would allow, after those that other lanes were counted for. */
+function allowedFor({ job, shape }: Lane, wanted: number, promised: Map<Quota, Map<string, number>>): number {
+  const rooms = job.limits.flatMap((quota) =>
+    shape.demand.map(
+      ([name, amount]) => (headroomOf(quota, name, shape.isLasting) - (promised.get(quota)?.get(name) ?? 0)) / amount,
+    ),
+  );
+  const count = Math.max(0, Math.floor(Math.min(wanted, ...rooms)));
+  for (const quota of job.limits)
+    promised.set(
+      quota,
+      addAmounts(
+        promised.get(quota) ?? new Map(),
+        shape.demand.map(([name, amount]) => [name, amount * count]),
+      ),
+    );
+  return count;
+}
+
+function unmetOf(tables: Tables): Wanted[] {
+  const promised = new Map<Quota, Map<string, number>>();
+  const byShape = new Map<string, Wanted>();
+  for (const lane of tables.backlog) {
+    const { demand, labels, concurrency, bundles } = lane.shape;
+    const count = bundles ? 0 : allowedFor(lane, Math.ceil(lane.ready / concurrency), promised);
+    const key = JSON.stringify([plainAmounts(demand), labels]);
+    const wanted = byShape.get(key) ?? {
+      resources: plainAmounts(demand),
+      labels: Object.fromEntries(labels),
+      count: 0,
+    };
+    wanted.count += count;
+    if (count > 0) byShape.set(key, wanted);
+  }
+  return [...byShape.values()];
+}
+
+export function demandOf(tables: Tables): Demand {
+  const { partition } = tables.setup;
+  const groups = [...tables.pendingGroups].flatMap(({ strategy, bundles, handle }) => {
+    const missing = bundles.filter(({ node }) => !node);
+    const isAllowed = tables.jobs.get(handle.job)?.limits.every((quota) => allows(quota, totalOf(missing), true, true));
+    return isAllowed ? { strategy, bundles: missing.map(({ demand }) => plainAmounts(demand)) } : [];
+  });
+  const minimum = [...tables.minimums.values()].flatMap(({ id: user, bundles }) =>
+    bundles.map(({ demand, labels, count }) => ({
+      user,
+      resources: plainAmounts(demand),
+      labels: Object.fromEntries(labels),
+      count,
+    })),
+  );
+  const nodes = [...tables.nodes.values()]
+    .filter(({ state }) => state !== "joining")
+    .map((node) => {
+      const { id, name, state, resources, labels } = nodeStatus(node, partition);
+      const isIdle = node.idleSince !== null && node.attempts.size + node.bundles.size === 0;
+      return { id, name, state, resources, labels, idleFor: isIdle ? tables.now - (node.idleSince as Millis) : null };
+    });
+  return { partition, unmet: unmetOf(tables), groups, minimum, nodes };
+}

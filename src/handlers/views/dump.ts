@@ -1,0 +1,40 @@
+import { plainAmounts } from "../../protocol/resources.js";
+import type { Dump } from "../../protocol/views.js";
+import { firstFew } from "../../scheduler/locality.js";
+import { TABLE_NAMES } from "../../state/stored.js";
+import { Tables } from "../../state/tables.js";
+
+const SHOWN = 500;
+
+export function dumpOf(tables: Tables): Dump {
+  const { setup, now, memory, meters } = tables;
+  return {
+    partition: setup.partition,
+    now,
+    rows: Object.fromEntries(TABLE_NAMES.map((name) => [name, tables[name].size])),
+    tasks: tables.taskCounts,
+    lanes: firstFew(tables.backlog, SHOWN).map(({ job, shape, ready, allocations }) => ({
+      job: job.id,
+      shape: shape.key,
+      ready,
+      allocations,
+      capable: shape.capable.size,
+      roomy: shape.roomy.size,
+    })),
+    senders: firstFew(tables.senders.values(), SHOWN).map(({ id, heardAt, handled, sent, unreadWeight }) => ({
+      id,
+      silentFor: tables.heardUpTo - Math.max(heardAt, tables.listeningSince),
+      handled,
+      sent,
+      unreadBytes: unreadWeight,
+      unconfirmedOrders: tables.nodes.get(id)?.outbox.length ?? 0,
+    })),
+    reservations: firstFew(tables.reservations, SHOWN).map(({ node, demand, until }) => ({
+      node: node?.profile.name ?? null,
+      resources: plainAmounts(demand),
+      until,
+    })),
+    redisMemory: { used: memory.used, limit: memory.limit < Infinity ? memory.limit : null },
+    meters,
+  };
+}

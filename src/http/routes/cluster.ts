@@ -1,0 +1,126 @@
+// What the cluster does, and why.
+import { z } from "zod";
+import { TOPICS } from "../../protocol/events.js";
+import { NAME_PATTERN } from "../../protocol/ids.js";
+import { LIST_NAMES, LONGEST_PAGE } from "../../protocol/views.js";
+import { route } from "../route.js";
+import { chromeTrace } from "../timeline.js";
+
+const text = z.string().min(1).max(1024);
+const id = text.describe("As the lists give it.");
+const partition = z.string().regex(NAME_PATTERN).optional();
+const limit = (most: number, usual: number): z.ZodDefault<z.ZodCoercedNumber> =>
+  z.coerce.number().int().min(1).max(most).default(usual);
+const MOST_SPANS = 100_000;
+
+const filter = z.strictObject({
+  job: text.optional(),
+  name: text.optional().describe("A part of the name, or a pattern with *."),
+  state: text.optional(),
+  node: text.optional(),
+  queue: text.optional().describe("A tenant queue, with those below it."),
+  partition,
+  limit: limit(LONGEST_PAGE, 100),
+  after: z.string().max(4096).optional().describe("The `next` of the page before."),
+});
+
+export const eventFilter = z.strictObject({
+  topic: z.enum(TOPICS),
+  job: text.optional(),
+  id: text.optional(),
+  type: text.optional().describe("One or more, with commas."),
+  node: text.optional(),
+  partition,
+});
+
+export const CLUSTER_ROUTES = [
+  route({
+    method: "GET",
+    path: "/api/me",
+    role: "view",
+    summary: "Who the caller is, and which cluster this is",
+    input: z.strictObject({}),
+    answer: async (_, { caller, inspector: { source } }) => ({
+      ...caller,
+      cluster: source.cluster,
+      isEmbedded: !source.services,
+    }),
+  }),
+  route({
+    method: "GET",
+    path: "/api/status",
+    role: "view",
+    summary: "Nodes, jobs, queues and counts, as `heddle status --json` prints them",
+    input: z.strictObject({}),
+    answer: (_, { inspector, who }) => inspector.status(who),
+  }),
+  ...LIST_NAMES.map((list) =>
+    route({
+      method: "GET",
+      path: `/api/${list}`,
+      role: "view",
+      summary: `A page of ${list}`,
+      input: filter,
+      answer: (options, { inspector, who }) => inspector.list(list, options, who),
+    }),
+  ),
+  route({
+    method: "GET",
+    path: "/api/jobs/:id",
+    role: "view",
+    summary: "A job's progress by task name, and its graph",
+    input: z.strictObject({ id }),
+    answer: ({ id }, { inspector, who }) => inspector.job(id, who),
+  }),
+  route({
+    method: "GET",
+    path: "/api/jobs/:id/trace",
+    role: "view",
+    summary: "A job's timeline as a Chrome trace, which Perfetto opens",
+    input: z.strictObject({ id }),
+    answer: async ({ id }, { inspector, who }) =>
+      chromeTrace(await inspector.timeline({ job: id, limit: MOST_SPANS }, who)),
+  }),
+  route({
+    method: "GET",
+    path: "/api/timeline",
+    role: "view",
+    summary: "The latest attempts of a job or a partition, by node",
+    input: z.strictObject({ job: id.optional(), partition, limit: limit(MOST_SPANS, 2000) }),
+    answer: (options, { inspector, who }) => inspector.timeline(options, who),
+  }),
+  route({
+    method: "GET",
+    path: "/api/explain/:id",
+    role: "view",
+    summary: "Why a task waits, where it ran and what became of it; or who holds an object",
+    input: z.strictObject({ id }),
+    answer: ({ id }, { inspector, who }) => inspector.explain(id, who),
+  }),
+  route({
+    method: "GET",
+    path: "/api/history/:topic",
+    role: "view",
+    summary: "A page of past events, newest first. Tasks' output is the topic `logs`",
+    input: eventFilter.extend({ limit: limit(LONGEST_PAGE, 100), before: z.coerce.number().int().min(0).optional() }),
+    answer: ({ topic, ...options }, { inspector, who }) => inspector.events(topic, options, who),
+  }),
+  route({
+    method: "POST",
+    path: "/api/cancel/:id",
+    role: "submit",
+    summary: "Cancels a job or a task with its descendants, or kills an actor",
+    input: z.strictObject({ id, force: z.boolean().default(false) }),
+    answer: async ({ id, force }, { inspector, who, caller }) => ({
+      cancelled: await inspector.cancel(id, force, caller.user, who),
+    }),
+  }),
+  route({
+    method: "POST",
+    path: "/api/nodes/:name/drain",
+    role: "admin",
+    summary: "Gives a node no new work, or with `undo` work again",
+    input: z.strictObject({ name: z.string().min(1).max(256), undo: z.boolean().default(false) }),
+    answer: ({ name, undo }, { inspector }) => inspector.command(name, { op: "drain", isDrained: !undo }),
+  }),
+];

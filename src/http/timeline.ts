@@ -1,0 +1,64 @@
+// Attempts on a time axis, from the history of tasks.
+import type { Millis } from "../protocol/ids.js";
+import type { Recorded } from "./history.js";
+
+/** About the most that a node runs before it reports. */
+const LONGEST_GATHER: Millis = 150;
+
+export interface Span {
+  id: string;
+  name: string;
+  job: string;
+  node: string;
+  /** A row of its node, in which no two spans overlap. */
+  lane: number;
+  start: Millis;
+  millis: Millis;
+  outcome: Recorded<"tasks">["type"];
+  attempt: number;
+}
+
+/**
+ * `events` come newest first. An event has the time at which the scheduler heard of the end, so attempts that were
+ * reported together are laid back to back before it.
+ */
+export function spansOf(events: Recorded<"tasks">[]): Span[] {
+  const startOfNext = new Map<string, Millis>();
+  const spans = events.flatMap(({ id, name, job, node, slot, millis = 0, at, type, attempt }): Span[] => {
+    if (node === undefined) return [];
+    const key = `${node} ${slot}`;
+    // Calls that shared an allocation for long ran at the same time.
+    const next = startOfNext.get(key) ?? at;
+    const start = (at - next > LONGEST_GATHER ? at : Math.min(at, next)) - millis;
+    startOfNext.set(key, start);
+    return [{ id, name, job, node, lane: 0, start, millis, outcome: type, attempt }];
+  });
+  const lanes = new Map<string, Millis[]>();
+  for (const span of spans.sort((a, b) => a.start - b.start)) {
+    const ends = lanes.get(span.node) ?? [];
+    const free = ends.findIndex((end) => end <= span.start + 1e-3);
+    span.lane = free < 0 ? ends.length : free;
+    ends[span.lane] = span.start + span.millis;
+    lanes.set(span.node, ends);
+  }
+  return spans;
+}
+
+/** Chrome's trace format, which Perfetto opens: a process for each node, and a thread for each of its lanes. */
+export function chromeTrace(spans: Span[]): { displayTimeUnit: string; traceEvents: object[] } {
+  const pids = new Map([...new Set(spans.map(({ node }) => node))].sort().map((node, index) => [node, index + 1]));
+  const origin = spans[0]?.start ?? 0;
+  const micros = (millis: Millis): number => Math.round(1000 * (millis - origin));
+  const names = [...pids].map(([name, pid]) => ({ ph: "M", name: "process_name", pid, tid: 0, args: { name } }));
+  const slices = spans.map(({ id, name, job, node, lane, start, millis, outcome, attempt }) => ({
+    ph: "X",
+    name,
+    cat: outcome,
+    pid: pids.get(node),
+    tid: lane + 1,
+    ts: micros(start),
+    dur: micros(start + millis) - micros(start),
+    args: { id, job, attempt },
+  }));
+  return { displayTimeUnit: "ms", traceEvents: [...names, ...slices] };
+}

@@ -1,0 +1,25 @@
+// Who may see and change what.
+
+export interface Viewer {
+  user: string;
+  groups: string[];
+}
+
+/** Whose a job is, and with it its tasks, objects and actors. */
+export interface Owner {
+  queue: string;
+  user: string;
+}
+
+/** What a partition's ACLs give a viewer besides their own jobs: tenant queues, each with those below it. */
+export interface Grants {
+  user: string;
+  see: string[];
+  act: string[];
+}
+
+/** Null grants are an administrator's. What has no owner any more is for administrators alone. */
+export function may(grants: Grants | null, what: "see" | "act", owner: Owner | undefined): boolean {
+  if (!grants || !owner) return !grants;
+  return owner.user === grants.user || grants[what].some((path) => `${owner.queue}.`.startsWith(`${path}.`));
+}
