@@ -20,6 +20,8 @@ export { drop, keep, lookup, unschedule } from "./client/durable.js";
 export type { ScheduleOptions, SubmitOptions } from "./client/durable.js";
 export { history, subscribe } from "./client/events.js";
 export type { HeddleEvent, MissedEvents, SubscribeOptions } from "./client/events.js";
+export { external } from "./client/external.js";
+export type { ExternalOptions } from "./client/external.js";
 export { concat, directory, entries, file, folder, pick, save } from "./client/files/files.js";
 export type { Entry, FileInput } from "./client/files/files.js";
 export { program } from "./client/files/program.js";

@@ -62,10 +62,21 @@ export interface StreamTask<Params extends unknown[], Item> {
   local(args: Arguments<Params>, context?: Partial<TaskContext>): Promise<Cloned<Resolved<Item>>[]>;
 }
 
+/** A function of an executor in another language. */
+export interface ForeignFunction {
+  type: string;
+  name: string;
+}
+
+interface DeclaredTask {
+  fn: TaskFunction;
+  options: AnyTaskOptions;
+  /** What an executor calls in place of `fn`. */
+  foreign?: ForeignFunction;
+}
+
 /** Actors' classes are here too, since an actor's life is a task. */
-export const declaredTasks = new Declarations<{ fn: TaskFunction; options: AnyTaskOptions } | { Class: Constructor }>(
-  "task",
-);
+export const declaredTasks = new Declarations<DeclaredTask | { Class: Constructor }>("task");
 
 function parseSpec(name: string, fn: TaskFunction, options: AnyTaskOptions): TaskConfig["spec"] {
   const spec = parseTaskOptions(name, options, { isStream: types.isGeneratorFunction(fn) });
@@ -174,15 +185,21 @@ export function task<Fn extends TaskFunction>(
 ): TaskOf<Fn>;
 export function task(name: string, fn: TaskFunction, options: AnyTaskOptions = {}): unknown {
   expect(fn, typeof fn === "function", `The second argument of task(${show(name)}, …)`, "a function");
+  checkTaskKeys(name, options);
+  return declareTask(name, { fn, options: { ...options } });
+}
+
+/** Gives the task's handle. The caller has checked the names of its options. */
+export function declareTask(name: string, declared: DeclaredTask): unknown {
+  const { fn, options } = declared;
   expect(
     name,
     typeof name !== "string" || builtInOf(name) === undefined,
     "A task's name",
     `one that does not start with "heddle:"`,
   );
-  checkTaskKeys(name, options);
   const spec = parseSpec(name, fn, options);
-  return new TaskHandle(fn, { ...options }, { spec, module: declaredTasks.add(name, { fn, options: { ...options } }) });
+  return new TaskHandle(fn, options, { spec, module: declaredTasks.add(name, declared) });
 }
 
 /**

@@ -2,7 +2,7 @@
 import { checkKeys, entriesOf, expect, MAX_PAIRS, parseFlag, parsePriority, parseText } from "./checks.js";
 import { UsageError } from "./errors.js";
 import type { Delay, TaskSpec } from "./messages.js";
-import { byName, CPU, MEMORY, parseAmount } from "./resources.js";
+import { byName, CPU, EXECUTOR_LABEL, MEMORY, parseAmount } from "./resources.js";
 import type { Amounts, Labels } from "./resources.js";
 import { parseTargeting, TARGETING_OPTIONS } from "./targets.js";
 import type { TargetingOptions } from "./targets.js";
@@ -55,7 +55,8 @@ export interface TaskOptions extends Resources, TargetingOptions {
   group?: GroupPlace;
 }
 
-export type AnyTaskOptions = TaskOptions & { returns?: number; ahead?: number };
+/** Only `external` sets `executor`, so no call can change it. */
+export type AnyTaskOptions = TaskOptions & { returns?: number; ahead?: number; executor?: string };
 
 /** These belong to one call, not to the spec that calls share. */
 export const CALL_OPTIONS = ["key", "delay"];
@@ -92,6 +93,17 @@ export function parseLabels(value: unknown, what: string): Labels {
     ),
   ];
   return byName(entriesOf(value, what).map(parse));
+}
+
+export function parseExecutorType(value: unknown, what: string): string {
+  const isValid = typeof value === "string" && /^[a-z][a-z0-9_-]{0,63}$/.test(value);
+  return expect(value, isValid, what, `a name such as "python", of up to 64 small letters, digits, "-" and "_"`);
+}
+
+function parseNodeLabels({ labels = {}, executor }: AnyTaskOptions, of: (option: string) => string): Labels {
+  const given = parseLabels(labels, of("labels"));
+  if (executor === undefined) return given;
+  return byName(new Map([...given, [EXECUTOR_LABEL + parseExecutorType(executor, of("executor")), ""]]));
 }
 
 export function parseDemand(
@@ -135,8 +147,8 @@ export function optionOf(task: string): (option: string) => string {
   return (option) => `The option ${show(option)} of task ${show(task)}`;
 }
 
-export function checkTaskKeys(name: string, options: unknown): void {
-  checkKeys(options, TASK_OPTIONS, `task ${show(name)}`);
+export function checkTaskKeys(name: string, options: unknown, more?: string[]): void {
+  checkKeys(options, more ? [...more, ...TASK_OPTIONS] : TASK_OPTIONS, `task ${show(name)}`);
 }
 
 /** How a message begins that is about a task, or about an actor's life. */
@@ -159,12 +171,12 @@ export function parseTaskOptions(
 ): Omit<TaskSpec, "code"> {
   expect(options.ahead, isStream || options.ahead === undefined, of("ahead"), "unset, since it is not a generator");
   const concurrency = parseCount(options.concurrency ?? 1, of("concurrency"), 1);
-  const { labels = {}, returns = 1, retries = 3, timeout, priority = 0, readonly = false } = options;
+  const { returns = 1, retries = 3, timeout, priority = 0, readonly = false } = options;
   const limit = timeout === undefined ? null : parseDuration(timeout, of("timeout"));
   return {
     name,
     demand: parseDemand(options, of),
-    labels: parseLabels(labels, of("labels")),
+    labels: parseNodeLabels(options, of),
     returns: parseCount(returns, of("returns"), 1),
     retries: retries === Infinity ? Number.MAX_SAFE_INTEGER : parseCount(retries, of("retries")),
     retryOn: parseRetryOn(options.retryOn, of("retryOn")),

@@ -13,6 +13,13 @@ export function failureAround(error: unknown): AttemptFailure {
   };
 }
 
+/** Thrown where a task's function is called, for a failure that is not that function's own error. */
+export class AttemptFault extends Error {
+  constructor(readonly failure: AttemptFailure) {
+    super(failure.error.message);
+  }
+}
+
 export function timedOut({ name, timeout, method }: TaskSpec): AttemptFailure {
   const message = `${method ? "Call" : "Task"} ${show(name)} timed out after ${formatDuration(timeout ?? 0)}. Raise its timeout, or give it less to do.`;
   return { kind: "error", error: { code: "TIMEOUT", message }, names: ["TimeoutError", "TIMEOUT"] };

@@ -10,12 +10,13 @@ import type { MessageOf, TaskSpec } from "../../protocol/messages.js";
 import { subjectOf } from "../../protocol/options.js";
 import { namesAlong, recordThrown } from "../../protocol/thrown.js";
 import { show } from "../../protocol/units.js";
-import { failureAround } from "../failures.js";
+import { AttemptFault, failureAround } from "../failures.js";
 import type { Report } from "../protocol.js";
 import { readArguments } from "./arguments.js";
 import type { Attempt } from "./attempt.js";
 import { runBuiltIn } from "./built-in/index.js";
 import { ProgramError } from "./built-in/program.js";
+import { callForeign } from "./foreign/call.js";
 import { writeOutputs } from "./outputs.js";
 import { emitItems } from "./streams.js";
 import type { Workspace } from "./workspace.js";
@@ -75,7 +76,9 @@ export function invoke(
   const { id, spec } = attempt;
   const started = performance.now();
   const fail = (thrown: unknown): Ending =>
-    reportThrown(attempt, `${spec.method ? "Call" : "Task"} ${show(spec.name)} failed`, thrown);
+    thrown instanceof AttemptFault
+      ? { type: "failed", attempt: id, failure: thrown.failure }
+      : reportThrown(attempt, `${spec.method ? "Call" : "Task"} ${show(spec.name)} failed`, thrown);
   const finish = (value: unknown): Ending => {
     const outputs = attempt.isStopped ? [] : writeOutputs(workspace, attempt, value, inlineLimit);
     return { type: "finished", attempt: id, millis: performance.now() - started, outputs };
@@ -124,10 +127,12 @@ function perform(workspace: Workspace, attempt: Attempt, inlineLimit: number): E
   const builtIn = declared ? undefined : builtInOf(spec.name);
   if (builtIn) return performBuiltIn(workspace, attempt, builtIn, inlineLimit);
   if (!declared || !("fn" in declared)) throw unknownToCode("Task", spec.name);
-  const { fn } = declared;
+  const { fn, foreign } = declared;
   return andThen(readArguments(workspace, attempt), (args) => {
     const all = spec.targeting?.sweep ? [attempt.assignment.charged?.targets[0], ...args] : args;
-    return invoke(workspace, attempt, inlineLimit, () => fn(...(all as never[])));
+    return invoke(workspace, attempt, inlineLimit, () =>
+      foreign ? callForeign(workspace, attempt, foreign, all) : fn(...(all as never[])),
+    );
   });
 }
 
