@@ -1,3 +1,4 @@
+import { EXECUTOR_LABEL } from "../protocol/resources.js";
 import type { NodeStatus, Status } from "../protocol/status.js";
 import { formatSize } from "../protocol/units.js";
 import { clusterStatus } from "../replica/status.js";
@@ -17,23 +18,59 @@ function formatUse({ resources }: NodeStatus): string {
     .join(", ");
 }
 
+function formatLabels({ labels }: NodeStatus): string {
+  return Object.entries(labels)
+    .filter(([name]) => !name.startsWith(EXECUTOR_LABEL))
+    .map((pair) => pair.join("="))
+    .join(" ");
+}
+
+function formatExecutorTypes({ labels }: NodeStatus): string {
+  return Object.keys(labels)
+    .flatMap((name) => (name.startsWith(EXECUTOR_LABEL) ? name.slice(EXECUTOR_LABEL.length) : []))
+    .join(" ");
+}
+
+function formatNodes(nodes: NodeStatus[]): string {
+  const types = nodes.some(formatExecutorTypes) ? ["EXECUTOR TYPES"] : [];
+  return formatTable(
+    ["NODE", "PARTITION", "STATE", "TASKS", "IN USE", "LABELS", ...types],
+    nodes.map((node) => [
+      node.name,
+      node.partition,
+      node.state,
+      node.tasks,
+      formatUse(node),
+      formatLabels(node),
+      ...types.map(() => formatExecutorTypes(node)),
+    ]),
+    `No nodes. Start one with "heddle node".`,
+  );
+}
+
+function formatMachines(nodes: NodeStatus[]): string {
+  const rows = nodes.flatMap(({ name, usage }) => {
+    if (!usage) return [];
+    const { cpu, memory, disk, cache, network, executors } = usage;
+    const sizes = [memory, disk, cache].map(({ used, total }) => `${formatSize(used)}/${formatSize(total)}`);
+    const rates = [network.received, network.sent].map((rate) => `${formatSize(rate)}/s`);
+    const resident = formatSize(executors.reduce((sum, executor) => sum + executor.memory, 0));
+    return [[name, `${cpu.used.toFixed(1)}/${cpu.total}`, ...sizes, ...rates, `${executors.length} (${resident})`]];
+  });
+  return formatTable(["USAGE", "CPU", "MEMORY", "DISK", "CACHE", "NET IN", "NET OUT", "EXECUTORS"], rows, "");
+}
+
 function formatStatus(found: Status): string {
-  const { partitions, queues, nodes, jobs, actors, groups, targets, sweeps, tasks, objects, transfers } = found;
-  const labels = (node: NodeStatus): string =>
-    Object.entries(node.labels)
-      .map((pair) => pair.join("="))
-      .join(" ");
+  const { partitions, queues, nodes, jobs, actors, groups, targets, sweeps, tasks, objects } = found;
+  const { transfers, peerTransfers } = found;
   return [
     formatTable(
       ["PARTITION", "SCHEDULER"],
       partitions.map(({ name, holder }) => [name, holder ?? `none: start one with "heddle scheduler"`]),
       "",
     ),
-    formatTable(
-      ["NODE", "PARTITION", "STATE", "TASKS", "IN USE", "LABELS"],
-      nodes.map((node) => [node.name, node.partition, node.state, node.tasks, formatUse(node), labels(node)]),
-      `No nodes. Start one with "heddle node".`,
-    ),
+    formatNodes(nodes),
+    formatMachines(nodes),
     formatTable(
       ["QUEUE", "PARTITION", "STATE", "JOBS", "IN USE", "GUARANTEED", "MAX"],
       queues
@@ -85,7 +122,7 @@ function formatStatus(found: Status): string {
         .map(([state, count]) => `${count} ${state}`)
         .join(", ")}`,
       `Objects    ${objects.count} (${formatSize(objects.bytes)})`,
-      `Transfers  ${transfers.count} (${formatSize(transfers.bytes)})`,
+      `Transfers  ${transfers.count} (${formatSize(transfers.bytes)}), of which ${peerTransfers.count} (${formatSize(peerTransfers.bytes)}) from peers`,
     ].join("\n"),
   ]
     .filter(Boolean)

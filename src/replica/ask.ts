@@ -1,6 +1,6 @@
 import type { Redis } from "ioredis";
 import type { Frame } from "../protocol/frames.js";
-import type { Address } from "../protocol/ids.js";
+import type { Address, Millis } from "../protocol/ids.js";
 import type { NodeRequest, StatusQuery } from "../protocol/messages.js";
 import { pack, unpack } from "../protocol/wire.js";
 import type { PartitionKeys } from "../store/keys.js";
@@ -11,17 +11,26 @@ import { newAddress } from "../support/link.js";
 
 const BLOCK = 500;
 
+/** How long an answer may take, and what is thrown after that. */
+export interface Patience {
+  timeout: Millis;
+  error: Error;
+}
+
 /** Puts a question into a partition's inbox. Undefined if no replica holds the partition, or none does any more. */
 export async function askHolder<Type extends Frame["type"]>(
   redis: Redis,
   keys: PartitionKeys,
   question: (address: Address) => StatusQuery | NodeRequest,
+  patience?: Patience,
 ): Promise<{ frame: Extract<Frame, { type: Type }>; holder: string } | undefined> {
   const address = newAddress();
+  const askedAt = performance.now();
   let holder = await holderOf(redis, keys);
   if (holder) await appendToInbox(redis, keys, pack(question(address)));
   for (; holder; holder = await holderOf(redis, keys)) {
     const [entry] = await readStream(redis, keys.replies(address), "0-0", BLOCK);
+    if (!entry && patience && performance.now() - askedAt >= patience.timeout) throw patience.error;
     if (!entry) continue;
     await redis.del(keys.replies(address));
     return { frame: unpack(entry.bytes) as Extract<Frame, { type: Type }>, holder };

@@ -29,6 +29,26 @@ export class LineBuffer {
   }
 }
 
+const TAIL_LINES = 20;
+const TAIL_LENGTH = 2000;
+
+/** The end of a process's output, for an error's message. */
+export class Tail {
+  private text = "";
+
+  add(lines: string): void {
+    this.text += `${lines}\n`;
+    if (this.text.length > 8 * TAIL_LENGTH) this.text = this.text.slice(-2 * TAIL_LENGTH);
+  }
+
+  /** Its last lines, indented. Empty if there were none. */
+  toString(): string {
+    const lines = this.text.trimEnd().split("\n").slice(-TAIL_LINES).join("\n");
+    const end = lines.length > TAIL_LENGTH ? `…${lines.slice(-TAIL_LENGTH)}` : lines;
+    return end && `  ${end.replaceAll("\n", "\n  ")}`;
+  }
+}
+
 /** Sends all that this process writes to `process.stdout` and `process.stderr`, and so `console`, to `write`. */
 export function captureOutput(write: (stream: Stream, chunk: string | Uint8Array) => void): void {
   for (const stream of ["stdout", "stderr"] as const) {

@@ -4,11 +4,13 @@ import { join, resolve } from "node:path";
 import { codeOf, messageOf, UsageError } from "../../protocol/errors.js";
 import type { Millis } from "../../protocol/ids.js";
 import type { NodeProfile } from "../../protocol/messages.js";
-import { byName, CPU, EXECUTOR_LABEL, MEMORY, parseAmount } from "../../protocol/resources.js";
+import { amountOf, byName, CPU, EXECUTOR_LABEL, GPU, MEMORY, parseAmount } from "../../protocol/resources.js";
 import type { Amounts, Labels } from "../../protocol/resources.js";
-import { MIB, parseDuration, parseSize } from "../../protocol/units.js";
+import { MIB, parseCount, parseDuration, parseSize } from "../../protocol/units.js";
 import { parsedSetting } from "../../support/settings.js";
 import type { Environment } from "../../support/settings.js";
+import { deviceIds, VISIBLE_DEVICES } from "./devices.js";
+import { ExecutorLogs } from "./logs.js";
 
 const LARGEST_DEFAULT_CACHE = 20 * 1024 * MIB;
 
@@ -39,6 +41,15 @@ export interface NodeConfig {
   cancelGrace: Millis;
   startTimeout: Millis;
   drainTimeout: Millis;
+  /** How long an executor with nothing to do is kept. */
+  idleTimeout: Millis;
+  /** An executor is replaced once it has more memory than this between tasks, or has run this many. */
+  recycleMemory: number;
+  recycleTasks: number;
+  /** The ids of the GPUs that it offers. */
+  devices: string[];
+  /** They outlast a session, since they may tell why the node was given up. */
+  logs: ExecutorLogs;
   taskEnv: Environment;
   installations: string[];
   executorTypes: Record<string, string>;
@@ -87,10 +98,20 @@ export function configureNode(options: NodeOptions, env: Environment): NodeConfi
     new Map([[CPU, parseAmount(CPU, cpus, "The number of CPUs")], [MEMORY, memory], ...resources]),
   );
   const duration = (setting: string, or: Millis): Millis => parsedSetting(env, setting, parseDuration, or);
+  const size = (setting: string, or: number): number => parsedSetting(env, setting, parseSize, or);
   const settings = {
     cancelGrace: duration("HEDDLE_CANCEL_GRACE", 2000),
     startTimeout: duration("HEDDLE_START_TIMEOUT", 120_000),
     drainTimeout: duration("HEDDLE_DRAIN_TIMEOUT", 30_000),
+    idleTimeout: duration("HEDDLE_IDLE_TIMEOUT", 60_000),
+    recycleMemory: size("HEDDLE_RECYCLE_MEMORY", memory / 2),
+    recycleTasks: parsedSetting(env, "HEDDLE_RECYCLE_TASKS", (text, what) => parseCount(text, what, 1), Infinity),
+    devices: deviceIds(amountOf(capacity, GPU), env[VISIBLE_DEVICES]),
+  };
+  const logLimits = {
+    fileSize: size("HEDDLE_LOG_FILE_SIZE", 4 * MIB),
+    totalSize: size("HEDDLE_LOG_TOTAL_SIZE", 256 * MIB),
+    keep: duration("HEDDLE_LOG_KEEP", 3600_000),
   };
   const cacheSize = parsedSetting<number | undefined>(env, "HEDDLE_CACHE_SIZE", parseSize, undefined);
   const folder = makeFolder(options.dir);
@@ -101,7 +122,11 @@ export function configureNode(options: NodeOptions, env: Environment): NodeConfi
     cpus,
     folder,
     cacheSize: cacheSize ?? Math.min(LARGEST_DEFAULT_CACHE, (bavail * bsize) / 2),
-    taskEnv: Object.fromEntries(Object.entries(env).filter(([key]) => !secrets.includes(key))),
+    logs: new ExecutorLogs(join(folder, "logs"), logLimits),
+    taskEnv: {
+      ...Object.fromEntries(Object.entries(env).filter(([key]) => !secrets.includes(key))),
+      ...(settings.devices.length > 0 && { [VISIBLE_DEVICES]: "" }),
+    },
     installations,
     executorTypes,
   };

@@ -6,6 +6,7 @@ import type { AttemptFailure, FailureKind } from "../../protocol/messages.js";
 import { show } from "../../protocol/units.js";
 import { after } from "../../support/time.js";
 import { failureAround, stopped, timedOut } from "../failures.js";
+import { claimDevices, lackOfDevices } from "./gpus.js";
 import type { SlotParts } from "./slots.js";
 import { condemn } from "./work.js";
 import type { Crowd, CrowdWork, Executor } from "./work.js";
@@ -37,14 +38,16 @@ export class Crowds {
   private readonly crowds = new Map<AllocationId, Crowd>();
   private draining = false;
 
-  constructor(private readonly parts: SlotParts & { nodeName: string }) {}
+  constructor(private readonly parts: SlotParts) {}
 
   accept(order: RunOrder): void {
-    const { works, inputs, reporter } = this.parts;
+    const { works, inputs, reporter, devices, nodeName } = this.parts;
     const id = order.allocation;
     const crowd = this.crowds.get(id) ?? { id, executor: null, life: null, death: null, works: new Set() };
     const given = order.assignments.map((assignment) => newWork(crowd, order, assignment));
     if (this.draining) return reporter.giveBack(given);
+    const lack = lackOfDevices(devices, order, nodeName);
+    if (lack) return given.forEach((work) => reporter.fail(work, lack));
     this.crowds.set(id, crowd);
     const ready = given.filter((work) => {
       works.set(work.id, work);
@@ -93,6 +96,7 @@ export class Crowds {
     if (works.size > 0) return;
     this.crowds.delete(crowd.id);
     if (executor) this.parts.pool.vacate(executor);
+    this.parts.devices.release(crowd.id);
   }
 
   /**
@@ -134,13 +138,13 @@ export class Crowds {
     const where = `on node ${show(nodeName)}`;
     const death =
       crowd.death ??
-      `Actor ${show(life?.order.spec.name)} died ${where}: ${life?.verdict?.error.message ?? `its process ${how}.`}`;
+      `Actor ${show(life?.order.spec.name)} died ${where}: ${life?.verdict?.error.message ?? `its process ${how}`}`;
     const fail = (work: CrowdWork, kind: FailureKind, error: ErrorRecord): void =>
       reporter.fail(work, { kind, error, names: [] });
     crowd.executor = null;
     reporter.giveBack(unstarted);
     for (const work of begun) {
-      const message = `Task ${show(work.order.spec.name)} crashed ${where}: its process ${how}.`;
+      const message = `Task ${show(work.order.spec.name)} crashed ${where}: its process ${how}`;
       if (life) fail(work, "fatal", { code: "ACTOR_DIED", message: death });
       // Among several, nobody knows whose fault it was.
       else fail(work, begun.length > 1 ? "bumped" : "crash", { code: "CRASHED", message });
@@ -184,8 +188,18 @@ export class Crowds {
     }
   }
 
+  /** Those that have waited for a device. */
+  private readonly startQueued = (crowd: Crowd): void => {
+    for (const work of [...crowd.works])
+      if (work.phase === "queued" && work.order.type === "run") this.start(crowd, work.order, [work]);
+  };
+
   private start(crowd: Crowd, order: RunOrder, works: CrowdWork[]): void {
-    crowd.executor ??= this.parts.pool.dedicate(crowd, order);
+    if (!crowd.executor) {
+      const grant = claimDevices(this.parts, order, works[0] as CrowdWork, crowd, this.startQueued);
+      if (!grant) return works.forEach((work) => (work.phase = "queued"));
+      crowd.executor = this.parts.pool.dedicate(crowd, order, grant);
+    }
     crowd.executor.shares ||= order.spec.readonly;
     this.send(crowd, order, works);
   }

@@ -13,6 +13,7 @@ import { Cache } from "./cache.js";
 import { removeFolder } from "./config.js";
 import type { NodeConfig } from "./config.js";
 import { Crowds } from "./crowds.js";
+import { Devices } from "./devices.js";
 import { Environments } from "./environments.js";
 import { Inputs } from "./inputs.js";
 import { Peers } from "./peers.js";
@@ -71,6 +72,7 @@ export class Governor {
       output: (executor, stream, text) => this.onOutput(executor, stream, text),
       started: (executor) => this.tellOf(executor, null),
       exit: (executor, how) => this.onExit(executor, how),
+      warn: (message) => log.warn(message),
     });
     const stop = (work: Work, failure: AttemptFailure): void => this.stop(work, failure);
     const { inputs, pool } = this;
@@ -84,10 +86,24 @@ export class Governor {
       works,
       stop,
     });
-    this.upkeep = new Upkeep({ config, pool, tell, cacheUse: () => ({ used: cache.size, total: cache.capacity }) });
-    const runnerParts = { works, inputs, pool, reporter: this.reporter, cancelGrace: config.cancelGrace };
+    this.upkeep = new Upkeep({
+      config,
+      pool,
+      tell,
+      cacheUse: () => ({ used: cache.size, total: cache.capacity }),
+      waited: () => batcher.waited,
+    });
+    const runnerParts = {
+      works,
+      inputs,
+      pool,
+      reporter: this.reporter,
+      devices: new Devices(config.devices),
+      cancelGrace: config.cancelGrace,
+      nodeName: config.profile.name,
+    };
     this.slots = new Slots(runnerParts);
-    this.crowds = new Crowds({ ...runnerParts, nodeName: config.profile.name });
+    this.crowds = new Crowds(runnerParts);
   }
 
   /** Whether leaving now would lose an object. */
@@ -273,14 +289,14 @@ export class Governor {
   }
 
   private onExit(executor: Executor, how: string): void {
-    this.tellOf(executor, `Its process ${how}.`);
+    this.tellOf(executor, `Its process ${how}`);
     if (executor.crowd) return this.crowds.onExit(executor.crowd, how);
     const slots = [...executor.slots];
     const { name } = this.parts.config.profile;
     for (const slot of slots) {
       const works = [...slot.list];
       const [running, ...unstarted] = works as [SlotWork, ...SlotWork[]];
-      const message = `Task ${show(running.order.spec.name)} crashed on node ${show(name)}: its process ${how}.`;
+      const message = `Task ${show(running.order.spec.name)} crashed on node ${show(name)}: its process ${how}`;
       if (!running.verdict) this.parts.log.warn(message);
       // Among several, nobody knows whose fault it was.
       const kind = slots.length > 1 ? "bumped" : "crash";

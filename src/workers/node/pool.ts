@@ -3,23 +3,32 @@ import { join } from "node:path";
 import type { RunOrder, Welcome } from "../../protocol/frames.js";
 import type { JobId, Millis } from "../../protocol/ids.js";
 import { formatDuration } from "../../protocol/units.js";
+import type { ExecutorUsage } from "../../protocol/usage.js";
 import { after } from "../../support/time.js";
+import { Tail } from "../output.js";
 import type { Stream } from "../output.js";
 import type { Report } from "../protocol.js";
 import type { Cache } from "./cache.js";
 import type { NodeConfig } from "./config.js";
-import { Environments } from "./environments.js";
+import { VISIBLE_DEVICES } from "./devices.js";
+import type { Grant } from "./devices.js";
+import type { Environments, Launch } from "./environments.js";
+import { MemoryGuard, memoryLimitOf } from "./memory.js";
 import { ExecutorProcess } from "./process.js";
+import { openGauge } from "./resident.js";
 import type { Crowd, Executor, Slot } from "./work.js";
 
 const EXECUTORS_PER_CPU = 4;
-const IDLE_LIMIT: Millis = 60_000;
+/** A busy executor is measured for recycling no more often than this. */
+const WEIGH_EVERY: Millis = 1000;
 
 export interface PoolEvents {
   report(executor: Executor, report: Report): void;
   output(executor: Executor, stream: Stream, text: string): void;
   started(executor: Executor): void;
+  /** `how` completes "its process …", with a full stop or the tail of its output. */
   exit(executor: Executor, how: string): void;
+  warn(message: string): void;
 }
 
 function isIdle({ slots, crowd }: Executor): boolean {
@@ -35,11 +44,19 @@ function canShare({ slots }: Executor): boolean {
   return true;
 }
 
-/** A node's executors, pooled by job and code. */
+function withTail(report: Extract<Report, { type: "failed" }>, tail: string): Report {
+  const { failure } = report;
+  const message = `${failure.error.message}\nIts executor had written:\n${tail}`;
+  return tail ? { ...report, failure: { ...failure, error: { ...failure.error, message } } } : report;
+}
+
+/** A node's executors, pooled by job, code and devices. */
 export class Pool {
   private readonly executors = new Set<Executor>();
   private readonly limit: number;
-  private readonly reaper = setInterval(() => this.retireIdle(), IDLE_LIMIT / 4).unref();
+  private readonly reaper: NodeJS.Timeout;
+  private readonly gauge = openGauge();
+  private readonly guard: MemoryGuard;
   private started = 0;
 
   /** `spares` are processes that were started ahead of need, and belong to no job yet. */
@@ -53,32 +70,45 @@ export class Pool {
     private readonly events: PoolEvents,
   ) {
     this.limit = EXECUTORS_PER_CPU * Math.max(1, Math.ceil(config.cpus));
+    this.guard = new MemoryGuard(this.gauge, config.profile.name, events.warn);
+    const round = Math.min(15_000, Math.max(100, config.idleTimeout / 4));
+    this.reaper = setInterval(() => this.retireIdle(), round).unref();
   }
 
   /** An idle executor, or a new one. Past the limit, one whose tasks are all waiting. The order's code must be cached. */
-  acquire(slot: Slot, order: RunOrder, alone: boolean): Executor {
+  acquire(slot: Slot, order: RunOrder, alone: boolean, devices: Grant): Executor {
     const pool = poolOf(order);
+    const memory = memoryLimitOf(order.spec);
     const usable = [...this.executors].filter(({ retiring, crowd }) => !retiring && !crowd);
-    const own = usable.filter((executor) => executor.pool === pool);
+    const own = usable.filter((executor) => executor.pool === pool && executor.devices.visible === devices.visible);
     let executor = own.find(({ slots }) => slots.size === 0);
     if (!executor && usable.length >= this.limit) {
       const [idlest] = usable.filter(({ slots }) => slots.size === 0).sort((a, b) => a.idleSince - b.idleSince);
       if (idlest) this.retire(idlest);
-      else if (!alone) [executor] = own.filter(canShare).sort((a, b) => a.slots.size - b.slots.size);
+      else if (!alone && memory === 0)
+        [executor] = own
+          .filter((each) => canShare(each) && !this.guard.has(each))
+          .sort((a, b) => a.slots.size - b.slots.size);
     }
-    executor ??= this.start(pool, order);
+    executor = this.engage(executor, order, devices, memory);
     executor.slots.add(slot);
     return executor;
   }
 
   /** An executor that takes nothing else. An actor's ends with it. */
-  dedicate(crowd: Crowd, order: RunOrder): Executor {
+  dedicate(crowd: Crowd, order: RunOrder, devices: Grant): Executor {
     const pool = poolOf(order);
-    const suits = (each: Executor): boolean => each.pool === pool && isIdle(each) && !each.retiring;
-    const executor = [...this.executors].find(suits) ?? this.start(pool, order);
+    const suits = (each: Executor): boolean =>
+      each.pool === pool && each.devices.visible === devices.visible && isIdle(each) && !each.retiring;
+    const executor = this.engage([...this.executors].find(suits), order, devices, memoryLimitOf(order.spec));
     executor.crowd = crowd;
     executor.retiring = order.spec.life !== undefined;
     return executor;
+  }
+
+  /** How many more tasks it may be given before it is recycled. */
+  tasksLeft({ done }: Executor): number {
+    return Math.max(1, this.config.recycleTasks - done);
   }
 
   release(executor: Executor, slot: Slot): void {
@@ -89,12 +119,31 @@ export class Pool {
   vacate(executor: Executor): void {
     executor.crowd = null;
     executor.idleSince = performance.now();
-    if (executor.retiring) this.retire(executor);
+    this.guard.forget(executor);
+    if (executor.retiring || this.isWorn(executor)) this.retire(executor);
   }
 
   retire(executor: Executor): void {
     executor.retiring = true;
     if (isIdle(executor)) executor.process.kill("was retired");
+  }
+
+  /** Work that has come since the operator asked may end first. */
+  restart(): void {
+    for (const spare of this.spares.splice(0)) spare.kill();
+    for (const executor of this.executors) this.retire(executor);
+  }
+
+  /** Measures them all, and recycles the idle ones that are too large. */
+  survey(): ExecutorUsage[] {
+    const executors = [...this.executors];
+    const sizes = this.gauge.measure(executors.map(({ process }) => process.pid));
+    return executors.map((executor, index) => {
+      const { process, job, slots, crowd, done } = executor;
+      const memory = sizes[index] ?? 0;
+      if (isIdle(executor) && memory > this.config.recycleMemory) this.retire(executor);
+      return { pid: process.pid, job, memory, running: crowd?.works.size ?? slots.size, done };
+    });
   }
 
   endJob(job: JobId): void {
@@ -117,6 +166,7 @@ export class Pool {
   /** Kills them all. No event follows. */
   async close(): Promise<void> {
     clearInterval(this.reaper);
+    this.guard.close();
     const processes = [...this.spares.splice(0), ...[...this.executors].map(({ process }) => process)];
     this.executors.clear();
     for (const process of processes) process.kill();
@@ -125,46 +175,61 @@ export class Pool {
 
   private retireIdle(): void {
     for (const executor of this.executors) {
-      if (isIdle(executor) && performance.now() - executor.idleSince > IDLE_LIMIT) this.retire(executor);
+      if (isIdle(executor) && performance.now() - executor.idleSince > this.config.idleTimeout) this.retire(executor);
     }
   }
 
-  private start(pool: string, { job, spec, code }: RunOrder): Executor {
+  private isWorn(executor: Executor): boolean {
+    const { done, idleSince, weighedAt, process } = executor;
+    if (done >= this.config.recycleTasks) return true;
+    if (idleSince - weighedAt < WEIGH_EVERY || !isIdle(executor) || process.hasExited) return false;
+    executor.weighedAt = idleSince;
+    return (this.gauge.measure([process.pid], WEIGH_EVERY)[0] ?? 0) > this.config.recycleMemory;
+  }
+
+  /** Readies the executor that was found for an order, or a new one. */
+  private engage(found: Executor | undefined, order: RunOrder, devices: Grant, memory: number): Executor {
+    // An idle process keeps what it has put on a device, so it must make way.
+    const needed = found ? devices.whole : devices.ids;
+    if (needed.length > 0)
+      for (const other of this.executors)
+        if (other !== found && isIdle(other) && other.devices.ids.some((id) => needed.includes(id))) this.retire(other);
+    const executor = found ?? this.start(order, devices);
+    if (memory > 0) this.guard.watch(executor, memory);
+    return executor;
+  }
+
+  private spawn(launch: Launch | undefined, { visible }: Grant): ExecutorProcess {
+    const { taskEnv, devices } = this.config;
+    const spare = launch || visible ? undefined : this.spares.pop();
+    if (spare && !spare.hasExited) return spare;
+    const env = launch?.env ?? taskEnv;
+    return new ExecutorProcess(devices.length > 0 ? { ...env, [VISIBLE_DEVICES]: visible } : env, launch?.cwd);
+  }
+
+  private start(order: RunOrder, devices: Grant): Executor {
     const { config, welcome, cache, events, executors } = this;
+    const { job, spec, code } = order;
     const name = (++this.started).toString(36);
     const launch = this.environments.launchOf(code.key);
-    const spare = launch ? undefined : this.spares.pop();
-    const process = spare && !spare.hasExited ? spare : new ExecutorProcess(launch?.env ?? config.taskEnv, launch?.cwd);
+    const process = this.spawn(launch, devices);
     const folder = join(this.folder, `executor-${name}`);
     const executor: Executor = {
       process,
-      pool,
+      pool: poolOf(order),
       job,
       folder,
+      devices,
       slots: new Set(),
       crowd: null,
       loaded: false,
       retiring: false,
       shares: false,
+      done: 0,
       idleSince: 0,
+      weighedAt: -Infinity,
     };
-    const cancelDeadline = after(config.startTimeout, () => {
-      process.kill(
-        `did not finish importing its code in ${formatDuration(config.startTimeout)} (HEDDLE_START_TIMEOUT)`,
-      );
-    });
-    process.events = {
-      report(report) {
-        if (report.type === "loaded") cancelDeadline();
-        if (executors.has(executor)) events.report(executor, launch?.hideIn(report) ?? report);
-      },
-      output: (stream, text) => executors.has(executor) && events.output(executor, stream, launch?.hide(text) ?? text),
-      exit(how) {
-        cancelDeadline();
-        if (executors.delete(executor)) events.exit(executor, launch?.hide(how) ?? how);
-        rm(folder, { recursive: true, force: true }).catch(() => {});
-      },
-    };
+    this.listen(executor, launch);
     process.send({
       type: "setup",
       job,
@@ -181,5 +246,49 @@ export class Pool {
     executors.add(executor);
     events.started(executor);
     return executor;
+  }
+
+  /** Nothing that an executor says is kept or passed on before its secrets are hidden. */
+  private listen(executor: Executor, launch: Launch | undefined): void {
+    const { events, executors, guard } = this;
+    const { startTimeout, logs } = this.config;
+    const { process, job, folder } = executor;
+    const log = logs.open(process.pid, job);
+    const tail = new Tail();
+    const keep = (text: string): void => (tail.add(text), logs.write(log, text));
+    let isTainted = false;
+    const cancelDeadline = after(startTimeout, () => {
+      process.kill(`did not finish importing its code in ${formatDuration(startTimeout)} (HEDDLE_START_TIMEOUT)`);
+    });
+    process.events = {
+      report(raw) {
+        let report = launch?.hideIn(raw) ?? raw;
+        if (report.type === "finished" || report.type === "failed") executor.done++;
+        else if (report.type === "log") keep(report.text);
+        else if (report.type === "tainted") isTainted = true;
+        else if (report.type === "loaded") {
+          cancelDeadline();
+          guard.begin(executor);
+        }
+        // Its code threw on import, or outside any promise of a task.
+        if (isTainted && report.type === "failed") report = withTail(report, tail.toString());
+        if (executors.has(executor)) events.report(executor, report);
+      },
+      output(stream, raw) {
+        const text = launch?.hide(raw) ?? raw;
+        keep(text);
+        if (executors.has(executor)) events.output(executor, stream, text);
+      },
+      exit(raw) {
+        cancelDeadline();
+        guard.forget(executor);
+        logs.close(log);
+        const how = launch?.hide(raw) ?? raw;
+        const written = executor.retiring && isIdle(executor) ? "" : tail.toString();
+        if (executors.delete(executor))
+          events.exit(executor, written ? `${how}, after writing:\n${written}` : `${how}.`);
+        rm(folder, { recursive: true, force: true }).catch(() => {});
+      },
+    };
   }
 }

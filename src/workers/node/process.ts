@@ -82,6 +82,15 @@ export class ExecutorProcess {
     this.pipe(COMMAND_FD)?.write(this.frame(command));
   }
 
+  /** What is sent from now on waits for `releaseCommands`. */
+  holdCommands(): void {
+    this.pipe(COMMAND_FD)?.cork();
+  }
+
+  releaseCommands(): void {
+    this.pipe(COMMAND_FD)?.uncork();
+  }
+
   /** Leaves its reports unread for a moment. Waking up for each one costs both processes more than a small call does. */
   letReportsGather(): void {
     // A stream's own pause() goes on reading until its buffer is full.
@@ -132,13 +141,7 @@ export class ExecutorProcess {
 
   private describeExit(code: number | null, signal: string | null): string {
     if (/heap out of memory|allocation fail/i.test(this.tail)) return "ran out of memory";
-    const how =
-      signal === "SIGKILL"
-        ? "was killed (SIGKILL), perhaps for lack of memory"
-        : signal
-          ? `was ended by ${signal}`
-          : `exited with code ${code}`;
-    const lastLine = this.tail.trim().split("\n").at(-1)?.slice(0, 300);
-    return lastLine ? `${how}, after writing ${JSON.stringify(lastLine)}` : how;
+    if (signal === "SIGKILL") return "was killed (SIGKILL), perhaps for lack of memory";
+    return signal ? `was ended by ${signal}` : `exited with code ${code}`;
   }
 }

@@ -6,7 +6,10 @@ import type { AttemptFailure, TaskSpec } from "../../protocol/messages.js";
 import { after } from "../../support/time.js";
 import { failureAround, timedOut } from "../failures.js";
 import { monotonicNow } from "../protocol.js";
+import type { Devices } from "./devices.js";
+import { claimDevices, lackOfDevices } from "./gpus.js";
 import type { Inputs } from "./inputs.js";
+import { memoryLimitOf } from "./memory.js";
 import type { Pool } from "./pool.js";
 import type { Reporter } from "./reporter.js";
 import { condemn } from "./work.js";
@@ -21,17 +24,25 @@ export interface SlotParts {
   inputs: Inputs;
   pool: Pool;
   reporter: Reporter;
+  devices: Devices;
   cancelGrace: Millis;
+  nodeName: string;
+}
+
+/** It may have passed its memory among others, so it gets a list to itself. */
+function isOnTrial({ assignment, order }: SlotWork): boolean {
+  return assignment.alone && memoryLimitOf(order.spec) > 0;
 }
 
 export class Slots {
   private readonly slots = new Map<AllocationId, Slot>();
+  private readonly retry = (slot: Slot): void => this.advance(slot);
   private draining = false;
 
   constructor(private readonly parts: SlotParts) {}
 
   accept(order: RunOrder): void {
-    const { works, inputs, reporter } = this.parts;
+    const { works, inputs, reporter, devices, nodeName } = this.parts;
     const slot = this.slots.get(order.allocation) ?? this.open(order.allocation);
     const given = order.assignments.map((assignment): SlotWork => {
       const { attempt: id } = assignment;
@@ -50,6 +61,8 @@ export class Slots {
       };
     });
     if (this.draining || slot.paused || slot.overdue) reporter.giveBack(given.splice(0));
+    const lack = lackOfDevices(devices, order, nodeName);
+    if (lack) for (const work of given.splice(0)) reporter.fail(work, lack);
     for (const work of given) {
       works.set(work.id, work);
       slot.queue.push(work);
@@ -82,6 +95,8 @@ export class Slots {
     if (slot.executor) this.parts.pool.release(slot.executor, slot);
     slot.executor = null;
     slot.overdue = false;
+    // Not only after the uploads: the core gives the GPU to another as soon as the attempt has computed.
+    this.parts.devices.release(slot.id);
   }
 
   /** Its attempt is waiting in `get`, and gives up what is queued behind it. */
@@ -138,14 +153,18 @@ export class Slots {
     const { queue } = slot;
     const first = queue.peekFront();
     if (slot.list.length > 0 || slot.paused) return;
-    if (!first) return void (this.slots.get(slot.id) === slot && this.slots.delete(slot.id));
+    const { pool, devices } = this.parts;
+    if (!first)
+      return void (this.slots.get(slot.id) === slot && (this.slots.delete(slot.id), devices.release(slot.id)));
     if (first.phase !== "queued") return;
     const { order, assignment } = first;
-    const executor = (slot.executor = this.parts.pool.acquire(slot, order, assignment.alone));
+    const grant = claimDevices(this.parts, order, first, slot, this.retry);
+    if (!grant) return;
+    const executor = (slot.executor = pool.acquire(slot, order, assignment.alone, grant));
     // An executor that is still starting would miss the deadline.
-    const length = executor.loaded ? LIST_LENGTH : 1;
+    const length = executor.loaded && !isOnTrial(first) ? Math.min(LIST_LENGTH, pool.tasksLeft(executor)) : 1;
     const fits = (work: SlotWork | undefined): boolean =>
-      work?.phase === "queued" && work.order.spec.code === order.spec.code;
+      work?.phase === "queued" && work.order.spec.code === order.spec.code && (work === first || !isOnTrial(work));
     while (slot.list.length < length && fits(queue.peekFront())) slot.list.push(queue.shift() as SlotWork);
 
     const specs: TaskSpec[] = [];

@@ -4,6 +4,7 @@ import type { Assignment, CallOrder, RunOrder } from "../../protocol/frames.js";
 import type { AllocationId, AttemptId, JobId, Millis } from "../../protocol/ids.js";
 import type { AttemptFailure } from "../../protocol/messages.js";
 import type { Pin } from "./cache.js";
+import type { Grant } from "./devices.js";
 import type { ExecutorProcess } from "./process.js";
 
 /** An attempt, from its order until its last report is on the way. */
@@ -86,6 +87,8 @@ export interface Executor {
   readonly pool: string;
   readonly job: JobId;
   readonly folder: string;
+  /** The GPUs that it sees. CUDA reads them once, so they never change. */
+  readonly devices: Grant;
   /** The slots that have a list in it. All but one at most are paused when it is given another. */
   readonly slots: Set<Slot>;
   crowd: Crowd | null;
@@ -94,5 +97,9 @@ export interface Executor {
   retiring: boolean;
   /** It may hold values that `readonly` tasks share. */
   shares: boolean;
+  /** How many attempts it has ended. */
+  done: number;
   idleSince: Millis;
+  /** When its memory was last held against the limit for recycling. */
+  weighedAt: Millis;
 }

@@ -1,0 +1,55 @@
+// `heddle logs`: what a node's executors have printed.
+import { ConnectionError, UsageError } from "../../protocol/errors.js";
+import type { Millis } from "../../protocol/ids.js";
+import { formatDuration, formatSize, KIB, show } from "../../protocol/units.js";
+import { LONGEST_LOGS } from "../../protocol/usage.js";
+import type { ExecutorLog } from "../../protocol/usage.js";
+import { printable } from "../table.js";
+import { askNodes } from "./nodes.js";
+
+const DEFAULT_BYTES = 16 * KIB;
+
+export interface LogFlags {
+  executor?: number;
+  bytes?: number;
+  lines?: number;
+  timeout: Millis;
+  json?: boolean;
+}
+
+async function fromNode(name: string, { executor, lines, timeout, ...flags }: LogFlags): Promise<ExecutorLog[]> {
+  const { bytes = lines === undefined ? DEFAULT_BYTES : LONGEST_LOGS } = flags;
+  if (bytes < 1 || bytes > LONGEST_LOGS)
+    throw new UsageError(`--bytes must be from 1 B to ${formatSize(LONGEST_LOGS)}, not ${formatSize(bytes)}.`);
+  const late = new ConnectionError(
+    `Node ${show(name)} did not answer in ${formatDuration(timeout)}. See whether "heddle status" still has it, or raise --timeout.`,
+  );
+  const frames = await askNodes(name, { op: "logs", pid: executor ?? null, bytes }, { timeout, error: late });
+  const found = frames.flatMap((frame) => (frame.type === "logs" ? frame.logs : []));
+  if (executor === undefined || found.length > 0) return found;
+  throw new UsageError(
+    `Node ${show(name)} has no log of executor ${executor}. Leave out --executor to see those that it has.`,
+  );
+}
+
+function lastLines(text: string, count: number | undefined): string {
+  return count === undefined
+    ? text
+    : text
+        .split(/(?<=\n)/)
+        .slice(-count)
+        .join("");
+}
+
+function format({ pid, job, isRunning, text }: ExecutorLog): string {
+  const lines = text ? text.replace(/\n$/, "").split("\n") : [];
+  const shown = lines.map((line) => line.split("\t").map(printable).join("\t"));
+  return [`==> executor ${pid}, job ${job}, ${isRunning ? "running" : "exited"} <==`, ...shown].join("\n");
+}
+
+export async function logs(name: string, flags: LogFlags): Promise<number> {
+  const found = (await fromNode(name, flags)).map((log) => ({ ...log, text: lastLines(log.text, flags.lines) }));
+  if (flags.json) console.log(JSON.stringify(found, null, 2));
+  else console.log(found.map(format).join("\n\n") || `No executor of node ${show(name)} has printed anything.`);
+  return 0;
+}

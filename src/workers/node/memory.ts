@@ -1,0 +1,121 @@
+// Kills work that passes its `memory`. Such work never shares an executor with another allocation.
+import type { Millis } from "../../protocol/ids.js";
+import type { AttemptFailure, TaskSpec } from "../../protocol/messages.js";
+import { amountOf, MEMORY } from "../../protocol/resources.js";
+import { formatSize, MIB, show } from "../../protocol/units.js";
+import type { Gauge } from "./resident.js";
+import { condemn } from "./work.js";
+import type { Executor, Work } from "./work.js";
+
+/** About as fast as a process can fill fresh pages. The next look comes before that would use up the room that is left. */
+const BYTES_PER_MILLI = 2 * MIB;
+const SOONEST: Millis = 25;
+const LATEST: Millis = 250;
+/** Looking takes at most a twentieth of the time. */
+const REST_PER_LOOK = 19;
+
+interface Watch {
+  readonly limit: number;
+  /** How many attempts the executor had ended before. */
+  readonly done: number;
+  /** The least that the executor has had since, which is not this work's. Undefined until it has imported its code. */
+  baseline: number | undefined;
+}
+
+export function memoryLimitOf({ demand }: TaskSpec): number {
+  return amountOf(demand, MEMORY);
+}
+
+function listedIn({ slots, crowd }: Executor): Work[] {
+  return [...(crowd?.works ?? [...slots].flatMap(({ list }) => list))].filter(({ phase }) => phase === "listed");
+}
+
+export class MemoryGuard {
+  private readonly watches = new Map<Executor, Watch>();
+  private timer: NodeJS.Timeout | undefined;
+  private dueAt: Millis = Infinity;
+
+  constructor(
+    private readonly gauge: Gauge,
+    private readonly nodeName: string,
+    private readonly warn: (message: string) => void,
+  ) {}
+
+  /** Call before the executor is sent the work. */
+  watch(executor: Executor, limit: number): void {
+    this.watches.set(executor, { limit, done: executor.done, baseline: undefined });
+    // It would start as soon as its code is imported, and what it took at once would pass for the executor's own.
+    if (executor.loaded) this.begin(executor);
+    else executor.process.holdCommands();
+  }
+
+  /** The executor has imported its code. */
+  begin(executor: Executor): void {
+    const watch = this.watches.get(executor);
+    if (!watch) return;
+    [watch.baseline] = this.gauge.measure([executor.process.pid]);
+    executor.process.releaseCommands();
+    this.lookWithin(watch.limit / BYTES_PER_MILLI);
+  }
+
+  has(executor: Executor): boolean {
+    return this.watches.has(executor);
+  }
+
+  forget(executor: Executor): void {
+    if (this.watches.size > 0 && this.watches.delete(executor)) executor.process.releaseCommands();
+  }
+
+  close(): void {
+    clearTimeout(this.timer);
+    this.watches.clear();
+  }
+
+  private lookWithin(millis: Millis, rest: Millis = 0): void {
+    const delay = Math.max(SOONEST, rest, Math.min(LATEST, millis));
+    if (performance.now() + delay >= this.dueAt) return;
+    this.dueAt = performance.now() + delay;
+    clearTimeout(this.timer);
+    this.timer = setTimeout(() => this.look(), delay).unref();
+  }
+
+  private look(): void {
+    const began = performance.now();
+    const watched = [...this.watches].filter(([, { baseline }]) => baseline !== undefined);
+    const sizes = this.gauge.measure(watched.map(([{ process }]) => process.pid));
+    let room = Infinity;
+    this.dueAt = Infinity;
+    for (const [index, [executor, watch]] of watched.entries()) {
+      const size = sizes[index] ?? 0;
+      // Nothing at all means that it could not be read.
+      const baseline = (watch.baseline = Math.min(watch.baseline ?? size, size || Infinity));
+      const used = (size - baseline > watch.limit ? this.gauge.measureExactly(executor.process.pid) : size) - baseline;
+      if (used > watch.limit) this.kill(executor, watch, used);
+      // An actor without a call may stay for days, on a node that should cost nothing meanwhile.
+      else if (!executor.crowd?.life || executor.crowd.works.size > 1) room = Math.min(room, watch.limit - used);
+    }
+    if (watched.length > 0) this.lookWithin(room / BYTES_PER_MILLI, REST_PER_LOOK * (performance.now() - began));
+  }
+
+  private kill(executor: Executor, { limit, done }: Watch, used: number): void {
+    const life = executor.crowd?.life;
+    const works = life ? [life] : listedIn(executor);
+    const excess = `used ${formatSize(used)}, which is more than its memory of ${formatSize(limit)}`;
+    const advice = `Raise its "memory" option, or have it hold less.`;
+    // Unless it is the only one that has run since the baseline, it runs again alone to find out.
+    const isSure = works.length === 1 && executor.done === done;
+    for (const work of works) {
+      const subject = `Task ${show(work.order.spec.name)} was killed on node ${show(this.nodeName)}`;
+      const [kind, message]: [AttemptFailure["kind"], string] = life
+        ? ["crash", `it ${excess}. ${advice}`]
+        : isSure
+          ? ["fatal", `${subject}: it ${excess}. ${advice}`]
+          : ["bumped", `${subject}: with other calls it ${excess}.`];
+      condemn(work, { kind, error: { code: "CRASHED", message }, names: [] }, true);
+    }
+    this.warn(`Killing executor ${executor.process.pid}: ${show(works[0]?.order.spec.name)} ${excess}.`);
+    this.watches.delete(executor);
+    executor.retiring = true;
+    executor.process.kill("was killed for passing a memory limit");
+  }
+}
