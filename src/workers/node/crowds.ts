@@ -75,6 +75,7 @@ export class Crowds {
       life.crowd.works.add(call);
     }
     this.send(life.crowd, order, calls);
+    this.parts.pool.stir(life.crowd.executor as Executor);
   }
 
   began(work: CrowdWork): void {

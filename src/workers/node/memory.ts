@@ -11,7 +11,9 @@ import type { Executor, Work } from "./work.js";
 const BYTES_PER_MILLI = 2 * MIB;
 const SOONEST: Millis = 25;
 const LATEST: Millis = 250;
-/** Looking takes at most a twentieth of the time. */
+/** An actor without a call may stay for days, on a node that should cost nothing meanwhile. */
+const AT_REST: Millis = 1500;
+/** Looking takes about a twentieth of the time at most. */
 const REST_PER_LOOK = 19;
 
 interface Watch {
@@ -20,10 +22,16 @@ interface Watch {
   readonly done: number;
   /** The least that the executor has had since, which is not this work's. Undefined until it has imported its code. */
   baseline: number | undefined;
+  /** What was left of the limit at the last look. */
+  room: number;
 }
 
 export function memoryLimitOf({ demand }: TaskSpec): number {
   return amountOf(demand, MEMORY);
+}
+
+function timeToFill(room: number): Millis {
+  return Math.min(LATEST, room / BYTES_PER_MILLI);
 }
 
 function listedIn({ slots, crowd }: Executor): Work[] {
@@ -34,6 +42,7 @@ export class MemoryGuard {
   private readonly watches = new Map<Executor, Watch>();
   private timer: NodeJS.Timeout | undefined;
   private dueAt: Millis = Infinity;
+  private rest: Millis = 0;
 
   constructor(
     private readonly gauge: Gauge,
@@ -43,7 +52,7 @@ export class MemoryGuard {
 
   /** Call before the executor is sent the work. */
   watch(executor: Executor, limit: number): void {
-    this.watches.set(executor, { limit, done: executor.done, baseline: undefined });
+    this.watches.set(executor, { limit, done: executor.done, baseline: undefined, room: limit });
     // It would start as soon as its code is imported, and what it took at once would pass for the executor's own.
     if (executor.loaded) this.begin(executor);
     else executor.process.holdCommands();
@@ -55,7 +64,13 @@ export class MemoryGuard {
     if (!watch) return;
     [watch.baseline] = this.gauge.measure([executor.process.pid]);
     executor.process.releaseCommands();
-    this.lookWithin(watch.limit / BYTES_PER_MILLI);
+    this.lookWithin(timeToFill(watch.room));
+  }
+
+  /** An actor has been sent a call. */
+  stir(executor: Executor): void {
+    const watch = this.watches.get(executor);
+    if (watch) this.lookWithin(timeToFill(watch.room));
   }
 
   has(executor: Executor): boolean {
@@ -71,8 +86,8 @@ export class MemoryGuard {
     this.watches.clear();
   }
 
-  private lookWithin(millis: Millis, rest: Millis = 0): void {
-    const delay = Math.max(SOONEST, rest, Math.min(LATEST, millis));
+  private lookWithin(millis: Millis): void {
+    const delay = Math.max(SOONEST, this.rest, millis);
     if (performance.now() + delay >= this.dueAt) return;
     this.dueAt = performance.now() + delay;
     clearTimeout(this.timer);
@@ -83,18 +98,20 @@ export class MemoryGuard {
     const began = performance.now();
     const watched = [...this.watches].filter(([, { baseline }]) => baseline !== undefined);
     const sizes = this.gauge.measure(watched.map(([{ process }]) => process.pid));
-    let room = Infinity;
+    let next = AT_REST;
     this.dueAt = Infinity;
     for (const [index, [executor, watch]] of watched.entries()) {
       const size = sizes[index] ?? 0;
       // Nothing at all means that it could not be read.
       const baseline = (watch.baseline = Math.min(watch.baseline ?? size, size || Infinity));
       const used = (size - baseline > watch.limit ? this.gauge.measureExactly(executor.process.pid) : size) - baseline;
-      if (used > watch.limit) this.kill(executor, watch, used);
-      // An actor without a call may stay for days, on a node that should cost nothing meanwhile.
-      else if (!executor.crowd?.life || executor.crowd.works.size > 1) room = Math.min(room, watch.limit - used);
+      watch.room = watch.limit - used;
+      if (watch.room < 0) this.kill(executor, watch, used);
+      else if (!executor.crowd?.life || executor.crowd.works.size > 1) next = Math.min(next, timeToFill(watch.room));
     }
-    if (watched.length > 0) this.lookWithin(room / BYTES_PER_MILLI, REST_PER_LOOK * (performance.now() - began));
+    // A look may also have been slow because the machine is busy, and then it matters most.
+    this.rest = Math.min(LATEST, REST_PER_LOOK * (performance.now() - began));
+    if (watched.length > 0) this.lookWithin(next);
   }
 
   private kill(executor: Executor, { limit, done }: Watch, used: number): void {

@@ -106,6 +106,11 @@ export class Pool {
     return executor;
   }
 
+  /** Its actor has been sent a call, so its memory is watched closely again. */
+  stir(executor: Executor): void {
+    this.guard.stir(executor);
+  }
+
   /** How many more tasks it may be given before it is recycled. */
   tasksLeft({ done }: Executor): number {
     return Math.max(1, this.config.recycleTasks - done);
