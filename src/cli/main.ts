@@ -9,9 +9,12 @@ import { parseCount } from "../protocol/units.js";
 import { inlineLess } from "../support/jit.js";
 import { LOG_LEVELS } from "../support/log.js";
 import { parsePort } from "../support/settings.js";
+import { addTokenCommands } from "./access/commands.js";
 import { collect, parseCpus, parsePartition } from "./flags.js";
+import { addInspectCommands } from "./inspect/commands.js";
 import { addListCommand } from "./list-command.js";
 import { addProducerCommands } from "./producers/commands.js";
+import { addScalingCommands } from "./scaling/commands.js";
 import { addSweepCommands, addTargetCommands } from "./targets/commands.js";
 import { addTenantCommands } from "./tenants/commands.js";
 
@@ -125,6 +128,9 @@ addProducerCommands(heddle, exit);
 addTenantCommands(heddle, exit);
 addTargetCommands(heddle, exit);
 addSweepCommands(heddle, exit);
+addInspectCommands(heddle, exit);
+addScalingCommands(heddle, exit);
+addTokenCommands(heddle, exit);
 
 heddle.parseAsync().catch((error: unknown) => {
   printError(error);

@@ -7,7 +7,9 @@ import { parseProfile } from "../client/profile.js";
 import type { JobOptions } from "../client/profile.js";
 import type { Scope } from "../client/scope.js";
 import type { Shipment } from "../client/shipper.js";
+import { RemoteSource } from "../cluster/remote-source.js";
 import { RemoteLink } from "../cluster/remote.js";
+import { Inspector } from "../http/inspector.js";
 import { identify } from "../store/cluster.js";
 import { DeadLetters } from "../store/dead-letters.js";
 import { connectRedis } from "../store/redis.js";
@@ -30,6 +32,11 @@ export async function withStore<T>(use: (store: Store) => Promise<T>): Promise<T
   } finally {
     redis.disconnect();
   }
+}
+
+export async function withInspector<T>(use: (inspector: Inspector) => Promise<T>): Promise<T> {
+  const source = await RemoteSource.open(readSettings(process.env));
+  return use(new Inspector(source)).finally(() => source.close());
 }
 
 export async function withDeadLetters<T>(
