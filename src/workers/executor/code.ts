@@ -1,6 +1,7 @@
 import { pathToFileURL } from "node:url";
 import type { Contents } from "../../client/host.js";
 import { declaredTasks } from "../../client/task.js";
+import { builtInOf } from "../../protocol/built-in.js";
 
 type Failure = { thrown: unknown } | undefined;
 
@@ -24,7 +25,7 @@ export class Code {
 
   /** Whether every executor of this code can run the task, or say why not. */
   has(task: string): boolean {
-    return this.outcomes.has(task) || this.firstFailure !== undefined;
+    return this.outcomes.has(task) || this.firstFailure !== undefined || builtInOf(task) !== undefined;
   }
 
   private async run(tasks: string[], load: () => unknown): Promise<void> {
