@@ -7,11 +7,12 @@ import { pathToFileURL } from "node:url";
 import { build, transform } from "esbuild";
 import type { BuildFailure, Loader, Metafile, OnLoadArgs, OnLoadResult, OutputFile, Plugin } from "esbuild";
 import { messageOf, UsageError } from "../protocol/errors.js";
-import { HOST_KEY } from "./host.js";
+import { leaveOut } from "./environment/listed.js";
+import type { PackedEnv } from "./environment/pack.js";
+import { HOST } from "./host.js";
 import { isNative } from "./native.js";
 import { declaredTasks } from "./task.js";
 
-const HOST = `globalThis[Symbol.for(${JSON.stringify(HOST_KEY)})]`;
 const TARGET = "node20";
 const OWN_LOCATION = /\bimport\.meta\.(url|dirname|filename)\b|\b__(dirname|filename)\b/;
 const LOADERS: Record<string, Loader> = { ".ts": "ts", ".mts": "ts", ".cts": "ts", ".tsx": "tsx", ".jsx": "jsx" };
@@ -82,7 +83,7 @@ function entrySource(modules: string[], apart: boolean): string {
   return [...imports, `export default [${rows.join(", ")}];`].join("\n");
 }
 
-async function link(entry: string): Promise<{ output: OutputFile; metafile: Metafile }> {
+async function link(entry: string, packages: string[]): Promise<{ output: OutputFile; metafile: Metafile }> {
   const { outputFiles, metafile } = await build({
     stdin: { contents: entry, resolveDir: "/" },
     // With the root as every base, stack traces name the user's own files.
@@ -100,7 +101,7 @@ async function link(entry: string): Promise<{ output: OutputFile; metafile: Meta
     // A module that declares a task has a side effect, whatever its package says.
     ignoreAnnotations: true,
     banner: { js: `const require = ${HOST}.require;` },
-    plugins: [shipping],
+    plugins: packages.length > 0 ? [leaveOut(packages), shipping] : [shipping],
     charset: "utf8",
     metafile: true,
     logLevel: "silent",
@@ -120,11 +121,14 @@ function hasAwaitedCycle({ text }: OutputFile, { inputs }: Metafile): boolean {
   return awaited.size > 0;
 }
 
-export async function bundle(modules: string[]): Promise<Bundle> {
+export async function bundle(modules: string[], environment?: PackedEnv): Promise<Bundle> {
+  const linked = (apart: boolean): ReturnType<typeof link> =>
+    link(entrySource(modules, apart), environment?.packages ?? []);
   try {
-    const apart = await link(entrySource(modules, true));
-    const { output } = hasAwaitedCycle(apart.output, apart.metafile) ? await link(entrySource(modules, false)) : apart;
-    return { hash: createHash("sha256").update(output.contents).digest("hex").slice(0, 32), bytes: output.contents };
+    const apart = await linked(true);
+    const { output } = hasAwaitedCycle(apart.output, apart.metafile) ? await linked(false) : apart;
+    const bytes = environment ? Buffer.concat([environment.header, output.contents]) : output.contents;
+    return { hash: createHash("sha256").update(bytes).digest("hex").slice(0, 32), bytes };
   } catch (error) {
     throw new UsageError(`The tasks' code cannot be shipped: ${describeBuildFailure(error) ?? messageOf(error)}.`);
   }

@@ -11,6 +11,8 @@ import { parsedSetting, parseName, SERVICE_OPTIONS } from "../support/settings.j
 import type { ServiceOptions } from "../support/settings.js";
 import { misplaced, runningTask, thisProcess } from "./context.js";
 import type { Driver, DriverOptions } from "./driver.js";
+import { parseRuntimeEnv } from "./environment/options.js";
+import type { RuntimeEnv } from "./environment/options.js";
 import { JOB_OPTIONS, parseProfile } from "./profile.js";
 import type { JobOptions } from "./profile.js";
 import { printError } from "./report.js";
@@ -26,6 +28,8 @@ export interface ConnectOptions extends JobOptions, ServiceOptions {
   transport?: Transport;
   /** The modules to ship instead of those that were seen to declare tasks, for an app that is already bundled. */
   code?: string | URL | readonly (string | URL)[];
+  /** Variables, npm packages and files for the executors of all that this program calls. */
+  runtimeEnv?: RuntimeEnv;
   /** True runs on an embedded cluster whatever the settings say. */
   embedded?: boolean;
   /** The CPUs of an embedded cluster. Default: `HEDDLE_CPUS`, or all. */
@@ -35,7 +39,16 @@ export interface ConnectOptions extends JobOptions, ServiceOptions {
 /** Connects to the services, or starts an embedded cluster. */
 export type OpenLink = (options: ConnectOptions & { partition: string }) => Promise<Link>;
 
-const OPTIONS = [...JOB_OPTIONS, "partition", "transport", "code", "embedded", "cpus", ...SERVICE_OPTIONS];
+const OPTIONS = [
+  ...JOB_OPTIONS,
+  "partition",
+  "transport",
+  "code",
+  "runtimeEnv",
+  "embedded",
+  "cpus",
+  ...SERVICE_OPTIONS,
+];
 const EXIT_CODES = { SIGINT: 130, SIGTERM: 143 };
 
 let connection: Promise<Driver> | undefined;
@@ -65,9 +78,13 @@ function parseOptions(options: ConnectOptions, call: string): DriverOptions {
 async function start(options: ConnectOptions, call: string, openLink: OpenLink): Promise<Driver> {
   const parsed = parseOptions(options, call);
   const partition = parseName(options.partition ?? DEFAULT_PARTITION, `The option "partition" of ${call}`);
+  if (options.runtimeEnv !== undefined) {
+    const wanted = parseRuntimeEnv(options.runtimeEnv);
+    parsed.environment = (await import("./environment/pack.js")).packEnv(wanted);
+  }
   // This await also lets the calling module declare the tasks that stand below its `main`.
   const { Driver } = await import("./driver.js");
-  const shipment = prepareShipment(parsed.code);
+  const shipment = prepareShipment(parsed);
   const driver = await Driver.connect(await openLink({ ...options, partition }), parsed, shipment);
   thisProcess.driverScope = driver.scope;
   return driver;

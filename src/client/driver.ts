@@ -19,16 +19,15 @@ import { DriverBlobs } from "./driver-blobs.js";
 import type { FileSource, Runtime, TaskConfig } from "./runtime.js";
 import { Scope } from "./scope.js";
 import { Shipper } from "./shipper.js";
-import type { Shipment } from "./shipper.js";
+import type { Cargo, Shipment } from "./shipper.js";
 
 /** After this long without an answer, the user is told what the program is waiting for. */
 const NOTICE_AFTER: Millis = 5000;
 /** How long closing waits for the job's clean-up, which goes on without the driver. */
 const CLOSE_DEADLINE: Millis = 4000;
 
-export interface DriverOptions {
+export interface DriverOptions extends Cargo {
   profile: JobProfile;
-  code: string[] | undefined;
   connectTimeout: Millis;
 }
 
@@ -62,7 +61,7 @@ export class Driver implements Runtime {
   private constructor(
     private readonly link: Link,
     private readonly admission: Admission,
-    code: string[] | undefined,
+    cargo: Cargo,
   ) {
     const { welcome, channel } = admission;
     this.job = welcome.sender;
@@ -77,7 +76,7 @@ export class Driver implements Runtime {
       stopping: this.stopping.signal,
       onAway,
     });
-    this.shipper = new Shipper(code, (bundle) => this.deliverCode(bundle));
+    this.shipper = new Shipper(cargo, (bundle) => this.deliverCode(bundle));
     setMaxListeners(0, this.stopping.signal);
     channel.keepAlive(welcome, this.progress);
     let wasLate = false;
@@ -103,7 +102,7 @@ export class Driver implements Runtime {
       // A notice may come with the welcome.
       const early: Frame[] = [];
       const onFrame = (frame: Frame): void => (driver ? driver.receive(frame) : void early.push(frame));
-      driver = new Driver(link, await join(link, options.profile, onFrame, onSilence), options.code);
+      driver = new Driver(link, await join(link, options.profile, onFrame, onSilence), options);
       for (const frame of early) driver.receive(frame);
       if (shipment) await driver.shipper.ship(shipment);
       return driver;

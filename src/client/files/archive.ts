@@ -43,7 +43,8 @@ export function* walk(folder: string, above: string[] = []): Generator<[steps: s
   }
 }
 
-export function packFolder(folder: string, archive: string): void {
+/** With `noMtime`, the same contents give the same bytes. */
+export function packFolder(folder: string, archive: string, { noMtime = false } = {}): void {
   const paths = Array.from(walk(folder), ([steps, stats]) => {
     if (stats.isSymbolicLink()) checkLink(steps, readlinkSync(join(folder, ...steps)));
     else if (!stats.isFile() && !stats.isDirectory())
@@ -53,7 +54,7 @@ export function packFolder(folder: string, archive: string): void {
   });
   const options = { cwd: folder, file: archive, strict: true, portable: true, noDirRecurse: true, maxReadSize: MIB };
   // The top is there so that an empty folder has an entry too.
-  tar().create({ ...options, sync: true, linkCache: new Forgetful() }, [".", ...paths]);
+  tar().create({ ...options, noMtime, sync: true, linkCache: new Forgetful() }, [".", ...paths]);
 }
 
 /** Fills an empty folder, and gives the size of its files. Nothing is written outside it, whatever the archive says. */
