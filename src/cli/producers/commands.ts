@@ -6,6 +6,7 @@ import { parseName } from "../../support/settings.js";
 
 export function addProducerCommands(heddle: Command, exit: (code: number) => void): void {
   const named = (flag: string) => (text: string) => parseName(text, flag);
+  const repeated = (text: string, before: string[] = []): string[] => [...before, text];
 
   heddle
     .command("deploy")
@@ -18,6 +19,10 @@ export function addProducerCommands(heddle: Command, exit: (code: number) => voi
     .option("--user <name>", "as whom it is placed and limited (default: you)")
     .option("--partition <name>", "its partition (default: the one it has, or default)", named("--partition"))
     .option("--keep <n>", "how many versions stay, this one included", (text) => parseCount(text, "--keep", 1), 3)
+    .option("--env <name=value>", "a variable for its executors (repeatable, like the next three)", repeated)
+    .option("--env-from-node <name[=node's name]>", "a secret: a variable that is read on each node", repeated)
+    .option("--package <spec>", "a package that each node installs with npm", repeated)
+    .option("--file <path>", "a file or a folder for its executors' working directory", repeated)
     .option("--dry-run", "bundle and import it, show its tasks, and change nothing")
     .option("--rollback [version]", "make the version before the current one, or this one, current")
     .option("--remove", "remove the deployment; work in flight is finished")

@@ -7,10 +7,12 @@ import { PartitionKeys } from "../../store/keys.js";
 import { asDriver, withStore } from "../session.js";
 import type { Store } from "../session.js";
 import { printable } from "../table.js";
+import { parseEnvironmentFlags } from "./environment.js";
+import type { EnvironmentFlags } from "./environment.js";
 import { inspectTasks } from "./inspect.js";
 import { shortVersion } from "./list.js";
 
-interface DeployFlags {
+interface DeployFlags extends EnvironmentFlags {
   name: string;
   queue?: string;
   user?: string;
@@ -30,7 +32,7 @@ async function queueOf({ redis, cluster }: Store, partition: string, name: strin
 
 async function ship(file: string, flags: DeployFlags): Promise<[data: object, text: string]> {
   const { name, keep, dryRun = false } = flags;
-  const { bundle, tasks } = await inspectTasks(file);
+  const { bundle, tasks } = await inspectTasks(file, parseEnvironmentFlags(flags));
   const { hash } = bundle;
   if (!dryRun) {
     await withStore(async (store) => {
@@ -78,6 +80,9 @@ export async function deploy(file: string | undefined, flags: DeployFlags): Prom
   }
   if (!file && (flags.dryRun || flags.queue || flags.partition)) {
     throw new UsageError("--dry-run, --queue and --partition go with a file: leave them out.");
+  }
+  if (!file && (flags.env || flags.envFromNode || flags.package || flags.file)) {
+    throw new UsageError("A version keeps its environment: leave out --env, --env-from-node, --package and --file.");
   }
   const [data, text] = await (file ? ship(file, flags) : change(flags));
   console.log(flags.json ? JSON.stringify(data, null, 2) : printable(text));

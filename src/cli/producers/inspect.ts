@@ -5,32 +5,42 @@ import { types } from "node:util";
 import { bundle } from "../../client/bundle.js";
 import type { Bundle } from "../../client/bundle.js";
 import { thisProcess } from "../../client/context.js";
+import type { ParsedEnv } from "../../client/environment/options.js";
+import { packEnv } from "../../client/environment/pack.js";
 import { declaredTasks } from "../../client/task.js";
 import type { Version } from "../../protocol/durable.js";
 import { HeddleError, messageOf, UsageError } from "../../protocol/errors.js";
 import { Code } from "../../workers/executor/code.js";
 import { installHost } from "../../workers/executor/host.js";
+import { imitateEnv, providePackages } from "./environment.js";
 
 const SDK = new URL("../../index.js", import.meta.url);
 
 /** Bundles a file and imports the bundle as an executor would, which shows its tasks and that it loads. */
-export async function inspectTasks(file: string): Promise<{ bundle: Bundle; tasks: Version["tasks"] }> {
+export async function inspectTasks(
+  file: string,
+  environment: ParsedEnv,
+): Promise<{ bundle: Bundle; tasks: Version["tasks"] }> {
   const path = resolve(file);
   if (!statSync(path, { throwIfNoEntry: false })?.isFile())
     throw new UsageError(`There is no file ${file}: check the path.`);
-  const made = await bundle([path]);
+  const made = await bundle([path], packEnv(environment));
   const folder = mkdtempSync(join(tmpdir(), "heddle-deploy-"));
   const code = new Code();
-  installHost((await import(SDK.href)) as object, {
-    installations: [dirname(path), process.cwd()],
-    nodeName: "this machine",
-  });
-  process.setSourceMapsEnabled(true);
-  thisProcess.isExecutor = true;
+  let restoreEnv: (() => void) | undefined;
   try {
+    await providePackages(folder, environment.packages, path);
+    installHost((await import(SDK.href)) as object, {
+      installations: [folder, dirname(path), process.cwd()],
+      nodeName: "this machine",
+    });
+    process.setSourceMapsEnabled(true);
+    thisProcess.isExecutor = true;
+    restoreEnv = imitateEnv(environment.env);
     writeFileSync(join(folder, "tasks.mjs"), made.bytes);
     await code.load(join(folder, "tasks.mjs"));
   } finally {
+    restoreEnv?.();
     thisProcess.isExecutor = false;
     rmSync(folder, { recursive: true });
   }
