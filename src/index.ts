@@ -16,6 +16,7 @@ export { actor, getActor, kill } from "./client/actors.js";
 export type { ConnectOptions } from "./client/connection.js";
 export { context } from "./client/context.js";
 export type { TaskContext } from "./client/context.js";
+export type { EnvValue, RuntimeEnv } from "./client/environment/options.js";
 export { drop, keep, lookup, unschedule } from "./client/durable.js";
 export type { ScheduleOptions, SubmitOptions } from "./client/durable.js";
 export { history, subscribe } from "./client/events.js";

@@ -9,7 +9,7 @@ const CARELESS = `${IMPORTS}
   import { execSync, spawnSync } from "node:child_process";
   import { writeSync } from "node:fs";
   import { inspect } from "node:util";
-  import { program } from "heddle";
+  import { keep, program } from "heddle";
   const key = process.env.KEY;
   const careless = task("careless", async (how) => {
     console.log("printed", key);
@@ -22,6 +22,9 @@ const CARELESS = `${IMPORTS}
   }, { retries: 0 });
   main(async () => {
     console.log(await get(careless.remote("return")));
+    // The large one has the secret across the end of its first mebibyte.
+    const printed = program({ argv: ["sh", "-c", "head -c 1048570 /dev/zero; echo $KEY; echo small $KEY >&2"] });
+    for (const name of ["stdout", "stderr"]) await get(printed[name]), await keep(printed[name], name);
     // Submitted work outlasts this job: the first keeps the code in the bucket, and the others their errors in Redis.
     await careless.options({ delay: "1h" }).submit(["return"], { key: "later" });
     for (const how of ["throw", "exec", "program", "crash"])
@@ -42,6 +45,9 @@ test("a secret that tasks print and throw is in no Redis value, blob or log", as
   // The search does see what is stored.
   expect(having("executed [secret]")).toContainEqual(expect.stringMatching(/^redis .*:failures$/));
   expect(having("last words [secret]")).toContainEqual(expect.stringMatching(/^log /));
+  const stars = "*".repeat(SECRET.length);
+  expect(having(`small ${stars}`)).toContainEqual(expect.stringMatching(/^redis /));
+  expect(having(stars)).toContainEqual(expect.stringMatching(/^blob /));
   expect(having("careless")).toContainEqual(expect.stringMatching(/^blob /));
 });
 

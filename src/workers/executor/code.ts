@@ -1,7 +1,6 @@
 import { pathToFileURL } from "node:url";
 import type { Contents } from "../../client/host.js";
 import { declaredTasks } from "../../client/task.js";
-import { builtInOf } from "../../protocol/built-in.js";
 
 type Failure = { thrown: unknown } | undefined;
 
@@ -25,7 +24,7 @@ export class Code {
 
   /** Whether every executor of this code can run the task, or say why not. */
   has(task: string): boolean {
-    return this.outcomes.has(task) || this.firstFailure !== undefined || builtInOf(task) !== undefined;
+    return this.outcomes.has(task) || this.firstFailure !== undefined;
   }
 
   private async run(tasks: string[], load: () => unknown): Promise<void> {

@@ -122,6 +122,8 @@ export class Environments {
       name,
       typeof value === "string" ? value : read(name, value.fromNode),
     ]);
+    const names = Object.keys(header.env).filter((name) => typeof header.env[name] !== "string");
+    if (names.length > 0) added.push(["HEDDLE_SECRET_NAMES", names.join()]);
     return { env: { ...taskEnv, ...Object.fromEntries(added) }, secrets };
   }
 }

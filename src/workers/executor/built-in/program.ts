@@ -12,6 +12,7 @@ import { show } from "../../../protocol/units.js";
 import type { Attempt } from "../attempt.js";
 import { MadeFile } from "../outputs.js";
 import { asPlainFile, made, placeInputs, resolveInside } from "./files.js";
+import { maskSecretsIn } from "./masking.js";
 
 const TAIL_BYTES = 2000;
 
@@ -115,6 +116,7 @@ export async function runProgram(
   } finally {
     for (const fd of stdio) if (fd !== "ignore") closeSync(fd);
   }
+  for (const name of ["stdout", "stderr"]) maskSecretsIn(join(scratch, name));
   const printed = (name: string): MadeFile =>
     new MadeFile({ path: join(scratch, name), file: { form: "bytes", name, isExecutable: false }, isSpare: true });
   return [printed("stdout"), printed("stderr"), ...collectOutputs(attempt, call, root)];
