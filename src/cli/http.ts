@@ -1,4 +1,5 @@
 import { RemoteSource } from "../cluster/remote-source.js";
+import { readCertificate } from "../http/certificate.js";
 import { startHttp } from "../http/server.js";
 import type { HttpServer } from "../http/server.js";
 import type { Log } from "../support/log.js";
@@ -11,9 +12,10 @@ export async function serveCluster(
   replica: string | undefined,
   log: Log,
 ): Promise<HttpServer> {
+  const tls = readCertificate(process.env);
   const source = await RemoteSource.open(readSettings(process.env));
   try {
-    const { url, close } = await startHttp({ host, port, source, replica, log });
+    const { url, close } = await startHttp({ host, port, source, replica, log, tls });
     return { url, close: () => close().finally(() => source.close()) };
   } catch (error) {
     source.close();

@@ -1,21 +1,25 @@
 import type { AddressInfo } from "node:net";
-import { userInfo } from "node:os";
 import { fileURLToPath } from "node:url";
 import fastifyStatic from "@fastify/static";
 import Fastify from "fastify";
 import type { FastifyInstance, FastifyRequest } from "fastify";
-import { z } from "zod";
-import { HeddleError, messageOf, UsageError } from "../protocol/errors.js";
-import { clip } from "../protocol/thrown.js";
+import type { Caller } from "../protocol/access.js";
+import { messageOf, UsageError } from "../protocol/errors.js";
 import type { Log } from "../support/log.js";
-import { Forbidden, NotFound, Unauthorized } from "./errors.js";
+import { NotFound } from "./errors.js";
+import { failureOf } from "./failures.js";
+import { Guard } from "./guard.js";
+import { inputOf } from "./input.js";
 import { Inspector } from "./inspector.js";
-import type { Caller, Route } from "./route.js";
+import { checkHost, checkOrigin, SECURITY_HEADERS } from "./origins.js";
 import { ROUTES } from "./routes/index.js";
+import { Services } from "./services.js";
 import type { Source } from "./source.js";
 
 /** Through the package's root, so that it also holds from `src/`. */
 const DASHBOARD = fileURLToPath(new URL("../../dist/dashboard", import.meta.url));
+/** For a request to arrive whole. */
+const REQUEST_TIMEOUT = 120_000;
 
 export interface HttpOptions {
   host: string;
@@ -23,6 +27,8 @@ export interface HttpOptions {
   source: Source;
   replica: string | undefined;
   log: Log;
+  /** In PEM. With them it serves HTTPS. */
+  tls?: { cert: Buffer; key: Buffer } | undefined;
 }
 
 export interface HttpServer {
@@ -30,52 +36,70 @@ export interface HttpServer {
   close(): Promise<void>;
 }
 
-function statusCodeOf(error: unknown): number {
-  if (error instanceof Unauthorized) return 401;
-  if (error instanceof Forbidden) return 403;
-  if (error instanceof NotFound) return 404;
-  if (error instanceof HeddleError) return error.code === "CONNECTION" ? 503 : 400;
-  return (error as { statusCode?: number }).statusCode ?? 500;
-}
-
-function inputOf({ method, input }: Route, { params, query, body }: FastifyRequest): unknown {
-  const { data, error } = input.safeParse({
-    ...((method === "POST" || method === "PUT" ? body : query) as object),
-    ...(params as object),
-  });
-  const [issue] = error?.issues ?? [];
-  if (issue)
-    throw new UsageError(
-      clip(`${z.core.toDotPath(issue.path) || "The request"}: ${issue.message}. See /api/openapi.json.`, 500),
-    );
-  return data;
-}
-
-function addRoutes(app: FastifyInstance, { source, replica }: HttpOptions): void {
+function addRoutes(app: FastifyInstance, guard: Guard, { source, replica }: HttpOptions): void {
   const inspector = new Inspector(source);
-  const caller: Caller = { user: userInfo().username, groups: [], role: "admin" };
+  const services = new Services(source);
+  const callers = new WeakMap<FastifyRequest, Caller>();
+  app.addHook("onClose", () => services.close());
   for (const route of ROUTES) {
+    const admit = ({ headers }: FastifyRequest): Promise<Caller> => guard.admit(headers.authorization, route.role);
     app.route({
       method: route.method,
       url: route.path,
-      handler: (request, reply) =>
-        route.answer(inputOf(route, request), { inspector, caller, who: null, replica, reply }),
+      bodyLimit: route.body && source.services?.settings.maxMessageSize,
+      // Before the body is read.
+      async onRequest(request, reply) {
+        reply.raw.setHeader("cache-control", "no-store");
+        checkOrigin(request.headers, false);
+        callers.set(request, await admit(request));
+      },
+      handler(request, reply) {
+        const caller = callers.get(request) as Caller;
+        const closed = new AbortController();
+        reply.raw.once("close", () => closed.abort());
+        if (reply.raw.destroyed) closed.abort();
+        return route.answer(inputOf(route, request), {
+          inspector,
+          services,
+          caller,
+          who: caller.role === "admin" ? null : caller,
+          replica,
+          request,
+          reply,
+          closed: closed.signal,
+          checkToken: async () => void (await admit(request)),
+        });
+      },
     });
   }
 }
 
 /** Serves the API, the metrics and the dashboard. */
 export async function startHttp(options: HttpOptions): Promise<HttpServer> {
-  const { host, port, log } = options;
-  const app = Fastify({ forceCloseConnections: true, routerOptions: { maxParamLength: 2048 } });
-  app.setErrorHandler((error, { method, routeOptions }, reply) => {
-    const status = statusCodeOf(error);
-    if (status === 500) log.error(`${method} ${routeOptions.url} failed: ${messageOf(error)}`);
-    return reply
-      .code(status)
-      .send({ error: { code: error instanceof HeddleError ? error.code : "HTTP", message: messageOf(error) } });
+  const { host, port, log, source, tls } = options;
+  const guard = await Guard.open(source, host);
+  const app = Fastify({
+    https: tls ?? null,
+    forceCloseConnections: true,
+    requestTimeout: REQUEST_TIMEOUT,
+    routerOptions: { maxParamLength: 8192 },
+  }) as unknown as FastifyInstance;
+  // Another origin can send any other type without asking first.
+  app.removeAllContentTypeParsers();
+  app.addContentTypeParser("application/json", { parseAs: "buffer" }, (_, body, done) => done(null, body));
+  app.addHook("onRequest", async ({ method, headers }, { raw }) => {
+    for (const [name, value] of Object.entries(SECURITY_HEADERS)) raw.setHeader(name, value);
+    if (guard.isOnLoopback) checkHost(headers);
+    checkOrigin(headers, method === "GET");
   });
-  addRoutes(app, options);
+  app.setErrorHandler((error, request, reply) => {
+    const { status, body } = failureOf(error, request, source);
+    if (status === 500) log.error(`${request.method} ${request.routeOptions.url} failed: ${messageOf(error)}`);
+    if (status === 401) reply.header("www-authenticate", "Bearer");
+    if (status === 429 || status === 503) reply.header("retry-after", 1);
+    return reply.code(status).send(body);
+  });
+  addRoutes(app, guard, options);
   await app.register(fastifyStatic, { root: DASHBOARD });
   app.setNotFoundHandler(({ method, url, headers }, reply) => {
     // The dashboard's own pages, so that a link to one can be shared.
@@ -87,5 +111,10 @@ export async function startHttp(options: HttpOptions): Promise<HttpServer> {
     throw new UsageError(`Cannot serve HTTP on ${host}:${port} (${messageOf(error)}): choose another port.`);
   });
   const { port: bound } = app.server.address() as AddressInfo;
-  return { url: `http://${host.includes(":") ? `[${host}]` : host}:${bound}`, close: () => app.close() };
+  const url = `${tls ? "https" : "http"}://${host.includes(":") ? `[${host}]` : host}:${bound}`;
+  if (!guard.isOnLoopback && !tls)
+    log.warn(
+      `Tokens reach ${url} unencrypted: set HEDDLE_HTTP_CERT and HEDDLE_HTTP_KEY, or put a TLS proxy before it.`,
+    );
+  return { url, close: () => app.close() };
 }

@@ -5,6 +5,14 @@ export interface Viewer {
   groups: string[];
 }
 
+/** Each may do all that those before it may. */
+export const ROLES = ["view", "submit", "admin"] as const;
+export type Role = (typeof ROLES)[number];
+
+export interface Caller extends Viewer {
+  role: Role;
+}
+
 /** Whose a job is, and with it its tasks, objects and actors. */
 export interface Owner {
   queue: string;

@@ -57,6 +57,12 @@ export class DeadLetters {
       yield* page;
   }
 
+  /** Oldest first, between two bounds as XRANGE takes them. */
+  async page(from: string, count: number, to = "+"): Promise<DeadLetter[]> {
+    const entries = await this.redis.xrangeBuffer(this.key, from, to, "COUNT", count);
+    return entries.map(([id, fields]) => ({ ...(unpackRow(fields[1] as Buffer) as DeadLetter), id: id.toString() }));
+  }
+
   async bodyOf({ body }: DeadLetter): Promise<Uint8Array> {
     return body instanceof Uint8Array ? body : this.blobs.get(body);
   }
@@ -70,10 +76,5 @@ export class DeadLetters {
   private async trim(): Promise<void> {
     const excess = (await this.redis.xlen(this.key)) - this.kept;
     if (excess > 0) await this.remove(await this.page("-", excess));
-  }
-
-  private async page(from: string, count: number, to = "+"): Promise<DeadLetter[]> {
-    const entries = await this.redis.xrangeBuffer(this.key, from, to, "COUNT", count);
-    return entries.map(([id, fields]) => ({ ...(unpackRow(fields[1] as Buffer) as DeadLetter), id: id.toString() }));
   }
 }

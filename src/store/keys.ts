@@ -3,7 +3,7 @@ import type { Address } from "../protocol/ids.js";
 import type { TableName } from "../state/stored.js";
 
 type ClusterKey =
-  "identity" | "partitions" | "replicas" | "deployments" | "holding" | "deadLetters" | "config" | "secret";
+  "identity" | "partitions" | "replicas" | "deployments" | "holding" | "deadLetters" | "config" | "secret" | "tokens";
 
 /** The few keys that all partitions of a cluster share. */
 export function clusterKeys(cluster: string): Record<ClusterKey, string> {
@@ -14,6 +14,7 @@ export function clusterKeys(cluster: string): Record<ClusterKey, string> {
     deployments: `${cluster}:deployments`,
     config: `${cluster}:config`,
     secret: `${cluster}:secret`,
+    tokens: `${cluster}:tokens`,
     holding: `${cluster}:holding`,
     deadLetters: `${cluster}:dead-letters`,
   };

@@ -9,7 +9,7 @@ import { chromeTrace } from "../timeline.js";
 const text = z.string().min(1).max(1024);
 const id = text.describe("As the lists give it.");
 const partition = z.string().regex(NAME_PATTERN).optional();
-const limit = (most: number, usual: number): z.ZodDefault<z.ZodCoercedNumber> =>
+export const limit = (most: number, usual: number): z.ZodDefault<z.ZodCoercedNumber> =>
   z.coerce.number().int().min(1).max(most).default(usual);
 const MOST_SPANS = 100_000;
 

@@ -1,0 +1,60 @@
+import type { Role } from "../../protocol/access.js";
+import { UsageError } from "../../protocol/errors.js";
+import { NAMES } from "../../protocol/tenant-file/people.js";
+import type { Kind } from "../../protocol/tenant-file/people.js";
+import { clip } from "../../protocol/thrown.js";
+import { show } from "../../protocol/units.js";
+import { Tokens } from "../../store/tokens.js";
+import { withStore } from "../session.js";
+import { formatTable, formatTime } from "../table.js";
+
+const LONGEST_NAME = 200;
+const MOST_GROUPS = 256;
+
+function withTokens(use: (tokens: Tokens) => Promise<void>): Promise<number> {
+  return withStore(({ redis, cluster }) => use(new Tokens(redis, cluster))).then(() => 0);
+}
+
+/** No ACL could name any other. */
+function parsePerson(name: string, kind: Kind): string {
+  const { pattern, rule } = NAMES[kind];
+  if (pattern.test(name) && name.length <= LONGEST_NAME) return name;
+  throw new UsageError(`--${kind} must be ${rule}, up to ${LONGEST_NAME} in all, not ${show(clip(name, 80))}.`);
+}
+
+export function create(flags: { user: string; group?: string[]; role: Role; json?: boolean }): Promise<number> {
+  const user = parsePerson(flags.user, "user");
+  const groups = flags.group?.map((group) => parsePerson(group, "group")) ?? [user];
+  if (groups.length > MOST_GROUPS) throw new UsageError(`A token has at most ${MOST_GROUPS} groups: give fewer.`);
+  return withTokens(async (tokens) => {
+    const made = await tokens.create({ user, groups, role: flags.role });
+    console.log(flags.json ? JSON.stringify(made, null, 2) : made.token);
+    if (!flags.json) console.error(`Token ${made.id} is not shown again: keep it, for example in HEDDLE_TOKEN.`);
+    if ((await tokens.count()) === 1) console.error("It is the first, so every HTTP caller now needs a token.");
+  });
+}
+
+export function list({ json }: { json?: boolean }): Promise<number> {
+  return withTokens(async (tokens) => {
+    const all = await tokens.list();
+    const rows = all.map(({ id, user, groups, role, createdAt }) => [
+      id,
+      user,
+      groups.join(),
+      role,
+      formatTime(createdAt),
+    ]);
+    const header = ["ID", "USER", "GROUPS", "ROLE", "CREATED"];
+    console.log(json ? JSON.stringify(all, null, 2) : formatTable(header, rows, "No tokens."));
+  });
+}
+
+export function revoke(id: string): Promise<number> {
+  return withTokens(async (tokens) => {
+    // The argument is not shown: it may be the token itself.
+    if (!(await tokens.revoke(id))) throw new UsageError(`No token has that id: see "heddle token list".`);
+    console.log(`Token ${id} is revoked.`);
+    if ((await tokens.count()) === 0)
+      console.error("It was the last: HTTP on loopback is now open to this machine, and any other refuses everyone.");
+  });
+}

@@ -1,0 +1,27 @@
+import type { Redis } from "ioredis";
+import { Amqp, AmqpPublisher } from "../../broker/amqp.js";
+import { openForeignQueue } from "../../broker/bullmq.js";
+import type { DeadLetter, DeadLetters } from "../../store/dead-letters.js";
+import { SILENT } from "../../support/log.js";
+import type { Settings } from "../../support/settings.js";
+import { republish, SUBMIT_QUEUE } from "./republish.js";
+
+/** Publishes dead letters again. Each is removed only once its broker has it. */
+export async function resendLetters(
+  { redis, settings }: { redis: Redis; settings: Settings },
+  letters: DeadLetters,
+  chosen: DeadLetter[],
+): Promise<void> {
+  const { amqpUrl, cluster } = settings;
+  const amqp = amqpUrl && chosen.some(({ broker }) => broker === "amqp") ? await Amqp.open(amqpUrl, SILENT) : undefined;
+  const queue = openForeignQueue(redis, cluster, SUBMIT_QUEUE);
+  const brokers = { cluster, queue: () => queue, publisher: amqp && new AmqpPublisher(amqp) };
+  try {
+    for (const letter of chosen) {
+      await republish({ ...letter, body: await letters.bodyOf(letter) }, SUBMIT_QUEUE, brokers);
+      await letters.remove([letter]);
+    }
+  } finally {
+    await Promise.all([amqp?.close(), queue.close()]);
+  }
+}
