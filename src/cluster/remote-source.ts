@@ -4,6 +4,7 @@ import type { Source } from "../http/source.js";
 import { ConnectionError, HeddleError, messageOf } from "../protocol/errors.js";
 import type { EventPage, Topic } from "../protocol/events.js";
 import { askHolder } from "../replica/ask.js";
+import type { Patience } from "../replica/ask.js";
 import { identify, listPartitions } from "../store/cluster.js";
 import { readEvents, readEventsBefore } from "../store/events.js";
 import { PartitionKeys } from "../store/keys.js";
@@ -13,6 +14,11 @@ import type { Settings } from "../support/settings.js";
 
 /** Each waits on a connection of its own. */
 const QUESTIONS_AT_ONCE = 8;
+/** A question that is never answered must not keep its connection for ever. */
+const USUAL_PATIENCE: Patience = {
+  timeout: 60_000,
+  error: new ConnectionError("The scheduler did not answer in a minute: see its log, and try again."),
+};
 
 /** A cluster on the services. It fails at once while Redis is away, and never sends a command twice. */
 export class RemoteSource implements Source {
@@ -38,11 +44,11 @@ export class RemoteSource implements Source {
     return listPartitions(this.services.redis, this.cluster).catch(this.explain);
   }
 
-  ask(partition: string, envelope: Parameters<Source["ask"]>[1]): ReturnType<Source["ask"]> {
+  ask(partition: string, envelope: Parameters<Source["ask"]>[1], patience?: Patience): ReturnType<Source["ask"]> {
     return this.turn(async () => {
       const line = this.idle.pop() ?? (await connectRedis(this.services.settings.redisUrl, "strict"));
       if (!this.lines.includes(line)) this.lines.push(line);
-      return askHolder(line, this.keysOf(partition), envelope)
+      return askHolder(line, this.keysOf(partition), envelope, patience ?? USUAL_PATIENCE)
         .catch(this.explain)
         .finally(() => this.idle.push(line));
     });

@@ -1,12 +1,13 @@
 // Turns a producer's message into tasks, all or none, under its key.
 import { DEFAULT_TTL, stepOptions } from "../protocol/durable.js";
-import type { Produced, Step, Submission, Version } from "../protocol/durable.js";
+import type { Original, Produced, Step, Submission, Version } from "../protocol/durable.js";
 import { HeddleError, RejectedError } from "../protocol/errors.js";
 import { pastLimit } from "../protocol/limits.js";
 import type { TaskSpec } from "../protocol/messages.js";
 import { parseDelay, parseTaskOptions } from "../protocol/options.js";
 import { clip } from "../protocol/thrown.js";
 import { show } from "../protocol/units.js";
+import { maySubmit } from "../scheduler/admission.js";
 import { deploymentScope, scoped } from "../state/durable.js";
 import type { Deployment, Ticket } from "../state/durable.js";
 import { NONE } from "../state/records.js";
@@ -92,11 +93,31 @@ function start(tables: Tables, deployment: Deployment, submission: Submission, o
   return results[submission.result] as ObjectRecord;
 }
 
-function admit(tables: Tables, submission: Submission, out: Outbox): Ticket {
+export function notAllowed(user: string, { id, job }: Deployment): string {
+  return `user ${show(user)} may not submit to deployment ${show(id)}. Ask to be put in the submitacl of queue ${job.profile.queue}`;
+}
+
+/** RabbitMQ knows no groups, so its user is in one of its own name. Whoever can add a BullMQ job can write to Redis. */
+function checkSender(tables: Tables, deployment: Deployment, { broker, user }: Original): void {
+  if (user === undefined) {
+    if (broker !== "amqp" || !tables.policy.needsAmqpUser) return;
+    throw refusal("userId", "it is missing, and this cluster requires it. Set that property to your RabbitMQ user");
+  }
+  const { tenant } = deployment.job;
+  if (tenant && !maySubmit(tenant, { user, groups: [user] })) throw refusal("userId", notAllowed(user, deployment));
+}
+
+export function discardArguments(tables: Tables, { steps }: Submission, out: Outbox): void {
+  for (const { args } of steps) if (!(args instanceof Uint8Array)) discardBlob(tables, args.key, out);
+}
+
+/** It throws a `HeddleError` before its first change, or not at all. */
+export function admit(tables: Tables, submission: Submission, out: Outbox): Ticket {
   const { key, fingerprint, ttl, retry, problem } = submission;
   if (problem) throw refusal("The message", problem);
   const deployment = tables.deployments.get(submission.deployment);
   if (!deployment) throw refusal("deployment", unknownDeployment(submission.deployment));
+  checkSender(tables, deployment, submission.original);
   const id = scoped(deploymentScope(deployment.id), key);
   const known = tables.tickets.get(id);
   if (known && known.fingerprint !== fingerprint) {
@@ -115,7 +136,7 @@ function admit(tables: Tables, submission: Submission, out: Outbox): Ticket {
 }
 
 export function onSubmission(tables: Tables, submission: Submission, out: Outbox): void {
-  const { key, ttl, original, steps } = submission;
+  const { key, ttl, original } = submission;
   try {
     const ticket = admit(tables, submission, out);
     if (original.replyTo) {
@@ -129,7 +150,7 @@ export function onSubmission(tables: Tables, submission: Submission, out: Outbox
     answerError(tables, key, null, original, rejection(error.message), Number.MAX_SAFE_INTEGER / 2, out);
     if (original.replyTo) answerError(tables, key, original.replyTo, null, rejection(error.message), ttl, out);
   }
-  for (const { args } of steps) if (!(args instanceof Uint8Array)) discardBlob(tables, args.key, out);
+  discardArguments(tables, submission, out);
 }
 
 export function onRefusal(tables: Tables, { key, to, reason }: Produced["refusals"][number], out: Outbox): void {

@@ -1,25 +1,32 @@
 // Answers operators, each with no more than their grants allow.
-import { may } from "../protocol/access.js";
+import { covers, may } from "../protocol/access.js";
 import type { Grants } from "../protocol/access.js";
-import { messageOf } from "../protocol/errors.js";
+import type { Submission } from "../protocol/durable.js";
+import { HeddleError, messageOf } from "../protocol/errors.js";
 import type { ErrorRecord } from "../protocol/errors.js";
 import type { JobId, ObjectId, TaskId } from "../protocol/ids.js";
 import type { Answers, Asked, Question } from "../protocol/questions.js";
 import type { Status } from "../protocol/status.js";
 import { show } from "../protocol/units.js";
+import { weighSubmission } from "../protocol/weight.js";
 import { grantsOf } from "../scheduler/admission.js";
-import { scoped } from "../state/durable.js";
+import { deploymentScope, scoped } from "../state/durable.js";
 import type { Job, ObjectRecord } from "../state/records.js";
 import { statusOf } from "../state/status.js";
 import { Tables } from "../state/tables.js";
 import { cancelDescendants, cancelOne, producerOf } from "./cancelling.js";
 import { Outbox } from "./outbox.js";
+import { admit, discardArguments, notAllowed } from "./producers.js";
+import { readTicket } from "./results.js";
 import { expel } from "./senders.js";
 import { demandOf } from "./views/demand.js";
 import { dumpOf } from "./views/dump.js";
 import { explain } from "./views/explain.js";
 import { pageOf } from "./views/lists.js";
 import { jobView, ownerOf } from "./views/rows.js";
+
+/** These may change the tables. */
+const ACTS: Question["op"][] = ["cancel", "submit", "result"];
 
 class Forbidden extends Error {}
 
@@ -87,6 +94,30 @@ function cancel(
   return true;
 }
 
+function result(tables: Tables, name: string, key: string, grants: Grants | null, out: Outbox): Answers["result"] {
+  const ticket = tables.tickets.get(scoped(deploymentScope(name), key));
+  // A key that has outlasted its deployment is not the next one's of that name.
+  const job = ticket ? tables.jobs.get(ticket.job) : tables.deployments.get(name)?.job;
+  if (ticket || job) check(grants, "see", job, `Deployment ${show(name)}`);
+  return ticket ? readTicket(tables, ticket, out) : null;
+}
+
+function submit(tables: Tables, submission: Submission, grants: Grants | null, out: Outbox): Answers["submit"] {
+  const deployment = tables.deployments.get(submission.deployment);
+  out.weight += weighSubmission(submission);
+  try {
+    if (grants && deployment && !covers(grants.see, deployment.job.profile.queue))
+      throw new Forbidden(`deployment: ${notAllowed(grants.user, deployment)}.`);
+    admit(tables, submission, out);
+    return result(tables, submission.deployment, submission.key, grants, out) as Answers["submit"];
+  } catch (error) {
+    if (error instanceof HeddleError) return { rejected: error.message };
+    throw error;
+  } finally {
+    discardArguments(tables, submission, out);
+  }
+}
+
 function answer(tables: Tables, { question, grants }: Asked, out: Outbox): Answers[keyof Answers] {
   switch (question.op) {
     case "grants":
@@ -115,7 +146,12 @@ function answer(tables: Tables, { question, grants }: Asked, out: Outbox): Answe
     case "meters":
       return tables.meters;
     case "dump":
+      if (grants) throw new Forbidden("A dump shows every tenant's jobs: ask an administrator for it.");
       return dumpOf(tables);
+    case "submit":
+      return submit(tables, question.submission, grants, out);
+    case "result":
+      return result(tables, question.deployment, question.key, grants, out);
     case "cancel":
       return cancel(tables, question, grants, out);
     case "minimum": {
@@ -135,7 +171,7 @@ export function onQuestion(tables: Tables, asked: Asked, out: Outbox): void {
   } catch (error) {
     const isForbidden = error instanceof Forbidden;
     // A fault in reading has changed nothing, so it need not cost the partition a reload.
-    if (!isForbidden && asked.question.op === "cancel") throw error;
+    if (!isForbidden && ACTS.includes(asked.question.op)) throw error;
     out.post(asked.address, { type: "refusal", isForbidden, message: messageOf(error) }, true);
   }
 }

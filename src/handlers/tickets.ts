@@ -133,31 +133,48 @@ function startExport(tables: Tables, ticket: Ticket, out: Outbox): boolean {
   return true;
 }
 
-function answerWaiting(tables: Tables, ticket: Ticket, out: Outbox): void {
+/** Whether it has begun to write out a large result, for which the ticket waits again. */
+export function exportIfNeeded(tables: Tables, ticket: Ticket, out: Outbox): boolean {
   const { result, exported } = ticket;
-  const key = unscoped(ticket.id)[1];
+  if (errorOf(result) || exported.length > 0 || fitsInAnswer(result) || !startExport(tables, ticket, out)) return false;
+  tables.tickets.touch(ticket);
+  setDue(tables, ticket, null);
+  return true;
+}
+
+/** Lets `tell` pass on what a settled ticket has come to. */
+export function takeOutcome<Told>(
+  tables: Tables,
+  ticket: Ticket,
+  out: Outbox,
+  tell: (outcome: Pick<Answer, "objects" | "error">) => Told,
+): Told {
+  const { result, exported } = ticket;
   const isLost = exported.length === 0 && !fitsInAnswer(result);
   const lost: ErrorRecord = {
     code: "OBJECT_LOST",
     message: "The result is large, and its deployment has been removed.",
   };
   const error = errorOf(awaited(ticket)) ?? (isLost ? lost : null);
-  const ttl = (ticket.due as Millis) - tables.now;
-  for (const to of ticket.waiting.splice(0)) {
-    if (error) answerError(tables, key, to, null, error, ttl, out);
-    else
-      addAnswer(
-        tables,
-        { key, to, original: null, objects: exported.length > 0 ? exported : [result], error },
-        ttl,
-        out,
-      );
-  }
-  if (!error || exported.length === 0) return;
+  const told = tell({ objects: exported.length > 0 ? exported : [result], error });
+  if (!error || exported.length === 0) return told;
   // The result itself is sound, so the next copy gets a new try.
   ticket.exported = NONE;
+  tables.tickets.touch(ticket);
   for (const output of exported) output.pins--;
   letGo(tables, exported, out);
+  return told;
+}
+
+function answerWaiting(tables: Tables, ticket: Ticket, out: Outbox): void {
+  const key = unscoped(ticket.id)[1];
+  const ttl = (ticket.due as Millis) - tables.now;
+  takeOutcome(tables, ticket, out, ({ objects, error }) => {
+    for (const to of ticket.waiting.splice(0)) {
+      if (error) answerError(tables, key, to, null, error, ttl, out);
+      else addAnswer(tables, { key, to, original: null, objects, error }, ttl, out);
+    }
+  });
 }
 
 /** What the ticket waited for is settled. */
@@ -165,13 +182,11 @@ export function onTicketSettled(tables: Tables, ticket: Ticket, out: Outbox): vo
   if (!tables.tickets.holds(ticket) || !isSettled(awaited(ticket))) return;
   tables.tickets.touch(ticket);
   const error = errorOf(ticket.result);
-  const needsExport =
-    ticket.waiting.length > 0 && !error && ticket.exported.length === 0 && !fitsInAnswer(ticket.result);
-  if (needsExport && startExport(tables, ticket, out)) return setDue(tables, ticket, null);
+  if (ticket.waiting.length > 0 && exportIfNeeded(tables, ticket, out)) return;
   if (ticket.due === null) {
     setDue(tables, ticket, tables.now + ticket.ttl);
     if (error && ticket.waiting.length === 0)
       out.event("warn", `Key ${show(unscoped(ticket.id)[1])} has failed. ${error.message}`);
   }
-  answerWaiting(tables, ticket, out);
+  if (ticket.waiting.length > 0) answerWaiting(tables, ticket, out);
 }

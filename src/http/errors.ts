@@ -7,3 +7,4 @@ export class Unauthorized extends UsageError {}
 
 /** The same request will do later. */
 export class OutOfCredit extends RejectedError {}
+export class Conflict extends UsageError {}

@@ -2,7 +2,7 @@
 import type { FastifyRequest } from "fastify";
 import { codeOf, HeddleError, messageOf } from "../protocol/errors.js";
 import { formatSize } from "../protocol/units.js";
-import { Forbidden, NotFound, OutOfCredit, Unauthorized } from "./errors.js";
+import { Conflict, Forbidden, NotFound, OutOfCredit, Unauthorized } from "./errors.js";
 import type { Failure } from "./responses.js";
 import type { Source } from "./source.js";
 
@@ -10,6 +10,7 @@ function statusOf(error: HeddleError): number {
   if (error instanceof Unauthorized) return 401;
   if (error instanceof Forbidden) return 403;
   if (error instanceof NotFound) return 404;
+  if (error instanceof Conflict) return 409;
   if (error instanceof OutOfCredit) return 429;
   return error.code === "CONNECTION" ? 503 : 400;
 }

@@ -97,10 +97,11 @@ export class History {
     return undefined;
   }
 
-  /** Undefined for a job that the history has forgotten. */
-  async ownerOf(job: string): Promise<Owner | undefined> {
+  /** Undefined for a job that the history has forgotten, or that has yet to start. Only the first is final. */
+  async ownerOf(job: string, hasStarted = false): Promise<Owner | undefined> {
     if (this.owners.has(job)) return this.owners.get(job);
     const found = (await this.liveOwner(job)) ?? (await this.lastOfJob(job));
+    if (!found && !hasStarted) return undefined;
     if (this.owners.size >= KNOWN_JOBS) this.owners.clear();
     this.owners.set(job, found && { queue: found.queue, user: found.user });
     return this.owners.get(job);
@@ -117,7 +118,7 @@ export class History {
     if (topic === "jobs") return matching.filter((event) => may(grants, "see", event as Recorded<"jobs">));
     const visible = new Set<string | undefined>([undefined]);
     for (const job of new Set(matching.map((event) => jobOf(topic, event))))
-      if (job !== undefined && may(grants, "see", await this.ownerOf(job))) visible.add(job);
+      if (job !== undefined && may(grants, "see", await this.ownerOf(job, true))) visible.add(job);
     return matching.filter((event) => visible.has(jobOf(topic, event)));
   }
 }

@@ -2,6 +2,7 @@ import { may } from "../protocol/access.js";
 import type { Grants, Viewer } from "../protocol/access.js";
 import { ConnectionError, UsageError } from "../protocol/errors.js";
 import type { Topic } from "../protocol/events.js";
+import type { Frame } from "../protocol/frames.js";
 import { DEFAULT_PARTITION, partitionOf } from "../protocol/ids.js";
 import type { Millis } from "../protocol/ids.js";
 import type { NodeCommand } from "../protocol/messages.js";
@@ -10,8 +11,10 @@ import { mergeStatus } from "../protocol/status.js";
 import type { Status } from "../protocol/status.js";
 import { clip } from "../protocol/thrown.js";
 import { show } from "../protocol/units.js";
+import type { ExecutorLog } from "../protocol/usage.js";
 import { describePlacement } from "../protocol/views.js";
 import type { Explanation, Filter, JobView, ListName, Page, Rows, TaskEvent } from "../protocol/views.js";
+import type { Patience } from "../replica/ask.js";
 import { Forbidden, NotFound } from "./errors.js";
 import { History } from "./history.js";
 import type { EventFilter, Recorded } from "./history.js";
@@ -21,6 +24,7 @@ import type { Span } from "./timeline.js";
 
 /** A filter that matches little gets a short page after this long. */
 const LIST_PATIENCE: Millis = 400;
+const NODE_PATIENCE: Millis = 10_000;
 const GRANTS_LIFE: Millis = 2000;
 const SHOWN_ATTEMPTS = 50;
 
@@ -240,21 +244,37 @@ export class Inspector {
     command: Exclude<NodeCommand, { op: "logs" }>,
   ): Promise<{ nodes: number; attempts: number }> {
     const sum = { nodes: 0, attempts: 0 };
-    for (const partition of await this.source.partitions()) {
-      const { frame } =
-        (await this.source.ask(partition, (address) => ({ kind: "node", address, name, command }))) ??
-        noHolder(partition);
+    for (const frame of await this.askNodes(name, command)) {
       sum.nodes += frame.type === "done" ? frame.nodes : 0;
       sum.attempts += frame.type === "done" ? frame.attempts : 0;
     }
-    if (sum.nodes === 0) throw new NotFound(`No node is named ${show(name)}: see "heddle status".`);
     return sum;
+  }
+
+  /** The last `bytes` that one executor of a node has written, or with no `pid` each. */
+  async logs(name: string, pid: number | null, bytes: number): Promise<ExecutorLog[]> {
+    const error = new ConnectionError(`Node ${show(name)} did not answer: see whether "heddle status" still has it.`);
+    const frames = await this.askNodes(name, { op: "logs", pid, bytes }, { timeout: NODE_PATIENCE, error });
+    return frames.flatMap((frame) => (frame.type === "logs" ? frame.logs : []));
   }
 
   /** Throws if the job is another tenant's. */
   async checkJob(job: string, who: Who): Promise<void> {
     if (!who || may(await this.grantsOf(partitionOf(job), who), "see", await this.history.ownerOf(job))) return;
     throw new Forbidden(`${job} belongs to another tenant: ask to be put in the submitacl or adminacl of its queue.`);
+  }
+
+  /** The answer of each partition that has a node of this name. There is one at least. */
+  private async askNodes(name: string, command: NodeCommand, patience?: Patience): Promise<Frame[]> {
+    const frames: Frame[] = [];
+    for (const partition of await this.source.partitions()) {
+      const { frame } =
+        (await this.source.ask(partition, (address) => ({ kind: "node", address, name, command }), patience)) ??
+        noHolder(partition);
+      if (frame.type !== "done" || frame.nodes > 0) frames.push(frame);
+    }
+    if (frames.length === 0) throw new NotFound(`No node is named ${show(name)}: see "heddle status".`);
+    return frames;
   }
 
   private async partitionOf(id: string, what: string): Promise<string> {

@@ -1,7 +1,9 @@
 // The type of each route's answer. `scripts/responses.ts` makes responses.json from it, for the OpenAPI document.
 import type { Caller } from "../protocol/access.js";
+import type { Pending, ProducerAnswer } from "../protocol/durable.js";
 import type { Millis } from "../protocol/ids.js";
 import type { Status } from "../protocol/status.js";
+import type { ExecutorLog } from "../protocol/usage.js";
 import type { Explanation, JobView, Page, Rows } from "../protocol/views.js";
 import type { Recorded } from "./history.js";
 import type { Span } from "./timeline.js";
@@ -49,6 +51,14 @@ export interface Responses {
   "GET /api/history/:topic": Page<Recorded>;
   "POST /api/cancel/:id": { cancelled: boolean };
   "POST /api/nodes/:name/drain": NodesTold;
+  "POST /api/nodes/:name/restart": NodesTold;
+  "GET /api/nodes/:name/logs": ExecutorLog[];
+  "POST /api/submit": ProducerAnswer;
+  "POST /api/submit 202": Pending;
+  "GET /api/results/:deployment/:key": ProducerAnswer;
+  "GET /api/results/:deployment/:key 202": Pending;
+  "GET /healthz": { ok: true };
+  "GET /readyz": { ok: true };
   "GET /api/dead-letters": Page<DeadLetterRow>;
   "POST /api/dead-letters/:id/resend": { resent: true };
   "DELETE /api/dead-letters/:id": { discarded: true };

@@ -4,6 +4,7 @@ import type { Frame } from "../protocol/frames.js";
 import type { Address } from "../protocol/ids.js";
 import type { NodeRequest } from "../protocol/messages.js";
 import type { Asked } from "../protocol/questions.js";
+import type { Patience } from "../replica/ask.js";
 import type { Settings } from "../support/settings.js";
 
 /** A cluster as its operators reach it, on the services or embedded. */
@@ -14,6 +15,7 @@ export interface Source {
   ask(
     partition: string,
     envelope: (address: Address) => Asked | NodeRequest,
+    patience?: Patience,
   ): Promise<{ frame: Frame; holder: string } | undefined>;
   /** The first few pages that have events past the one numbered `after`. */
   eventsAfter(partition: string, topic: Topic, after: number): Promise<EventPage[]>;

@@ -26,8 +26,12 @@ export interface Grants {
   act: string[];
 }
 
+export function covers(paths: string[], queue: string): boolean {
+  return paths.some((path) => `${queue}.`.startsWith(`${path}.`));
+}
+
 /** Null grants are an administrator's. What has no owner any more is for administrators alone. */
 export function may(grants: Grants | null, what: "see" | "act", owner: Owner | undefined): boolean {
   if (!grants || !owner) return !grants;
-  return owner.user === grants.user || grants[what].some((path) => `${owner.queue}.`.startsWith(`${path}.`));
+  return owner.user === grants.user || covers(grants[what], owner.queue);
 }

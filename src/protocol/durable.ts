@@ -5,6 +5,7 @@ import type { Millis } from "./ids.js";
 import type { Blob } from "./messages.js";
 import type { AnyTaskOptions } from "./options.js";
 import { show } from "./units.js";
+import type { TaskRow } from "./views.js";
 
 export const DEFAULT_QUEUE = "root.default";
 export const QUEUE_PATTERN = /^root(\.[a-z0-9_:#/@-]{1,64}){1,32}$/;
@@ -62,6 +63,21 @@ export interface Original {
   /** What the broker knew it by, if anything. */
   messageId: string | null;
   replyTo: ReplyTo | null;
+  /** Whom RabbitMQ has validated as its sender. */
+  user?: string | undefined;
+}
+
+export type ProducerAnswer =
+  | { key: string; ok: true; value: unknown }
+  | { key: string; ok: true; url: string; contentType: string; size: number }
+  | { key: string; ok: false; error: { code: string; message: string } };
+
+/** An answer as the core gives it: a large one is yet to be signed. */
+export type Draft = ProducerAnswer | { key: string; blob: Blob; contentType: string; lasts: Millis };
+
+/** A key whose work has not ended, with the state of the task that makes its result. */
+export interface Pending extends Pick<TaskRow, "state" | "attempt" | "progress"> {
+  key: string;
 }
 
 export interface Submission {

@@ -46,6 +46,8 @@ const question = z.discriminatedUnion("op", [
   op("demand", {}),
   op("meters", {}),
   op("dump", {}),
+  op("submit", { submission }),
+  op("result", { deployment: name, key: text }),
   op("cancel", { id: text, force: z.boolean(), by: name }),
   op("minimum", { user: name, bundles: z.array(z.object({ demand: amounts, labels, count })).max(MAX_MINIMUM_SHAPES) }),
 ]);

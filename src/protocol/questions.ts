@@ -1,5 +1,6 @@
 // What operators ask of a partition's holder, which answers from memory with a bounded amount of work.
 import type { Grants, Viewer } from "./access.js";
+import type { Draft, Pending, Submission } from "./durable.js";
 import type { Address } from "./ids.js";
 import type { Amounts, Labels } from "./resources.js";
 import type { Status } from "./status.js";
@@ -14,6 +15,8 @@ export type Question =
   | { op: "demand" }
   | { op: "meters" }
   | { op: "dump" }
+  | { op: "submit"; submission: Submission }
+  | { op: "result"; deployment: string; key: string }
   /** A job, a task or an actor. */
   | { op: "cancel"; id: string; force: boolean; by: string }
   /** It replaces what that user has asked for. */
@@ -37,6 +40,8 @@ export interface Answers {
   demand: Demand;
   meters: Meters;
   dump: Dump;
+  submit: Draft | Pending | { rejected: string };
+  result: Draft | Pending | null;
   /** False if it had ended already. */
   cancel: boolean | null;
   minimum: true;

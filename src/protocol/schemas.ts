@@ -226,6 +226,7 @@ const submission: z.ZodType<Submission> = z
       body: z.instanceof(Uint8Array),
       messageId: z.string().nullable(),
       replyTo: replyTo.nullable(),
+      user: name.optional(),
     }),
   })
   .refine(

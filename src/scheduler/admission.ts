@@ -58,6 +58,10 @@ function lets({ everyone, users, groups }: Acl, applicant: Viewer): boolean {
   return everyone || users.includes(applicant.user) || groups.some((group) => applicant.groups.includes(group));
 }
 
+export function maySubmit(tenant: Tenant | null | undefined, viewer: Viewer): boolean {
+  return lineage(tenant).some(({ settings }) => lets(settings.submitAcl, viewer) || lets(settings.adminAcl, viewer));
+}
+
 function tryQueue(tables: Tables, path: string, applicant: Applicant): Verdict {
   const line = lineage(nearestTenant(tables, path));
   const [nearest] = line as [Tenant];
@@ -67,10 +71,9 @@ function tryQueue(tables: Tables, path: string, applicant: Applicant): Verdict {
     return { reason: `${path} is a parent queue, and jobs run in leaves` };
   if (nearest.id !== path && !nearest.settings.isParent)
     return { reason: `${nearest.id} is a leaf, so it cannot have ${path}` };
-  const isAllowed = line.some(
-    ({ settings }) => lets(settings.submitAcl, applicant) || lets(settings.adminAcl, applicant),
-  );
-  return isAllowed ? { path } : { reason: `no submitacl or adminacl of ${nearest.id} or above allows it` };
+  return maySubmit(nearest, applicant)
+    ? { path }
+    : { reason: `no submitacl or adminacl of ${nearest.id} or above allows it` };
 }
 
 /** `root.default`, if there is one, takes a job that no rule has placed. */

@@ -72,6 +72,8 @@ export interface Policy {
   jobCredit: number;
   /** A deployment's new messages wait while it has this many unfinished tasks. */
   deploymentCredit: number;
+  /** Whether a message through RabbitMQ must have a `userId`. */
+  needsAmqpUser: boolean;
   /** Values and work for a sender wait while it has this much unread. */
   replyCredit: number;
   /** The weight at which each part of a step (inputs, cascades, dispatch) stops. */
@@ -87,6 +89,7 @@ export const DEFAULT_POLICY: Policy = {
   limits: DEFAULT_LIMITS,
   jobCredit: 256 * MIB,
   deploymentCredit: 200_000,
+  needsAmqpUser: false,
   replyCredit: 8 * MIB,
   stepWeight: 2 * MIB,
   taskEvents: 100_000,

@@ -1,7 +1,7 @@
 import { UsageError } from "../protocol/errors.js";
 import { DEFAULT_LIMITS, LIMIT_SETTINGS } from "../protocol/limits.js";
 import type { Limits } from "../protocol/limits.js";
-import { parseCount, parseDuration, parseSize } from "../protocol/units.js";
+import { parseCount, parseDuration, parseSize, show } from "../protocol/units.js";
 import { DEFAULT_POLICY } from "../state/tables.js";
 import type { Algorithm, Policy } from "../state/tables.js";
 import { parsedSetting } from "./settings.js";
@@ -10,6 +10,11 @@ import type { Environment } from "./settings.js";
 const SHORTEST_HEARTBEAT = 50;
 /** Node.js reads no larger file into memory. */
 const LARGEST_VALUE = 2 ** 31 - 1;
+
+function parseSwitch(text: string, what: string): boolean {
+  if (/^(0|1|true|false)$/.test(text)) return text === "1" || text === "true";
+  throw new UsageError(`${what} must be 1 or 0, not ${show(text)}.`);
+}
 
 /** The settings of a lock holder, or of an embedded cluster. */
 export function readPolicy(env: Environment, algorithm: Algorithm = DEFAULT_POLICY.algorithm): Policy {
@@ -24,6 +29,7 @@ export function readPolicy(env: Environment, algorithm: Algorithm = DEFAULT_POLI
     jobCredit: Math.max(1, parsedSetting(env, "HEDDLE_JOB_CREDIT", parseSize, DEFAULT_POLICY.jobCredit)),
     deploymentCredit: parsedSetting(env, "HEDDLE_DEPLOYMENT_CREDIT", atLeast(1), DEFAULT_POLICY.deploymentCredit),
     taskEvents: parsedSetting(env, "HEDDLE_TASK_EVENTS", atLeast(0), DEFAULT_POLICY.taskEvents),
+    needsAmqpUser: parsedSetting(env, "HEDDLE_REQUIRE_AMQP_USER", parseSwitch, DEFAULT_POLICY.needsAmqpUser),
     limits: {
       arguments: limit("arguments"),
       returns: limit("returns"),

@@ -1,27 +1,22 @@
-import { hash, randomUUID } from "node:crypto";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Redis } from "ioredis";
 import { unknownDeployment } from "../../handlers/deployments.js";
-import { ingressUploader } from "../../protocol/durable.js";
-import type { Produced, Step, Submission } from "../../protocol/durable.js";
-import { submissionProblem } from "../../protocol/envelopes.js";
+import type { Produced } from "../../protocol/durable.js";
 import { messageOf, RejectedError } from "../../protocol/errors.js";
 import { DEFAULT_PARTITION } from "../../protocol/ids.js";
 import type { Millis } from "../../protocol/ids.js";
-import { BATCH_BYTES, INLINE_LIMIT } from "../../protocol/limits.js";
-import type { ParsedMessage } from "../../protocol/producer.js";
+import { BATCH_BYTES } from "../../protocol/limits.js";
 import { RECORD_WEIGHT, weighSubmission } from "../../protocol/weight.js";
 import { pack } from "../../protocol/wire.js";
-import { blobPrefix, identify } from "../../store/cluster.js";
 import { routeTo } from "../../store/deployments.js";
 import type { Route } from "../../store/deployments.js";
 import { PartitionKeys } from "../../store/keys.js";
 import { appendToInbox } from "../../store/partition.js";
-import { describeBytes } from "../../support/blobs.js";
 import { deferred, pause } from "../../support/time.js";
 import type { Deferred } from "../../support/time.js";
 import type { Incoming } from "./incoming.js";
 import type { PostOffice } from "./postman.js";
+import { hasLargeArguments, submissionOf, uploadArguments } from "./submission.js";
 
 /** Past this many unhandled entries, a backlog stays in its broker, where it delays no driver and no report. */
 const INBOX_ENTRIES = 32;
@@ -81,19 +76,18 @@ export class Gateway {
   private async take(incoming: Incoming, wasHeld: boolean): Promise<Receipt | undefined> {
     const { message, key, original } = incoming;
     if (message instanceof RejectedError) return this.refuse(incoming, message);
-    const { deployment, version, ttl, retry, result, identity } = message;
+    const { deployment } = message;
     const route = await this.route(deployment);
     if (!route) return this.refuse(incoming, new RejectedError(`deployment: ${unknownDeployment(deployment)}.`));
     if (!route.hasCredit && wasHeld) return undefined;
     if (!route.hasCredit) {
       await this.hold(deployment, incoming);
     } else {
-      const fingerprint = hash("sha256", identity, "base64url").slice(0, 22);
-      const isLarge = message.steps.some(({ args }) => args.length > INLINE_LIMIT);
-      const steps = isLarge ? await this.upload(route.keys, message) : message.steps;
-      const submission: Submission = { deployment, version, key, fingerprint, ttl, retry, steps, result, original };
-      const problem = submissionProblem(submission);
-      if (problem) return this.refuse(incoming, new RejectedError(`The message cannot be stored: ${problem}.`));
+      const steps = hasLargeArguments(message)
+        ? await uploadArguments(message, route.keys, this.redis, this.office.blobs, this.closing)
+        : message.steps;
+      const submission = submissionOf(message, key, steps, original);
+      if (submission instanceof RejectedError) return this.refuse(incoming, submission);
       await this.append(route.keys, weighSubmission(submission), ({ submissions }) => submissions.push(submission));
     }
     return { key, accepted: true };
@@ -122,21 +116,6 @@ export class Gateway {
         refusals.push({ key, to, reason: message }),
       );
     return { key, accepted: false, error: { code, message } };
-  }
-
-  private async upload({ cluster, partition }: PartitionKeys, { steps }: ParsedMessage): Promise<Step[]> {
-    const [seconds] = await this.redis.time();
-    const prefix = blobPrefix(cluster, await identify(this.redis, cluster), partition);
-    const store = async (step: ParsedMessage["steps"][number]): Promise<Step> => {
-      if (step.args.length <= INLINE_LIMIT) return step;
-      const blob = describeBytes(
-        `${prefix}${ingressUploader(partition, Number(seconds) * 1000)}/${randomUUID()}`,
-        step.args,
-      );
-      await this.office.blobs.put(blob, step.args, this.closing);
-      return { ...step, args: blob };
-    };
-    return Promise.all(steps.map(store));
   }
 
   private append(keys: PartitionKeys, weight: number, addTo: (envelope: Produced) => void): Promise<void> {

@@ -9,8 +9,9 @@ import { RejectedError } from "../../protocol/errors.js";
 import { addressOf, checkSize, decodeText, parseJson, parseMessage } from "../../protocol/producer.js";
 import type { ParsedMessage } from "../../protocol/producer.js";
 import { clip } from "../../protocol/thrown.js";
+import { openSeal, SEAL_HEADER } from "./seal.js";
 
-const AMQP_PROPERTIES = ["replyTo", "correlationId", "messageId"] as const;
+const AMQP_PROPERTIES = ["replyTo", "correlationId", "messageId", "userId"] as const;
 type AmqpProperty = (typeof AMQP_PROPERTIES)[number];
 const LONGEST_PROPERTY = 255;
 
@@ -30,7 +31,7 @@ function attempt<T>(parse: () => T): T | RejectedError {
 }
 
 function read(original: Original, limit: number): Incoming {
-  const { body } = original;
+  const { broker, body, user } = original;
   // An oversized message is still read for its address, unless that would itself take long.
   const json = body.length <= 4 * limit ? attempt(() => parseJson(decodeText(body))) : undefined;
   const message = attempt(() => {
@@ -42,7 +43,7 @@ function read(original: Original, limit: number): Incoming {
   const replyTo =
     original.replyTo ?? (queue === undefined ? null : { broker: "bullmq" as const, queue, correlationId: null });
   const messageId = original.messageId ?? randomUUID();
-  return { original: { broker: original.broker, body, messageId, replyTo }, key: key ?? messageId, message };
+  return { original: { broker, body, messageId, replyTo, user }, key: key ?? messageId, message };
 }
 
 export function fromAmqp({ content, properties }: ConsumeMessage, limit: number): Incoming {
@@ -55,11 +56,21 @@ export function fromAmqp({ content, properties }: ConsumeMessage, limit: number)
     (isText(name) && (properties[name] as string | undefined)) || null;
   const queue = text("replyTo");
   const replyTo = queue ? { broker: "amqp" as const, queue, correlationId: text("correlationId") } : null;
-  const incoming = read({ broker: "amqp", body: content, messageId: text("messageId"), replyTo }, limit);
+  // RabbitMQ refuses a publish whose userId is not its connection's.
+  const user = text("userId") ?? undefined;
+  const incoming = read({ broker: "amqp", body: content, messageId: text("messageId"), replyTo, user }, limit);
   const wrong = AMQP_PROPERTIES.find((name) => !isText(name));
   return wrong
     ? { ...incoming, message: new RejectedError(`The property ${wrong} is not UTF-8 text. Send it as text.`) }
     : incoming;
+}
+
+/** For a message that heddle itself has published again. */
+export function unsealed(incoming: Incoming, seal: unknown, secret: string): Incoming {
+  const user = openSeal(seal, incoming.original, secret);
+  if (user !== undefined) return { ...incoming, original: { ...incoming.original, user } };
+  const reason = `${SEAL_HEADER}: this cluster did not write that header for this message. Remove it, and set userId.`;
+  return { ...incoming, message: new RejectedError(reason) };
 }
 
 export async function fromBullmq(job: Job, redis: Redis, limit: number): Promise<Incoming> {

@@ -7,14 +7,16 @@ import type { Consumer } from "../../broker/bullmq.js";
 import type { Original } from "../../protocol/durable.js";
 import { messageOf } from "../../protocol/errors.js";
 import type { Millis } from "../../protocol/ids.js";
+import { clusterSecret } from "../../store/cluster.js";
 import { clusterKeys } from "../../store/keys.js";
 import type { Settings } from "../../support/settings.js";
 import { pause } from "../../support/time.js";
 import { Gateway } from "./gateway.js";
-import { fromAmqp, fromBullmq } from "./incoming.js";
+import { fromAmqp, fromBullmq, unsealed } from "./incoming.js";
 import type { Incoming } from "./incoming.js";
 import type { PostOffice } from "./postman.js";
 import { republish, SUBMIT_QUEUE } from "./republish.js";
+import { SEAL_HEADER } from "./seal.js";
 
 /** How many messages a replica has in hand from each queue. A holding queue's overshoot the credit, so fewer. */
 const IN_HAND = { submit: 512, holding: 64 };
@@ -30,6 +32,7 @@ export interface Rabbit {
 export class Intake {
   private readonly closing = new AbortController();
   private isClosing = false;
+  private readingSecret: Promise<string> | undefined;
   private readonly gateway: Gateway;
   private readonly consumers = new Map<string, Consumer>();
   private readonly holdingQueues = new Map<string, Queue>();
@@ -79,13 +82,23 @@ export class Intake {
       consumers.set(`${broker} ${name}`, consumer);
     } else if (rabbit) {
       const queue = amqpQueueName(settings.cluster, name);
-      const handle: Parameters<typeof consumeAmqp>[1]["handle"] = (message) =>
-        gateway.admit(fromAmqp(message, limit), wasHeld);
+      const handle: Parameters<typeof consumeAmqp>[1]["handle"] = (message) => {
+        const incoming = fromAmqp(message, limit);
+        const seal: unknown = message.properties.headers?.[SEAL_HEADER];
+        if (seal === undefined) return gateway.admit(incoming, wasHeld);
+        return this.secret().then((secret) => gateway.admit(unsealed(incoming, seal, secret), wasHeld));
+      };
       const consumer = consumeAmqp(rabbit.consuming, { queue, options: DURABLE, prefetch: inHand, handle });
       consumers.set(`${broker} ${name}`, consumer);
       await consumer.ready;
     }
   }
+
+  /** Messages that come together share one reading. It is not kept, since a Redis that was emptied has another. */
+  private readonly secret = (): Promise<string> =>
+    (this.readingSecret ??= clusterSecret(this.redis, this.settings.cluster).finally(
+      () => (this.readingSecret = undefined),
+    ));
 
   private async hold(deployment: string, { original }: Incoming): Promise<void> {
     const { redis, holdingQueues } = this;
@@ -95,7 +108,12 @@ export class Intake {
     // Noted first, so that no message lies in a queue that nobody knows of.
     await redis.sadd(clusterKeys(cluster).holding, `${original.broker} ${deployment}`);
     this.openHolding(original.broker, deployment);
-    await republish(original, `holding-${deployment}`, { cluster, queue, publisher: this.rabbit?.publisher });
+    await republish(original, `holding-${deployment}`, {
+      cluster,
+      queue,
+      secret: this.secret,
+      publisher: this.rabbit?.publisher,
+    });
   }
 
   private async findHoldingQueues(): Promise<void> {

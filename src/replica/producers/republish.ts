@@ -4,15 +4,22 @@ import { amqpQueueName, DURABLE } from "../../broker/amqp.js";
 import type { AmqpPublisher } from "../../broker/amqp.js";
 import type { Original } from "../../protocol/durable.js";
 import { UsageError } from "../../protocol/errors.js";
+import { SEAL_HEADER, sealOf } from "./seal.js";
 
 export const SUBMIT_QUEUE = "submit";
 
-/** Publishes a producer's message again on its own broker, with its id and its reply address. */
+/** Publishes a producer's message again on its own broker, with its id, its user and its reply address. */
 export async function republish(
-  { broker, body, messageId, replyTo }: Original,
+  original: Original,
   name: string,
-  brokers: { cluster: string; queue(name: string): Queue; publisher: AmqpPublisher | undefined },
+  brokers: {
+    cluster: string;
+    queue(name: string): Queue;
+    secret(): Promise<string>;
+    publisher: AmqpPublisher | undefined;
+  },
 ): Promise<void> {
+  const { broker, body, messageId, replyTo, user } = original;
   const { cluster, publisher } = brokers;
   if (broker === "bullmq") {
     // As text, so that it arrives just as it was. The job's name carries the id, since an old job may still have it.
@@ -24,6 +31,7 @@ export async function republish(
   const options: Options.Publish = { persistent: true, messageId: messageId ?? undefined };
   if (replyTo?.broker === "amqp")
     Object.assign(options, { replyTo: replyTo.queue, correlationId: replyTo.correlationId ?? undefined });
+  if (user) options.headers = { [SEAL_HEADER]: sealOf(original, user, await brokers.secret()) };
   const publish = (): Promise<void> => publisher.publish(queue, Buffer.from(body), options);
   await publish().catch(() => publisher.amqp.declare(queue, DURABLE).then(publish));
 }

@@ -1,6 +1,7 @@
 import type { Redis } from "ioredis";
 import { Amqp, AmqpPublisher } from "../../broker/amqp.js";
 import { openForeignQueue } from "../../broker/bullmq.js";
+import { clusterSecret } from "../../store/cluster.js";
 import type { DeadLetter, DeadLetters } from "../../store/dead-letters.js";
 import { SILENT } from "../../support/log.js";
 import type { Settings } from "../../support/settings.js";
@@ -15,7 +16,12 @@ export async function resendLetters(
   const { amqpUrl, cluster } = settings;
   const amqp = amqpUrl && chosen.some(({ broker }) => broker === "amqp") ? await Amqp.open(amqpUrl, SILENT) : undefined;
   const queue = openForeignQueue(redis, cluster, SUBMIT_QUEUE);
-  const brokers = { cluster, queue: () => queue, publisher: amqp && new AmqpPublisher(amqp) };
+  const brokers = {
+    cluster,
+    queue: () => queue,
+    secret: () => clusterSecret(redis, cluster),
+    publisher: amqp && new AmqpPublisher(amqp),
+  };
   try {
     for (const letter of chosen) {
       await republish({ ...letter, body: await letters.bodyOf(letter) }, SUBMIT_QUEUE, brokers);

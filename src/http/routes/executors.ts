@@ -1,0 +1,44 @@
+// A node's executors, which run every tenant's work.
+import { z } from "zod";
+import { KIB, show } from "../../protocol/units.js";
+import { LONGEST_LOGS } from "../../protocol/usage.js";
+import { Conflict, NotFound } from "../errors.js";
+import { route } from "../route.js";
+import { limit } from "./cluster.js";
+
+const name = z.string().min(1).max(256);
+
+export const EXECUTOR_ROUTES = [
+  route({
+    method: "GET",
+    path: "/api/nodes/:name/logs",
+    role: "admin",
+    summary: "The end of what each executor of a node has printed",
+    input: z.strictObject({
+      name,
+      executor: z.coerce.number().int().min(1).optional().describe("Only the one with this process id."),
+      bytes: limit(LONGEST_LOGS, 16 * KIB),
+    }),
+    async answer({ name, executor, bytes }, { inspector }) {
+      const logs = await inspector.logs(name, executor ?? null, bytes);
+      if (executor === undefined || logs.length > 0) return logs;
+      throw new NotFound(
+        `Node ${show(name)} has no log of executor ${executor}: leave it out to see those that it has.`,
+      );
+    },
+  }),
+  route({
+    method: "POST",
+    path: "/api/nodes/:name/restart",
+    role: "admin",
+    summary: "Ends a node's idle executors, so that new ones start; refused while it has work",
+    input: z.strictObject({ name }),
+    async answer({ name }, { inspector }) {
+      const told = await inspector.command(name, { op: "restart" });
+      if (told.attempts === 0) return told;
+      throw new Conflict(
+        `Node ${show(name)} still has work: drain it, and try again once its tasks and actors have ended.`,
+      );
+    },
+  }),
+];

@@ -1,0 +1,48 @@
+// Submitting to a deployment, and reading a key's answer.
+import { z } from "zod";
+import { LONGEST_KEY } from "../../protocol/durable.js";
+import { UsageError } from "../../protocol/errors.js";
+import { NAME_PATTERN } from "../../protocol/ids.js";
+import type { Millis } from "../../protocol/ids.js";
+import { messageJsonSchema } from "../../protocol/producer-schema.js";
+import { formatDuration, parseDuration } from "../../protocol/units.js";
+import { result, submit } from "../producing.js";
+import { route } from "../route.js";
+
+const LONGEST_WAIT: Millis = 300_000;
+
+const wait = z
+  .string()
+  .max(64)
+  .optional()
+  .describe("How long to wait for the answer, such as 30s; up to 5m. Work that has not ended by then gives 202.");
+
+function parseWait(text = "0"): Millis {
+  const millis = parseDuration(text, "wait");
+  if (millis <= LONGEST_WAIT) return millis;
+  throw new UsageError(`wait must be at most ${formatDuration(LONGEST_WAIT)}: ask again after that.`);
+}
+
+export const PRODUCER_ROUTES = [
+  route({
+    method: "POST",
+    path: "/api/submit",
+    role: "submit",
+    summary: "Takes a producer's message, and gives its key with its state or its answer",
+    input: z.strictObject({ wait }),
+    body: messageJsonSchema,
+    answer: ({ wait }, context) => submit(parseWait(wait), context),
+  }),
+  route({
+    method: "GET",
+    path: "/api/results/:deployment/:key",
+    role: "view",
+    summary: "A key's answer, or its state while its work has not ended",
+    input: z.strictObject({
+      deployment: z.string().regex(NAME_PATTERN, "expected a deployment's name"),
+      key: z.string().min(1).max(LONGEST_KEY),
+      wait,
+    }),
+    answer: ({ deployment, key, wait }, context) => result(deployment, key, parseWait(wait), context),
+  }),
+];
