@@ -1,4 +1,5 @@
 // Attempts on a time axis, from the history of tasks.
+import type { Events } from "../protocol/events.js";
 import type { Millis } from "../protocol/ids.js";
 import type { Recorded } from "./history.js";
 
@@ -14,7 +15,7 @@ export interface Span {
   lane: number;
   start: Millis;
   millis: Millis;
-  outcome: Recorded<"tasks">["type"];
+  outcome: Events["tasks"]["type"];
   attempt: number;
 }
 

@@ -1,0 +1,72 @@
+import { expect, onTestFinished, test } from "vitest";
+import { History } from "../../../src/http/history.js";
+import { startHttp } from "../../../src/http/server.js";
+import { openSeal, sealOf } from "../../../src/replica/producers/seal.js";
+import { SILENT } from "../../../src/support/log.js";
+import { call, gather, listen, open } from "../../http/support.js";
+import { start, until } from "../../support/processes.js";
+
+/** An embedded cluster of which only the history is there. */
+function sourceOf(eventsAfter) {
+  async function* eventsBefore() {}
+  return { cluster: "embedded", partitions: async () => ["default"], eventsAfter, eventsBefore };
+}
+
+async function serve(source) {
+  const server = await startHttp({ host: "127.0.0.1", port: 0, source, replica: undefined, log: SILENT });
+  onTestFinished(() => server.close());
+  return server.url;
+}
+
+test("a reader that takes nothing is sent no more, and then hears how much it has missed", async () => {
+  const [KEPT, TOTAL] = [2, 5000];
+  const events = [{ type: "stdout", job: "default.1", text: "x".repeat(100_000) }];
+  let [oldest, read, polls] = [1, 0, 0];
+  const url = await serve(
+    sourceOf(async (_, topic, after) => {
+      if (topic !== "logs") return (polls++, []);
+      read = Math.max(after + 1, oldest);
+      return read > TOTAL ? [] : [{ topic, at: 0, last: read, events }];
+    }),
+  );
+  const stalled = await open(url, "GET /api/events/logs");
+  // Another reader's polls are the clock.
+  await listen(url, "/api/events/nodes");
+  await until(() => polls > 3);
+  expect(read).toBeLessThan(TOTAL / 10);
+
+  oldest = TOTAL - KEPT + 1;
+  const reader = gather(stalled);
+  await until(() => reader.lastId === `${TOTAL}`);
+  expect(reader.notices).toEqual([{ event: "missed", missed: TOTAL - reader.events.length }]);
+});
+
+test("an embedded cluster has no dead letters and takes no messages", async () => {
+  const url = await serve(sourceOf(undefined));
+  for (const line of ["GET /api/dead-letters", "POST /api/submit", "GET /api/results/a/b"])
+    expect(await call(url, line)).toMatchObject({ status: 404, message: expect.stringContaining("embedded") });
+});
+
+test("asking for a job before it starts does not hide it from its owner", async () => {
+  const jobs = new Map();
+  const history = new History(sourceOf(undefined), async (id) => jobs.get(id));
+  expect(await history.ownerOf("default.7")).toBeUndefined();
+  jobs.set("default.7", { queue: "root.a", user: "ann" });
+  expect(await history.ownerOf("default.7")).toEqual({ queue: "root.a", user: "ann" });
+});
+
+test("a seal holds for one user, message, reply address and cluster", () => {
+  const replyTo = { broker: "amqp", queue: "q", correlationId: null };
+  const original = { broker: "amqp", body: Buffer.from("{}"), messageId: "1", replyTo };
+  const seal = sealOf(original, "ann b", "secret");
+  expect(openSeal(seal, original, "secret")).toBe("ann b");
+  expect(openSeal(seal, original, "another")).toBeUndefined();
+  expect(openSeal(seal.replace(" ann", " bob"), original, "secret")).toBeUndefined();
+  for (const change of [{ body: Buffer.from("[]") }, { messageId: "2" }, { replyTo: { ...replyTo, queue: "r" } }])
+    expect(openSeal(seal, { ...original, ...change }, "secret")).toBeUndefined();
+});
+
+test("the answers' schemas are those of today's types", async () => {
+  const check = start(process.execPath, ["--import", "tsx", "scripts/responses.ts", "--check"]);
+  expect(await check.ended).toMatchObject({ code: 0, stderr: "" });
+});
