@@ -54,7 +54,7 @@ export default defineConfig(
     rules: { "@typescript-eslint/no-unused-vars": ["error", { argsIgnorePattern: "^_" }] },
   },
   {
-    files: ["src/**/*.ts"],
+    files: ["src/**/*.ts", "dashboard/src/**/*.{ts,tsx}"],
     languageOptions: { parserOptions: { projectService: true, tsconfigRootDir: import.meta.dirname } },
     rules: {
       "@typescript-eslint/explicit-function-return-type": ["error", { allowExpressions: true }],
@@ -63,4 +63,18 @@ export default defineConfig(
     },
   },
   LAYERS.map(layerRules),
+  {
+    files: ["dashboard/src/**/*.{ts,tsx}"],
+    languageOptions: { globals: globals.browser },
+    rules: {
+      "@typescript-eslint/no-restricted-imports": [
+        "error",
+        { patterns: [{ regex: "/src/|^node:", allowTypeImports: true, message: "The dashboard runs in a browser." }] },
+      ],
+      "no-restricted-syntax": [
+        "error",
+        { selector: "[name=/^(dangerouslySetInnerHTML|innerHTML)$/]", message: "Users' text stays text." },
+      ],
+    },
+  },
 );

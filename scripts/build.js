@@ -1,7 +1,26 @@
 // Compiles src/ into dist/, with the files that the compiler does not make.
 import { spawnSync } from "node:child_process";
-import { chmodSync, cpSync, writeFileSync } from "node:fs";
+import { createHash } from "node:crypto";
+import { chmodSync, cpSync, existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
+import { join } from "node:path";
+
+const DASHBOARD_STAMP = "dist/.dashboard-sources";
+
+/** The dashboard takes only types from src/, so its own files and the packages decide what Vite makes. */
+async function buildDashboard() {
+  const own = readdirSync("dashboard", { recursive: true }).map((name) => join("dashboard", name));
+  const hash = createHash("sha256");
+  for (const path of ["package-lock.json", ...own.sort()])
+    if (statSync(path).isFile()) hash.update(`${path}\0`).update(readFileSync(path));
+  const sources = hash.digest("hex");
+  const isBuilt = existsSync("dist/dashboard/index.html") && existsSync(DASHBOARD_STAMP);
+  if (isBuilt && readFileSync(DASHBOARD_STAMP, "utf8") === sources) return;
+  // Under a test runner's NODE_ENV, React's slow development build would be shipped.
+  process.env.NODE_ENV = "production";
+  await (await import("vite")).build({ root: "dashboard", configLoader: "native" });
+  writeFileSync(DASHBOARD_STAMP, sources);
+}
 
 const tsc = createRequire(import.meta.url).resolve("typescript/bin/tsc");
 const { status } = spawnSync(process.execPath, [tsc], { stdio: "inherit" });
@@ -11,3 +30,4 @@ cpSync("src/store/lua", "dist/store/lua", { recursive: true });
 const { messageJsonSchema } = await import("../dist/protocol/producer-schema.js");
 writeFileSync("dist/message.schema.json", `${JSON.stringify(messageJsonSchema(), null, 2)}\n`);
 chmodSync("dist/cli/main.js", 0o755);
+await buildDashboard();

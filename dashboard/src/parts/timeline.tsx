@@ -1,0 +1,57 @@
+import { Switch } from "@mantine/core";
+import { useState } from "react";
+import type { ReactNode } from "react";
+import type { Span } from "../../../src/http/timeline";
+import { pathOf } from "../api/client";
+import { PACE, useApi } from "../api/use-api";
+import { Choice, useParam } from "./filters";
+import { Gantt } from "./gantt";
+import { Panel } from "./layout";
+import { Empty, Loaded } from "./states";
+
+interface TimelineProps {
+  title: string;
+  of: { job: string } | { partition: string };
+  /** Changes when tasks end. Until then, the history is not read again. */
+  stamp: string;
+  controls: ReactNode;
+}
+
+export function Timeline({ title, of, stamp, controls }: TimelineProps): ReactNode {
+  const [last] = useParam("last");
+  const [held, hold] = useState<string>();
+  const path = pathOf(["timeline"], { ...of, limit: last || 500 });
+  const spans = useApi<Span[]>(path, { every: PACE.slow, stamp: held ?? stamp });
+  const aside = (
+    <>
+      <Switch
+        label="Live"
+        mr="xs"
+        checked={held === undefined}
+        onChange={() => hold(held === undefined ? stamp : undefined)}
+      />
+      <Choice
+        name="last"
+        options={[
+          ["100", "Last 100"],
+          ["", "Last 500"],
+          ["5000", "Last 5,000"],
+        ]}
+      />
+      {controls}
+    </>
+  );
+  return (
+    <Panel title={title} aside={aside}>
+      <Loaded from={spans}>
+        {(all) =>
+          all.length > 0 ? (
+            <Gantt spans={all} />
+          ) : (
+            <Empty title="No attempts">An attempt appears here when it has ended.</Empty>
+          )
+        }
+      </Loaded>
+    </Panel>
+  );
+}
