@@ -40,6 +40,14 @@ bench
   .action(async (flags) => (await import("./sweeps.js")).compareFleets(flags));
 
 bench
+  .command("dashboard")
+  .description("each list and page with a million tasks queued, and fanout with an open dashboard beside without")
+  .option("--tasks <n>", "how many to queue", (text) => parseCount(text, "--tasks", 1), 1_000_000)
+  .option("--rounds <n>", "take the median of this many", (text) => parseCount(text, "--rounds", 1), 5)
+  .option("--seconds <n>", "the length of each turn of fanout", (text) => parseCount(text, "--seconds", 1), 10)
+  .action(async (flags) => (await import("./dashboard.js")).measureDashboard(flags));
+
+bench
   .command("files")
   .description("a program beside a bare spawn, a peer transfer beside a bare copy, and memory under a 5 GiB file")
   .addArgument(new Argument("[names...]", "run only these").choices(FILE_MEASUREMENTS))

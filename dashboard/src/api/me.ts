@@ -1,5 +1,5 @@
 import { createContext, use } from "react";
-import type { Caller } from "../../../src/http/route";
+import type { Caller } from "../../../src/protocol/access";
 
 export interface Me extends Caller {
   cluster: string;

@@ -31,6 +31,7 @@ interface Polling<Data> {
 
 export function useApi<Data>(path: string, { every = PACE.usual, stamp, isCheap }: Polling<Data> = {}): Polled<Data> {
   const last = useRef({ took: 0, stamp });
+  const isCurrent = (): boolean => stamp !== undefined && stamp === last.current.stamp;
   const { data, error, dataUpdatedAt } = useQuery<Data, ApiError>({
     queryKey: [path],
     async queryFn() {
@@ -39,9 +40,10 @@ export function useApi<Data>(path: string, { every = PACE.usual, stamp, isCheap 
       last.current = { took: performance.now() - start, stamp };
       return answer;
     },
+    refetchOnWindowFocus: () => !isCurrent(),
     refetchInterval({ state }) {
       if (state.data === undefined || state.error) return PACE.usual;
-      if (stamp !== undefined && stamp === last.current.stamp) return false;
+      if (isCurrent()) return false;
       const rest = isCheap ? 0 : Math.min(PACE.rare, REST * last.current.took);
       return Math.max(rest, typeof every === "number" ? every : every(state.data));
     },

@@ -1,5 +1,6 @@
 import { Group } from "@mantine/core";
 import type { ReactNode } from "react";
+import type { DeadLetterRow } from "../../../src/http/responses";
 import { pathOf, request } from "../api/client";
 import { size, visible } from "../format";
 import { when } from "../parts/columns";
@@ -8,18 +9,7 @@ import { Faint } from "../parts/layout";
 import { List } from "../parts/list";
 import type { Column } from "../parts/table";
 
-interface Letter {
-  id: string;
-  at: number;
-  broker: string;
-  key: string | null;
-  reason: string;
-  size: number;
-  /** The start of its text. */
-  message: string | null;
-}
-
-function Actions({ id, key }: Letter): ReactNode {
+function Actions({ id, key }: DeadLetterRow): ReactNode {
   const subject = `message ${key ?? id}`;
   return (
     <Group gap={6} justify="flex-end" wrap="nowrap">
@@ -40,7 +30,7 @@ function Actions({ id, key }: Letter): ReactNode {
   );
 }
 
-function Message({ message }: Letter): ReactNode {
+function Message({ message }: DeadLetterRow): ReactNode {
   if (message === null) return <Faint>Too large to show, or not text</Faint>;
   return (
     <pre className="output" style={{ maxHeight: 100 }}>
@@ -49,7 +39,7 @@ function Message({ message }: Letter): ReactNode {
   );
 }
 
-const COLUMNS: Column<Letter>[] = [
+const COLUMNS: Column<DeadLetterRow>[] = [
   when("Refused"),
   { title: "Broker", width: "80px", cell: ({ broker }) => broker },
   { title: "Key", width: "12%", cell: ({ key }) => key },

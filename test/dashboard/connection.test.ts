@@ -1,0 +1,62 @@
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { drive, startCluster } from "../failures/support/scene.js";
+import { run } from "../tenants/support.js";
+import { launchChromium } from "./chromium.js";
+import { button, link, rows, serve, textOf, visit } from "./support.js";
+
+let browser;
+beforeAll(async () => void (browser = await launchChromium()));
+afterAll(() => browser?.close());
+
+test("it keeps what it knew while the replica is away, and says when no replica holds a partition", async () => {
+  const cluster = await startCluster({ schedulers: 0, nodes: [] });
+  const { url, port, replica } = await serve(cluster);
+  const page = await visit(browser, url);
+  const main = page.getByRole("main");
+  await textOf(main).toMatch(/No nodes .* No jobs are running/);
+
+  await replica.kill();
+  await textOf(main).toMatch(/^Disconnected .* This is how things stood .* No nodes/);
+
+  // A lock that names nobody keeps the new replica from taking the partition.
+  const lock = `${cluster.name}:{default}:lock`;
+  await cluster.redis.set(lock, "");
+  await serve(cluster, [], port);
+  await textOf(main).toMatch(/^No replica holds partition default/);
+
+  await cluster.redis.del(lock);
+  await textOf(main).toMatch(/^Overview .* Partitions held 1 of 1/);
+});
+
+test("it asks for a token, keeps it out of URLs, and offers only what the role may do", async () => {
+  const cluster = await startCluster({ schedulers: 0, nodes: [] });
+  const { url } = await serve(cluster);
+  const create = async (role) => JSON.parse(await run(cluster, "token", "create", "--user", "ann", "--role", role, "--json"));
+  const [viewer, submitter] = await Promise.all([create("view"), create("submit"), cluster.addNode(), drive(cluster, { name: "own", user: "ann" })]);
+  const page = await visit(browser, `${url}/jobs`);
+  const urls = [];
+  page.on("request", (sent) => urls.push(sent.url()));
+  const signIn = async (token) => {
+    await page.getByLabel("Token").fill(token);
+    await Promise.all([page.waitForEvent("load"), button(page, "Sign in").click()]);
+  };
+
+  await signIn("wrong");
+  await textOf(page.getByRole("main")).toContain("did not accept that token");
+
+  await signIn(viewer.token);
+  await textOf(rows(page)).toMatch(/^own/);
+  expect(await rows(page).getByRole("button").count()).toBe(0);
+  await button(page, "Sign out").click();
+
+  await signIn(submitter.token);
+  await button(page, "Cancel job own").waitFor();
+  await link(page, "Nodes").click();
+  await textOf(rows(page)).toMatch(/^node-1/);
+  expect(await rows(page).getByRole("button").count()).toBe(0);
+  expect(await link(page, "Dead letters").count()).toBe(0);
+  expect(urls.join() + (await page.evaluate(() => JSON.stringify(localStorage)))).not.toContain(submitter.token);
+
+  await run(cluster, "token", "revoke", submitter.id);
+  await button(page, "Sign in").waitFor();
+});

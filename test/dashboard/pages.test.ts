@@ -1,0 +1,212 @@
+import { readFileSync } from "node:fs";
+import { connect, disconnect, get, group, schedule, setTargets, sweep, wait } from "heddle";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { eventually, range } from "../failures/support/scene.js";
+import { BullProducer, deploy, listed, TASKS } from "../producers/support.js";
+import { TestCluster } from "../support/cluster.js";
+import { ROOT, until } from "../support/processes.js";
+import { run, tenantFile, write } from "../tenants/support.js";
+import { launchChromium } from "./chromium.js";
+import { button, confirm, link, panel, rows, serve, textOf, visit } from "./support.js";
+import { Counter, hold, hostile, MARKUP, measure, migrate, read, report, train } from "./tasks.js";
+
+const PROGRAM = `${ROOT}test/dashboard/program.ts`;
+const QUEUES = "{ name: web, resources: { guaranteed: { vcore: 3 }, max: { vcore: 4 } } }, { name: batch }";
+
+let cluster, browser, url, job, kept;
+
+const open = (path) => visit(browser, url + path);
+
+beforeAll(async () => {
+  cluster = new TestCluster();
+  const flags = ["--config", write(cluster, tenantFile(QUEUES))];
+  [browser, { url }] = await Promise.all([launchChromium(), serve(cluster, flags)]);
+  await cluster.addNode({ name: "alpha", cpus: 4 });
+  await connect({ ...cluster.options, name: "nightly", queue: "root.web" });
+  const bytes = read.remote(2 << 20);
+  kept = { bytes, failed: hostile.remote(), blocked: report.remote(train.remote()), held: hold.remote() };
+  kept.counter = Counter.options({ name: "hits" }).create();
+  kept.queued = range(60).map(() => train.remote());
+  kept.group = await group([{ cpu: 1 }], { name: "pair" });
+  await Promise.all([get(measure.remote(bytes)), get(kept.counter.bump.remote()), wait([kept.failed])]);
+  job = (await cluster.status()).jobs[0].id;
+  await setTargets({ "db/good": { limits: { concurrency: 2 } }, "db/bad": {} });
+  await sweep("upgrade", migrate, { targets: "db/*", backoff: ["fail"] });
+  await schedule("yearly", { cron: "0 0 1 1 *" }, report, [1]);
+  await Promise.all([run(cluster, "run", PROGRAM, "earlier"), deploy(cluster, "texts", TASKS, "--queue", "root.batch")]);
+}, 120_000);
+
+afterAll(async () => {
+  await browser?.close();
+  await disconnect();
+  await cluster.stop();
+});
+
+test("each list shows what the cluster has", async () => {
+  const page = await open("/");
+  const lists = [
+    ["Jobs", null, /nightly \S+ root.web \S+ running 3 finished · 1 failed/],
+    ["Jobs", "Ended", /earlier \S+ root.batch \S+ ended 1 finished/],
+    ["Tasks", null, /hold \S+ running \S+ alpha 1 40%/],
+    ["Tasks", "Ended", /measure \S+ finished 1 alpha/],
+    ["Nodes", null, /alpha .* alive .*cpu 2 \/ 4 .* disk [\d.]+ \wiB/],
+    ["Nodes", "Executors", /\d+ alpha \S+ busy 1/],
+    ["Objects", null, /read stored \S+ alpha 2 MiB/],
+    ["Actors", null, /counter hits \S+ alive \S+ alpha/],
+    ["Actors", "Placement groups", /pair \S+ placed pack \S+ alpha 1 of 1/],
+    ["Tenants", null, /web cpu: 2 used · 3 guaranteed · 4 max/],
+    ["Targets", null, /db\/good enabled concurrency 0 \/ 2 1 done/],
+    ["Targets", "Sweeps", /upgrade ended migrate .* 1 done · 1 failed db\/bad .*no such table/],
+    ["Deployments", null, /texts has credit/],
+    ["Deployments", "Schedules", /yearly report 0 0 1 1 \* \(UTC\)/],
+  ];
+  for (const [section, tab, expected] of lists) {
+    await (tab ? link(page.getByRole("main"), tab) : link(page.getByLabel("Sections"), section)).click();
+    await textOf(rows(page)).toMatch(expected);
+  }
+});
+
+test("the overview counts tasks, charts their rate, and asks nothing while its tab is hidden", async () => {
+  const page = await open("/");
+  await textOf(page.getByRole("group", { name: "Ready" })).toBe("Ready 61");
+  await panel(page, "Throughput").locator(".recharts-area-curve").first().waitFor({ state: "attached" });
+  const rate = page.getByRole("group", { name: "Tasks a second" });
+  await textOf(rate).toBe("Tasks a second 0");
+  await until(async () => (await get(kept.counter.bump.remote())) && /[1-9]/.test(await rate.innerText()));
+
+  await page.clock.install();
+  await page.reload();
+  await rate.waitFor();
+  const askedWhile = (state) =>
+    page.evaluate((value) => {
+      Object.defineProperty(document, "visibilityState", { value, configurable: true });
+      const { fetch } = window;
+      window.asked = 0;
+      window.fetch = (...args) => (window.asked++, fetch(...args));
+    }, state);
+  await askedWhile("hidden");
+  await page.clock.runFor(31_000);
+  expect(await page.evaluate("asked")).toBe(0);
+  await askedWhile("visible");
+  await page.clock.runFor(1000);
+  await eventually(() => page.evaluate("asked")).toBeGreaterThan(0);
+});
+
+test("a job has its progress, graph, timeline and trace, and a waiting task its root cause", async () => {
+  const page = await open(`/jobs/${job}`);
+  await textOf(panel(page, "Progress")).toMatch(/train 61 pending/);
+  expect(await link(panel(page, "Graph"), "train: ready").count()).toBe(61);
+  await panel(page, "Timeline").locator("[data-span]").first().waitFor();
+  const [download] = await Promise.all([page.waitForEvent("download"), button(page, "Chrome trace").click()]);
+  const { traceEvents } = JSON.parse(readFileSync(await download.path(), "utf8"));
+  expect(traceEvents).toContainEqual(expect.objectContaining({ ph: "X", name: "measure" }));
+
+  await link(page, "report: waiting").click();
+  await textOf(panel(page, "Explanation")).toMatch(/It waits for → train .*gpu=1/);
+
+  await page.goto(`/objects/${kept.bytes.id}`);
+  await textOf(panel(page, "Object")).toMatch(/2 MiB Copies alpha .* the driver of job/);
+
+  await page.goto("/ended-jobs");
+  await link(page, "earlier").click();
+  await textOf(panel(page, "Graph")).toMatch(/Grouped by name.* report 1 of 1 finished/);
+
+  await page.goto("/jobs/default.nothing");
+  await textOf(page.getByRole("alert")).toMatch(/Not found There is no job/);
+});
+
+test("a name, an error and a log line with markup or escapes stay text", async () => {
+  const page = await open(`/tasks/${kept.failed.id}`);
+  const spelled = String.raw`${MARKUP}\u001b[31mred\u001b]0;title\u0007`;
+  await textOf(page.getByRole("heading", { level: 1 })).toBe(MARKUP);
+  await textOf(panel(page, "Error")).toContain(`thrown ${spelled}`);
+  await textOf(panel(page, "Logs")).toContain(`printed ${spelled}`);
+  await textOf(panel(page, "Attempts")).toMatch(/failed 1 alpha/);
+  expect(await page.locator("main img").count()).toBe(0);
+
+  await link(page, job).click();
+  await textOf(panel(page, "Progress")).toContain(MARKUP);
+  await textOf(panel(page, "Logs")).toContain(`printed ${spelled}`);
+  expect(await page.locator("main img").count()).toBe(0);
+});
+
+test("a link carries its filters and its page", async () => {
+  const page = await open("/tasks");
+  await page.getByRole("searchbox", { name: "Name" }).fill("trai");
+  await page.getByRole("combobox", { name: "State" }).selectOption("ready");
+  await page.waitForURL(({ searchParams }) => searchParams.has("name") && searchParams.has("state"));
+  await textOf(rows(page)).toMatch(/^(train \S+ ready [^t]*t[^t]*Cancel ?){50}$/);
+  await button(page, "Next").click();
+  await eventually(() => rows(page).count()).toBe(11);
+
+  const other = await visit(browser, page.url());
+  await eventually(() => rows(other).allInnerTexts()).toEqual(await rows(page).allInnerTexts());
+  expect(await other.getByRole("searchbox", { name: "Name" }).inputValue()).toBe("trai");
+  await other.getByRole("searchbox", { name: "Name" }).fill("no such name");
+  await textOf(other.getByRole("main")).toContain("Nothing matches");
+});
+
+test("the keyboard alone leads through the timeline to a task, and switches to dark for good", async () => {
+  const page = await open("/objects");
+  const tabTo = async (locator) => {
+    await locator.waitFor();
+    const isFocused = () => locator.evaluate((element) => element === document.activeElement);
+    for (let stops = 0; stops < 30 && !(await isFocused()); stops++) await page.keyboard.press("Tab");
+    expect(await isFocused()).toBe(true);
+  };
+  const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
+  expect(await background()).toBe("rgb(248, 249, 250)");
+  await tabTo(button(page, "Switch to dark"));
+  await page.keyboard.press("Enter");
+  await tabTo(link(page, "Timeline"));
+  await page.keyboard.press("Enter");
+  await tabTo(page.getByRole("application", { name: "Attempts by node" }));
+  await page.keyboard.press("ArrowRight");
+  await textOf(panel(page, "Attempts by node")).toMatch(/attempt 1 on alpha/);
+  await page.keyboard.press("Enter");
+  await textOf(panel(page, "Attempts")).toContain("alpha");
+
+  await page.reload();
+  await eventually(background).toBe("rgb(31, 31, 31)");
+});
+
+test("a task, an actor and a job are cancelled only after a confirmation", async () => {
+  const page = await open(`/tasks/${kept.held.id}`);
+  await button(page, "Cancel task hold").click();
+  await button(page, "Back").click();
+  await page.getByRole("dialog").waitFor({ state: "hidden" });
+  expect((await wait([kept.held], { timeout: 0 })).ready).toEqual([]);
+  await confirm(page, "Cancel", "task hold");
+  await expect(get(kept.held)).rejects.toThrow(/cancelled/);
+
+  await link(page, "Actors").click();
+  await confirm(page, "Kill", "actor hits");
+  await textOf(page.getByRole("main")).toContain("No actors");
+
+  const driver = cluster.heddle(["run", PROGRAM, "doomed", "stuck"]);
+  await link(page, "Jobs").click();
+  await confirm(page, "Cancel", "job doomed");
+  expect((await driver.ended).stderr).toContain("The job was cancelled");
+});
+
+test("a node is drained and resumed", async () => {
+  const page = await open("/nodes");
+  await confirm(page, "Drain", "node alpha");
+  expect((await cluster.status()).nodes).toMatchObject([{ state: "drained" }]);
+  await confirm(page, "Resume", "node alpha");
+  expect((await cluster.status()).nodes).toMatchObject([{ state: "alive" }]);
+});
+
+test("a dead letter is sent again, or deleted", async () => {
+  const producer = new BullProducer(cluster);
+  onTestFinished(() => producer.close());
+  for (const key of ["early", "junk"]) await producer.ask({ key, deployment: "later", task: "report", args: [7] });
+  const page = await open("/dead-letters");
+  await textOf(rows(page)).toMatch(/bullmq early .*"later"/);
+  await deploy(cluster, "later", `${ROOT}test/dashboard/tasks.ts`, "--queue", "root.batch");
+  await confirm(page, "Send again", "message early");
+  await eventually(() => producer.answers.at(-1)).toMatchObject({ key: "early", ok: true, value: 7 });
+  await confirm(page, "Delete", "message junk");
+  await textOf(page.getByRole("main")).toContain("No dead letters");
+  expect(await listed(cluster, "dead-letters")).toEqual([]);
+});
