@@ -4,7 +4,7 @@ import type { NodeStatus, Status } from "../../../src/protocol/status";
 import type { Polled } from "./use-api";
 
 const WINDOW_MS = 180_000;
-const SHORTEST_MS = 500;
+const SHORTEST_MS = 900;
 
 /** Rates are per second, and `cpu` is what is allocated. */
 export interface Sample {

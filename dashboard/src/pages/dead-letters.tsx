@@ -41,7 +41,7 @@ function Message({ message }: DeadLetterRow): ReactNode {
 
 const COLUMNS: Column<DeadLetterRow>[] = [
   when("Refused"),
-  { title: "Broker", width: "80px", cell: ({ broker }) => broker },
+  { title: "Broker", cell: ({ broker }) => broker },
   { title: "Key", width: "12%", cell: ({ key }) => key },
   { title: "Reason", width: "26%", cell: ({ reason }) => reason },
   { title: "Message", width: "26%", cell: Message },

@@ -26,7 +26,6 @@ export const JOB_COLUMNS: Column<JobStatus>[] = [
   STATE,
   {
     title: "Tasks",
-    width: "30%",
     cell: ({ finished, failed, tasks }) => <Shares of={{ finished, failed, unfinished: tasks }} />,
   },
   { title: "Actions", kind: "action", cell: ({ id, name }) => <Cancel what="job" id={id} name={name} /> },
@@ -55,7 +54,7 @@ const ENDED_COLUMNS: Column<Recorded<"jobs">>[] = [
     ),
   },
   when("Ended"),
-  { ...CAUSE, width: "18%" },
+  CAUSE,
 ];
 
 export function EndedJobs(): ReactNode {

@@ -56,6 +56,7 @@ function Chart({ series, top }: ChartProps): ReactNode {
       curveType="monotone"
       withDots={false}
       tickLine="none"
+      gridProps={{ yAxisId: "left" }}
       valueFormatter={rounded}
       xAxisProps={{
         type: "number",

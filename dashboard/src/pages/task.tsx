@@ -49,7 +49,7 @@ function Result({ object }: { object: NonNullable<Explanation["object"]> }): Rea
       <Facts
         of={{
           State: <State of={state} />,
-          Size: size(object.size),
+          Size: state === "pending" ? null : size(object.size),
           Copies: <NodeLinks names={object.nodes} />,
           "Made by": creator ? <Ref to="tasks" id={creator} /> : "a driver",
           "Stands for": aliasOf && <Ref to="objects" id={aliasOf} />,

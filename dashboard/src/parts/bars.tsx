@@ -47,7 +47,7 @@ export function Shares({ of }: { of: Record<string, number> }): ReactNode {
             ),
         )}
       </Progress.Root>
-      <Faint>{parts.map(([state, value]) => `${count(value)} ${state}`).join(" · ")}</Faint>
+      <Faint>{parts.map(([state, value]) => `${count(value)}\u00a0${state}`).join(" · ")}</Faint>
     </Box>
   );
 }

@@ -24,7 +24,6 @@ export const NODES: Column<{ nodes: (string | null)[] }> = {
 export const CAUSE: Column<{ cause?: string }> = {
   title: "Cause",
   cell: ({ cause }) => shortened(cause ?? "", 200),
-  width: "28%",
 };
 
 export function when(title: string): Column<{ at: number }> {

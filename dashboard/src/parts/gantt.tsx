@@ -38,7 +38,7 @@ function ticksOf(length: number, wanted: number): number[] {
   const unit = length > 7200e3 ? 3600e3 : length > 120e3 ? 60e3 : 1;
   const power = unit * 10 ** Math.floor(Math.log10(length / wanted / unit));
   const step = power * ([1, 2, 5].find((times) => times * power >= length / wanted) ?? 10);
-  return Array.from({ length: Math.ceil(length / step) }, (_, index) => index * step);
+  return Array.from({ length: Math.max(1, Math.round(length / step)) }, (_, index) => index * step);
 }
 
 function describe({ name, id, node, millis, outcome, attempt, start }: Span): string {

@@ -25,8 +25,10 @@ interface Vertex {
 type Point = { x: number; y: number };
 type Edge = [from: number, to: number, isCall: boolean];
 
-function stateOf({ pending, running, failed }: NameProgress): string {
-  return running > 0 ? "running" : failed > 0 ? "failed" : pending > 0 ? "waiting" : "finished";
+function stateOf({ pending, running, finished, failed }: NameProgress): string {
+  if (pending + running === 0) return failed > 0 ? "failed" : "finished";
+  // Short tasks are often between two runs, and the colour would flicker.
+  return running + finished + failed > 0 ? "running" : "waiting";
 }
 
 export function isByTask({ graph }: JobView): boolean {

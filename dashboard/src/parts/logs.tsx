@@ -51,7 +51,7 @@ export function Logs({ of, isOver }: { of: { job: string } | { id: string }; isO
           rows.length > 0 ? (
             <Lines rows={rows} hasNames={"job" in of} />
           ) : (
-            <Faint>The history has no output of it.</Faint>
+            <Faint>Nothing was printed, or the history no longer has it.</Faint>
           )
         }
       </Loaded>

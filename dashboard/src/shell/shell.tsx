@@ -83,8 +83,8 @@ export function Shell({ signOut, children }: { signOut(): void; children: ReactN
           <Text fw={700} size="lg">
             heddle
           </Text>
-          <Badge variant="default" tt="none" fw={500} visibleFrom="xs" title="Cluster">
-            {isEmbedded ? "embedded" : cluster}
+          <Badge variant="default" tt="none" fw={500} visibleFrom="xs">
+            {isEmbedded ? "embedded" : `cluster ${cluster}`}
           </Badge>
           <Group ml="auto" wrap="nowrap">
             <Pulse status={status} />
