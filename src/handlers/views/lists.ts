@@ -2,7 +2,6 @@
 import { may } from "../../protocol/access.js";
 import type { Grants } from "../../protocol/access.js";
 import type { JobId, Millis } from "../../protocol/ids.js";
-import { matches } from "../../protocol/paths.js";
 import type { Question } from "../../protocol/questions.js";
 import type { ExecutorRow, Filter, ListName, Page, Rows } from "../../protocol/views.js";
 import { isAlive } from "../../state/actors.js";
@@ -14,6 +13,7 @@ import { actorStatus, groupStatus, jobStatus, nodeStatus, queueStatus } from "..
 import { Tables } from "../../state/tables.js";
 import { isEnabled, isListed } from "../../state/targets.js";
 import type { Target } from "../../state/targets.js";
+import { hasName, isInQueue } from "./filters.js";
 import { objectRow, objectStateOf, ownerOf, taskRow, taskStateOf } from "./rows.js";
 
 const LOOKED_AT = 5000;
@@ -25,6 +25,7 @@ const MOST_BOOKMARKS = 64;
 interface Facets {
   id: string;
   name: string;
+  className?: string;
   state?: string | undefined;
   nodes?: readonly string[];
   /** Rows that have this field are their owner's alone. */
@@ -114,7 +115,7 @@ const LISTERS: { [Name in ListName]: Lister<unknown, Rows[Name]> } = {
     (tables, actor) => {
       const { id, name, state, nodes } = actorStatus(tables, actor);
       return isAlive(actor)
-        ? { id, name: `${name ?? ""} ${actor.className}`, state, nodes, job: tables.jobs.get(actor.handle.job) }
+        ? { id, name: name ?? "", className: actor.className, state, nodes, job: tables.jobs.get(actor.handle.job) }
         : undefined;
     },
   ),
@@ -188,17 +189,14 @@ const LISTERS: { [Name in ListName]: Lister<unknown, Rows[Name]> } = {
   ),
 };
 
-function matcher(filter: Filter, grants: Grants | null): (facets: Facets) => boolean {
-  const { job, state, node, queue, name: pattern } = filter;
-  const part = pattern?.toLowerCase();
-  const hasName = (name: string): boolean =>
-    !pattern || (pattern.includes("*") ? matches(pattern, name) : name.toLowerCase().includes(part as string));
+function matcher(list: ListName, filter: Filter, grants: Grants | null): (facets: Facets) => boolean {
+  const { job, state, node, queue, name } = filter;
   return (facets) =>
     (state === undefined || facets.state === state) &&
     (job === undefined || facets.job?.id === job) &&
     (node === undefined || facets.nodes?.includes(node) === true) &&
-    (queue === undefined || `${facets.queue ?? facets.job?.profile.queue}.`.startsWith(`${queue}.`)) &&
-    hasName(facets.name) &&
+    isInQueue(queue, facets.queue ?? facets.job?.profile.queue) &&
+    [facets.name, facets.className].some((each) => each !== undefined && hasName(name, each, list === "targets")) &&
     (!grants || !("job" in facets) || may(grants, "see", ownerOf(facets.job)));
 }
 
@@ -233,7 +231,7 @@ export function pageOf(
     // Its row has gone, and most of those before it have too.
     [rest, passed] = isFound ? [rest, skipped] : [begin(), 0];
   }
-  const isWanted = matcher(filter, grants);
+  const isWanted = matcher(list, filter, grants);
   const rows: Rows[ListName][] = [];
   for (let looked = 1, next = rest.next(); !next.done; looked++, next = rest.next()) {
     const found = facets(tables, next.value);

@@ -104,3 +104,13 @@ test("demand is what more nodes would let run, with the minimum and the idle nod
     ],
   });
 });
+
+test("a * in a name stands for any text", () => {
+  const sim = scenario();
+  const [resize, size, path] = ["Resize", "size", "img/resize"].map((name) => sim.submit({ name }));
+  const named = (name) => ids(list(sim, "tasks", { name }));
+  expect(named("res*")).toEqual([resize]);
+  expect(named("*size")).toEqual([resize, size, path]);
+  expect(named("i*/*z*")).toEqual([path]);
+  expect(named("siz*ize")).toEqual([]);
+});
