@@ -50,15 +50,22 @@ export function chromeTrace(spans: Span[]): { displayTimeUnit: string; traceEven
   const origin = spans[0]?.start ?? 0;
   const micros = (millis: Millis): number => Math.round(1000 * (millis - origin));
   const names = [...pids].map(([name, pid]) => ({ ph: "M", name: "process_name", pid, tid: 0, args: { name } }));
-  const slices = spans.map(({ id, name, job, node, lane, start, millis, outcome, attempt }) => ({
-    ph: "X",
-    name,
-    cat: outcome,
-    pid: pids.get(node),
-    tid: lane + 1,
-    ts: micros(start),
-    dur: micros(start + millis) - micros(start),
-    args: { id, job, attempt },
-  }));
-  return { displayTimeUnit: "ms", traceEvents: [...names, ...slices] };
+  const threads = new Map<string, { name: object; end: number }>();
+  const slices = spans.map(({ id, name, job, node, lane, start, millis, outcome, attempt }) => {
+    const where = { pid: pids.get(node), tid: lane + 1 };
+    const key = `${where.pid} ${where.tid}`;
+    const thread = threads.get(key) ?? {
+      name: { ph: "M", name: "thread_name", ...where, args: { name: `lane ${where.tid}` } },
+      end: 0,
+    };
+    threads.set(key, thread);
+    // Slices on a thread must nest or be apart, and rounding could make neighbours overlap.
+    const ts = Math.max(micros(start), thread.end);
+    thread.end = Math.max(ts, micros(start + millis));
+    return { ph: "X", name, cat: outcome, ...where, ts, dur: thread.end - ts, args: { id, job, attempt } };
+  });
+  return {
+    displayTimeUnit: "ms",
+    traceEvents: [...names, ...[...threads.values()].map(({ name }) => name), ...slices],
+  };
 }
