@@ -16,6 +16,8 @@ import type { Settings } from "../support/settings.js";
 import { Bell, deferred, pause, tryWithin } from "../support/time.js";
 import { openConnections } from "./connections.js";
 import type { Connections } from "./connections.js";
+import { Dumper } from "./dumps/dumper.js";
+import type { DumpOptions } from "./dumps/dumper.js";
 import { Holder } from "./holder.js";
 import type { HolderContext } from "./holder.js";
 import { startIngress } from "./ingress.js";
@@ -55,23 +57,33 @@ export class Replica {
   private readonly context: HolderContext;
   private readonly ingress: Consumer;
   private readonly intake: Intake;
+  private readonly dumper: Dumper;
 
   private constructor(
     settings: Settings,
     policy: Policy,
     log: Log,
     private readonly connections: Connections,
+    dumps: DumpOptions,
   ) {
     const { redis, patient, blobs, rabbit, office } = connections;
     this.context = { settings, policy, redis, blobs, office, log };
     this.ingress = startIngress(patient, rabbit?.consuming, settings, log);
     this.intake = new Intake(patient, settings, rabbit, office);
+    this.dumper = new Dumper(this.id, this.context, dumps, () => [...this.held.keys()]);
   }
 
-  static async start(settings: Settings, policy: Policy, log: Log, tenantFile?: string): Promise<Replica> {
-    const replica = new Replica(settings, policy, log, await openConnections(settings, log));
+  static async start(
+    settings: Settings,
+    policy: Policy,
+    log: Log,
+    tenantFile?: string,
+    dumps: DumpOptions = {},
+  ): Promise<Replica> {
+    const replica = new Replica(settings, policy, log, await openConnections(settings, log), dumps);
     try {
       await warnOfUnsafeRedis(replica.context.redis, log);
+      await replica.dumper.start();
       if (tenantFile !== undefined) {
         const { ConfigWatch } = await import("./config-watch.js");
         await new ConfigWatch(replica.connections.patient, settings.cluster, tenantFile, log).start(
@@ -135,6 +147,7 @@ export class Replica {
   }
 
   private async round(): Promise<void> {
+    void this.dumper.tend();
     try {
       await this.balance();
     } catch (error) {

@@ -1,0 +1,123 @@
+// Turns a holder's answers into samples. No job, user, task or node is named.
+import type { QueueStatus, Status } from "../../protocol/status.js";
+import type { Demand, Meters } from "../../protocol/views.js";
+import type { Samples } from "./families.js";
+import { OTHER } from "./vocabulary.js";
+import type { LabelValues } from "./vocabulary.js";
+
+const SHOWN_SHAPES = 10;
+const LONGEST_SHAPE = 200;
+
+export interface Figures {
+  status: Status;
+  meters: Meters;
+  demand: Demand;
+}
+
+type Counted = { resources: Record<string, number>; count: number };
+
+function addWork(samples: Samples, { tasks, objects, transfers, peerTransfers, jobs, actors }: Status): void {
+  for (const state of ["waiting", "ready", "running"] as const) samples.add("heddle_tasks", tasks[state], { state });
+  for (const outcome of ["finished", "failed"] as const)
+    samples.add("heddle_tasks_ended_total", tasks[outcome], { outcome });
+  const s3 = { count: transfers.count - peerTransfers.count, bytes: transfers.bytes - peerTransfers.bytes };
+  for (const [source, { count, bytes }] of Object.entries({ peer: peerTransfers, s3 })) {
+    samples.add("heddle_transfers_total", count, { source });
+    samples.add("heddle_transfer_bytes_total", bytes, { source });
+  }
+  samples.add("heddle_objects", objects.count);
+  samples.add("heddle_object_bytes", objects.bytes);
+  samples.countStates("heddle_jobs", ["waiting", "running", "finishing", "ending"], jobs);
+  samples.countStates("heddle_actors", ["starting", "alive"], actors);
+}
+
+function addMeters(samples: Samples, meters: Meters): void {
+  samples.addHistogram("heddle_task_wait_seconds", meters.wait);
+  samples.addHistogram("heddle_task_run_seconds", meters.run);
+  samples.addHistogram("heddle_commit_seconds", meters.commit);
+  samples.add("heddle_inbox_lag_seconds", meters.inboxLag / 1000);
+  samples.add("heddle_locality_hits_total", meters.localityHits);
+  samples.add("heddle_locality_misses_total", meters.localityMisses);
+}
+
+/** A dynamic queue is often named after a user, so it counts only in the queues above it. */
+function addTenants(samples: Samples, queues: QueueStatus[], values: LabelValues): void {
+  samples.countStates("heddle_tenant_queues", ["configured", "dynamic", "draining"], queues);
+  const depth = ({ path }: QueueStatus): number => path.split(".").length;
+  const configured = queues.filter(({ state }) => state === "configured").sort((a, b) => depth(a) - depth(b));
+  for (const { path: queue, guaranteed, max, used } of configured.filter(({ path }) => values.queues.admit(path))) {
+    const zeros = Object.fromEntries(["cpu", ...Object.keys({ ...guaranteed, ...max })].map((name) => [name, 0]));
+    for (const [family, amounts] of [
+      ["heddle_tenant_guaranteed", guaranteed],
+      ["heddle_tenant_max", max],
+      ["heddle_tenant_used", { ...zeros, ...used }],
+    ] as const)
+      for (const [name, amount] of Object.entries(amounts))
+        samples.add(family, amount, { queue, resource: values.offeredResource(name) });
+  }
+}
+
+function sumBy(entries: [string, number][]): Map<string, number> {
+  const sums = new Map<string, number>();
+  for (const [key, amount] of entries) sums.set(key, (sums.get(key) ?? 0) + amount);
+  return sums;
+}
+
+function addShapes(samples: Samples, unmet: Counted[], values: LabelValues): void {
+  const shapeOf = ({ resources }: Counted): string =>
+    Object.entries(resources)
+      .map(([name, amount]) => `${values.askedResource(name)}=${amount}`)
+      .sort()
+      .join(",") || "(nothing)";
+  const counts = [...sumBy(unmet.map((each) => [shapeOf(each), each.count]))].sort(([, a], [, b]) => b - a);
+  samples.add("heddle_demand_unmet_shapes", 0, { shape: OTHER });
+  for (const [rank, [shape, count]] of counts.entries()) {
+    const isShown = rank < SHOWN_SHAPES && shape.length <= LONGEST_SHAPE && values.shapes.admit(shape);
+    samples.add("heddle_demand_unmet_shapes", count, { shape: isShown ? shape : OTHER });
+  }
+}
+
+function addDemand(samples: Samples, { nodes, unmet, groups, minimum }: Demand, values: LabelValues): void {
+  samples.countStates("heddle_nodes", ["alive", "drained", "draining"], nodes);
+  samples.add(
+    "heddle_nodes_idle",
+    nodes.filter(({ state, idleFor }) => idleFor !== null && state !== "draining").length,
+  );
+  const onNodes = (field: "total" | "used"): Map<string, number> =>
+    sumBy(
+      nodes.flatMap(({ resources }) =>
+        Object.entries(resources).map(([name, use]): [string, number] => [values.offeredResource(name), use[field]]),
+      ),
+    );
+  const totalOf = (wanted: Counted[]): Map<string, number> =>
+    sumBy(
+      wanted.flatMap(({ resources, count }) =>
+        Object.entries(resources).map(([name, amount]): [string, number] => [
+          values.askedResource(name),
+          amount * count,
+        ]),
+      ),
+    );
+  const waiting = [...unmet, ...groups.flatMap(({ bundles }) => bundles.map((resources) => ({ resources, count: 1 })))];
+  const sums = [onNodes("total"), onNodes("used"), totalOf(minimum), totalOf(waiting)];
+  for (const resource of new Set([...values.resources, ...sums.flatMap((sum) => [...sum.keys()])])) {
+    const [capacity = 0, used = 0, least = 0, lacking = 0] = sums.map((sum) => sum.get(resource));
+    // Thirty times 0.1 is a little over 3, which an autoscaler would round up to another node.
+    const add = (family: Parameters<Samples["add"]>[0], amount: number): void =>
+      samples.add(family, Number(amount.toFixed(6)), { resource });
+    add("heddle_resource_capacity", capacity);
+    add("heddle_resource_used", used);
+    add("heddle_demand_unmet", lacking);
+    add("heddle_demand_minimum", least);
+    add("heddle_demand_wanted", Math.max(least, used + lacking));
+  }
+  addShapes(samples, waiting, values);
+}
+
+export function addFigures(samples: Samples, { status, meters, demand }: Figures, values: LabelValues): void {
+  values.expire();
+  addWork(samples, status);
+  addMeters(samples, meters);
+  addTenants(samples, status.queues, values);
+  addDemand(samples, demand, values);
+}
