@@ -1,36 +1,44 @@
 import { Argument } from "commander";
 import type { Command } from "commander";
+import { parseText } from "../protocol/checks.js";
+import { parseQueue } from "../protocol/durable.js";
 import { UsageError } from "../protocol/errors.js";
+import { parseCount } from "../protocol/units.js";
 import { parsePartition } from "./flags.js";
-import type { ListFlags } from "./targets/list.js";
-
-const OF_PRODUCERS = ["deployments", "schedules", "dead-letters"] as const;
-const OF_TARGETS = ["targets", "sweeps", "orphans"] as const;
-
-type Listed = (typeof OF_PRODUCERS)[number] | (typeof OF_TARGETS)[number];
+import { parseId } from "./inspect/ids.js";
+import { checkFlags, LISTED } from "./inspect/lists.js";
+import type { Listed, ListFlags } from "./inspect/lists.js";
 
 async function list(what: Listed, pattern: string | undefined, flags: ListFlags): Promise<number> {
   if (pattern !== undefined && what !== "targets")
-    throw new UsageError(`Only "heddle list targets" takes a pattern: leave it out.`);
+    throw new UsageError(`Only "heddle list targets" takes a pattern: leave it out, or use --name.`);
+  checkFlags(what, flags);
   if (what === "targets" || what === "sweeps" || what === "orphans")
     return (await import("./targets/list.js"))[what](flags, pattern);
-  if (flags.watch || flags.partition)
-    throw new UsageError(`--watch and --partition are for ${OF_TARGETS.join(", ")}: leave them out.`);
-  return (await import("./producers/list.js")).list(what, flags);
+  if (what === "deployments" || what === "schedules" || what === "dead-letters")
+    return (await import("./producers/list.js")).list(what, flags);
+  return (await import("./inspect/list.js")).list(what, flags);
 }
 
 export function addListCommand(heddle: Command, exit: (code: number) => void): void {
+  const text = (flag: string) => (given: string) => parseText(given, flag, 1024);
   heddle
     .command("list")
-    .description("list deployments with their versions, schedules, refused messages, targets, sweeps or orphans")
-    .addArgument(new Argument("<what>").choices([...OF_PRODUCERS, ...OF_TARGETS]))
+    .description("list jobs, tasks, objects, nodes and the rest, with filters and paging")
+    .addArgument(new Argument("<what>").choices(LISTED))
     .argument("[pattern]", 'only the targets that match, such as "host1/*"')
-    .option(
-      "--partition <name>",
-      "whose targets (default: default), or sweeps or orphans (default: all)",
-      parsePartition,
+    .option("--job <id>", "only this job's", parseId("--job"))
+    .option("--name <text>", "a part of the name, or a pattern with *", text("--name"))
+    .option("--state <state>", "only in this state; ended jobs and finished or failed tasks come from the history")
+    .option("--node <name>", "only on this node", text("--node"))
+    .option("--queue <path>", "only in this tenant queue, or below it", (given) => parseQueue(given, "--queue"))
+    .option("--partition <name>", "only this partition's (default: all, but for targets default)", parsePartition)
+    .option("--limit <n>", "the most rows (default: 100 from jobs to queues, and all of the rest)", (given) =>
+      parseCount(given, "--limit", 1),
     )
-    .option("--watch", "show targets, sweeps or orphans as they change, with progress bars")
+    .option("--after <cursor>", "go on where the page before has ended", text("--after"))
+    .option("--all", "every row")
+    .option("--watch", "show the list as it changes; targets and sweeps with progress bars")
     .option("--json", "print JSON; with --watch, one line for each change")
     .action(async (what: Listed, pattern: string | undefined, flags) => exit(await list(what, pattern, flags)));
 }

@@ -1,16 +1,18 @@
 #!/usr/bin/env node
 // The `heddle` command. Each subcommand's module is loaded only when it runs.
-import { readFileSync } from "node:fs";
 import { Argument, Command, Option } from "commander";
 import { printError } from "../client/report.js";
+import { HeddleError } from "../protocol/errors.js";
 import { TOPICS } from "../protocol/events.js";
 import { DEFAULT_PARTITION } from "../protocol/ids.js";
 import { parseCount } from "../protocol/units.js";
 import { inlineLess } from "../support/jit.js";
 import { LOG_LEVELS } from "../support/log.js";
+import { printable, printableLines } from "../support/printable.js";
 import { parsePort } from "../support/settings.js";
+import { heddleVersion } from "../support/version.js";
 import { addTokenCommands } from "./access/commands.js";
-import { collect, parseCpus, parsePartition } from "./flags.js";
+import { collect, parseCpus, parseInterval, parsePartition } from "./flags.js";
 import { addInspectCommands } from "./inspect/commands.js";
 import { addListCommand } from "./list-command.js";
 import { addProducerCommands } from "./producers/commands.js";
@@ -18,21 +20,19 @@ import { addScalingCommands } from "./scaling/commands.js";
 import { addSweepCommands, addTargetCommands } from "./targets/commands.js";
 import { addTenantCommands } from "./tenants/commands.js";
 
-const { version } = JSON.parse(readFileSync(new URL("../../package.json", import.meta.url), "utf8")) as {
-  version: string;
-};
-
 const heddle = new Command("heddle")
   .description("Run graphs of TypeScript functions across machines.")
-  .version(version)
+  .version(heddleVersion())
   .enablePositionalOptions()
   .configureOutput({
     outputError: (text, write) =>
       write(
-        `heddle: ${text
-          .replace(/^error: /, "")
-          .trim()
-          .replaceAll("\n", " ")}\n`,
+        `heddle: ${printable(
+          text
+            .replace(/^error: /, "")
+            .trim()
+            .replaceAll("\n", " "),
+        )}\n`,
       ),
   });
 
@@ -85,6 +85,8 @@ daemon("scheduler", "run a scheduler replica")
   .option("--config <file>", "a tenant file, which is applied now and whenever it changes")
   .option("--http <port>", "serve the dashboard, the API and the metrics", (text) => parsePort(text, "--http"))
   .option("--http-host <host>", "where it does; any but loopback needs tokens", "127.0.0.1")
+  .option("--dump-file <file>", "also keep its latest debug dump in this file")
+  .option("--dump-every <duration>", "how often it writes a debug dump (default: 1m)", parseInterval("--dump-every"))
   .option("--until-idle", "exit once nothing is running or due")
   .action(async (flags) => exit(await (await import("./scheduler.js")).scheduler(flags)));
 
@@ -105,7 +107,8 @@ daemon("node", "run tasks on this machine")
 heddle
   .command("status")
   .description("show the cluster's nodes, jobs, sweeps, tasks and objects")
-  .option("--json", "print JSON")
+  .option("--watch", "show it as it changes")
+  .option("--json", "print JSON; with --watch, one line for each change")
   .action(async (flags) => exit(await (await import("./status.js")).status(flags)));
 
 heddle
@@ -133,6 +136,7 @@ addScalingCommands(heddle, exit);
 addTokenCommands(heddle, exit);
 
 heddle.parseAsync().catch((error: unknown) => {
+  if (error instanceof HeddleError) error.message = printableLines(error.message);
   printError(error);
   exit(1);
 });

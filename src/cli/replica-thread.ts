@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { parentPort, workerData } from "node:worker_threads";
 import { HeddleError } from "../protocol/errors.js";
 import type { ErrorCode } from "../protocol/errors.js";
+import type { DumpOptions } from "../replica/dumps/dumper.js";
 import { Replica } from "../replica/replica.js";
 import type { Algorithm } from "../state/tables.js";
 import { createLog } from "../support/log.js";
@@ -10,13 +11,14 @@ import { readPolicy } from "../support/policy.js";
 import { readSettings } from "../support/settings.js";
 import type { DaemonFlags } from "./daemon.js";
 
-export type SchedulerFlags = DaemonFlags & {
-  algorithm: Algorithm;
-  untilIdle?: boolean;
-  config?: string;
-  http?: number;
-  httpHost: string;
-};
+export type SchedulerFlags = DaemonFlags &
+  DumpOptions & {
+    algorithm: Algorithm;
+    untilIdle?: boolean;
+    config?: string;
+    http?: number;
+    httpHost: string;
+  };
 export type ReplicaNews =
   { type: "ready"; replica: string } | { type: "stopped" } | { type: "failed"; code: ErrorCode; message: string };
 
@@ -32,6 +34,7 @@ async function run(flags: SchedulerFlags): Promise<void> {
     policy,
     await createLog("scheduler", flags.logLevel, flags.logFile),
     flags.config,
+    flags,
   );
   const stopping = new AbortController();
   parentPort?.once("message", () => stopping.abort());

@@ -2,23 +2,19 @@ import { EXECUTOR_LABEL } from "../protocol/resources.js";
 import type { NodeStatus, Status } from "../protocol/status.js";
 import { formatSize } from "../protocol/units.js";
 import { clusterStatus } from "../replica/status.js";
+import { printableJson } from "../support/printable.js";
 import { readSettings } from "../support/settings.js";
-import { formatPlain, formatTable, printable } from "./table.js";
+import { formatAmounts, formatPlain, formatTable, printable } from "./table.js";
 import { formatOrphans, formatSweeps } from "./targets/format.js";
+import { watch } from "./watch.js";
 
-function list(amounts: Record<string, number>): string {
-  return Object.entries(amounts)
-    .map(([name, amount]) => `${name} ${formatPlain(name, amount)}`)
-    .join(", ");
-}
-
-function formatUse({ resources }: NodeStatus): string {
+export function formatUse({ resources }: NodeStatus): string {
   return Object.entries(resources)
     .map(([name, { used, total }]) => `${name} ${formatPlain(name, used)}/${formatPlain(name, total)}`)
     .join(", ");
 }
 
-function formatLabels({ labels }: NodeStatus): string {
+export function formatLabels({ labels }: NodeStatus): string {
   return Object.entries(labels)
     .filter(([name]) => !name.startsWith(EXECUTOR_LABEL))
     .map((pair) => pair.join("="))
@@ -60,10 +56,10 @@ function formatMachines(nodes: NodeStatus[]): string {
   return formatTable(["USAGE", "CPU", "MEMORY", "DISK", "CACHE", "NET IN", "NET OUT", "EXECUTORS"], rows, "");
 }
 
-function formatStatus(found: Status): string {
+function formatStatus(found: Status, isWatched = false): string {
   const { partitions, queues, nodes, jobs, actors, groups, targets, sweeps, tasks, objects } = found;
   const { transfers, peerTransfers } = found;
-  return [
+  const tables = [
     formatTable(
       ["PARTITION", "SCHEDULER"],
       partitions.map(({ name, holder }) => [name, holder ?? `none: start one with "heddle scheduler"`]),
@@ -83,7 +79,7 @@ function formatStatus(found: Status): string {
           partition,
           state,
           jobs,
-          ...[used, guaranteed, max].map(list),
+          ...[used, guaranteed, max].map(formatAmounts),
         ]),
       "",
     ),
@@ -113,24 +109,28 @@ function formatStatus(found: Status): string {
       ]),
       "",
     ),
-    formatSweeps(sweeps),
+    formatSweeps(sweeps, isWatched),
     formatOrphans(targets.orphans),
     targets.warnings.map((warning) => `Warning: ${printable(warning)}`).join("\n"),
-    [
-      ...(targets.count > 0 ? [`Targets    ${targets.count}`] : []),
-      `Tasks      ${Object.entries(tasks)
-        .map(([state, count]) => `${count} ${state}`)
-        .join(", ")}`,
-      `Objects    ${objects.count} (${formatSize(objects.bytes)})`,
-      `Transfers  ${transfers.count} (${formatSize(transfers.bytes)}), of which ${peerTransfers.count} (${formatSize(peerTransfers.bytes)}) from peers`,
-    ].join("\n"),
-  ]
-    .filter(Boolean)
-    .join("\n\n");
+  ];
+  const counts = [
+    ...(targets.count > 0 ? [`Targets    ${targets.count}`] : []),
+    `Tasks      ${Object.entries(tasks)
+      .map(([state, count]) => `${count} ${state}`)
+      .join(", ")}`,
+    `Objects    ${objects.count} (${formatSize(objects.bytes)})`,
+    `Transfers  ${transfers.count} (${formatSize(transfers.bytes)}), of which ${peerTransfers.count} (${formatSize(peerTransfers.bytes)}) from peers`,
+  ].join("\n");
+  // A watched frame is cut at the bottom of the terminal, and the counts are what moves.
+  return (isWatched ? [counts, ...tables] : [...tables, counts]).filter(Boolean).join("\n\n");
 }
 
-export async function status({ json }: { json?: boolean }): Promise<number> {
-  const found = await clusterStatus(readSettings(process.env));
-  console.log(json ? JSON.stringify(found, null, 2) : formatStatus(found));
+export async function status(flags: { json?: boolean; watch?: boolean }): Promise<number> {
+  const settings = readSettings(process.env);
+  const look = (): Promise<Status> => clusterStatus(settings);
+  const render = (found: Status): string =>
+    flags.json ? printableJson(found, flags.watch ? 0 : 2) : formatStatus(found, flags.watch);
+  if (flags.watch) await watch((use) => use(look), render, flags.json ? "lines" : "frames");
+  else console.log(render(await look()));
   return 0;
 }

@@ -1,9 +1,24 @@
 import { MEMORY } from "../protocol/resources.js";
 import { formatSize } from "../protocol/units.js";
+import { printable } from "../support/printable.js";
+
+export { printable };
 
 /** An amount of a resource, as a status has it. */
 export function formatPlain(name: string, amount: number): string {
   return name === MEMORY ? formatSize(amount) : String(amount);
+}
+
+export function formatAmounts(amounts: Record<string, number>): string {
+  return Object.entries(amounts)
+    .map(([name, amount]) => `${name} ${formatPlain(name, amount)}`)
+    .join(", ");
+}
+
+export function formatPairs(pairs: Record<string, string>): string {
+  return Object.entries(pairs)
+    .map((pair) => pair.join("="))
+    .join(" ");
 }
 
 export function formatTime(millis: number): string {
@@ -14,15 +29,6 @@ export function formatTime(millis: number): string {
 
 export function counted(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? "" : "s"}`;
-}
-
-/** Users' text must not steer the terminal. */
-export function printable(text: string): string {
-  return text.replace(/\p{Cc}/gu, (char) =>
-    JSON.stringify(char)
-      .slice(1, -1)
-      .replace(/\p{Cc}/u, "?"),
-  );
 }
 
 /** Aligned columns under a header, or `empty` if there are no rows. */

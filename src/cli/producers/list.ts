@@ -1,13 +1,18 @@
+import { hasName, isInQueue } from "../../handlers/views/filters.js";
 import { clip } from "../../protocol/thrown.js";
 import { unscoped } from "../../state/durable.js";
 import { readRow, readRows } from "../../store/deployments.js";
+import type { ListFlags } from "../inspect/lists.js";
+import { pageBy, printPage } from "../inspect/paging.js";
 import { withDeadLetters, withStore } from "../session.js";
 import type { Store } from "../session.js";
 import { formatTable, formatTime } from "../table.js";
+import { checkPartition } from "../targets/partition.js";
 
-interface Listing {
-  data: object[];
-  header: string[];
+/** One thing that is listed, as JSON and as rows of the table. */
+interface Entry {
+  key: string;
+  data: { name?: string; partition?: string; queue?: string } & Record<string, unknown>;
   rows: (string | number)[][];
 }
 
@@ -15,12 +20,8 @@ export function shortVersion(hash: string): string {
   return hash.slice(0, 12);
 }
 
-async function deployments({ redis, cluster }: Store): Promise<Listing> {
-  const listing: Listing = {
-    data: [],
-    header: ["NAME", "VERSION", "", "DEPLOYED", "PARTITION", "QUEUE", "TASKS"],
-    rows: [],
-  };
+async function deployments({ redis, cluster }: Store): Promise<Entry[]> {
+  const entries: Entry[] = [];
   for await (const { keys, id: name, row } of readRows(redis, cluster, "deployments")) {
     const { partition } = keys;
     const queue = (await readRow(redis, keys, "jobs", row[0]))?.[0].queue ?? "";
@@ -30,21 +31,18 @@ async function deployments({ redis, cluster }: Store): Promise<Listing> {
       deployedAt: formatTime(deployedAt),
       tasks: tasks.map(([task]) => task),
     }));
-    listing.data.push({ name, partition, queue, hasCredit, version: versions[0]?.version, versions });
-    versions.forEach(({ version, deployedAt, tasks }, index) => {
+    const data = { name, partition, queue, hasCredit, version: versions[0]?.version, versions };
+    const rows = versions.map(({ version, deployedAt, tasks }, index) => {
       const state = index > 0 ? "" : hasCredit ? "current" : "current, out of credit";
-      listing.rows.push([name, shortVersion(version), state, deployedAt, partition, queue, clip(tasks.join(", "), 60)]);
+      return [name, shortVersion(version), state, deployedAt, partition, queue, clip(tasks.join(", "), 60)];
     });
+    entries.push({ key: `${partition}/${name}`, data, rows });
   }
-  return listing;
+  return entries;
 }
 
-async function schedules({ redis, cluster }: Store): Promise<Listing> {
-  const listing: Listing = {
-    data: [],
-    header: ["NAME", "TASK", "CRON", "ZONE", "OVERLAP", "NEXT", "PARTITION", "QUEUE"],
-    rows: [],
-  };
+async function schedules({ redis, cluster }: Store): Promise<Entry[]> {
+  const entries: Entry[] = [];
   for await (const { keys, id, row } of readRows(redis, cluster, "schedules")) {
     const [queue, name] = unscoped(id);
     const [, { cron, tz, overlap }, spec, , , , due, last] = row;
@@ -58,30 +56,57 @@ async function schedules({ redis, cluster }: Store): Promise<Listing> {
       partition: keys.partition,
       queue,
     };
-    listing.data.push({ ...shown, lastKey: last && unscoped(last)[1] });
-    listing.rows.push(Object.values(shown).map((cell) => cell ?? "never"));
+    entries.push({
+      key: `${keys.partition}/${queue}/${name}`,
+      data: { ...shown, lastKey: last && unscoped(last)[1] },
+      rows: [Object.values(shown).map((cell) => cell ?? "never")],
+    });
   }
-  return listing;
+  return entries;
 }
 
-function deadLetters(store: Store): Promise<Listing> {
+function deadLetters(store: Store): Promise<Entry[]> {
   return withDeadLetters(store, async (letters) => {
-    const listing: Listing = { data: [], header: ["ID", "TIME", "BROKER", "KEY", "REASON"], rows: [] };
+    const entries: Entry[] = [];
     for await (const { id, broker, key, reason, body } of letters.all()) {
       const at = formatTime(Number.parseInt(id));
       const content =
         body instanceof Uint8Array ? { message: Buffer.from(body).toString() } : { blob: body.key, size: body.size };
-      listing.data.push({ id, time: at, broker, key, reason, ...content });
-      listing.rows.push([id, at, broker, clip(key ?? "", 40), reason]);
+      entries.push({
+        key: id,
+        data: { id, time: at, broker, key, reason, ...content },
+        rows: [[id, at, broker, clip(key ?? "", 40), reason]],
+      });
     }
-    return listing;
+    return entries;
   });
 }
 
-const LISTS = { deployments, schedules, "dead-letters": deadLetters };
+const LISTS = {
+  deployments: { read: deployments, header: ["NAME", "VERSION", "", "DEPLOYED", "PARTITION", "QUEUE", "TASKS"] },
+  schedules: { read: schedules, header: ["NAME", "TASK", "CRON", "ZONE", "OVERLAP", "NEXT", "PARTITION", "QUEUE"] },
+  "dead-letters": { read: deadLetters, header: ["ID", "TIME", "BROKER", "KEY", "REASON"] },
+};
 
-export async function list(what: keyof typeof LISTS, { json }: { json?: boolean }): Promise<number> {
-  const { data, header, rows } = await withStore(LISTS[what]);
-  console.log(json ? JSON.stringify(data, null, 2) : formatTable(header, rows, `No ${what.replace("-", " ")}.`));
-  return 0;
+/** It reads Redis alone, so it also works while no scheduler runs. */
+export function list(what: keyof typeof LISTS, flags: ListFlags): Promise<number> {
+  const { read, header } = LISTS[what];
+  const { name, queue, partition } = flags;
+  const isMatch = ({ data }: Entry): boolean =>
+    hasName(name, data.name ?? "") && isInQueue(queue, data.queue) && (!partition || partition === data.partition);
+  return printPage<Entry>(
+    (use) =>
+      withStore(async (store) => {
+        if (partition) await checkPartition(store, partition);
+        await use(async () => pageBy((await read(store)).filter(isMatch), ({ key }) => key, flags));
+      }),
+    flags,
+    (entries) =>
+      formatTable(
+        header,
+        entries.flatMap(({ rows }) => rows),
+        `No ${what.replace("-", " ")}.`,
+      ),
+    ({ rows }) => rows.map(({ data }) => data),
+  );
 }

@@ -1,27 +1,35 @@
 import { listTargets } from "../../client/targets.js";
+import { hasName, isInQueue } from "../../handlers/views/filters.js";
 import { DEFAULT_PARTITION } from "../../protocol/ids.js";
 import { parsePattern } from "../../protocol/paths.js";
 import type { Status } from "../../protocol/status.js";
 import type { TargetStatus } from "../../protocol/targets.js";
 import { show } from "../../protocol/units.js";
 import { clusterStatus } from "../../replica/status.js";
+import type { ListFlags } from "../inspect/lists.js";
+import { pageBy, printPage } from "../inspect/paging.js";
 import { withStore } from "../session.js";
-import { watch } from "../watch.js";
 import type { Source } from "../watch.js";
 import { formatFailures, formatOrphans, formatSweeps, formatTargets } from "./format.js";
 import { checkPartition, inPartition } from "./partition.js";
 
-export interface ListFlags {
-  partition?: string;
-  json?: boolean;
-  watch?: boolean;
+/** These lists are read whole, and their JSON is an array. */
+function print<Row>(
+  source: Source<Row[]>,
+  flags: ListFlags,
+  keyOf: (row: Row) => string,
+  format: (rows: Row[]) => string,
+): Promise<number> {
+  return printPage<Row>(
+    (use) => source((look) => use(async () => pageBy(await look(), keyOf, flags))),
+    flags,
+    format,
+    ({ rows }) => rows,
+  );
 }
 
-async function print<Data>(source: Source<Data>, flags: ListFlags, format: (data: Data) => string): Promise<number> {
-  const render = (data: Data): string => (flags.json ? JSON.stringify(data, null, flags.watch ? 0 : 2) : format(data));
-  if (flags.watch) await watch(source, render, flags.json ? "lines" : "frames");
-  else await source(async (look) => console.log(render(await look())));
-  return 0;
+function isWanted(wanted: string | undefined, value: string): boolean {
+  return wanted === undefined || wanted === value;
 }
 
 function fromStatus<Data>({ partition }: ListFlags, pick: (status: Status) => Data): Source<Data> {
@@ -36,25 +44,39 @@ export function targets(flags: ListFlags, pattern?: string): Promise<number> {
   if (pattern !== undefined) parsePattern(pattern, "The pattern");
   const { partition = DEFAULT_PARTITION } = flags;
   const none = pattern === undefined ? "No targets." : `No target matches ${show(pattern)}.`;
-  return print<TargetStatus[]>(
-    (use) => inPartition({ partition }, () => use(() => listTargets(pattern))),
+  const isMatch = ({ path, enabled }: TargetStatus): boolean =>
+    hasName(flags.name, path, true) && isWanted(flags.state, enabled ? "enabled" : "disabled");
+  return print<TargetStatus>(
+    (use) => inPartition({ partition }, () => use(async () => (await listTargets(pattern)).filter(isMatch))),
     flags,
+    ({ path }) => path,
     (found) => formatTargets(found, flags.watch) || none,
   );
 }
 
 export function sweeps(flags: ListFlags): Promise<number> {
   return print(
-    fromStatus(flags, (status) => status.sweeps),
+    fromStatus(flags, (status) =>
+      status.sweeps.filter(
+        ({ name, state, queue }) =>
+          hasName(flags.name, name) && isWanted(flags.state, state) && isInQueue(flags.queue, queue),
+      ),
+    ),
     flags,
+    ({ partition, queue, name }) => `${partition}/${queue}/${name}`,
     (found) => [formatSweeps(found, flags.watch), formatFailures(found)].filter(Boolean).join("\n\n") || "No sweeps.",
   );
 }
 
 export function orphans(flags: ListFlags): Promise<number> {
   return print(
-    fromStatus(flags, (status) => status.targets.orphans),
+    fromStatus(flags, (status) =>
+      status.targets.orphans.filter(
+        ({ name, job, node }) => hasName(flags.name, name) && isWanted(flags.job, job) && isWanted(flags.node, node),
+      ),
+    ),
     flags,
+    ({ task }) => task,
     (found) => formatOrphans(found) || "No orphans.",
   );
 }

@@ -1,6 +1,5 @@
 // The commands for the tenant file, and for operating nodes.
 import type { Command } from "commander";
-import { parseCount, parseDuration, parseSize } from "../../protocol/units.js";
 import { collect, parseCpus } from "../flags.js";
 
 export function addTenantCommands(heddle: Command, exit: (code: number) => void): void {
@@ -39,21 +38,6 @@ export function addTenantCommands(heddle: Command, exit: (code: number) => void)
   onNode("restart", "end a node's idle executors, so that new ones start; refused while it has work").action(
     async (node: string) => exit(await (await nodes()).restart(node)),
   );
-
-  onNode("logs", "show the end of what each executor of a node has printed")
-    .option("--executor <pid>", "only this executor", (text) => parseCount(text, "--executor", 1))
-    .option("--lines <n>", "the last lines of each", (text) => parseCount(text, "--lines", 1))
-    .option("--bytes <size>", "the last bytes of each, up to 1Mi (default: 16Ki, unless --lines is given)", (text) =>
-      parseSize(text, "--bytes"),
-    )
-    .option(
-      "--timeout <duration>",
-      "how long the node may take to answer",
-      (text) => parseDuration(text, "--timeout"),
-      10_000,
-    )
-    .option("--json", "print JSON")
-    .action(async (node: string, flags) => exit(await (await import("./logs.js")).logs(node, flags)));
 
   withAmounts(onNode("foreign", "set aside what something else on a node's machine uses"))
     .argument("<name>", "of that use")

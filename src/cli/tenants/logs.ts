@@ -1,15 +1,15 @@
-// `heddle logs`: what a node's executors have printed.
+// `heddle logs NODE`: what a node's executors have printed.
 import { ConnectionError, UsageError } from "../../protocol/errors.js";
 import type { Millis } from "../../protocol/ids.js";
 import { formatDuration, formatSize, KIB, show } from "../../protocol/units.js";
 import { LONGEST_LOGS } from "../../protocol/usage.js";
 import type { ExecutorLog } from "../../protocol/usage.js";
-import { printable } from "../table.js";
+import { printableJson, printableLines } from "../../support/printable.js";
 import { askNodes } from "./nodes.js";
 
 const DEFAULT_BYTES = 16 * KIB;
 
-export interface LogFlags {
+export interface ExecutorLogFlags {
   executor?: number;
   bytes?: number;
   lines?: number;
@@ -17,7 +17,10 @@ export interface LogFlags {
   json?: boolean;
 }
 
-async function fromNode(name: string, { executor, lines, timeout, ...flags }: LogFlags): Promise<ExecutorLog[]> {
+async function fromNode(
+  name: string,
+  { executor, lines, timeout, ...flags }: ExecutorLogFlags,
+): Promise<ExecutorLog[]> {
   const { bytes = lines === undefined ? DEFAULT_BYTES : LONGEST_LOGS } = flags;
   if (bytes < 1 || bytes > LONGEST_LOGS)
     throw new UsageError(`--bytes must be from 1 B to ${formatSize(LONGEST_LOGS)}, not ${formatSize(bytes)}.`);
@@ -43,13 +46,15 @@ function lastLines(text: string, count: number | undefined): string {
 
 function format({ pid, job, isRunning, text }: ExecutorLog): string {
   const lines = text ? text.replace(/\n$/, "").split("\n") : [];
-  const shown = lines.map((line) => line.split("\t").map(printable).join("\t"));
-  return [`==> executor ${pid}, job ${job}, ${isRunning ? "running" : "exited"} <==`, ...shown].join("\n");
+  return [
+    `==> executor ${pid}, job ${job}, ${isRunning ? "running" : "exited"} <==`,
+    ...lines.map(printableLines),
+  ].join("\n");
 }
 
-export async function logs(name: string, flags: LogFlags): Promise<number> {
+export async function executorLogs(name: string, flags: ExecutorLogFlags): Promise<number> {
   const found = (await fromNode(name, flags)).map((log) => ({ ...log, text: lastLines(log.text, flags.lines) }));
-  if (flags.json) console.log(JSON.stringify(found, null, 2));
+  if (flags.json) console.log(printableJson(found));
   else console.log(found.map(format).join("\n\n") || `No executor of node ${show(name)} has printed anything.`);
   return 0;
 }
