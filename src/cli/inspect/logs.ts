@@ -95,7 +95,9 @@ async function taskLogs(inspector: Inspector, filter: EventFilter, flags: LogFla
   let count = 0;
   for (const partition of await partitionsOf(inspector, filter)) {
     const last = await inspector.history.latest(partition, "logs");
-    for (const event of await tail(inspector, partition, filter, last, lines)) (count++, print(event, json));
+    const events = await tail(inspector, partition, filter, last, lines);
+    for (const event of events) print(event, json);
+    count += events.length;
     cursors.set(partition, last);
   }
   if (flags.follow)
