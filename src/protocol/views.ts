@@ -208,6 +208,8 @@ export interface Wanted {
   resources: Record<string, number>;
   labels: Record<string, string>;
   count: number;
+  /** Actors take no slot, and no CPU that is only lent. */
+  isActor?: true;
 }
 
 /** What an autoscaler needs to know of a partition. */
@@ -215,11 +217,17 @@ export interface Demand {
   partition: string;
   /** Work that more nodes would let run. What a tenant's or a target's limit holds back is left out. */
   unmet: Wanted[];
-  /** Placement groups and gangs that wait, each to be placed whole. */
-  groups: { strategy: Strategy; bundles: Record<string, number>[] }[];
+  /** Placement groups and gangs that wait, each to be placed whole. `nodes` are the ids of those with its other bundles. */
+  groups: { strategy: Strategy; bundles: Record<string, number>[]; nodes: string[] }[];
   /** What users want the nodes to be able to hold, used or not. */
   minimum: (Wanted & { user: string })[];
-  nodes: (Pick<NodeStatus, "id" | "name" | "state" | "resources" | "labels"> & { idleFor: Millis | null })[];
+  nodes: (Pick<NodeStatus, "id" | "name" | "state" | "resources" | "labels"> & {
+    idleFor: Millis | null;
+    /** How many tasks without a CPU it runs, how many actors, and the CPUs that waiting tasks have lent back. */
+    slots: number;
+    actors: number;
+    lent: number;
+  })[];
 }
 
 /** The upper bounds of a histogram's buckets. Its counts have one more, for all above. */

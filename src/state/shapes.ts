@@ -16,7 +16,7 @@ const KEPT_SHAPES = 64;
 /** Charged to each actor for its process instead, so that actors do not take the place of such tasks. */
 export const ACTOR = ":actor";
 const MEMORY_PER_ACTOR = 64 * MIB;
-const LEAST_ACTORS = 64;
+export const LEAST_ACTORS = 64;
 
 /** What tells one shape from another. As JSON it is the shape's key, which allocations store. */
 export type Needs = [

@@ -1,11 +1,12 @@
 // What more nodes would be good for, and which nodes are not needed.
 import type { Millis } from "../../protocol/ids.js";
-import { addAmounts, plainAmounts } from "../../protocol/resources.js";
+import { addAmounts, CPU, plainAmount, plainAmounts } from "../../protocol/resources.js";
 import type { Demand, Wanted } from "../../protocol/views.js";
 import { totalOf } from "../../state/groups.js";
 import type { Lane } from "../../state/lanes.js";
 import { allows, headroomOf } from "../../state/quotas.js";
 import type { Quota } from "../../state/quotas.js";
+import { ACTOR, SLOT } from "../../state/shapes.js";
 import { nodeStatus } from "../../state/status.js";
 import { Tables } from "../../state/tables.js";
 
@@ -32,13 +33,14 @@ function unmetOf(tables: Tables): Wanted[] {
   const promised = new Map<Quota, Map<string, number>>();
   const byShape = new Map<string, Wanted>();
   for (const lane of tables.backlog) {
-    const { demand, labels, concurrency, bundles } = lane.shape;
+    const { demand, labels, concurrency, bundles, isLasting } = lane.shape;
     const count = bundles ? 0 : allowedFor(lane, Math.ceil(lane.ready / concurrency), promised);
-    const key = JSON.stringify([plainAmounts(demand), labels]);
+    const key = JSON.stringify([plainAmounts(demand), labels, isLasting]);
     const wanted = byShape.get(key) ?? {
       resources: plainAmounts(demand),
       labels: Object.fromEntries(labels),
       count: 0,
+      ...(isLasting && { isActor: true }),
     };
     wanted.count += count;
     if (count > 0) byShape.set(key, wanted);
@@ -51,7 +53,8 @@ export function demandOf(tables: Tables): Demand {
   const groups = [...tables.pendingGroups].flatMap(({ strategy, bundles, handle }) => {
     const missing = bundles.filter(({ node }) => !node);
     const isAllowed = tables.jobs.get(handle.job)?.limits.every((quota) => allows(quota, totalOf(missing), true, true));
-    return isAllowed ? { strategy, bundles: missing.map(({ demand }) => plainAmounts(demand)) } : [];
+    const nodes = bundles.flatMap(({ node }) => node?.id ?? []);
+    return isAllowed ? { strategy, bundles: missing.map(({ demand }) => plainAmounts(demand)), nodes } : [];
   });
   const minimum = [...tables.minimums.values()].flatMap(({ id: user, bundles }) =>
     bundles.map(({ demand, labels, count }) => ({
@@ -66,7 +69,9 @@ export function demandOf(tables: Tables): Demand {
     .map((node) => {
       const { id, name, state, resources, labels } = nodeStatus(node, partition);
       const isIdle = node.idleSince !== null && node.attempts.size + node.bundles.size === 0;
-      return { id, name, state, resources, labels, idleFor: isIdle ? tables.now - (node.idleSince as Millis) : null };
+      const idleFor = isIdle ? tables.now - (node.idleSince as Millis) : null;
+      const [slots, actors] = [node.used.get(SLOT) ?? 0, node.used.get(ACTOR) ?? 0];
+      return { id, name, state, resources, labels, idleFor, slots, actors, lent: plainAmount(CPU, node.lent) };
     });
   return { partition, unmet: unmetOf(tables), groups, minimum, nodes };
 }

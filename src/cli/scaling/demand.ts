@@ -1,0 +1,79 @@
+// `heddle demand` and `heddle minimum`.
+import { userInfo } from "node:os";
+import { parseMinimum, reportDemand } from "../../http/demand.js";
+import type { DemandReport } from "../../http/demand.js";
+import { parseText } from "../../protocol/checks.js";
+import { UsageError } from "../../protocol/errors.js";
+import type { Minimum } from "../../protocol/questions.js";
+import { plainAmounts } from "../../protocol/resources.js";
+import { formatDuration, show } from "../../protocol/units.js";
+import { parsePairs, parseResources } from "../flags.js";
+import { withInspector } from "../session.js";
+import { formatTable, printable } from "../table.js";
+import { describeAmounts, describeGroup, describeShape } from "./describe.js";
+import { TYPE_LABEL } from "./node-types.js";
+
+interface MinimumFlags {
+  partition: string;
+  user?: string;
+  cpus?: number;
+  memory?: string;
+  resource?: string[];
+  label?: string[];
+  executor?: string;
+}
+
+function formatDemand({ unmet, wanted, shapes, groups, minimum, nodes }: DemandReport): string {
+  const waiting = [
+    ...shapes.map((shape) => [shape.count, describeShape(shape)]),
+    ...groups.map((group) => [1, describeGroup(group)]),
+  ];
+  const asked = minimum.map((each) => [each.count, describeShape(each), each.user ?? ""]);
+  const idle = nodes.map(({ name, labels, state, idleFor }) => [
+    name,
+    labels[TYPE_LABEL] ?? "-",
+    state,
+    idleFor === null ? "-" : formatDuration(idleFor),
+  ]);
+  return [
+    `Unmet:  ${describeAmounts(unmet)}\nWanted: ${describeAmounts(wanted)}`,
+    formatTable(["WAITING", "FOR"], waiting, "Nothing waits for a node."),
+    formatTable(["MINIMUM", "OF", "USER"], asked, "Nobody has asked for a minimum."),
+    formatTable(["NODE", "TYPE", "STATE", "IDLE"], idle, "There are no nodes."),
+  ].join("\n\n");
+}
+
+export function demand({ partition, json }: { partition: string; json?: boolean }): Promise<number> {
+  return withInspector(async (inspector) => {
+    const report = reportDemand(
+      await inspector.ask(await inspector.partition(partition), { op: "demand" }, null),
+      null,
+    );
+    console.log(json ? JSON.stringify(report, null, 2) : formatDemand(report));
+    return 0;
+  });
+}
+
+function shapeIn(count: number, flags: MinimumFlags): Minimum["bundles"][number] {
+  const { cpus: cpu, memory, executor } = flags;
+  const resources = plainAmounts(parseResources({ resource: flags.resource }));
+  const labels = Object.fromEntries(parsePairs(flags.label, "--label", "zone=eu"));
+  const of = (option: string): string => (option === "count" ? "The count" : `--${option.replace(/s$/, "")}`);
+  if (count === 0 && (cpu ?? memory ?? executor ?? flags.resource ?? flags.label) !== undefined)
+    throw new UsageError("A count of 0 withdraws the whole minimum: leave out what each needs.");
+  return parseMinimum({ count, cpu, memory, resources, labels, executor }, of);
+}
+
+export function minimum(count: number, flags: MinimumFlags): Promise<number> {
+  const user = parseText(flags.user ?? userInfo().username, "--user");
+  const shape = shapeIn(count, flags);
+  return withInspector(async (inspector) => {
+    const bundles = count > 0 ? [shape] : [];
+    await inspector.ask(await inspector.partition(flags.partition), { op: "minimum", user, bundles }, null);
+    const each = describeShape({ resources: plainAmounts(shape.demand), labels: Object.fromEntries(shape.labels) });
+    console.log(
+      printable(`The minimum of ${show(user)} is ${count > 0 ? `room for ${count} of ${each}` : "withdrawn"}.`),
+    );
+    return 0;
+  });
+}
