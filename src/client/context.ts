@@ -1,6 +1,7 @@
 // Where the code that calls the SDK is running: in a driver, in a task, or at the top level of a shipped module.
 import { AsyncLocalStorage } from "node:async_hooks";
 import { UsageError } from "../protocol/errors.js";
+import type { Trace } from "../protocol/trace.js";
 import { callingLine } from "./modules.js";
 import type { Scope } from "./scope.js";
 
@@ -16,6 +17,9 @@ export interface TaskContext {
   readonly target: string | undefined;
   /** The same for each of its targets, in the order in which they were named. */
   readonly targets: readonly string[];
+  /** Its W3C trace context: of its own span if it has one, and else as its caller gave it. */
+  readonly traceparent: string | undefined;
+  readonly tracestate: string | undefined;
   /** Aborts when the attempt is cancelled or times out. */
   readonly signal: AbortSignal;
   /** An empty folder of the attempt's own, removed when it ends. */
@@ -28,6 +32,7 @@ export interface RunningTask {
   readonly context: TaskContext;
   /** Undefined under `t.local`, which uses the driver's. */
   readonly scope: Scope | undefined;
+  readonly trace: Trace | undefined;
   /** What to do once its function has ended. */
   readonly cleanups: (() => unknown)[];
 }

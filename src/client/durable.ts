@@ -17,6 +17,7 @@ import type { Ref } from "./ref.js";
 import type { TaskConfig } from "./runtime.js";
 import type { Scope } from "./scope.js";
 import { secure } from "./securing.js";
+import { traced } from "./tracing.js";
 import { encodeArguments, store } from "./writing.js";
 
 export interface SubmitOptions {
@@ -88,7 +89,14 @@ export async function submitCall(callable: Callable, args: unknown, options: Sub
   const key = given === undefined ? null : parseKey(given, of("key"));
   const ttl = parseDuration(options.ttl ?? DEFAULT_TTL, of("ttl"));
   const retry = parseFlag(options.retry ?? false, of("retry"));
-  const id = await askToCall(scope, callable, args, (spec, call) => ({ op: "submit", spec, call, key, ttl, retry }));
+  const id = await askToCall(scope, callable, args, (spec, call) => ({
+    op: "submit",
+    spec,
+    call: traced(call),
+    key,
+    ttl,
+    retry,
+  }));
   return scope.adopt(id as ObjectId, "found");
 }
 

@@ -6,6 +6,7 @@ import type { Arguments } from "../protocol/arguments.js";
 import type { ObjectId } from "../protocol/ids.js";
 import { DEFAULT_LIMITS } from "../protocol/limits.js";
 import { recordThrown, reviveError } from "../protocol/thrown.js";
+import { readTrace, traceHeaders } from "../protocol/trace.js";
 import { show } from "../protocol/units.js";
 import { decodeValue } from "../protocol/values.js";
 import type { Encoded } from "../protocol/values.js";
@@ -16,6 +17,7 @@ import { fetchValues } from "./reading.js";
 import { Ref } from "./ref.js";
 import type { TaskConfig } from "./runtime.js";
 import { reviveToken } from "./tokens.js";
+import { currentTrace } from "./tracing.js";
 import { encodeArguments, encodeOutput, splitResult } from "./writing.js";
 import type { Writer } from "./writing.js";
 
@@ -27,6 +29,7 @@ function localTask(given: Partial<TaskContext>, named: string[] = []): RunningTa
   const cleanups: RunningTask["cleanups"] = [];
   let dir = given.dir;
   const targets = given.targets ?? (given.target === undefined ? named : [given.target]);
+  const trace = readTrace(given.traceparent, given.tracestate) ?? currentTrace();
   const context: TaskContext = {
     taskId: "local",
     attempt: 1,
@@ -34,6 +37,7 @@ function localTask(given: Partial<TaskContext>, named: string[] = []): RunningTa
     nodeName: "local",
     target: targets[0],
     targets,
+    ...traceHeaders(trace),
     signal: new AbortController().signal,
     progress: (fraction) => void checkFraction(fraction),
     ...given,
@@ -44,7 +48,7 @@ function localTask(given: Partial<TaskContext>, named: string[] = []): RunningTa
       return made;
     },
   };
-  return { context, scope: runningTask.getStore()?.scope, cleanups };
+  return { context, scope: runningTask.getStore()?.scope, trace, cleanups };
 }
 
 function collecting(generate: TaskFunction): TaskFunction {

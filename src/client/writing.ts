@@ -9,6 +9,7 @@ import { show } from "../protocol/units.js";
 import { encodeValue } from "../protocol/values.js";
 import type { Encoded, RefReader } from "../protocol/values.js";
 import type { Scope } from "./scope.js";
+import { traced } from "./tracing.js";
 
 /** What encoding needs of a scope. `t.local` has one without a cluster. */
 export interface Writer {
@@ -70,9 +71,9 @@ export function sendCall(
   submit: (call: Call) => void,
 ): void {
   const { bytes, refs, inputs } = encodeArguments(scope, task, args);
-  if (bytes.length <= INLINE_LIMIT) return submit({ id, args: bytes, inputs, refs });
+  if (bytes.length <= INLINE_LIMIT) return submit(traced({ id, args: bytes, inputs, refs }));
   const stored = store(scope, { bytes, refs });
-  submit({ id, args: null, inputs: [...inputs, stored], refs: [] });
+  submit(traced({ id, args: null, inputs: [...inputs, stored], refs: [] }));
   scope.runtime.send({ type: "release", ids: [stored] });
 }
 

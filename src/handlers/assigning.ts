@@ -56,11 +56,13 @@ function describe(tables: Tables, { id, task, node, charge }: Attempt, out: Outb
     alone: task.tries.alone,
   };
   if (job.owner !== "driver") assignment.keyScope = rootOf(task).id;
+  if (task.trace) assignment.trace = task.trace;
   if (charge) assignment.charged = { targets: charge.taken.map(([, path]) => path), isPaced: charge.isStarting };
   if (spec.window) assignment.positions = positionsOf(tables, task);
   const snapshot = spec.life && tables.members.get(task.id)?.member.snapshot;
   if (snapshot) assignment.snapshot = describer.describe(snapshot);
-  return [assignment, out.lastOrder(node, 2 * RECORD_WEIGHT + (task.args?.length ?? 0) + describer.weight)];
+  const bytes = (task.args?.length ?? 0) + (task.trace?.length ?? 0);
+  return [assignment, out.lastOrder(node, 2 * RECORD_WEIGHT + bytes + describer.weight)];
 }
 
 function inlineLimitOf(tables: Tables, job: Job): number {

@@ -82,7 +82,7 @@ function start(tables: Tables, deployment: Deployment, submission: Submission, o
       tables,
       job,
       spec,
-      { args, inputs: inputs.length > 0 ? inputs : NONE, refs: NONE, until },
+      { args, inputs: inputs.length > 0 ? inputs : NONE, refs: NONE, until, trace: submission.original.trace },
       out,
     );
     results.push(asOne(tables, job, outputs, out));

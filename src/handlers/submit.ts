@@ -3,6 +3,7 @@ import { outputId } from "../protocol/ids.js";
 import type { Millis, ObjectId, SpecId, TaskId } from "../protocol/ids.js";
 import { pastLimit } from "../protocol/limits.js";
 import type { Call, Delay, MessageOf, TaskSpec } from "../protocol/messages.js";
+import type { Trace } from "../protocol/trace.js";
 import { show } from "../protocol/units.js";
 import { targetingProblem } from "../scheduler/targets.js";
 import { lineUp } from "../state/actors.js";
@@ -27,6 +28,7 @@ export interface TaskParts extends Pick<Task, "args" | "inputs" | "refs"> {
   /** It starts no sooner than this. */
   until: Millis | null;
   caller?: string;
+  trace?: Trace | undefined;
 }
 
 export function internSpec(tables: Tables, job: Job, task: TaskSpec): Spec {
@@ -86,7 +88,8 @@ export function partsOf(tables: Tables, job: Job, call: Call): TaskParts | strin
     lookUp(tables, call.inputs);
   if (typeof inputs === "string") return inputs;
   const refs = lookUp(tables, call.refs);
-  return typeof refs === "string" ? refs : { args: call.args, inputs, refs, until: notBefore(tables, call.delay) };
+  if (typeof refs === "string") return refs;
+  return { args: call.args, inputs, refs, until: notBefore(tables, call.delay), trace: call.trace };
 }
 
 export function addTask(
@@ -104,6 +107,7 @@ export function addTask(
   task.refs = parts.refs;
   task.outputs = outputIds(id, spec.task.returns).map(makeOutput);
   task.caller = parts.caller ?? null;
+  task.trace = parts.trace ?? null;
   if (parent) adopt(parent, task);
   indexTask(tables, task);
   tallyNew(tables, task);

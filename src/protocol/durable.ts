@@ -4,6 +4,7 @@ import { UsageError } from "./errors.js";
 import type { Millis } from "./ids.js";
 import type { Blob } from "./messages.js";
 import type { AnyTaskOptions } from "./options.js";
+import type { Trace } from "./trace.js";
 import { show } from "./units.js";
 
 export const DEFAULT_QUEUE = "root.default";
@@ -58,6 +59,7 @@ export interface Step {
 /** A producer's message as it came, so that it can be sent again from the dead letters. */
 export interface Original {
   broker: ReplyTo["broker"];
+  trace?: Trace | undefined;
   body: Uint8Array;
   /** What the broker knew it by, if anything. */
   messageId: string | null;

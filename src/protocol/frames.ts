@@ -6,6 +6,7 @@ import type { Blob, TaskSpec } from "./messages.js";
 import type { Answered } from "./questions.js";
 import type { Response } from "./requests.js";
 import type { Status } from "./status.js";
+import type { Trace } from "./trace.js";
 import type { ExecutorLog } from "./usage.js";
 
 /** An object's content, as its reader gets it. */
@@ -66,6 +67,7 @@ export interface Assignment {
   snapshot?: Content;
   /** The targets that it is charged to. If one has a rate, it `isPaced` and reports its start. */
   charged?: { targets: string[]; isPaced: boolean };
+  trace?: Trace;
 }
 
 export interface RunOrder {

@@ -8,6 +8,7 @@ import type { Request } from "./requests.js";
 import type { Amounts, Labels } from "./resources.js";
 import type { Targeting } from "./targets.js";
 import type { PartitionConfig } from "./tenants.js";
+import type { Trace } from "./trace.js";
 import type { ExecutorLog, Usage } from "./usage.js";
 
 export const PROTOCOL_VERSION = 1;
@@ -75,6 +76,7 @@ export interface Call {
   /** Refs nested in the arguments. */
   refs: ObjectId[];
   delay?: Delay | undefined;
+  trace?: Trace | undefined;
 }
 
 /** A wait counts from when the scheduler has the call; a time is on its clock. */

@@ -76,6 +76,8 @@ const common = {
     )
     .optional()
     .describe("The BullMQ queue for the answer, under the cluster's prefix."),
+  traceparent: z.unknown().optional().describe("W3C Trace Context, as text. One that is malformed is ignored."),
+  tracestate: z.unknown().optional().describe("It goes with traceparent."),
 };
 
 export const step = z.strictObject(stepFields);

@@ -17,6 +17,8 @@ import { MAX_BUNDLES, MAX_POOL_SIZE, STRATEGIES } from "./requests.js";
 import { RESOURCE_NAME } from "./resources.js";
 import { MAX_STEPS, SWEEP_POLICIES } from "./sweeps.js";
 import { MAX_LISTED, MAX_TAGS, MAX_TARGETS_PER_CALL } from "./targets.js";
+import { TRACE_PATTERN } from "./trace.js";
+import type { Trace } from "./trace.js";
 import { LONGEST_LOGS } from "./usage.js";
 
 function id<Id extends string>(pattern: RegExp): z.ZodType<Id> {
@@ -95,12 +97,14 @@ const spec = z.object({
   durable: z.literal(false).optional(),
 });
 const delay = z.union([z.object({ wait: millis }), z.object({ until: z.number() })]);
+const trace = id<Trace>(TRACE_PATTERN).optional();
 const call = z.object({
   id: newId,
   args: bytes(INLINE_LIMIT).nullable(),
   inputs: ids,
   refs: ids,
   delay: delay.optional(),
+  trace,
 });
 const failure = z.object({
   kind: z.enum(["error", "crash", "fatal", "bumped", "stopped"]),
@@ -223,6 +227,7 @@ const submission: z.ZodType<Submission> = z
     result: count,
     original: z.object({
       broker,
+      trace,
       body: z.instanceof(Uint8Array),
       messageId: z.string().nullable(),
       replyTo: replyTo.nullable(),

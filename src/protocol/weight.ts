@@ -12,7 +12,8 @@ export function weighOutput(output: Output): number {
 }
 
 export function weighCall(call: Call, returns: number): number {
-  return RECORD_WEIGHT * (1 + returns) + (call.args?.length ?? 0) + (call.inputs.length + call.refs.length) * ID;
+  const bytes = (call.args?.length ?? 0) + (call.trace?.length ?? 0);
+  return RECORD_WEIGHT * (1 + returns) + bytes + (call.inputs.length + call.refs.length) * ID;
 }
 
 export function weigh(message: Message): number {
@@ -52,5 +53,5 @@ export function weighSubmission({ steps, original }: Submission): number {
       weighInput,
       sum + 2 * RECORD_WEIGHT + path.length + (options?.length ?? 0) + ("key" in args ? 0 : args.length),
     );
-  return steps.reduce(weighStep, RECORD_WEIGHT + original.body.length);
+  return steps.reduce(weighStep, RECORD_WEIGHT + original.body.length + steps.length * (original.trace?.length ?? 0));
 }

@@ -138,7 +138,7 @@ export class Loader {
 
   private addTask(id: ObjectId, row: StoredRows["tasks"]): void {
     const { tables } = this;
-    const [spec, serial, parent, depth, args, inputs, refs, state, tries, cancelling, usesKeys, caller = null] = row;
+    const [spec, serial, parent, depth, args, inputs, refs, state, tries, cancelling, usesKeys, caller, trace] = row;
     const task = newTask(tables.objects.get(id)?.id ?? id, need(tables.specs, spec, "spec"), serial, depth);
     task.args = args;
     task.inputs = this.objectsOf(inputs);
@@ -146,7 +146,8 @@ export class Loader {
     task.tries = tries ?? task.tries;
     task.cancelling = cancelling;
     task.usesKeys = usesKeys;
-    task.caller = caller;
+    task.caller = caller ?? null;
+    task.trace = trace ?? null;
     if (state === "finished") task.state = { kind: "finished", stopping: null };
     else task.outputs = this.objectsOf(Array.from({ length: task.spec.task.returns }, (_, i) => outputId(id, i)));
     if (typeof state === "number") {

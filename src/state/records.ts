@@ -17,6 +17,7 @@ import type {
 } from "../protocol/ids.js";
 import type { Blob, JobProfile, NodeProfile, TaskSpec } from "../protocol/messages.js";
 import type { Amounts, Labels } from "../protocol/resources.js";
+import type { Trace } from "../protocol/trace.js";
 import type { Usage } from "../protocol/usage.js";
 import type { Placed } from "../protocol/views.js";
 import type { Actor } from "./actors.js";
@@ -250,6 +251,7 @@ export interface Task {
   usesKeys: boolean;
   /** For an actor's call, the driver or attempt that made it. */
   caller: string | null;
+  trace: Trace | null;
   // derived
   outputs: readonly ObjectRecord[];
   children: Set<Task> | null;

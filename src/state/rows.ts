@@ -173,6 +173,7 @@ export function newTask(id: TaskId, spec: Spec, serial: number, depth: number): 
     cancelling: null,
     usesKeys: false,
     caller: null,
+    trace: null,
     outputs: NONE,
     children: null,
     root: null,

@@ -21,6 +21,7 @@ import type { Amounts } from "../protocol/resources.js";
 import type { SweepPolicy, SweepTerms } from "../protocol/sweeps.js";
 import type { TargetSettings } from "../protocol/targets.js";
 import type { PartitionPolicy, QueueSettings } from "../protocol/tenants.js";
+import type { Trace } from "../protocol/trace.js";
 import { packOnce } from "../protocol/wire.js";
 import type { Charge, Pace } from "./charges.js";
 import { UNTRIED } from "./records.js";
@@ -101,6 +102,7 @@ export interface StoredRows {
     cancelling: Task["cancelling"],
     usesKeys: boolean,
     caller?: string | null,
+    trace?: Trace,
   ];
   allocations: [
     node: NodeId,
@@ -211,6 +213,25 @@ function storeState(state: ObjectState): StoredState {
   }
 }
 
+function storeTask(row: Task): StoredRows["tasks"] {
+  const stored: StoredRows["tasks"] = [
+    row.spec.id,
+    row.serial,
+    row.parent?.id ?? null,
+    row.depth,
+    row.args,
+    idsOf(row.inputs),
+    idsOf(row.refs),
+    row.state.kind === "finished" ? "finished" : row.state.kind === "delayed" ? row.state.until : null,
+    row.tries === UNTRIED ? null : row.tries,
+    row.cancelling,
+    row.usesKeys,
+    row.caller,
+  ];
+  if (row.trace) stored.push(row.trace);
+  return stored;
+}
+
 const ENCODERS: { [Name in TableName]: (row: RowOf<Name>) => StoredRows[Name] } = {
   totals: (row) => [row.finished, row.failed, row.transfers, row.transferBytes, row.peerTransfers, row.peerBytes],
   senders: (row) => [row.address, row.heartbeat, row.handled, row.sent],
@@ -260,20 +281,7 @@ const ENCODERS: { [Name in TableName]: (row: RowOf<Name>) => StoredRows[Name] } 
   ],
   streams: (row) => [row.window, row.read, row.items.length, row.reader],
   specs: (row) => [row.job.id, row.task],
-  tasks: (row) => [
-    row.spec.id,
-    row.serial,
-    row.parent?.id ?? null,
-    row.depth,
-    row.args,
-    idsOf(row.inputs),
-    idsOf(row.refs),
-    row.state.kind === "finished" ? "finished" : row.state.kind === "delayed" ? row.state.until : null,
-    row.tries === UNTRIED ? null : row.tries,
-    row.cancelling,
-    row.usesKeys,
-    row.caller,
-  ],
+  tasks: storeTask,
   allocations: (row) => [
     row.node.id,
     row.lane.job.id,

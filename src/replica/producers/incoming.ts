@@ -9,6 +9,7 @@ import { RejectedError } from "../../protocol/errors.js";
 import { addressOf, checkSize, decodeText, parseJson, parseMessage } from "../../protocol/producer.js";
 import type { ParsedMessage } from "../../protocol/producer.js";
 import { clip } from "../../protocol/thrown.js";
+import { traceIn } from "../../protocol/trace.js";
 
 const AMQP_PROPERTIES = ["replyTo", "correlationId", "messageId"] as const;
 type AmqpProperty = (typeof AMQP_PROPERTIES)[number];
@@ -42,7 +43,12 @@ function read(original: Original, limit: number): Incoming {
   const replyTo =
     original.replyTo ?? (queue === undefined ? null : { broker: "bullmq" as const, queue, correlationId: null });
   const messageId = original.messageId ?? randomUUID();
-  return { original: { broker: original.broker, body, messageId, replyTo }, key: key ?? messageId, message };
+  const trace = traceIn(json) ?? original.trace;
+  return {
+    original: { broker: original.broker, body, messageId, replyTo, ...(trace && { trace }) },
+    key: key ?? messageId,
+    message,
+  };
 }
 
 export function fromAmqp({ content, properties }: ConsumeMessage, limit: number): Incoming {
@@ -55,7 +61,8 @@ export function fromAmqp({ content, properties }: ConsumeMessage, limit: number)
     (isText(name) && (properties[name] as string | undefined)) || null;
   const queue = text("replyTo");
   const replyTo = queue ? { broker: "amqp" as const, queue, correlationId: text("correlationId") } : null;
-  const incoming = read({ broker: "amqp", body: content, messageId: text("messageId"), replyTo }, limit);
+  const trace = traceIn(properties.headers);
+  const incoming = read({ broker: "amqp", body: content, messageId: text("messageId"), replyTo, trace }, limit);
   const wrong = AMQP_PROPERTIES.find((name) => !isText(name));
   return wrong
     ? { ...incoming, message: new RejectedError(`The property ${wrong} is not UTF-8 text. Send it as text.`) }

@@ -4,12 +4,13 @@ import { amqpQueueName, DURABLE } from "../../broker/amqp.js";
 import type { AmqpPublisher } from "../../broker/amqp.js";
 import type { Original } from "../../protocol/durable.js";
 import { UsageError } from "../../protocol/errors.js";
+import { traceHeaders } from "../../protocol/trace.js";
 
 export const SUBMIT_QUEUE = "submit";
 
 /** Publishes a producer's message again on its own broker, with its id and its reply address. */
 export async function republish(
-  { broker, body, messageId, replyTo }: Original,
+  { broker, body, messageId, replyTo, trace }: Original,
   name: string,
   brokers: { cluster: string; queue(name: string): Queue; publisher: AmqpPublisher | undefined },
 ): Promise<void> {
@@ -24,6 +25,7 @@ export async function republish(
   const options: Options.Publish = { persistent: true, messageId: messageId ?? undefined };
   if (replyTo?.broker === "amqp")
     Object.assign(options, { replyTo: replyTo.queue, correlationId: replyTo.correlationId ?? undefined });
+  if (trace) options.headers = { ...options.headers, ...traceHeaders(trace) };
   const publish = (): Promise<void> => publisher.publish(queue, Buffer.from(body), options);
   await publish().catch(() => publisher.amqp.declare(queue, DURABLE).then(publish));
 }

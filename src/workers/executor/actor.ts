@@ -12,6 +12,7 @@ import { readArguments } from "./arguments.js";
 import type { Attempt } from "./attempt.js";
 import { andThen, cleanUp, enter, guarded, invoke, reportThrown, unknownToCode } from "./run.js";
 import type { Ending } from "./run.js";
+import { flushSpans, inSpan } from "./spans.js";
 import type { Workspace } from "./workspace.js";
 
 interface Hooks {
@@ -49,11 +50,12 @@ export class ActorLife {
   async start(): Promise<void> {
     const { life } = this;
     optimizeLater();
-    const ending = await this.construct().catch((error: unknown): Ending => ({
+    const ending = await (async () => inSpan(life, () => this.construct()))().catch((error: unknown): Ending => ({
       type: "failed",
       attempt: life.id,
       failure: failureAround(error),
     }));
+    await flushSpans().catch(console.warn);
     if (ending) life.end(ending);
     else life.report({ type: "born", attempt: life.id });
   }

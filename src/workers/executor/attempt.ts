@@ -12,6 +12,7 @@ import { BATCH_BYTES } from "../../protocol/limits.js";
 import type { Limits } from "../../protocol/limits.js";
 import type { ClientMessage, TaskSpec } from "../../protocol/messages.js";
 import type { Status } from "../../protocol/status.js";
+import type { Trace } from "../../protocol/trace.js";
 import type { Encoded } from "../../protocol/values.js";
 import { CLONE, removeTree } from "../../support/files.js";
 import { MessageQueue } from "../../support/message-queue.js";
@@ -47,6 +48,8 @@ export class Attempt implements Runtime, RunningTask {
   /** Whether the rest of its list must go to another executor. */
   endsList = false;
   ended = false;
+  /** What its calls belong to: its own span once it has one, and else its caller's. */
+  trace: Trace | undefined;
   private keepsRefs = false;
   private unread: Set<string> | undefined;
   private madeScope: Scope | undefined;
@@ -68,6 +71,7 @@ export class Attempt implements Runtime, RunningTask {
     readonly life?: Attempt,
   ) {
     this.id = assignment.attempt;
+    this.trace = assignment.trace;
     this.allowed = assignment.positions?.upTo ?? 0;
     this.job = workspace.setup.job;
     this.limits = workspace.setup.limits;
@@ -91,6 +95,10 @@ export class Attempt implements Runtime, RunningTask {
 
   get keyScope(): string | undefined {
     return this.assignment.keyScope;
+  }
+
+  get nodeName(): string {
+    return this.workspace.setup.nodeName;
   }
 
   get isStopped(): boolean {

@@ -2,6 +2,7 @@
 import { checkFraction } from "../../client/context.js";
 import type { TaskContext } from "../../client/context.js";
 import type { Millis } from "../../protocol/ids.js";
+import { traceHeaders } from "../../protocol/trace.js";
 import { removeTree } from "../../support/files.js";
 import type { Attempt } from "./attempt.js";
 import type { Workspace } from "./workspace.js";
@@ -36,6 +37,7 @@ export function makeContext(workspace: Workspace, attempt: Attempt): TaskContext
     nodeName: workspace.setup.nodeName,
     target: assignment.charged?.targets[0],
     targets: assignment.charged?.targets ?? [],
+    ...traceHeaders(attempt.trace),
     signal: attempt.signal,
     progress: progressOf(attempt),
     get dir() {

@@ -18,6 +18,7 @@ import { runBuiltIn } from "./built-in/index.js";
 import { ProgramError } from "./built-in/program.js";
 import { callForeign } from "./foreign/call.js";
 import { writeOutputs } from "./outputs.js";
+import { inSpan } from "./spans.js";
 import { emitItems } from "./streams.js";
 import type { Workspace } from "./workspace.js";
 
@@ -56,10 +57,10 @@ export function andThen<Value, Result>(
 }
 
 /** The attempt's ending, also if something around the user's function throws. */
-export function guarded({ id }: Attempt, run: () => Ending | Promise<Ending>): Ending | Promise<Ending> {
-  const fail = (error: unknown): Ending => ({ type: "failed", attempt: id, failure: failureAround(error) });
+export function guarded(attempt: Attempt, run: () => Ending | Promise<Ending>): Ending | Promise<Ending> {
+  const fail = (error: unknown): Ending => ({ type: "failed", attempt: attempt.id, failure: failureAround(error) });
   try {
-    const ending = run();
+    const ending = inSpan(attempt, run);
     return ending instanceof Promise ? ending.catch(fail) : ending;
   } catch (error) {
     return fail(error);

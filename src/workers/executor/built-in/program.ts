@@ -8,6 +8,7 @@ import type { ProgramCall } from "../../../protocol/built-in.js";
 import { codeOf } from "../../../protocol/errors.js";
 import { parseInnerPath } from "../../../protocol/files.js";
 import { clip } from "../../../protocol/thrown.js";
+import { traceHeaders } from "../../../protocol/trace.js";
 import { show } from "../../../protocol/units.js";
 import type { Attempt } from "../attempt.js";
 import { MadeFile } from "../outputs.js";
@@ -48,10 +49,12 @@ async function execute(
 ): Promise<void> {
   const [command = "", ...args] = argv;
   const { signal } = attempt;
+  const { traceparent, tracestate } = traceHeaders(attempt.trace);
+  const inherited = { ...process.env, ...(traceparent && { TRACEPARENT: traceparent, TRACESTATE: tracestate }) };
   let stop: (() => void) | undefined;
   signal.throwIfAborted();
   const [code, killer] = await (async () => {
-    const child = spawn(command, args, { cwd, stdio, env: { ...process.env, PWD: cwd, ...Object.fromEntries(env) } });
+    const child = spawn(command, args, { cwd, stdio, env: { ...inherited, PWD: cwd, ...Object.fromEntries(env) } });
     signal.addEventListener("abort", (stop = () => child.kill()));
     return (await once(child, "exit")) as [number | null, string | null];
   })()
