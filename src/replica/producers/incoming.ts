@@ -10,6 +10,7 @@ import { addressOf, checkSize, decodeText, parseJson, parseMessage } from "../..
 import type { ParsedMessage } from "../../protocol/producer.js";
 import { clip } from "../../protocol/thrown.js";
 import { openSeal, SEAL_HEADER } from "./seal.js";
+import { traceIn } from "../../protocol/trace.js";
 
 const AMQP_PROPERTIES = ["replyTo", "correlationId", "messageId", "userId"] as const;
 type AmqpProperty = (typeof AMQP_PROPERTIES)[number];
@@ -43,7 +44,8 @@ function read(original: Original, limit: number): Incoming {
   const replyTo =
     original.replyTo ?? (queue === undefined ? null : { broker: "bullmq" as const, queue, correlationId: null });
   const messageId = original.messageId ?? randomUUID();
-  return { original: { broker, body, messageId, replyTo, user }, key: key ?? messageId, message };
+  const trace = traceIn(json) ?? original.trace;
+  return { original: { broker, body, messageId, replyTo, user, ...(trace && { trace }) }, key: key ?? messageId, message };
 }
 
 export function fromAmqp({ content, properties }: ConsumeMessage, limit: number): Incoming {
@@ -58,7 +60,8 @@ export function fromAmqp({ content, properties }: ConsumeMessage, limit: number)
   const replyTo = queue ? { broker: "amqp" as const, queue, correlationId: text("correlationId") } : null;
   // RabbitMQ refuses a publish whose userId is not its connection's.
   const user = text("userId") ?? undefined;
-  const incoming = read({ broker: "amqp", body: content, messageId: text("messageId"), replyTo, user }, limit);
+  const trace = traceIn(properties.headers);
+  const incoming = read({ broker: "amqp", body: content, messageId: text("messageId"), replyTo, user, trace }, limit);
   const wrong = AMQP_PROPERTIES.find((name) => !isText(name));
   return wrong
     ? { ...incoming, message: new RejectedError(`The property ${wrong} is not UTF-8 text. Send it as text.`) }

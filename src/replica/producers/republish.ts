@@ -5,6 +5,7 @@ import type { AmqpPublisher } from "../../broker/amqp.js";
 import type { Original } from "../../protocol/durable.js";
 import { UsageError } from "../../protocol/errors.js";
 import { SEAL_HEADER, sealOf } from "./seal.js";
+import { traceHeaders } from "../../protocol/trace.js";
 
 export const SUBMIT_QUEUE = "submit";
 
@@ -19,7 +20,7 @@ export async function republish(
     publisher: AmqpPublisher | undefined;
   },
 ): Promise<void> {
-  const { broker, body, messageId, replyTo, user } = original;
+  const { broker, body, messageId, replyTo, user, trace } = original;
   const { cluster, publisher } = brokers;
   if (broker === "bullmq") {
     // As text, so that it arrives just as it was. The job's name carries the id, since an old job may still have it.
@@ -32,6 +33,7 @@ export async function republish(
   if (replyTo?.broker === "amqp")
     Object.assign(options, { replyTo: replyTo.queue, correlationId: replyTo.correlationId ?? undefined });
   if (user) options.headers = { [SEAL_HEADER]: sealOf(original, user, await brokers.secret()) };
+  if (trace) options.headers = { ...options.headers, ...traceHeaders(trace) };
   const publish = (): Promise<void> => publisher.publish(queue, Buffer.from(body), options);
   await publish().catch(() => publisher.amqp.declare(queue, DURABLE).then(publish));
 }
