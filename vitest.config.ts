@@ -2,6 +2,9 @@ import { fileURLToPath } from "node:url";
 import { defineConfig } from "vitest/config";
 
 const WITHOUT_SERVICES = ["test/unit/**/*.test.ts", "test/simulation/**/*.test.ts"];
+const ONLY_TLS = "test/tls/**/*.test.ts";
+// By default, the files that between them use every transport, large values and the store's commands.
+const CONFORMANCE_OVER_TLS = process.env.CONFORMANCE_OVER_TLS === "all" ? "*" : "{values,durable}";
 const DIST = new RegExp(fileURLToPath(new URL("dist/", import.meta.url)).replace(/[.*+?^${}()|[\]\\]/g, "\\$&"));
 
 export default defineConfig({
@@ -18,8 +21,16 @@ export default defineConfig({
         test: {
           name: "services",
           include: ["test/**/*.test.ts"],
-          exclude: WITHOUT_SERVICES,
+          exclude: [...WITHOUT_SERVICES, ONLY_TLS],
           globalSetup: "test/support/global-setup.ts",
+        },
+      },
+      {
+        extends: true,
+        test: {
+          name: "tls",
+          include: [ONLY_TLS, `test/conformance/${CONFORMANCE_OVER_TLS}.test.ts`],
+          globalSetup: "test/support/tls-setup.ts",
         },
       },
     ],

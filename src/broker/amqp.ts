@@ -3,11 +3,13 @@ import type { Socket } from "node:net";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { connect } from "amqplib";
 import type { Channel, ChannelModel, ConfirmChannel, ConsumeMessage, Options } from "amqplib";
-import { codeOf, ConnectionError, messageOf } from "../protocol/errors.js";
+import { codeOf, ConnectionError, HeddleError, messageOf } from "../protocol/errors.js";
 import type { Millis } from "../protocol/ids.js";
 import type { Log } from "../support/log.js";
 import { publicAddress } from "../support/settings.js";
 import { after, deferred, pause, tryWithin } from "../support/time.js";
+import { tlsFilesOf, usesTls } from "../support/tls-files.js";
+import { explainFailure, secureContext } from "../support/tls.js";
 import type { Consumer } from "./bullmq.js";
 import { gatherWrites } from "./sockets.js";
 
@@ -120,10 +122,15 @@ export class Amqp {
     const where = `RabbitMQ at ${publicAddress(this.url)}`;
     const url = new URL(this.url);
     if (!url.searchParams.has("heartbeat")) url.searchParams.set("heartbeat", `${HEARTBEAT_SECONDS}`);
-    const model = await connect(url.href, { noDelay: true, timeout: CONNECT_TIMEOUT }).catch((error: unknown) => {
+    const dial = async (): Promise<ChannelModel> => {
+      const tls = usesTls(this.url) && { secureContext: secureContext(tlsFilesOf(this.url)) };
+      return connect(url.href, { noDelay: true, timeout: CONNECT_TIMEOUT, ...tls });
+    };
+    const model = await dial().catch((error: unknown) => {
       this.model = undefined;
-      const reason = /ACCESS.REFUSED/.test(messageOf(error)) ? "the login was refused" : messageOf(error);
-      throw new ConnectionError(`Cannot reach ${where} (${reason}): start it, or correct HEDDLE_AMQP_URL.`);
+      if (error instanceof HeddleError) throw error;
+      const reason = /ACCESS.REFUSED/.test(messageOf(error)) ? new Error("the login was refused") : error;
+      throw new ConnectionError(`Cannot reach ${where} ${explainFailure(reason, "HEDDLE_AMQP_URL")}.`);
     });
     gatherWrites(socketOf(model));
     return model

@@ -2,7 +2,11 @@ import { readFileSync } from "node:fs";
 import { Redis } from "ioredis";
 import type { RedisOptions } from "ioredis";
 import { ConnectionError, messageOf } from "../protocol/errors.js";
+import { isSentinelUrl } from "../support/sentinel-url.js";
 import { publicAddress } from "../support/settings.js";
+import { tlsFilesOf, usesTls } from "../support/tls-files.js";
+import { explainFailure, tlsOptions } from "../support/tls.js";
+import { sentinelOptions } from "./sentinel.js";
 
 const RECONNECT_DELAY = 200;
 const CONNECT_TIMEOUT = 5000;
@@ -22,18 +26,37 @@ const TEMPERS: Record<Temper, RedisOptions> = {
   strict: { maxRetriesPerRequest: 0, enableOfflineQueue: false, autoResendUnfulfilledCommands: false },
 };
 
+/** What a master answers once it has been demoted: to a write, and to a read that was blocked. */
+const DEMOTED = /^(READONLY|UNBLOCKED force unblock)/;
+const SEND_AGAIN = 2;
+
 /** It connects on first use, and for ever after. */
 export function createRedis(url: string, temper: Temper): Redis {
-  const redis = new Redis(url, {
+  const hasSentinels = isSentinelUrl(url);
+  const options: RedisOptions = {
     ...TEMPERS[temper],
     lazyConnect: true,
     connectTimeout: CONNECT_TIMEOUT,
     socketTimeout: SOCKET_TIMEOUT,
     disconnectTimeout: 100,
     retryStrategy: () => RECONNECT_DELAY,
-  });
+    // A host name may lead to the new master too, but only Sentinels are sure to find one.
+    reconnectOnError: ({ message }) =>
+      DEMOTED.test(message) && (hasSentinels && temper === "patient" ? SEND_AGAIN : true),
+  };
+  const redis = hasSentinels
+    ? new Redis({ ...options, ...sentinelOptions(url) })
+    : new Redis(url, { ...options, ...(usesTls(url) && { tls: tlsOptions(tlsFilesOf(url), new URL(url).hostname) }) });
   // Each failure also reaches a command or ends in a reconnection.
   return redis.on("error", () => {}).setMaxListeners(0);
+}
+
+/** Redis hangs up without a word on a client whose certificate it refuses, and on one that speaks no TLS. */
+function remedyFor(url: string, error: unknown): string | undefined {
+  if (!/ECONNRESET|EPIPE|Connection is closed/.test(messageOf(error))) return undefined;
+  return usesTls(url)
+    ? "if it asks for a client certificate, set HEDDLE_CERT_FILE and HEDDLE_KEY_FILE to one that it trusts"
+    : "start it, or correct HEDDLE_REDIS_URL, which begins with rediss for TLS";
 }
 
 /** Fails at once, and says why, if Redis is not there. */
@@ -50,9 +73,8 @@ export async function connectRedis(url: string, temper: Temper): Promise<Redis> 
     return redis;
   } catch (error) {
     redis.disconnect();
-    const reason = messageOf(error).replace(/\.$/, "");
     throw new ConnectionError(
-      `Cannot reach Redis at ${publicAddress(url)} (${reason}): start it, or correct HEDDLE_REDIS_URL.`,
+      `Cannot reach Redis at ${publicAddress(url)} ${explainFailure(error, "HEDDLE_REDIS_URL", remedyFor(url, error))}.`,
     );
   } finally {
     clearTimeout(timer);

@@ -20,11 +20,20 @@ import { isDiskError } from "../support/files.js";
 import { SILENT } from "../support/log.js";
 import { publicAddress } from "../support/settings.js";
 import type { S3Settings } from "../support/settings.js";
+import { usesTls } from "../support/tls-files.js";
+import { explainFailure, secureContext } from "../support/tls.js";
 import { S3External, statusOf } from "./s3-external.js";
 import { sendObject } from "./s3-upload.js";
 
 const KEYS_PER_DELETE = 1000;
 const OPEN_TIMEOUT = 10_000;
+
+/** The SDK's words for silence, and for an answer without a body, say nothing. */
+function causeOf(error: unknown): unknown {
+  if ((error as Error).name === "AbortError") return new Error("it does not answer");
+  const status = statusOf(error);
+  return status && /^Unknown/.test(messageOf(error)) ? new Error(`HTTP ${status}`) : error;
+}
 
 /** Blobs in a bucket. */
 export class S3Blobs implements Blobs {
@@ -36,7 +45,8 @@ export class S3Blobs implements Blobs {
 
   private constructor(private readonly settings: S3Settings) {
     process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= "true";
-    const { endpoint, region, credentials, bucket } = settings;
+    const { endpoint, region, credentials, bucket, tls = {} } = settings;
+    const httpsAgent = !endpoint || usesTls(endpoint) ? { secureContext: secureContext(tls) } : undefined;
     this.bucket = { Bucket: bucket };
     this.client = new S3Client({
       endpoint,
@@ -50,7 +60,7 @@ export class S3Blobs implements Blobs {
       // Callers retry, for longer than the SDK would.
       maxAttempts: 1,
       logger: SILENT,
-      requestHandler: { connectionTimeout: 5000, socketTimeout: 20_000 },
+      requestHandler: { connectionTimeout: 5000, socketTimeout: 20_000, httpsAgent },
     });
     this.external = new S3External(this.client, this.call);
   }
@@ -67,7 +77,9 @@ export class S3Blobs implements Blobs {
       const remedy = refused
         ? "check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
         : "start it, or correct HEDDLE_S3_ENDPOINT and HEDDLE_S3_BUCKET";
-      throw new ConnectionError(`${blobs.describe(error)}: ${remedy}.`);
+      throw new ConnectionError(
+        `${blobs.unreachable} ${explainFailure(causeOf(error), "HEDDLE_S3_ENDPOINT", remedy)}.`,
+      );
     }
   }
 
@@ -198,12 +210,9 @@ export class S3Blobs implements Blobs {
     }
   }
 
-  private describe(error: unknown): string {
+  private get unreachable(): string {
     const { endpoint, bucket } = this.settings;
-    const status = statusOf(error);
-    const reason = (error as Error).name === "AbortError" ? "it does not answer" : messageOf(error).replace(/\.$/, "");
-    const detail = status && /^Unknown/.test(reason) ? `HTTP ${status}` : reason;
-    return `Cannot reach bucket ${show(bucket)} of S3 at ${endpoint ? publicAddress(endpoint) : "AWS"} (${detail})`;
+    return `Cannot reach bucket ${show(bucket)} of S3 at ${endpoint ? publicAddress(endpoint) : "AWS"}`;
   }
 
   private readonly call = async <T>(request: () => Promise<T>): Promise<T> => {
@@ -212,7 +221,7 @@ export class S3Blobs implements Blobs {
     } catch (error) {
       throw error instanceof HeddleError || isDiskError(error)
         ? error
-        : new ConnectionError(`${this.describe(error)}.`);
+        : new ConnectionError(`${this.unreachable} (${messageOf(causeOf(error)).replace(/\.$/, "")}).`);
     }
   };
 }

@@ -1,6 +1,11 @@
+import { resolve } from "node:path";
+import { parseText } from "../protocol/checks.js";
 import { UsageError } from "../protocol/errors.js";
 import { NAME_PATTERN } from "../protocol/ids.js";
 import { MIB, parseSize, show } from "../protocol/units.js";
+import { isSentinelUrl, parseSentinelUrl } from "./sentinel-url.js";
+import { tlsFilesOf, usesTls, withTlsFiles } from "./tls-files.js";
+import type { TlsFiles } from "./tls-files.js";
 
 export type Environment = Record<string, string | undefined>;
 
@@ -20,6 +25,12 @@ export interface ServiceOptions {
   s3Credentials?: { accessKeyId: string; secretAccessKey: string; sessionToken?: string };
   /** `HEDDLE_CLUSTER`. Two clusters share the services and nothing else. */
   cluster?: string;
+  /** `HEDDLE_CA_FILE`: a PEM file with private authorities to trust for `rediss://`, `amqps://` and `https://`. */
+  caFile?: string;
+  /** `HEDDLE_CERT_FILE`: a client certificate, for servers that ask for one. */
+  certFile?: string;
+  /** `HEDDLE_KEY_FILE`: its key. */
+  keyFile?: string;
 }
 
 export const SERVICE_OPTIONS = [
@@ -30,6 +41,9 @@ export const SERVICE_OPTIONS = [
   "s3Region",
   "s3Credentials",
   "cluster",
+  "caFile",
+  "certFile",
+  "keyFile",
 ] as const satisfies (keyof ServiceOptions)[];
 
 export interface S3Settings {
@@ -38,10 +52,12 @@ export interface S3Settings {
   region: string;
   /** Undefined leaves it to the AWS SDK's own chain. */
   credentials: ServiceOptions["s3Credentials"];
+  tls?: TlsFiles;
 }
 
 export interface Settings {
   cluster: string;
+  /** This and `amqpUrl` name their TLS files in their queries. */
   redisUrl: string;
   amqpUrl: string | undefined;
   s3: S3Settings;
@@ -50,7 +66,14 @@ export interface Settings {
 }
 
 /** Tasks do not get these. */
-export const CREDENTIAL_SETTINGS = ["HEDDLE_REDIS_URL", "HEDDLE_AMQP_URL", "HEDDLE_TOKEN", "HEDDLE_CLUSTER_SECRET"];
+export const CREDENTIAL_SETTINGS = [
+  "HEDDLE_REDIS_URL",
+  "HEDDLE_AMQP_URL",
+  "HEDDLE_TOKEN",
+  "HEDDLE_CLUSTER_SECRET",
+  "HEDDLE_CERT_FILE",
+  "HEDDLE_KEY_FILE",
+];
 export const S3_CREDENTIAL_SETTINGS = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"];
 /** Any of these asks for the SDK's chain, which may call a metadata service. */
 const CHAIN_SETTINGS = [
@@ -74,6 +97,7 @@ export function parsedSetting<T>(env: Environment, name: string, parse: (text: s
 
 /** A service's address without its user, password or query. */
 export function publicAddress(url: string): string {
+  if (isSentinelUrl(url)) return parseSentinelUrl(url).address;
   const { protocol, host } = new URL(url);
   return `${protocol}//${host}`;
 }
@@ -98,7 +122,31 @@ function checkUrl<Url extends string | undefined>(url: Url, name: string, exampl
   throw new UsageError(`${name} must be a URL such as ${example}, with any special character in its password escaped.`);
 }
 
-function readS3(env: Environment, options: ServiceOptions): S3Settings {
+function checkRedisUrl(url: string): string {
+  if (!isSentinelUrl(url)) return checkUrl(url, "HEDDLE_REDIS_URL", "redis://localhost:6379");
+  parseSentinelUrl(url);
+  return url;
+}
+
+/** The paths are absolute, since a program may change its folder. */
+function readTlsFiles(env: Environment, options: ServiceOptions): TlsFiles {
+  const path = (option: keyof TlsFiles, name: string): string | undefined => {
+    const given = options[option] ?? setting(env, name);
+    return given === undefined ? undefined : resolve(parseText(given, `The option "${option}"`, 4096));
+  };
+  return {
+    caFile: path("caFile", "HEDDLE_CA_FILE"),
+    certFile: path("certFile", "HEDDLE_CERT_FILE"),
+    keyFile: path("keyFile", "HEDDLE_KEY_FILE"),
+  };
+}
+
+function secured(url: string, name: string, files: TlsFiles): string {
+  if (usesTls(url) || !Object.values(tlsFilesOf(url)).some(Boolean)) return withTlsFiles(url, files);
+  throw new UsageError(`${name} names a certificate but would not use TLS: begin it with rediss or amqps.`);
+}
+
+function readS3(env: Environment, options: ServiceOptions, tls: TlsFiles): S3Settings {
   const given = options.s3Endpoint ?? setting(env, "HEDDLE_S3_ENDPOINT");
   const endpoint = checkUrl(given, "HEDDLE_S3_ENDPOINT", "http://localhost:9000");
   const bucket = options.s3Bucket ?? setting(env, "HEDDLE_S3_BUCKET") ?? (endpoint && "heddle");
@@ -114,7 +162,7 @@ function readS3(env: Environment, options: ServiceOptions): S3Settings {
     );
   }
   const region = options.s3Region ?? setting(env, "AWS_REGION") ?? setting(env, "AWS_DEFAULT_REGION") ?? "us-east-1";
-  return { endpoint, bucket, region, credentials };
+  return { endpoint, bucket, region, credentials, tls };
 }
 
 export function hasServices(env: Environment, options: ServiceOptions = {}): boolean {
@@ -128,11 +176,17 @@ export function readSettings(env: Environment, options: ServiceOptions = {}): Se
       `HEDDLE_REDIS_URL is not set: set it to your cluster's Redis, or start a cluster with "heddle up".`,
     );
   }
+  const amqpUrl = checkUrl(
+    options.amqpUrl ?? setting(env, "HEDDLE_AMQP_URL"),
+    "HEDDLE_AMQP_URL",
+    "amqp://localhost:5672",
+  );
+  const tls = readTlsFiles(env, options);
   return {
     cluster: parseName(options.cluster ?? setting(env, "HEDDLE_CLUSTER") ?? "heddle", "HEDDLE_CLUSTER"),
-    redisUrl: checkUrl(redisUrl, "HEDDLE_REDIS_URL", "redis://localhost:6379"),
-    amqpUrl: checkUrl(options.amqpUrl ?? setting(env, "HEDDLE_AMQP_URL"), "HEDDLE_AMQP_URL", "amqp://localhost:5672"),
-    s3: readS3(env, options),
+    redisUrl: secured(checkRedisUrl(redisUrl), "HEDDLE_REDIS_URL", tls),
+    amqpUrl: amqpUrl && secured(amqpUrl, "HEDDLE_AMQP_URL", tls),
+    s3: readS3(env, options, tls),
     maxMessageSize: Math.min(16 * MIB, parsedSetting(env, "HEDDLE_MAX_MESSAGE_SIZE", parseSize, 4 * MIB)),
   };
 }

@@ -2,7 +2,7 @@ import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "no
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { connect, disconnect, get, status } from "heddle";
-import { afterAll, beforeAll, describe, expect, onTestFinished, vi } from "vitest";
+import { afterAll, beforeAll, describe, expect, inject, onTestFinished, vi } from "vitest";
 import { TestCluster } from "../support/cluster.js";
 import { until } from "../support/processes.js";
 
@@ -12,7 +12,8 @@ const MODES = [
   { name: "services, bullmq", transport: "bullmq" },
   { name: "services, amqp", transport: "amqp" },
   { name: "services, direct", transport: "direct" },
-];
+  // An embedded cluster has no connection, so the project that runs over TLS has nothing to learn from it.
+].filter(({ transport }) => transport || !inject("services").HEDDLE_CA_FILE);
 
 /**
  * Declares `tests` once for each mode, with this process as the driver of one job on one node. `tests` is given a

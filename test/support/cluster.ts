@@ -2,10 +2,10 @@ import { randomBytes } from "node:crypto";
 import { existsSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { Redis } from "ioredis";
 import { inject } from "vitest";
 import { Amqp } from "../../src/broker/amqp.js";
 import { clusterStatus } from "../../src/replica/status.js";
+import { createRedis } from "../../src/store/redis.js";
 import { S3Blobs } from "../../src/store/s3.js";
 import { SILENT } from "../../src/support/log.js";
 import { readSettings } from "../../src/support/settings.js";
@@ -26,10 +26,7 @@ export class TestCluster {
   constructor(env = {}, amqp = false) {
     this.env = { ...inject("services"), ...(!amqp && { HEDDLE_AMQP_URL: "" }), HEDDLE_CLUSTER: this.name, ...env };
     this.settings = readSettings(this.env);
-    this.redis = new Redis(this.settings.redisUrl, { lazyConnect: true, retryStrategy: () => 100 }).on(
-      "error",
-      () => {},
-    );
+    this.redis = createRedis(this.settings.redisUrl, "patient");
   }
 
   /** `nodes` has each node's flags, as `{ name, cpus, flags }`. */
@@ -47,8 +44,9 @@ export class TestCluster {
 
   /** Options for `connect`, so that the test's own process is a driver. */
   get options() {
-    const { redisUrl, amqpUrl, cluster, s3 } = this.settings;
-    return { redisUrl, amqpUrl, cluster, s3Endpoint: s3.endpoint, s3Bucket: s3.bucket, s3Credentials: s3.credentials };
+    const { cluster, s3 } = this.settings;
+    const urls = { redisUrl: this.env.HEDDLE_REDIS_URL, amqpUrl: this.env.HEDDLE_AMQP_URL || undefined };
+    return { ...urls, cluster, s3Endpoint: s3.endpoint, s3Bucket: s3.bucket, s3Credentials: s3.credentials, ...s3.tls };
   }
 
   /** Starts a `heddle` command with this cluster's settings. It is killed with the cluster. */
@@ -98,11 +96,11 @@ export class TestCluster {
 
   async stop() {
     await Promise.all(this.children.map((child) => child.kill()));
-    if (this.settings.redisUrl === inject("services").HEDDLE_REDIS_URL) {
+    if (this.env.HEDDLE_REDIS_URL === inject("services").HEDDLE_REDIS_URL) {
       const keys = await this.keys();
       if (keys.length > 0) await this.redis.unlink(keys);
     }
-    if (this.settings.amqpUrl === inject("services").HEDDLE_AMQP_URL) await this.deleteQueues();
+    if (this.env.HEDDLE_AMQP_URL === inject("services").HEDDLE_AMQP_URL) await this.deleteQueues();
     this.redis.disconnect();
     rmSync(this.dir, { recursive: true, force: true, maxRetries: 3 });
   }

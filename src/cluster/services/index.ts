@@ -46,7 +46,7 @@ async function provide(name: ServiceName, options: ServiceOptions): Promise<Serv
     return { env: recipe.given(url, env), stop: async () => {} };
   }
 
-  if (env.HEDDLE_CONTAINERS !== "off" && (await dockerAnswers())) {
+  if (!options.tls && env.HEDDLE_CONTAINERS !== "off" && (await dockerAnswers())) {
     onProgress?.(`Starting ${recipe.title} in a container`);
     try {
       return await startContainer(name, options);

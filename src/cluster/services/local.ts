@@ -53,7 +53,11 @@ class LocalServer implements LocalService {
   ) {}
 
   get env(): Record<string, string> {
-    return this.recipe.settings(this.port, this.home.password, this.options.env ?? process.env);
+    const { recipe, options } = this;
+    const settings = recipe.settings(this.port, this.home.password, options.env ?? process.env);
+    if (!options.tls) return settings;
+    const url = settings[recipe.setting]!.replace("://", "s://");
+    return { ...settings, [recipe.setting]: url, HEDDLE_CA_FILE: options.tls.caFile };
   }
 
   get dir(): string {
@@ -104,8 +108,15 @@ class LocalServer implements LocalService {
 
   async #spawn(): Promise<Supervised> {
     const { dir, port, programs, home } = this;
-    const { env = process.env, redisConfig } = this.options;
-    const plan = await this.recipe.local({ programs: programs.files, dir, port, password: home.password, redisConfig });
+    const { env = process.env, redisConfig, tls } = this.options;
+    const plan = await this.recipe.local({
+      programs: programs.files,
+      dir,
+      port,
+      password: home.password,
+      redisConfig,
+      tls,
+    });
     if (this.#stopped) throw new ConnectionError(`${this.recipe.title} was stopped for good; start a new one.`);
     for (const [file, text] of Object.entries(plan.files)) writeFileSync(join(dir, file), text, { mode: 0o600 });
 

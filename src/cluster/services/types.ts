@@ -3,6 +3,13 @@ export type ServiceName = (typeof SERVICE_NAMES)[number];
 
 export type Environment = Record<string, string | undefined>;
 
+/** PEM files. Redis and RabbitMQ also ask their clients for a certificate from this authority. */
+export interface ServerTls {
+  caFile: string;
+  certFile: string;
+  keyFile: string;
+}
+
 export interface ServiceOptions {
   /** Keeps data and credentials here. Without it they live in a temporary folder that `stop` removes. */
   dir?: string;
@@ -10,6 +17,8 @@ export interface ServiceOptions {
   env?: Environment;
   /** Directives for redis.conf, which win over heddle's defaults. */
   redisConfig?: Record<string, string>;
+  /** Servers speak only TLS, and are local processes. */
+  tls?: ServerTls;
   onProgress?: (text: string) => void;
   /** Gives up a start that is under way. */
   signal?: AbortSignal;
@@ -34,6 +43,7 @@ export interface LocalSetup {
   port: number;
   password: string;
   redisConfig?: Record<string, string>;
+  tls?: ServerTls;
 }
 
 export interface LocalPlan {
