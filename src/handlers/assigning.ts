@@ -13,7 +13,7 @@ import { accountCharge } from "../state/charges.js";
 import { isHeavy, pressureOf } from "../state/credit.js";
 import { rootOf } from "../state/durable.js";
 import { measure } from "../state/meters.js";
-import { addCopy, blobsBehind } from "../state/objects.js";
+import { addCopy, blobsBehind, isSettled } from "../state/objects.js";
 import type { Allocation, Attempt, Code, Job, Node, Sender, Task } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
 import { joinAllocation, newAttempt, setTaskState } from "../state/tasks.js";
@@ -43,7 +43,11 @@ function begin(tables: Tables, task: Task, node: Node, expected: Millis, placed:
 }
 
 /** Gives the node's latest order too, to which the assignment may be added. */
-function describe(tables: Tables, { id, task, node, charge }: Attempt, out: Outbox): [Assignment, Order | undefined] {
+function describe(
+  tables: Tables,
+  { id, task, node, charge, isEarly }: Attempt,
+  out: Outbox,
+): [Assignment, Order | undefined] {
   const { job, task: spec } = task.spec;
   const describer = new Describer(node);
   const assignment: Assignment = {
@@ -51,7 +55,9 @@ function describe(tables: Tables, { id, task, node, charge }: Attempt, out: Outb
     task: task.id,
     number: task.tries.made + 1,
     args: task.args,
-    inputs: task.inputs.map((input) => describer.describe(input)),
+    inputs: task.inputs.map((input) =>
+      isEarly && !isSettled(input) ? { kind: "deferred", id: input.id } : describer.describe(input),
+    ),
     refs: task.refs.map((ref) => ref.id),
     alone: task.tries.alone,
   };
@@ -68,11 +74,20 @@ function inlineLimitOf(tables: Tables, job: Job): number {
 }
 
 export function assign(tables: Tables, task: Task, allocation: Allocation, out: Outbox): void {
-  const { id, node } = allocation;
+  const { id, node, tail } = allocation;
+  const isEarly = task.state.kind === "waiting";
+  if (isEarly) for (const input of task.inputs) input.waiters?.delete(task);
   const { job, task: spec } = task.spec;
   const attempt = begin(tables, task, node, expectedOn(node, task), whyThere(tables, task, allocation));
+  attempt.isEarly = isEarly;
   joinAllocation(attempt, allocation);
+  allocation.tail = allocation.lane.shape.concurrency === 1 ? attempt : null;
+  if (task.outputs[0]?.waiters) tables.chains.add(allocation);
   const [assignment, last] = describe(tables, attempt, out);
+  if (isEarly && tail) {
+    const outputs = task.inputs.flatMap((input) => (isSettled(input) ? [] : tail.task.outputs.indexOf(input)));
+    assignment.after = { attempt: tail.id, outputs };
+  }
   if (last?.type === "run" && last.allocation === id && last.spec === spec)
     return void last.assignments.push(assignment);
   const { blob: code } = tables.code.get(spec.code) as Code;

@@ -37,7 +37,10 @@ function enlistFor(tables: Tables, waiter: Waiter, needs: readonly ObjectRecord[
 export function awaitInputs(tables: Tables, task: Task, out: Outbox): void {
   if (task.state.kind !== "waiting") return;
   task.state.missing = enlistFor(tables, task, task.inputs, out);
-  if (task.state.missing === 0) makeReady(tables, task, nodesNear(tables, task));
+  if (task.state.missing === 0) return makeReady(tables, task, nodesNear(tables, task));
+  const awaited = task.inputs.find(({ state }) => state.kind === "pending");
+  const { state } = (awaited?.creator && tables.tasks.get(awaited.creator)) || {};
+  if (state?.kind === "assigned" && state.attempt.allocation) tables.chains.add(state.attempt.allocation);
 }
 
 export function awaitMembers(tables: Tables, list: ObjectRecord, out: Outbox): void {

@@ -28,6 +28,8 @@ function apply(tables: Tables, decision: Decision, out: Outbox): void {
     }
     case "queue":
       return assign(tables, decision.entry.task, decision.allocation, out);
+    case "chain":
+      return assign(tables, decision.task, decision.allocation, out);
     case "linger":
       decision.entry.linger = decision.until;
       return tables.timers.push({ at: decision.until, task: decision.entry.task, state: decision.entry });
@@ -155,7 +157,10 @@ export function dispatch(tables: Tables, out: Outbox): boolean {
   const isDone = tables.stirredActors.size === 0 || dispatchCalls(tables, out);
   const limit = out.weight + tables.policy.stepWeight;
   // A pass does not see the jobs whose tasks were let through after it began.
-  for (let seen = -1; seen < tables.fleet.released && tables.backlog.size + tables.reservations.size > 0;) {
+  for (
+    let seen = -1;
+    seen < tables.fleet.released && tables.backlog.size + tables.reservations.size + tables.chains.size > 0;
+  ) {
     seen = tables.fleet.released;
     if (!dispatchTasks(tables, limit, out)) return false;
   }

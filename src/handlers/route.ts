@@ -1,5 +1,6 @@
 // Hands each message to its handler.
 import type { ClientMessage, DriverMessage, InvalidMessage, Message, NodeMessage } from "../protocol/messages.js";
+import { countsEarly } from "../scheduler/chains.js";
 import { noteStart } from "../state/charges.js";
 import { isHeavy, pressureOf } from "../state/credit.js";
 import type { Attempt, Job, Node, Sender } from "../state/records.js";
@@ -115,6 +116,10 @@ function fromDriver(tables: Tables, sender: Sender, job: Job, message: Message, 
 
 function aboutAttempt(tables: Tables, attempt: Attempt, report: AttemptReport, out: Outbox): void {
   if ("snapshot" in report && report.snapshot) keepSnapshot(tables, attempt, report.snapshot, out);
+  if (attempt.isEarly && (report.type === "finished" || report.type === "failed") && !countsEarly(attempt.task)) {
+    if (report.type === "finished") discardOutputs(tables, attempt.node, report.outputs, out);
+    return onReturned(tables, attempt, out);
+  }
   if (report.type === "finished") return onFinished(tables, attempt, report, out);
   if (report.type === "failed") return onFailed(tables, attempt, report.failure, out);
   markStarted(tables, attempt);

@@ -56,6 +56,11 @@ export interface Assignment {
   args: Uint8Array | null;
   inputs: Content[];
   refs: ObjectId[];
+  /**
+   * Set if it is sent ahead of its inputs: those that are `deferred` are outputs of this attempt, which comes just before
+   * it. Unless that gives small values, it is handed back.
+   */
+  after?: { attempt: AttemptId; outputs: number[] };
   /** It must not share its executor. */
   alone: boolean;
   /** In a standing job, the root task to which its keyed calls belong. */

@@ -8,10 +8,11 @@ import type { Lane, ReadyQueue } from "../state/lanes.js";
 import { accountOf } from "../state/ledger.js";
 import { allows, fitsNow, isOverdrawn, tooSmallFor } from "../state/quotas.js";
 import { NONE } from "../state/records.js";
-import type { Allocation, Job, Node, Ready, Sender } from "../state/records.js";
+import type { Allocation, Job, Node, Ready, Sender, Task } from "../state/records.js";
 import type { Reservation } from "../state/reservations.js";
 import { freeOf, SLOTS_PER_CPU } from "../state/shapes.js";
 import type { Tables } from "../state/tables.js";
+import { nextLink } from "./chains.js";
 import { expectedOn } from "./durations.js";
 import { place } from "./locality.js";
 import { isStarved, planReservation, redeemReservations, replacePlaceholders } from "./reserving.js";
@@ -24,6 +25,8 @@ export type Decision =
   /** On a new allocation. */
   | { kind: "start"; entry: Ready; node: Node }
   | { kind: "queue"; entry: Ready; allocation: Allocation }
+  /** Ahead of its inputs, which the last attempt there makes. */
+  | { kind: "chain"; task: Task; allocation: Allocation }
   /** It waits for a busy node that has its inputs. */
   | { kind: "linger"; entry: Ready; until: Millis }
   /** Other work wants the room, so the allocation takes no more. */
@@ -210,8 +213,28 @@ function* startWhatFits(tables: Tables): Generator<Decision> {
   if (jobs.size > 0) yield* startTasks(tables, jobs, starved, fitting);
 }
 
+/** Only while nothing else waits for the room, which a chain could keep for ever. */
+function* extendChains(tables: Tables): Generator<Decision> {
+  for (const allocation of tables.chains) {
+    const { lane, node, tail } = allocation;
+    const isOpen =
+      tail &&
+      allocation.load < Infinity &&
+      tables.allocations.holds(allocation) &&
+      lane.ready === 0 &&
+      lane.job.phase !== "ending";
+    let task = isOpen && !isFull(allocation) && nextLink(allocation);
+    if (task && isWanted(tables, allocation)) task = undefined;
+    const sender = tables.senders.get(node.id) as Sender;
+    for (; task && canRead(tables, sender); task = !isFull(allocation) && nextLink(allocation))
+      yield { kind: "chain", task, allocation };
+    tables.chains.delete(allocation);
+  }
+}
+
 export function* decide(tables: Tables): Generator<Decision> {
   const firstSerial = tables.nextSerial;
   yield* startWhatFits(tables);
   for (const lane of tables.backlog) yield* queueTasks(tables, lane, ({ serial }) => serial >= firstSerial);
+  yield* extendChains(tables);
 }

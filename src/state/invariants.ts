@@ -68,7 +68,7 @@ function* checkWaiting(name: string, waiter: Waiter, needs: readonly ObjectRecor
 function* checkWaiters(tables: Tables): Breaches {
   for (const task of tables.tasks.values()) {
     const { id, state } = task;
-    if (state.kind === "finished") continue;
+    if (state.kind === "finished" || (state.kind === "assigned" && state.attempt.isEarly)) continue;
     yield* checkWaiting(`task ${id}`, task, task.inputs, state.kind === "waiting" ? state.missing : 0);
     if (state.kind === "waiting" && state.missing === 0) yield `Task ${id} waits for nothing.`;
   }

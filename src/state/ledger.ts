@@ -71,7 +71,19 @@ export function allocate(tables: Tables, lane: Lane, node: Node): Allocation {
   const serial = tables.nextSerial++;
   for (const quota of job.quotas) quota.turn = serial;
   lane.servedAt = tables.now;
-  const row = { id, node, bundle, lane, lent: false, serial, isPreempted: false, attempts: 0, waiting: 0, load: 0 };
+  const row = {
+    id,
+    node,
+    bundle,
+    lane,
+    lent: false,
+    serial,
+    isPreempted: false,
+    attempts: 0,
+    waiting: 0,
+    load: 0,
+    tail: null,
+  };
   return charge(tables, tables.allocations.add(row));
 }
 

@@ -160,7 +160,7 @@ export class Loader {
 
   private addAttempt(
     id: AttemptId,
-    [taskId, nodeId, frame, allocation, phase, progress, host, charge = null]: StoredRows["attempts"],
+    [taskId, nodeId, frame, allocation, phase, progress, host, charge = null, isEarly = false]: StoredRows["attempts"],
   ): void {
     const { tables } = this;
     const task = need(tables.tasks, taskId, "task");
@@ -169,6 +169,7 @@ export class Loader {
     attempt.phase = phase;
     attempt.progress = progress;
     attempt.charge = charge;
+    attempt.isEarly = isEarly;
     if (charge) accountCharge(tables, attempt, charge, 1);
     if (allocation) joinAllocation(attempt, need(tables.allocations, allocation, "allocation"));
     if (attempt.allocation && phase === "resuming") indexResuming(tables, attempt, attempt.allocation);

@@ -271,6 +271,8 @@ export interface Attempt extends Holdings {
   /** For an actor's call: the member that it went to, and in which life. */
   host: { readonly member: TaskId; readonly life: AttemptId } | null;
   progress: number | null;
+  /** It was sent ahead of its inputs, and counts only if they are what its node made them. */
+  isEarly: boolean;
   /** What it has of its targets. */
   charge: Charge | null;
   // derived
@@ -301,6 +303,8 @@ export interface Allocation {
   waiting: number;
   /** The expected time of its attempts; Infinity if it takes no more. */
   load: Millis;
+  /** The attempt that joined it last, while that is there and they run one after the other. Null after a load. */
+  tail: Attempt | null;
 }
 
 /** An error, stored once for all the objects that failed with it. */

@@ -62,7 +62,19 @@ export function restoreAllocation(tables: Tables, id: AllocationId, row: StoredR
   const load = lane.shape.concurrency > 1 ? 0 : Infinity;
   charge(
     tables,
-    tables.allocations.restore({ id, node, bundle, lane, lent, serial, isPreempted, attempts: 0, waiting: 0, load }),
+    tables.allocations.restore({
+      id,
+      node,
+      bundle,
+      lane,
+      lent,
+      serial,
+      isPreempted,
+      attempts: 0,
+      waiting: 0,
+      load,
+      tail: null,
+    }),
   );
 }
 

@@ -120,6 +120,7 @@ export interface StoredRows {
     progress: number | null,
     host?: [member: TaskId, life: AttemptId] | null,
     charge?: Charge | null,
+    isEarly?: boolean,
   ];
   actors: [className: string, name: string | null, detached: boolean, isPool: boolean, snapshots: (ObjectId | null)[]];
   groups: [
@@ -292,6 +293,7 @@ const ENCODERS: { [Name in TableName]: (row: RowOf<Name>) => StoredRows[Name] } 
     row.progress,
     row.host && [row.host.member, row.host.life],
     row.charge,
+    row.isEarly,
   ],
   outbox: (row) => [row.node, packOnce(row.frame)],
   trash: () => [],

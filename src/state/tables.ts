@@ -152,6 +152,8 @@ export class Tables {
   readonly shapes = new Map<string, Shape>();
   /** Lanes with ready tasks. */
   readonly backlog = new Set<Lane>();
+  /** Allocations whose last attempt may have a task to send behind it. */
+  readonly chains = new Set<Allocation>();
   readonly timers = new TinyQueue<Timer>([], (a, b) => a.at - b.at);
   readonly agenda = new Agenda();
   readonly fleet = new Fleet();

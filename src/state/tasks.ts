@@ -13,7 +13,7 @@ import type { Tables } from "./tables.js";
 type Kind = TaskState["kind"];
 
 const TRANSITIONS: Record<Kind, readonly Kind[]> = {
-  waiting: ["parked", "ready", "queued", "delayed", "finished"],
+  waiting: ["parked", "ready", "queued", "assigned", "delayed", "finished"],
   parked: ["ready", "queued", "finished"],
   ready: ["parked", "assigned", "finished"],
   queued: ["parked", "assigned", "finished"],
@@ -148,6 +148,7 @@ export function newAttempt(id: AttemptId, task: Task, node: Node, frame: number,
     phase: "sent",
     host: null,
     progress: null,
+    isEarly: false,
     charge: null,
     expected,
     sentAt: null,
@@ -204,6 +205,8 @@ export function leaveAllocation(tables: Tables, attempt: Attempt): void {
   if (attempt.phase !== "started") setAttemptPhase(tables, attempt, "started");
   attempt.allocation = null;
   tables.attempts.touch(attempt);
+  if (allocation.tail === attempt) allocation.tail = null;
+  else if (attempt.isEarly) tables.chains.add(allocation);
   if (--allocation.attempts === 0) return deallocate(tables, allocation);
   if (allocation.load === Infinity) return;
   if (allocation.lane.shape.concurrency > 1) lendIfWaiting(tables, allocation);

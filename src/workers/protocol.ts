@@ -1,4 +1,5 @@
 // What a node and its executors say to each other: MessagePack frames, each after its length in four bytes.
+import type { Result } from "../protocol/chaining.js";
 import type { ErrorRecord } from "../protocol/errors.js";
 import type { EventPage, Topic } from "../protocol/events.js";
 import type { FileInfo } from "../protocol/files.js";
@@ -64,6 +65,8 @@ export interface TaskList {
   inlineLimit: number;
   specs: TaskSpec[];
   tasks: Listed[];
+  /** For a first task that is sent ahead of its inputs. */
+  previous: Result | undefined;
 }
 
 /** Attempts that it keeps until they end, with no deadline: an actor's life, its calls, or tasks that run at once. */

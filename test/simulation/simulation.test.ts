@@ -7,7 +7,13 @@ const SEEDS = Array.from({ length: 170 }, (_, index) => index + 1);
 const EXERCISED = [
   ...["values checked", "errors checked", "jobs run to their end", "unobserved failures", "keyed calls"],
   ...["aliases returned", "values that contain themselves", "evictions", "waits for credit", "operations: cancel"],
-  ...["CPUs lent", "attempts queued behind another", "attempts returned", "attempts failed: timeout"],
+  ...[
+    "CPUs lent",
+    "attempts queued behind another",
+    "attempts returned",
+    "attempts fed on their node",
+    "attempts failed: timeout",
+  ],
   ...["messages dropped", "messages doubled", "messages delayed", "node deaths", "driver deaths"],
   ...["replica deaths before a commit", "replica deaths before a relay", "cascades cut by a reload"],
   ...["attempts mislaid by their node", "store outages", "senders told of a rollback"],

@@ -47,6 +47,8 @@ export class Attempt implements Runtime, RunningTask {
   /** Whether the rest of its list must go to another executor. */
   endsList = false;
   ended = false;
+  /** Its last word then waits on the node. */
+  hasUploads = false;
   private keepsRefs = false;
   private unread: Set<string> | undefined;
   private madeScope: Scope | undefined;
@@ -221,6 +223,7 @@ export class Attempt implements Runtime, RunningTask {
   /** After all that it has said. With `soon` it may wait for the next report. */
   report(report: Report, soon = false): void {
     if (this.ended) return;
+    this.hasUploads ||= report.type === "putFile";
     (this.life ?? this).flush();
     if (soon) this.workspace.line.reportSoon(report);
     else this.workspace.line.report(report);

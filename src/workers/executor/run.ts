@@ -152,9 +152,10 @@ export async function cleanUp(attempt: Attempt): Promise<void> {
   for (const cleanup of attempt.cleanups) await runningTask.run(attempt, async () => cleanup()).catch(console.warn);
 }
 
-export async function runAttempt(workspace: Workspace, attempt: Attempt, inlineLimit: number): Promise<void> {
+export async function runAttempt(workspace: Workspace, attempt: Attempt, inlineLimit: number): Promise<Ending> {
   const report = await guarded(attempt, () => perform(workspace, attempt, inlineLimit));
   attempt.keepRefs();
   if (attempt.cleanups.length > 0) await cleanUp(attempt);
   attempt.end(report);
+  return report;
 }

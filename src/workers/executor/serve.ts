@@ -1,6 +1,7 @@
 import { Socket } from "node:net";
 import { inspect } from "node:util";
 import { runningTask, thisProcess } from "../../client/context.js";
+import { feed } from "../../protocol/chaining.js";
 import type { ErrorRecord } from "../../protocol/errors.js";
 import type { AttemptId } from "../../protocol/ids.js";
 import type { TaskSpec } from "../../protocol/messages.js";
@@ -95,7 +96,7 @@ class Executor {
     running.delete(id);
   }
 
-  private async runList({ tasks, specs, deadline, inlineLimit }: TaskList): Promise<void> {
+  private async runList({ tasks, specs, deadline, inlineLimit, previous }: TaskList): Promise<void> {
     const { line, unstarted } = this;
     for (const { assignment } of tasks) unstarted.set(assignment.attempt, false);
     await this.loaded;
@@ -109,7 +110,7 @@ class Executor {
       const { assignment, spec: index } = tasks[next] as Listed;
       const id = assignment.attempt;
       const spec = specs[index] as TaskSpec;
-      if (unstarted.get(id) || (next > 0 && monotonicNow() > deadline)) break;
+      if (unstarted.get(id) || (next > 0 && monotonicNow() > deadline) || !feed(assignment, previous)) break;
       unstarted.delete(id);
       next++;
       const failed = importFailure(this.workspace, spec, id);
@@ -119,7 +120,8 @@ class Executor {
       }
       const attempt = new Attempt(this.workspace, spec, assignment, skipRest);
       this.running.set(id, attempt);
-      await runAttempt(this.workspace, attempt, inlineLimit);
+      const ending = await runAttempt(this.workspace, attempt, inlineLimit);
+      previous = ending.type === "finished" && !attempt.hasUploads ? ending : undefined;
       this.running.delete(id);
       if (attempt.endsList) break;
     }

@@ -225,6 +225,7 @@ export class Governor {
       case "failed":
         // A stopped task may have left child processes, and only the end of the group ends those.
         if (work.verdict && work.slot) executor.retiring = true;
+        if (report.type === "finished" && work.slot) slots.remember(work, report);
         if (report.type === "finished") reporter.finish(work, executor, report);
         else reporter.fail(work, report.failure, report.snapshot);
         // Its disk may be full.

@@ -1,5 +1,6 @@
 // Runs each allocation's attempts one after the other, in lists, and hands back those that would wait too long.
 import Denque from "denque";
+import type { Result } from "../../protocol/chaining.js";
 import type { RunOrder } from "../../protocol/frames.js";
 import type { AllocationId, AttemptId, Millis } from "../../protocol/ids.js";
 import type { AttemptFailure, TaskSpec } from "../../protocol/messages.js";
@@ -16,6 +17,7 @@ import { condemn } from "./work.js";
 import type { Executor, Slot, SlotWork, Work } from "./work.js";
 
 const LIST_LENGTH = 128;
+const KEPT_RESULTS = 256;
 /** Several times what the core expects a whole queue to take. Past it, the rest is better off elsewhere. */
 const LIST_DEADLINE: Millis = 100;
 
@@ -37,6 +39,8 @@ function isOnTrial({ assignment, order }: SlotWork): boolean {
 export class Slots {
   private readonly slots = new Map<AllocationId, Slot>();
   private readonly retry = (slot: Slot): void => this.advance(slot);
+  /** What each allocation made last. It outlasts the slot, since the next link of a chain may be on its way. */
+  private readonly results = new Map<AllocationId, Result>();
   private draining = false;
 
   constructor(private readonly parts: SlotParts) {}
@@ -81,6 +85,15 @@ export class Slots {
   loaded(executor: Executor): void {
     executor.loaded = true;
     for (const slot of executor.slots) this.startClocks(slot);
+  }
+
+  /** Call before it is reported on. Within a list, the executor hands results on itself. */
+  remember({ slot, turn, verdict }: SlotWork, result: Result): void {
+    const { results } = this;
+    if (slot.list.length > 1 || turn?.last || verdict) return;
+    results.delete(slot.id);
+    results.set(slot.id, result);
+    if (results.size > KEPT_RESULTS) results.delete(results.keys().next().value as AllocationId);
   }
 
   /** These attempts have left their executor's list. The caller reports on them. */
@@ -174,8 +187,9 @@ export class Slots {
       executor.shares ||= spec.readonly;
       return { spec: specs.at(-1) === spec ? specs.length - 1 : specs.push(spec) - 1, assignment: work.assignment };
     });
+    const previous = assignment.after && this.results.get(slot.id);
     const deadline = monotonicNow() + LIST_DEADLINE;
-    executor.process.send({ type: "run", deadline, inlineLimit: order.inlineLimit, specs, tasks });
+    executor.process.send({ type: "run", deadline, inlineLimit: order.inlineLimit, specs, tasks, previous });
     if (executor.loaded) this.startClocks(slot);
   }
 

@@ -182,6 +182,7 @@ export class Attempt extends Client {
       else outputs.push(large ? yield* this.store(value) : { kind: "inline", bytes, refs: value.refs });
     }
     this.report({ type: "finished", millis, outputs });
+    if (this.allocation) this.allocation.previous = { attempt: this.id, outputs };
     outputs.forEach((output, index) => output.blob && this.keep(outputId(this.assignment.task, index), output));
     this.forget();
   }

@@ -1,3 +1,4 @@
+import { feed } from "../../../src/protocol/chaining.js";
 import assert from "node:assert/strict";
 import { Life } from "./actor.js";
 import { Attempt } from "./attempt.js";
@@ -181,6 +182,9 @@ export class Node extends Sender {
   private advance(allocation) {
     const { isShared, running, queue } = allocation;
     if ((running.size > 0 && !isShared) || queue.length === 0) return;
+    const { assignment } = queue[0];
+    if (!feed(assignment, allocation.previous)) return this.giveBack(queue.splice(0));
+    if (assignment.after) this.world.count("attempts fed on their node");
     const attempt = queue.shift();
     running.add(attempt);
     this.checkCapacity();
