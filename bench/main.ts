@@ -10,8 +10,10 @@ import { compareQueueCounts } from "./tenants.js";
 const bench = new Command("npm run bench --").enablePositionalOptions();
 
 bench
-  .description("measure heddle, on the services and embedded, beside Ray")
+  .description("measure heddle, on the services and embedded, beside Ray, Dask and BullMQ")
   .argument("[names...]", `run only these: ${NAMES.join(", ")}`)
+  .option("--rounds <n>", "take turns this many times, and give medians", (text) => parseCount(text, "--rounds", 1), 1)
+  .option("--chart <file>", "also write an SVG of the speeds against Ray's")
   .option("--json", "print JSON")
   .action(compareSystems);
 
@@ -30,6 +32,12 @@ bench
   .description("drain and answer a backlog of single-task messages, beside each bare broker")
   .option("--messages <n>", "the backlog's size", (text) => parseCount(text, "--messages", 1), 20_000)
   .action(compareBrokers);
+
+bench
+  .command("scale")
+  .description("long queues, wide tasks, efficiency, many partitions, and the core with thousands of nodes")
+  .argument("[names...]", "run only these")
+  .action(async (names) => (await import("./scale/index.js")).measureScale(names));
 
 bench.command("tenants").description("fanout under 1,000 tenant queues, beside one").action(compareQueueCounts);
 

@@ -2,6 +2,7 @@
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { claimFolder } from "../src/cluster/services/folder.js";
+import { startServices } from "../src/cluster/services/index.js";
 import { logTail, Supervised } from "../src/cluster/services/supervised.js";
 import type { Command, Environment } from "../src/cluster/services/types.js";
 import { HEDDLE_MAIN, startStack, type Stack, type StackOptions } from "../src/cluster/stack.js";
@@ -33,7 +34,7 @@ export async function runProgram<Line>(title: string, command: Command): Promise
 
 /** A fresh cluster with one scheduler, on Redis and S3 alone. */
 export async function withStack<T>(
-  options: Pick<StackOptions, "nodes" | "cpus" | "algorithm">,
+  options: Pick<StackOptions, "nodes" | "cpus" | "algorithm" | "redisConfig" | "http">,
   body: (stack: Stack) => Promise<T>,
 ): Promise<T> {
   const stack = await startStack({ ...options, schedulers: 1, only: ["redis", "s3"], env: BARE_ENV });
@@ -42,4 +43,13 @@ export async function withStack<T>(
   } finally {
     await stack.stop();
   }
+}
+
+/** One service, with nothing of heddle on it. */
+export async function withServices<T>(
+  name: "redis" | "s3",
+  body: (env: Record<string, string>) => Promise<T>,
+): Promise<T> {
+  const services = await startServices({ only: [...new Set(["redis", name] as const)], env: BARE_ENV });
+  return body(services.env).finally(() => services.stop());
 }

@@ -1,12 +1,14 @@
-// The workloads. ray_workloads.py has the same ones; keep the two alike.
+// The workloads. peer_workloads.py has the same ones; keep the two alike.
 import assert from "node:assert/strict";
 import { actor, get, put, release, task, type ConnectOptions, type Ref } from "heddle";
-import { median } from "./median.js";
+import { medianMillis } from "./measuring.js";
 
 const MIB = 1 << 20;
 
 export interface Workload {
   unit: "ms" | "tasks/s" | "MiB/s";
+  /** How many tasks or calls one run has. */
+  tasks: number;
   run(): Promise<number>;
   /** For a variant, the workload of Ray that it is compared with. */
   like?: string;
@@ -47,14 +49,8 @@ export function fanout(tasks = 10_000): Promise<number> {
   return rate(tasks, (tasks * (tasks - 1)) / 2, () => times(tasks, (index) => identity.remote(index)));
 }
 
-async function roundtrip(calls = 300): Promise<number> {
-  const millis: number[] = [];
-  for (let call = 0; call < calls; call++) {
-    const start = performance.now();
-    assert.equal(await get(identity.remote(call)), call);
-    millis.push(performance.now() - start);
-  }
-  return median(millis);
+function roundtrip(calls = 300): Promise<number> {
+  return medianMillis(calls, async (call) => assert.equal(await get(identity.remote(call)), call));
 }
 
 function chain(tasks = 1000): Promise<number> {
@@ -86,24 +82,26 @@ function broadcast(readonly: boolean, readers = 200): Promise<number> {
   });
 }
 
-function pipeline(blocks = 32, mebibytes = 16): Promise<number> {
+function pipeline(durable: boolean, blocks = 32, mebibytes = 16): Promise<number> {
+  const maker = makeBlock.options({ durable });
   return rate(blocks * mebibytes, 2 * blocks, () =>
     times(blocks, () => {
-      using block = makeBlock.remote(mebibytes);
+      using block = maker.remote(mebibytes);
       return edges.remote(block);
     }),
   );
 }
 
 export const WORKLOADS: Record<string, Workload> = {
-  fanout: { unit: "tasks/s", run: fanout },
-  roundtrip: { unit: "ms", run: roundtrip },
-  "roundtrip-direct": { unit: "ms", run: roundtrip, like: "roundtrip", transport: "direct" },
-  chain: { unit: "tasks/s", run: chain },
-  tree: { unit: "tasks/s", run: tree },
-  actor: { unit: "tasks/s", run: actorCalls },
+  fanout: { unit: "tasks/s", tasks: 10_000, run: fanout },
+  roundtrip: { unit: "ms", tasks: 300, run: roundtrip },
+  "roundtrip-direct": { unit: "ms", tasks: 300, run: roundtrip, like: "roundtrip", transport: "direct" },
+  chain: { unit: "tasks/s", tasks: 1000, run: chain },
+  tree: { unit: "tasks/s", tasks: 4095, run: tree },
+  actor: { unit: "tasks/s", tasks: 5000, run: actorCalls },
   // By default each reader gets a private copy. Ray's readers share one, as those of a readonly task do.
-  broadcast: { unit: "tasks/s", run: () => broadcast(false) },
-  "broadcast-readonly": { unit: "tasks/s", run: () => broadcast(true), like: "broadcast" },
-  pipeline: { unit: "MiB/s", run: pipeline },
+  broadcast: { unit: "tasks/s", tasks: 200, run: () => broadcast(false) },
+  "broadcast-readonly": { unit: "tasks/s", tasks: 200, run: () => broadcast(true), like: "broadcast" },
+  pipeline: { unit: "MiB/s", tasks: 64, run: () => pipeline(true) },
+  "pipeline-local": { unit: "MiB/s", tasks: 64, run: () => pipeline(false), like: "pipeline" },
 };

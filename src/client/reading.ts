@@ -83,7 +83,10 @@ export function materialize(scope: Scope, contents: Content[], reading: Reading)
   async function readBlob([content, into, index]: Gap<"blob">): Promise<void> {
     const { refs } = content;
     const decode = async (): Promise<unknown> => {
-      return decodeValue({ bytes: await scope.runtime.read(content, signal), refs }, makeRef, true, reviveToken);
+      const array = await scope.runtime.readArray?.(content);
+      return (
+        array ?? decodeValue({ bytes: await scope.runtime.read(content, signal), refs }, makeRef, true, reviveToken)
+      );
     };
     into[index] = await (share && refs.length === 0 ? share(content, decode) : decode());
   }

@@ -35,6 +35,8 @@ export interface Runtime {
   upload(id: ObjectId, value: Encoded): void;
   /** The bytes are the caller's alone. */
   read(content: BlobContent, signal?: AbortSignal): Promise<Uint8Array>;
+  /** The value, if it is one typed array and can be had without a copy. */
+  readArray?(content: BlobContent): Promise<ArrayBufferView | undefined>;
   /** Makes an object of a file that is too large for a message. */
   uploadFile(id: ObjectId, source: FileSource): void;
   /** Writes a blob to `path`. One that will not be changed `mayShare` the cached copy. */

@@ -18,6 +18,7 @@ import { MessageQueue } from "../../support/message-queue.js";
 import { LineBuffer } from "../output.js";
 import type { Stream } from "../output.js";
 import type { ExternalCall, Report } from "../protocol.js";
+import { readArrayAt } from "./arrays.js";
 import { makeContext } from "./context.js";
 import { CpuLease } from "./cpu.js";
 import type { Workspace } from "./workspace.js";
@@ -127,6 +128,11 @@ export class Attempt implements Runtime, RunningTask {
 
   read(content: BlobContent): Promise<Uint8Array> {
     return this.withCached(content, (cached) => readFile(cached));
+  }
+
+  /** Only for its own arguments, since looking at any other blob would cost a second request to the node. */
+  async readArray({ blob }: BlobContent): Promise<ArrayBufferView | undefined> {
+    return this.gathered().has(blob.key) ? readArrayAt(this.workspace.cachedAt(blob.key), blob.size) : undefined;
   }
 
   download(content: BlobContent, path: string, mayShare: boolean): Promise<void> {

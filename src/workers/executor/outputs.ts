@@ -3,6 +3,8 @@ import { sourceIfReceived } from "../../client/files/placing.js";
 import { readIfSmall } from "../../client/files/storing.js";
 import type { FileSource } from "../../client/runtime.js";
 import { encodeOutput, splitResult } from "../../client/writing.js";
+import { splitArray } from "../../protocol/large-arrays.js";
+import { INLINE_LIMIT } from "../../protocol/limits.js";
 import type { Output } from "../../protocol/messages.js";
 import { MIB } from "../../protocol/units.js";
 import type { FileValue } from "../protocol.js";
@@ -27,6 +29,9 @@ export function writeOutputs(
   const outputs: (Output | FileValue)[] = [];
   let budget = INLINE_BUDGET;
   const write = (value: unknown): Output | FileValue => {
+    const parts = ArrayBuffer.isView(value) && value.byteLength > INLINE_LIMIT && splitArray(value);
+    // One that is past the limit is refused below.
+    if (parts && parts[0].length + parts[1].length <= attempt.limits.valueSize) return workspace.writeParts(parts);
     const source = value instanceof MadeFile ? value.source : sourceIfReceived(attempt, value);
     const bytes = source && readIfSmall(source, Math.min(inlineLimit, budget));
     if (source && !bytes) return workspace.take(source);

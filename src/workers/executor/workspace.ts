@@ -1,4 +1,13 @@
-import { chmodSync, copyFileSync, lstatSync, mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import {
+  appendFileSync,
+  chmodSync,
+  copyFileSync,
+  lstatSync,
+  mkdirSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { join } from "node:path";
 import { crc32 } from "node:zlib";
 import type { FileSource, TaskConfig } from "../../client/runtime.js";
@@ -52,6 +61,12 @@ export class Workspace {
   write({ bytes, refs }: Encoded): FileValue {
     const name = this.place(bytes.length, (path) => writeFileSync(path, bytes));
     return { kind: "file", name, size: bytes.length, crc32: crc32(bytes), refs };
+  }
+
+  writeParts([head, body]: [Uint8Array, Uint8Array]): FileValue {
+    const size = head.length + body.length;
+    const name = this.place(size, (path) => (writeFileSync(path, head), appendFileSync(path, body)));
+    return { kind: "file", name, size, crc32: crc32(body, crc32(head)), refs: [] };
   }
 
   /** Takes a snapshot of a file. */

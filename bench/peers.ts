@@ -1,4 +1,4 @@
-// Installs Ray on demand, and runs it apart from the network.
+// Installs Ray and Dask on demand, and runs them apart from the network.
 import { spawnSync } from "node:child_process";
 import { existsSync, readdirSync, rmSync } from "node:fs";
 import { homedir, tmpdir } from "node:os";
@@ -9,7 +9,7 @@ import { UsageError } from "../src/protocol/errors.js";
 import { BARE_ENV, beside, runProgram } from "./programs.js";
 
 const VERSION = "2.54";
-const PACKAGES = ["python=3.11", `ray-core=${VERSION}`, "numpy"];
+const PACKAGES = ["python=3.11", `ray-core=${VERSION}`, "distributed", "dask-core", "numpy"];
 const INSTALLERS = ["micromamba", "mamba", "conda"];
 const PREFIX = resolve(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "heddle", "peers");
 const PYTHON = join(PREFIX, "bin", "python");
@@ -19,19 +19,21 @@ function isInstalled(): boolean {
   if (!existsSync(records) || !readdirSync(records).some((name) => name.startsWith(`ray-core-${VERSION}.`)))
     return false;
   // An install that was cut short may have the record and not all the rest.
-  return spawnSync(PYTHON, ["-c", "import numpy, ray"], { stdio: "ignore" }).status === 0;
+  return spawnSync(PYTHON, ["-c", "import distributed, numpy, ray"], { stdio: "ignore" }).status === 0;
 }
 
-export async function installRay(): Promise<void> {
+export async function installPeers(): Promise<void> {
   if (isInstalled()) return;
   const file = INSTALLERS.map((name) => which(name, process.env.PATH)).find(Boolean);
   if (!file) {
-    throw new UsageError(`Installing Ray needs one of ${INSTALLERS.join(", ")}: or name "services embedded" alone.`);
+    throw new UsageError(
+      `Installing Ray and Dask needs one of ${INSTALLERS.join(", ")}: or name "services embedded" alone.`,
+    );
   }
   console.error(`Installing ${PACKAGES.join(", ")} from conda-forge into ${PREFIX}`);
   rmSync(PREFIX, { recursive: true, force: true });
   const args = ["create", "--yes", "--quiet", "--prefix", PREFIX, "--override-channels", "--channel", "conda-forge"];
-  await runProgram("Installing Ray", { file, args: [...args, ...PACKAGES], env: BARE_ENV });
+  await runProgram("Installing Ray and Dask", { file, args: [...args, ...PACKAGES], env: BARE_ENV });
 }
 
 /**
@@ -49,14 +51,14 @@ function isolation(): string[] {
   return [];
 }
 
-export async function runRay<Line>(workloads: string[], cpus: number): Promise<Line[]> {
+export async function runPeer<Line>(system: "ray" | "dask", workloads: string[], cpus: number): Promise<Line[]> {
   // A short name, since Ray keeps sockets there and their paths are limited.
   const folder = temporaryFolder(join(tmpdir(), "ray-"));
   try {
-    const python = [...isolation(), PYTHON, beside("ray_workloads.py")];
+    const python = [...isolation(), PYTHON, beside("peer_workloads.py"), system];
     const [file, ...args] = [...python, `${Date.now()}`, `${cpus}`, folder.path, ...workloads];
     const env = { ...BARE_ENV, RAY_USAGE_STATS_ENABLED: "0", RAY_TMPDIR: folder.path, TMPDIR: folder.path };
-    return await runProgram<Line>("Ray", { file: file!, args, env });
+    return await runProgram<Line>(system, { file: file!, args, env });
   } finally {
     await folder.release();
   }

@@ -1,0 +1,130 @@
+// The real core with no store, among nodes that end each task at once, under a thousand tenant queues.
+import assert from "node:assert/strict";
+import { Core, type Input } from "../../src/handlers/step.js";
+import type { Frame } from "../../src/protocol/frames.js";
+import type { Address, ObjectId, SenderId } from "../../src/protocol/ids.js";
+import { PROTOCOL_VERSION, type Hello, type Message } from "../../src/protocol/messages.js";
+import { parseTaskOptions } from "../../src/protocol/options.js";
+import { parseTenantFile } from "../../src/protocol/tenant-file/index.js";
+import { takeChanges } from "../../src/state/stored.js";
+import { DEFAULT_POLICY, Tables } from "../../src/state/tables.js";
+import { collectGarbage } from "../../src/support/garbage.js";
+import type { Row } from "./index.js";
+
+const QUEUES = 1000;
+const TASKS_PER_QUEUE = 300;
+const SPEC = { ...parseTaskOptions("work", {}), code: "c0de" };
+const BYTES = new Uint8Array(8);
+
+class Rig {
+  readonly core = new Core(
+    new Tables({
+      partition: "default",
+      epoch: "e",
+      blobPrefix: "b/",
+      policy: { ...DEFAULT_POLICY, missedHeartbeats: Infinity },
+    }),
+  );
+  readonly inputs: Input[] = [];
+  /** The time spent in the core, with making its rows. */
+  millis = 0;
+  private readonly senders = new Map<Address, { sender: SenderId; seq: number; confirmed: number }>();
+
+  join(address: string, profile: Hello["profile"]): SenderId {
+    this.inputs.push({
+      at: 0,
+      body: { kind: "hello", protocol: PROTOCOL_VERSION, address: address as Address, profile },
+    });
+    this.step();
+    return this.senders.get(address as Address)!.sender;
+  }
+
+  send(address: string, ...messages: Message[]): void {
+    const from = this.senders.get(address as Address)!;
+    this.inputs.push({
+      at: 0,
+      body: { kind: "batch", ...from, address: address as Address, seq: ++from.seq, messages },
+    });
+  }
+
+  /** Gives whether there is more to do. */
+  step(): boolean {
+    const start = performance.now();
+    const { consumed, letters, orders, wakeAt } = this.core.step(this.inputs, start);
+    takeChanges(this.core.tables);
+    this.millis += performance.now() - start;
+    this.inputs.splice(0, consumed);
+    for (const { address, frame } of [...letters, ...orders]) this.receive(address, frame);
+    return this.inputs.length > 0 || wakeAt <= start;
+  }
+
+  private receive(address: Address, frame: Frame): void {
+    if (frame.type === "welcome") this.senders.set(address, { sender: frame.sender, seq: 0, confirmed: 0 });
+    if (frame.type !== "orders") return;
+    this.senders.get(address)!.confirmed = frame.seq;
+    // They say that they took long, so that none queues behind another and each is placed by itself.
+    const ended = frame.orders
+      .flatMap((order) => (order.type === "run" ? order.assignments : []))
+      .map(({ attempt }): Message => ({
+        type: "finished",
+        attempt,
+        millis: 1000,
+        outputs: [{ kind: "inline", bytes: BYTES, refs: [] }],
+      }));
+    this.send(address, ...ended);
+  }
+}
+
+function heapUsed(): number {
+  collectGarbage();
+  return process.memoryUsage().heapUsed;
+}
+
+function measure(nodes: number): { rate: number; heapPerTask: number } {
+  const rig = new Rig();
+  const names = Array.from({ length: QUEUES }, (_, index) => `q${index}`);
+  const queues = names.map((name) => ({ name, resources: { guaranteed: { vcore: "1m" } } }));
+  const file = parseTenantFile(
+    JSON.stringify({ partitions: [{ name: "default", queues: [{ name: "root", submitacl: "*", queues }] }] }),
+  );
+  rig.inputs.push({ at: 0, body: { kind: "config", serial: 1, checksum: "1", partitions: file.partitions } });
+  const jobs = names.map((name) =>
+    rig.join(name, { role: "driver", name, queue: `root.${name}`, tags: [], priority: 0 }),
+  );
+  const addresses = Array.from({ length: nodes }, (_, index) => `n${index}`);
+  for (const name of addresses) rig.join(name, { role: "node", name, capacity: [["cpu", 4000]], labels: [] });
+
+  const empty = heapUsed();
+  for (const [index, job] of jobs.entries()) {
+    const calls = Array.from({ length: TASKS_PER_QUEUE }, (_, call) => ({
+      id: [job, call].join(".") as ObjectId,
+      args: Buffer.from(BYTES),
+      inputs: [],
+      refs: [],
+    }));
+    rig.send(
+      names[index]!,
+      { type: "code", hash: SPEC.code, blob: { key: `b/${job}/code`, size: 1, crc32: 0 } },
+      { type: "submit", spec: SPEC, calls },
+    );
+    while (rig.step());
+  }
+  const tasks = QUEUES * TASKS_PER_QUEUE;
+  const heapPerTask = (heapUsed() - empty) / tasks;
+
+  rig.millis = 0;
+  for (const name of addresses) rig.send(name, { type: "join" });
+  while (rig.step());
+  assert.equal(rig.core.tables.totals.get("totals")?.finished, tasks);
+  return { rate: (1000 * tasks) / rig.millis, heapPerTask };
+}
+
+export async function placing(): Promise<Row[]> {
+  const [few, many] = [measure(50), measure(5000)];
+  const rate = ({ rate }: typeof few) => `${Math.round(rate).toLocaleString("en-US")} tasks/s`;
+  return [
+    ["placed and ended, with 1,000 queues and 50 nodes", rate(few)],
+    ["the same with 5,000 nodes", rate(many)],
+    ["heap for each queued task", `${many.heapPerTask.toFixed(0)} bytes`],
+  ];
+}

@@ -1,0 +1,38 @@
+import { connect, disconnect } from "heddle";
+import { formatTable } from "../../src/cli/table.js";
+import type { Stack } from "../../src/cluster/stack.js";
+import { UsageError } from "../../src/protocol/errors.js";
+import { readSettings } from "../../src/support/settings.js";
+import { withStack } from "../programs.js";
+import { placing } from "./core.js";
+import { efficiency, growth, straggler, wide } from "./loads.js";
+import { partitions } from "./partitions.js";
+
+export type Row = [what: string, figure: string];
+
+/** On a fresh cluster with one node of two CPUs, with this process as its driver. */
+function driving(measure: (stack: Stack) => Promise<Row[]>): () => Promise<Row[]> {
+  return () =>
+    withStack({ nodes: 1, cpus: 2 }, async (stack) => {
+      const { redisUrl, cluster, s3 } = readSettings(stack.env);
+      await connect({ redisUrl, cluster, s3Endpoint: s3.endpoint, s3Bucket: s3.bucket, s3Credentials: s3.credentials });
+      return measure(stack).finally(disconnect);
+    });
+}
+
+const MEASUREMENTS: Record<string, () => Promise<Row[]>> = {
+  core: placing,
+  wide: driving(wide),
+  efficiency: driving(efficiency),
+  straggler: driving(straggler),
+  partitions,
+  growth: driving(growth),
+};
+
+export async function measureScale(names: string[]): Promise<void> {
+  const all = Object.keys(MEASUREMENTS);
+  const unknown = names.find((name) => !all.includes(name));
+  if (unknown !== undefined) throw new UsageError(`Unknown name "${unknown}": use some of ${all.join(", ")}.`);
+  for (const name of names.length > 0 ? names : all)
+    console.log(`${formatTable([name.toUpperCase(), ""], await MEASUREMENTS[name]!(), "")}\n`);
+}
