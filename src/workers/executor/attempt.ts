@@ -19,6 +19,7 @@ import { MessageQueue } from "../../support/message-queue.js";
 import { LineBuffer } from "../output.js";
 import type { Stream } from "../output.js";
 import type { ExternalCall, Report } from "../protocol.js";
+import { readArrayAt } from "./arrays.js";
 import { makeContext } from "./context.js";
 import { CpuLease } from "./cpu.js";
 import type { Workspace } from "./workspace.js";
@@ -50,6 +51,8 @@ export class Attempt implements Runtime, RunningTask {
   ended = false;
   /** What its calls belong to: its own span once it has one, and else its caller's. */
   trace: Trace | undefined;
+  /** Its last word then waits on the node. */
+  hasUploads = false;
   private keepsRefs = false;
   private unread: Set<string> | undefined;
   private madeScope: Scope | undefined;
@@ -133,6 +136,11 @@ export class Attempt implements Runtime, RunningTask {
 
   read(content: BlobContent): Promise<Uint8Array> {
     return this.withCached(content, (cached) => readFile(cached));
+  }
+
+  /** Only for its own arguments, since looking at any other blob would cost a second request to the node. */
+  async readArray({ blob }: BlobContent): Promise<ArrayBufferView | undefined> {
+    return this.gathered().has(blob.key) ? readArrayAt(this.workspace.cachedAt(blob.key), blob.size) : undefined;
   }
 
   download(content: BlobContent, path: string, mayShare: boolean): Promise<void> {
@@ -229,6 +237,7 @@ export class Attempt implements Runtime, RunningTask {
   /** After all that it has said. With `soon` it may wait for the next report. */
   report(report: Report, soon = false): void {
     if (this.ended) return;
+    this.hasUploads ||= report.type === "putFile";
     (this.life ?? this).flush();
     if (soon) this.workspace.line.reportSoon(report);
     else this.workspace.line.report(report);
