@@ -4,8 +4,8 @@ import { unknownDeployment } from "../handlers/deployments.js";
 import type { Draft, Original, Pending, ProducerAnswer } from "../protocol/durable.js";
 import { RejectedError } from "../protocol/errors.js";
 import type { Millis } from "../protocol/ids.js";
-import { singleMessage } from "../protocol/producer-schema.js";
 import { addressOf, parseMessage } from "../protocol/producer.js";
+import { traceIn } from "../protocol/trace.js";
 import { show } from "../protocol/units.js";
 import { signAnswer } from "../replica/producers/answers.js";
 import { hasLargeArguments, submissionOf, uploadArguments } from "../replica/producers/submission.js";
@@ -26,13 +26,6 @@ interface Place {
   partition: string;
   deployment: string;
   key: string;
-}
-
-/** W3C Trace Context has a malformed header passed over. The message's own field comes first. */
-function withTraceparent(json: unknown, traceparent: unknown): unknown {
-  const field = Reflect.get(singleMessage.shape, "traceparent") as typeof singleMessage.shape.key | undefined;
-  const isMessage = typeof json === "object" && json !== null && !Array.isArray(json);
-  return isMessage && traceparent && field?.safeParse(traceparent).success ? { traceparent, ...json } : json;
 }
 
 function look({ partition, deployment, key }: Place, { inspector, who }: Context): Promise<Draft | Pending | null> {
@@ -70,7 +63,7 @@ export async function submit(wait: Millis, context: Context): Promise<ProducerAn
   const { redis, settings } = services.store;
   const json = jsonOf(request);
   if (json === undefined) throw new RejectedError("The body is empty: send the message as JSON.");
-  const message = parseMessage(withTraceparent(json, request.headers.traceparent));
+  const message = parseMessage(json);
   const { key = randomUUID(), replyTo } = addressOf(json);
   if (replyTo !== undefined)
     throw new RejectedError("replyTo: no answer goes to a queue from here. Remove it, and use ?wait or /api/results.");
@@ -87,7 +80,8 @@ export async function submit(wait: Millis, context: Context): Promise<ProducerAn
   const steps = isLarge
     ? await uploadArguments(message, route.keys, redis, await services.blobs(), closed)
     : message.steps;
-  const submission = submissionOf(message, key, steps, NO_ORIGINAL);
+  const trace = traceIn(json) ?? traceIn(request.headers);
+  const submission = submissionOf(message, key, steps, { ...NO_ORIGINAL, ...(trace && { trace }) });
   if (submission instanceof RejectedError) throw submission;
   const outcome = await inspector.ask(place.partition, { op: "submit", submission }, who);
   if ("rejected" in outcome) throw new RejectedError(outcome.rejected);

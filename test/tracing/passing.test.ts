@@ -4,6 +4,7 @@ import { connect, disconnect, get } from "heddle";
 import { expect, onTestFinished, test } from "vitest";
 import { unpackRow } from "../../src/protocol/wire.js";
 import { inEachMode, scratchFile } from "../conformance/modes.js";
+import { call, serve } from "../http/support.js";
 import { AmqpProducer, BullProducer, deploy } from "../producers/support.js";
 import { TestCluster } from "../support/cluster.js";
 import { ROOT, start, until } from "../support/processes.js";
@@ -49,7 +50,7 @@ test("it survives a takeover and a retry, and only a traced task's row has it", 
   expect(await get(refs)).toEqual([GIVEN, NONE]);
 });
 
-test("a producer passes it in the message or in AMQP's headers, also through a holding queue", async () => {
+test("a producer passes it in the message or in headers, also through a holding queue", async () => {
   const cluster = await TestCluster.start({ amqp: true, env: { HEDDLE_DEPLOYMENT_CREDIT: "1" } });
   const [amqp, bullmq] = [new AmqpProducer(cluster), new BullProducer(cluster)];
   onTestFinished(() => Promise.all([amqp.close(), bullmq.close()]).then(() => cluster.stop()));
@@ -61,11 +62,13 @@ test("a producer passes it in the message or in AMQP's headers, also through a h
   expect(await valueOf({ key: "a", traceparent, tracestate })).toEqual([GIVEN, GIVEN]);
   expect(await valueOf({ key: "a", traceparent: other })).toEqual([GIVEN, GIVEN]);
   expect(await valueOf({ traceparent: 7, tracestate })).toEqual([NONE, NONE]);
+  const headers = { traceparent, tracestate };
+  const posted = await call(await serve(cluster), "POST /api/submit?wait=30s", { body: message, headers });
+  expect(posted.json.value).toEqual([GIVEN, GIVEN]);
 
   const gate = scratchFile();
   await bullmq.send({ ...message, task: "flaky", args: [gate.path] });
   await until(() => cluster.redis.hlen(`${cluster.name}:{default}:throttles`).then((count) => count > 0));
-  const headers = { traceparent, tracestate };
   await amqp.send({ ...message, key: "header", task: "leaf", traceparent: "bad" }, { headers });
   await amqp.send({ ...message, key: "both", task: "leaf", traceparent: other }, { headers });
   await until(() => cluster.redis.exists(`${cluster.name}:holding`));

@@ -45,7 +45,11 @@ function read(original: Original, limit: number): Incoming {
     original.replyTo ?? (queue === undefined ? null : { broker: "bullmq" as const, queue, correlationId: null });
   const messageId = original.messageId ?? randomUUID();
   const trace = traceIn(json) ?? original.trace;
-  return { original: { broker, body, messageId, replyTo, user, ...(trace && { trace }) }, key: key ?? messageId, message };
+  return {
+    original: { broker, body, messageId, replyTo, user, ...(trace && { trace }) },
+    key: key ?? messageId,
+    message,
+  };
 }
 
 export function fromAmqp({ content, properties }: ConsumeMessage, limit: number): Incoming {
