@@ -1,24 +1,15 @@
 // Replays traces under `naive` and under `locality`, on three one-CPU nodes and real services.
-import { basename, resolve } from "node:path";
-import { readTrace } from "../examples/lib/trace.js";
+import { basename } from "node:path";
 import { formatTable } from "../src/cli/table.js";
 import { median } from "./median.js";
-import { beside, heddleRun, runProgram, withStack } from "./programs.js";
+import { withStack } from "./programs.js";
+import { checkedTraces, replay, type Replay } from "./replays.js";
 
 export interface LocalityOptions {
   runs: number;
   timeScale?: string;
   sizeScale?: string;
   json?: boolean;
-}
-
-/** What `examples/replay.ts --json` prints. */
-interface Replay {
-  scales: { time: number; size: number };
-  lowerBound: number;
-  makespan: number;
-  movedBytes: number;
-  intermediateBytes: number;
 }
 
 interface Comparison {
@@ -39,7 +30,7 @@ function medianOf(runs: Replay[]): Replay {
 }
 
 function replayAll(algorithm: string, traces: string[], options: LocalityOptions): Promise<Replay[]> {
-  const flags = ["--json"];
+  const flags: string[] = [];
   if (options.timeScale !== undefined) flags.push(`--time-scale=${options.timeScale}`);
   if (options.sizeScale !== undefined) flags.push(`--size-scale=${options.sizeScale}`);
 
@@ -49,8 +40,7 @@ function replayAll(algorithm: string, traces: string[], options: LocalityOptions
       const runs: Replay[] = [];
       for (let run = 1; run <= options.runs; run++) {
         console.error(`${basename(trace)} under ${algorithm}, run ${run} of ${options.runs}`);
-        const command = heddleRun([beside("../examples/replay.ts"), trace, ...flags], env);
-        runs.push(...(await runProgram<Replay>("The replay", command)));
+        runs.push(await replay(trace, flags, env));
       }
       medians.push(medianOf(runs));
     }
@@ -74,11 +64,7 @@ function formatComparisons(comparisons: Comparison[]): string {
 }
 
 export async function compareAlgorithms(paths: string[], options: LocalityOptions): Promise<void> {
-  // npm runs scripts in the package's folder, and says where it was called.
-  const traces = paths.map((path) => resolve(process.env.INIT_CWD ?? ".", path));
-  // A bad trace should fail now, not minutes into the run.
-  for (const trace of traces) readTrace(trace);
-
+  const traces = checkedTraces(paths);
   const naive = await replayAll("naive", traces, options);
   const locality = await replayAll("locality", traces, options);
   const comparisons = traces.map((trace, position) => ({

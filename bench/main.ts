@@ -4,6 +4,7 @@ import { numberIn, parseCount } from "../src/protocol/units.js";
 import { compareSystems, NAMES } from "./compare.js";
 import { FILE_MEASUREMENTS, measureFiles } from "./files.js";
 import { compareAlgorithms } from "./locality.js";
+import { compareMakespans } from "./makespan.js";
 import { compareBrokers } from "./producers.js";
 import { compareQueueCounts } from "./tenants.js";
 
@@ -28,6 +29,12 @@ bench
   .action(compareAlgorithms);
 
 bench
+  .command("makespan")
+  .description("replay traces on four one-CPU nodes, beside a list scheduler that knows every duration")
+  .argument("<traces...>", "recorded workflows, in WfFormat 1.5")
+  .action(compareMakespans);
+
+bench
   .command("producers")
   .description("drain and answer a backlog of single-task messages, beside each bare broker")
   .option("--messages <n>", "the backlog's size", (text) => parseCount(text, "--messages", 1), 20_000)
@@ -35,7 +42,7 @@ bench
 
 bench
   .command("scale")
-  .description("long queues, wide tasks, efficiency, many partitions, and the core with thousands of nodes")
+  .description("long queues, wide tasks, efficiency, many partitions and nodes, and a 20-minute run")
   .argument("[names...]", "run only these")
   .action(async (names) => (await import("./scale/index.js")).measureScale(names));
 

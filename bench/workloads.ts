@@ -32,7 +32,8 @@ const Counter = actor(
   },
 );
 
-const times = <T>(count: number, make: (index: number) => T): T[] => Array.from({ length: count }, (_, i) => make(i));
+export const times = <T>(count: number, make: (index: number) => T): T[] =>
+  Array.from({ length: count }, (_, i) => make(i));
 
 /** Times `submit` until the results are in, and checks their sum. */
 async function rate(amount: number, expected: number, submit: () => Ref<number>[]): Promise<number> {

@@ -5,15 +5,17 @@ import { UsageError } from "../../src/protocol/errors.js";
 import { readSettings } from "../../src/support/settings.js";
 import { withStack } from "../programs.js";
 import { placing } from "./core.js";
+import { lightNodes } from "./light-nodes.js";
 import { efficiency, growth, straggler, wide } from "./loads.js";
 import { partitions } from "./partitions.js";
+import { soak } from "./soak.js";
 
 export type Row = [what: string, figure: string];
 
-/** On a fresh cluster with one node of two CPUs, with this process as its driver. */
-function driving(measure: (stack: Stack) => Promise<Row[]>): () => Promise<Row[]> {
+/** On a fresh cluster with nodes of two CPUs, with this process as its driver. */
+function driving(measure: (stack: Stack) => Promise<Row[]>, nodes = 1): () => Promise<Row[]> {
   return () =>
-    withStack({ nodes: 1, cpus: 2 }, async (stack) => {
+    withStack({ nodes, cpus: 2 }, async (stack) => {
       const { redisUrl, cluster, s3 } = readSettings(stack.env);
       await connect({ redisUrl, cluster, s3Endpoint: s3.endpoint, s3Bucket: s3.bucket, s3Credentials: s3.credentials });
       return measure(stack).finally(disconnect);
@@ -27,6 +29,8 @@ const MEASUREMENTS: Record<string, () => Promise<Row[]>> = {
   straggler: driving(straggler),
   partitions,
   growth: driving(growth),
+  nodes: driving(lightNodes, 0),
+  soak: driving(soak),
 };
 
 export async function measureScale(names: string[]): Promise<void> {

@@ -8,10 +8,9 @@ import { Redis } from "ioredis";
 import { claimFolder } from "../../src/cluster/services/folder.js";
 import type { Stack } from "../../src/cluster/stack.js";
 import { seconds, timed } from "../recovery/scenarios.js";
+import { identity, times } from "../workloads.js";
 import type { Row } from "./index.js";
-import { count, gated, identity, spin, spread } from "./tasks.js";
-
-const times = <T>(length: number, make: (index: number) => T): T[] => Array.from({ length }, (_, index) => make(index));
+import { count, gated, spin, spread } from "./tasks.js";
 
 export async function wide(): Promise<Row[]> {
   await get(times(100, (index) => identity.remote(index)));
