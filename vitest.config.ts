@@ -1,7 +1,7 @@
 import { fileURLToPath } from "node:url";
 import { defineConfig } from "vitest/config";
 
-const WITHOUT_SERVICES = ["test/unit/**/*.test.ts", "test/simulation/**/*.test.ts"];
+const WITHOUT_SERVICES = ["test/unit/**/*.test.ts", "test/simulation/**/*.test.ts", "test/promises/surface.test.ts"];
 const ONLY_TLS = "test/tls/**/*.test.ts";
 // By default, the files that between them use every transport, large values and the store's commands.
 const CONFORMANCE_OVER_TLS = process.env.CONFORMANCE_OVER_TLS === "all" ? "*" : "{values,durable}";

@@ -58,6 +58,7 @@ export function put<T>(value: T): Ref<Cloned<T>> {
 
 /** A ref to the array of the refs' values. Nothing is copied: whoever reads it fetches the members. */
 export function all<R extends readonly Ref[] | []>(refs: R): Ref<Values<R>>;
+/** The same for any iterable of refs. */
 export function all<T>(refs: Iterable<Ref<T>>): Ref<T[]>;
 export function all(refs: Iterable<Ref>): Ref {
   const scope = currentScope("all()");
@@ -68,8 +69,9 @@ export function all(refs: Iterable<Ref>): Ref {
   return scope.adopt(id, "made");
 }
 
-/** The value of a ref, or those of several. It throws the error of the first that fails. */
+/** The value of a ref. It throws the error of a task that has failed. */
 export function get<T>(ref: Ref<T>, options?: GetOptions): Promise<T>;
+/** The values of several refs, in their order. It throws the error of the first that fails. */
 export function get<R extends readonly Ref[] | []>(refs: R, options?: GetOptions): Promise<Values<R>>;
 export async function get(refs: Ref | readonly Ref[], options: GetOptions = {}): Promise<unknown> {
   const scope = currentScope("get()");

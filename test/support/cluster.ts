@@ -13,7 +13,7 @@ import { heddle, until } from "./processes.js";
 
 /** Real replicas and nodes on the real services, under a cluster name of their own. */
 export class TestCluster {
-  readonly name = `test-${randomBytes(5).toString("hex")}`;
+  readonly name;
   readonly dir = mkdtempSync(join(tmpdir(), "heddle-test-"));
   readonly schedulers = [];
   readonly nodes = [];
@@ -24,6 +24,7 @@ export class TestCluster {
 
   /** `env` adds settings, or replaces the shared services with private ones. RabbitMQ is used only with `amqp`. */
   constructor(env = {}, amqp = false) {
+    this.name = env.HEDDLE_CLUSTER ?? `test-${randomBytes(5).toString("hex")}`;
     this.env = { ...inject("services"), ...(!amqp && { HEDDLE_AMQP_URL: "" }), HEDDLE_CLUSTER: this.name, ...env };
     this.settings = readSettings(this.env);
     this.redis = createRedis(this.settings.redisUrl, "patient");

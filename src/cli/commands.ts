@@ -1,0 +1,133 @@
+// The commands and their flags. Each one's module is loaded only when it runs.
+import { Argument, Command, Option } from "commander";
+import { TOPICS } from "../protocol/events.js";
+import { DEFAULT_PARTITION } from "../protocol/ids.js";
+import { parseCount } from "../protocol/units.js";
+import { inlineLess } from "../support/jit.js";
+import { LOG_LEVELS } from "../support/log.js";
+import { printable } from "../support/printable.js";
+import { parsePort } from "../support/settings.js";
+import { heddleVersion } from "../support/version.js";
+import { addTokenCommands } from "./access/commands.js";
+import { collect, parseCpus, parseInterval, parsePartition } from "./flags.js";
+import { addInspectCommands } from "./inspect/commands.js";
+import { addListCommand } from "./list-command.js";
+import { addProducerCommands } from "./producers/commands.js";
+import { addScalingCommands } from "./scaling/commands.js";
+import { addSweepCommands, addTargetCommands } from "./targets/commands.js";
+import { addTenantCommands } from "./tenants/commands.js";
+
+export const heddle = new Command("heddle")
+  .description("Run graphs of TypeScript functions across machines.")
+  .version(heddleVersion())
+  .enablePositionalOptions()
+  .configureOutput({
+    outputError: (text, write) =>
+      write(
+        `heddle: ${printable(
+          text
+            .replace(/^error: /, "")
+            .trim()
+            .replaceAll("\n", " "),
+        )}\n`,
+      ),
+  });
+
+function algorithmOption(): Option {
+  return new Option("--algorithm <name>", "how tasks are placed").choices(["locality", "naive"]).default("locality");
+}
+
+function daemon(name: string, description: string): Command {
+  return heddle
+    .command(name)
+    .description(description)
+    .option("--ready-file <file>", "write this file once it is ready")
+    .option("--log-file <file>", "append the log here instead of to standard error")
+    .addOption(new Option("--log-level <level>", "the least that is logged").choices(LOG_LEVELS).default("info"))
+    .hook("preAction", inlineLess);
+}
+
+/** Ends the process even if a library has left a socket open, but not before standard output is written. */
+export function exit(code: number): void {
+  process.stdout.write("", () => process.exit(code));
+}
+
+heddle
+  .command("run")
+  .description("run a TypeScript or JavaScript program, embedded unless HEDDLE_REDIS_URL is set")
+  .argument("<file>", "the program")
+  .argument("[args...]", "its arguments")
+  .option("--cpus <n>", "the CPUs of the embedded cluster (default: all)", parseCpus)
+  .option("--dashboard", "serve the dashboard while it runs, on the port in HEDDLE_DASHBOARD or a free one")
+  .passThroughOptions()
+  .action(async (file: string, args: string[], flags) => (await import("./run.js")).run(file, args, flags));
+
+heddle
+  .command("up")
+  .description("start Redis, RabbitMQ, MinIO, schedulers and nodes on loopback")
+  .usage("[options] [-- command...]")
+  .argument("[command...]", "run this with the cluster's settings, then stop")
+  .option("--nodes <n>", "how many nodes", (text) => parseCount(text, "--nodes"), 1)
+  .option("--schedulers <n>", "how many scheduler replicas", (text) => parseCount(text, "--schedulers"), 1)
+  .option("--cpus <n>", "the CPUs of each node (default: the machine's, shared out)", parseCpus)
+  .option("--config <file>", "a tenant file, which is applied now and whenever it changes")
+  .option("--http <port>", "of the dashboard and the API (default: a free one)", (text) => parsePort(text, "--http"), 0)
+  .option("--dir <folder>", "keep the data here, across restarts (default: a temporary folder)")
+  .addOption(algorithmOption())
+  .passThroughOptions()
+  .action(async (command: string[], flags) => exit(await (await import("./up.js")).up(flags, command)));
+
+daemon("scheduler", "run a scheduler replica")
+  .addOption(algorithmOption())
+  .option("--config <file>", "a tenant file, which is applied now and whenever it changes")
+  .option("--http <port>", "serve the dashboard, the API and the metrics", (text) => parsePort(text, "--http"))
+  .option("--http-host <host>", "where it does; any but loopback needs tokens", "127.0.0.1")
+  .option("--dump-file <file>", "also keep its latest debug dump in this file")
+  .option("--dump-every <duration>", "how often it writes a debug dump (default: 1m)", parseInterval("--dump-every"))
+  .option("--until-idle", "exit once nothing is running or due")
+  .action(async (flags) => exit(await (await import("./scheduler.js")).scheduler(flags)));
+
+daemon("node", "run tasks on this machine")
+  .option("--name <name>", "how it is shown (default: the host name)")
+  .option("--cpus <n>", "the CPUs that it offers (default: all)", parseCpus)
+  .option("--memory <size>", "the memory that it offers (default: all)")
+  .option("--resource <name=amount>", "a custom resource, such as gpu=2; may be repeated", collect)
+  .option("--label <name=value>", "a label that tasks can require; may be repeated", collect)
+  .option("--executor <name=command>", "a type of executor that it can start, such as python; may be repeated", collect)
+  .option("--listen <host[:port]>", "where it serves its cache to other nodes (default: 127.0.0.1, on a free port)")
+  .option("--advertise <host[:port]>", "how other nodes reach it (default: as it listens, or else by its host name)")
+  .option("--partition <name>", "the partition that it joins", parsePartition, DEFAULT_PARTITION)
+  .option("--drained", 'take no work until "heddle drain NAME --undo"')
+  .option("--dir <folder>", "where it keeps its cache (default: the temporary folder)")
+  .action(async (flags) => exit(await (await import("./node.js")).node(flags)));
+
+heddle
+  .command("status")
+  .description("show the cluster's nodes, jobs, sweeps, tasks and objects")
+  .option("--watch", "show it as it changes")
+  .option("--json", "print JSON; with --watch, one line for each change")
+  .action(async (flags) => exit(await (await import("./status.js")).status(flags)));
+
+heddle
+  .command("history")
+  .description("show what has happened: ended jobs, dead nodes, actors and executors, tasks, errors or logs")
+  .addArgument(new Argument("<topic>").choices(TOPICS))
+  .option("--limit <n>", "how many of the latest events", (text) => parseCount(text, "--limit", 1), 50)
+  .option("--partition <name>", "whose history", parsePartition, DEFAULT_PARTITION)
+  .option("--json", "print JSON")
+  .action(async (topic, flags) => exit(await (await import("./history.js")).history(topic, flags)));
+
+heddle
+  .command("check")
+  .description("verify the invariants against Redis and S3; exit with 1 and name each breach")
+  .option("--json", "print JSON")
+  .action(async (flags) => exit(await (await import("./check.js")).check(flags)));
+
+addListCommand(heddle, exit);
+addProducerCommands(heddle, exit);
+addTenantCommands(heddle, exit);
+addTargetCommands(heddle, exit);
+addSweepCommands(heddle, exit);
+addInspectCommands(heddle, exit);
+addScalingCommands(heddle, exit);
+addTokenCommands(heddle, exit);
