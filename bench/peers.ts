@@ -3,14 +3,13 @@ import { spawnSync } from "node:child_process";
 import { existsSync, readdirSync, rmSync } from "node:fs";
 import { homedir, tmpdir } from "node:os";
 import { join, resolve } from "node:path";
+import { condaCommand } from "../src/cluster/services/conda.js";
 import { temporaryFolder } from "../src/cluster/services/folder.js";
-import { which } from "../src/cluster/services/which.js";
 import { UsageError } from "../src/protocol/errors.js";
 import { BARE_ENV, beside, runProgram } from "./programs.js";
 
 const VERSION = "2.54";
 const PACKAGES = ["python=3.11", `ray-core=${VERSION}`, "distributed", "dask-core", "numpy"];
-const INSTALLERS = ["micromamba", "mamba", "conda"];
 const PREFIX = resolve(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "heddle", "peers");
 const PYTHON = join(PREFIX, "bin", "python");
 
@@ -24,16 +23,14 @@ function isInstalled(): boolean {
 
 export async function installPeers(): Promise<void> {
   if (isInstalled()) return;
-  const file = INSTALLERS.map((name) => which(name, process.env.PATH)).find(Boolean);
-  if (!file) {
+  const command = condaCommand(PREFIX, PACKAGES, BARE_ENV);
+  if (!command)
     throw new UsageError(
-      `Installing Ray and Dask needs one of ${INSTALLERS.join(", ")}: or name "services embedded" alone.`,
+      `Installing Ray and Dask needs micromamba, mamba or conda: or name "services embedded" alone.`,
     );
-  }
   console.error(`Installing ${PACKAGES.join(", ")} from conda-forge into ${PREFIX}`);
   rmSync(PREFIX, { recursive: true, force: true });
-  const args = ["create", "--yes", "--quiet", "--prefix", PREFIX, "--override-channels", "--channel", "conda-forge"];
-  await runProgram("Installing Ray and Dask", { file, args: [...args, ...PACKAGES], env: BARE_ENV });
+  await runProgram("Installing Ray and Dask", command);
 }
 
 /**

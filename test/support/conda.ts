@@ -1,5 +1,6 @@
 import { homedir } from "node:os";
 import { join } from "node:path";
+import { condaCommand } from "../../src/cluster/services/conda.js";
 import { which } from "../../src/cluster/services/which.js";
 import { start } from "./processes.js";
 
@@ -9,19 +10,9 @@ export function condaBin(name) {
 
 /** Installs packages from conda-forge into the user's cache. `remedy` is for a machine that has no installer. */
 export async function installFromConda(name, packages, remedy) {
-  const installer = ["micromamba", "mamba", "conda"].map((each) => which(each, process.env.PATH)).find(Boolean);
-  if (!installer) throw new Error(`This test needs ${name}: ${remedy}, or put micromamba on PATH.`);
-  const args = [
-    "create",
-    "--yes",
-    "--quiet",
-    "--prefix",
-    join(condaBin(name), ".."),
-    "--override-channels",
-    "--channel",
-    "conda-forge",
-  ];
-  const { code, stderr } = await start(installer, [...args, ...packages]).ended;
+  const command = condaCommand(join(condaBin(name), ".."), packages, process.env);
+  if (!command) throw new Error(`This test needs ${name}: ${remedy}, or put micromamba on PATH.`);
+  const { code, stderr } = await start(command.file, command.args).ended;
   if (code !== 0) throw new Error(`${name} could not be installed: ${stderr}`);
 }
 

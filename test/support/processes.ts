@@ -29,8 +29,8 @@ export function isAlive(pid) {
 }
 
 /** A child process whose output is kept. `ended` gives `{ code, signal, stdout, stderr }`. */
-export function start(file, args, { env = {}, cwd = ROOT, input = "" } = {}) {
-  const child = spawn(file, args, { cwd, env: { ...BARE_ENV, ...env } });
+export function start(file, args, { env = {}, cwd = ROOT, input = "", ...user } = {}) {
+  const child = spawn(file, args, { ...user, cwd, env: { ...BARE_ENV, ...env } });
   child.stdin.on("error", () => {}).end(input);
   const running = {
     pid: child.pid,

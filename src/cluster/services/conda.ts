@@ -5,7 +5,7 @@ import { ConnectionError } from "../../protocol/errors.js";
 import { temporaryFolder } from "./folder.js";
 import { RECIPES } from "./recipes.js";
 import { logTail, Supervised } from "./supervised.js";
-import type { Environment, ServiceOptions } from "./types.js";
+import type { Command, Environment, ServiceOptions } from "./types.js";
 import { which } from "./which.js";
 
 const INSTALLERS = ["micromamba", "mamba", "conda"];
@@ -21,15 +21,21 @@ const cacheFolder = (env: Environment): string =>
 
 const isComplete = (prefix: string): boolean => PROGRAMS.every((name) => existsSync(join(prefix, "bin", name)));
 
+/** What installs packages from conda-forge into a new prefix. Nothing if there is no installer. */
+export function condaCommand(prefix: string, packages: string[], env: Environment): Command | undefined {
+  const file = INSTALLERS.map((name) => which(name, env.PATH)).find(Boolean);
+  const args = ["create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"];
+  return file === undefined ? undefined : { file, args: [...args, ...packages], env };
+}
+
 /** The folder of the cached servers, installed now if need be. Nothing if there is no installer either. */
 export async function condaPrograms(options: ServiceOptions): Promise<string | undefined> {
   const { env = process.env } = options;
   const current = join(cacheFolder(env), "current");
   if (!isComplete(current)) {
-    const installer = INSTALLERS.map((name) => which(name, env.PATH)).find(Boolean);
-    if (!installer) return undefined;
+    if (!condaCommand(current, PACKAGES, env)) return undefined;
     if (!underWay.has(current)) {
-      const installing = install(installer, current, options).finally(() => underWay.delete(current));
+      const installing = install(current, options).finally(() => underWay.delete(current));
       underWay.set(current, installing);
     }
     await underWay.get(current);
@@ -39,20 +45,20 @@ export async function condaPrograms(options: ServiceOptions): Promise<string | u
 
 // A conda prefix cannot be moved. So each install gets a folder of its own, and only a finished one is linked as
 // `current`: that needs no lock, and an install that is cut short is never used.
-async function install(installer: string, current: string, options: ServiceOptions): Promise<void> {
+async function install(current: string, options: ServiceOptions): Promise<void> {
   const { env = process.env, onProgress, signal } = options;
   onProgress?.(`Installing ${PACKAGES.join(", ")} from conda-forge into ${cacheFolder(env)}`);
   const folder = temporaryFolder(join(cacheFolder(env), "install-"));
   const prefix = join(folder.path, "env");
-  const args = ["create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"];
-  const run = new Supervised({ file: installer, args: [...args, ...PACKAGES], env }, join(folder.path, "install.log"));
+  const command = condaCommand(prefix, PACKAGES, env)!;
+  const run = new Supervised(command, join(folder.path, "install.log"));
   let linked = false;
   try {
     const outcome = await run.whyNotReady(() => false, INSTALL_TIMEOUT_MS, signal);
     if (isComplete(current)) return; // Another process was quicker.
     if (!run.succeeded || !isComplete(prefix)) {
       throw new ConnectionError(
-        `Could not install the services from conda-forge: ${basename(installer)} ${outcome}. ` +
+        `Could not install the services from conda-forge: ${basename(command.file)} ${outcome}. ` +
           `Check the network, or put redis-server, rabbitmq-server and minio on PATH.${logTail(run.output())}`,
       );
     }
