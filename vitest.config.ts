@@ -21,7 +21,7 @@ export default defineConfig({
         test: {
           name: "services",
           include: ["test/**/*.test.ts"],
-          exclude: [...WITHOUT_SERVICES, ONLY_TLS],
+          exclude: [...WITHOUT_SERVICES, ONLY_TLS, "test/install/**"],
           globalSetup: "test/support/global-setup.ts",
         },
       },

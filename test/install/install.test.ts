@@ -1,0 +1,121 @@
+// The package as its users get it. `npm run test:install` runs this; it needs the npm registry and conda-forge.
+import { execFileSync } from "node:child_process";
+import { cpSync, existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { pathToFileURL } from "node:url";
+import { transformSync } from "esbuild";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { ROOT, start } from "../support/processes.js";
+import { Stranger } from "./stranger.js";
+
+const PROGRAM = /```ts\n(.*?)```/s.exec(readFileSync(`${ROOT}README.md`, "utf8"))[1];
+const PNPM = ["npx", "--yes", "pnpm@10"];
+
+const stranger = new Stranger();
+const nodes = {};
+const projects = {};
+let tarball;
+
+/** An empty project with the README's first program, in TypeScript and in JavaScript. */
+async function makeProject(name, type, install) {
+  const cwd = join(stranger.home, name);
+  mkdirSync(cwd);
+  writeFileSync(join(cwd, "package.json"), JSON.stringify({ private: true, type }));
+  writeFileSync(join(cwd, "program.ts"), PROGRAM);
+  const format = type === "module" ? "esm" : "cjs";
+  writeFileSync(join(cwd, "program.js"), transformSync(PROGRAM, { loader: "ts", format }).code);
+  cpSync(new URL("fixtures", import.meta.url), cwd, { recursive: true });
+  await stranger.run(install, { cwd: stranger.give(cwd) });
+  return cwd;
+}
+
+beforeAll(async () => {
+  const packed = execFileSync("npm", ["pack", "--silent", "--pack-destination", stranger.home], { cwd: ROOT });
+  tarball = stranger.give(join(stranger.home, `${packed}`.trim().split("\n").at(-1)));
+  const tools = ["tsx", "typescript", "@types/node@20"];
+  nodes["Node 20"] = process.version.startsWith("v20.") ? process.execPath : await stranger.installNode("nodejs=20");
+  nodes["the newest Node"] = await stranger.installNode("nodejs");
+  projects["ESM with npm"] = await makeProject("an esm project", "module", ["npm", "install", tarball, ...tools]);
+  projects["CommonJS with pnpm"] = await makeProject("a cjs project", "commonjs", [...PNPM, "add", tarball, ...tools]);
+});
+afterAll(() => stranger.leave());
+
+const PROJECTS = ["ESM with npm", "CommonJS with pnpm"];
+const NODES = ["Node 20", "the newest Node"];
+const WAYS = ["npx heddle run program.ts", "npx tsx program.ts", "node program.js"];
+
+test.each([
+  ["publint", "--strict"],
+  ["attw", "--profile=node16", "--ignore-rules=cjs-resolves-to-esm"],
+])("%s accepts the tarball", async (tool, ...flags) => {
+  const { code, stdout, stderr } = await start(`${ROOT}node_modules/.bin/${tool}`, [tarball, ...flags]).ended;
+  expect(code, stdout + stderr).toBe(0);
+});
+
+describe.each(PROJECTS)("%s", (project) => {
+  test("the first program's types check", async () => {
+    const flags = ["--noEmit", "--strict", "--module", "nodenext", "--types", "node"];
+    expect(await stranger.run(["npx", "tsc", ...flags, "program.ts"], { cwd: projects[project] })).toBe("");
+  });
+
+  describe.each(NODES)("on %s", (version) => {
+    const where = () => ({ cwd: projects[project], node: nodes[version] });
+
+    test.each(WAYS)("%s runs embedded, and says nothing else", async (way) => {
+      expect(await stranger.start(way.split(" "), where()).ended).toMatchObject({ code: 0, stdout: "5\n", stderr: "" });
+    });
+
+    test("each way runs under heddle up", async () => {
+      const script = `test -n "$HEDDLE_REDIS_URL" && ${WAYS.join(" && ")}`;
+      expect(await stranger.run(["npx", "heddle", "up", "--", "sh", "-c", script], where())).toBe("5\n5\n5\n");
+    });
+  });
+});
+
+test("it installs from a git URL", async () => {
+  const repository = join(stranger.root, "heddle.git");
+  execFileSync("git", ["clone", "--quiet", "--bare", "--no-hardlinks", ROOT, repository]);
+  const url = `git+${pathToFileURL(stranger.give(repository))}`;
+  const cwd = await makeProject("from git", "module", ["npm", "install", url]);
+  expect(await stranger.run(["npx", "heddle", "run", "program.ts"], { cwd })).toBe("5\n");
+  expect(existsSync(join(cwd, "node_modules/heddle/dist/dashboard/index.html"))).toBe(true);
+});
+
+describe("on a cluster without nodes", () => {
+  const heddle = ["node", "node_modules/heddle/dist/cli/main.js"];
+  let up, options;
+  beforeAll(async () => {
+    const cwd = projects["ESM with npm"];
+    up = stranger.start([...heddle, "up", "--nodes", "0"], { cwd });
+    await up.printed("Press Ctrl-C", 120_000);
+    const settings = Array.from(up.stdout.matchAll(/^export (\w+)='?(.*?)'?$/gm), (match) => match.slice(1));
+    options = { cwd, env: Object.fromEntries(settings) };
+  });
+  afterAll(() => up?.kill("SIGTERM"));
+
+  async function withNode(node, flags, body) {
+    const daemon = stranger.start([...heddle, "node", "--cpus", "1", ...flags], { ...options, node });
+    await daemon.printed("has joined");
+    await body().finally(() => daemon.kill("SIGTERM"));
+  }
+
+  test.each([NODES, NODES.toReversed()])("values cross between a driver on %s and a node on %s", (driver, node) =>
+    withNode(nodes[node], [], async () => {
+      const seen = JSON.parse(await stranger.run(["node", "values.mjs"], { ...options, node: nodes[driver] }));
+      console.log(seen);
+      expect(parseInt(seen.driver)).not.toBe(parseInt(seen.node));
+    }),
+  );
+
+  test("the dashboard is in the package", async () => {
+    const [, url] = await up.printed(/Dashboard: (\S+)/);
+    const page = await (await fetch(url)).text();
+    const script = await fetch(new URL(/<script[^>]* src="([^"]+)"/.exec(page)[1], url));
+    expect(script.headers.get("content-type")).toMatch(/javascript/);
+  });
+
+  test("the Python executor is in the package", () =>
+    withNode(process.execPath, ["--executor", "python=python3 tasks.py"], async () => {
+      expect(await stranger.run(["node", "python.mjs"], options)).toBe("42\n");
+    }));
+});
