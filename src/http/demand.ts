@@ -37,25 +37,32 @@ function usedOn({ resources, slots, actors, lent }: Demand["nodes"][number]): [s
   return Object.entries(resources).map(([name, { used }]) => [name, name === CPU ? Math.max(used, leastCpu) : used]);
 }
 
+/** By resource. The API and the metrics share it, so that a scaler gets the same nodes from either. */
+export function sumDemand(demand: Demand): Record<"unmet" | "minimum" | "wanted", Map<string, number>> {
+  const bundles = demand.groups.flatMap((group) => group.bundles.flatMap((bundle) => Object.entries(bundle)));
+  const unmet = addAmounts(new Map(), [...demand.unmet.flatMap(amountsOf), ...bundles]);
+  const minimum = addAmounts(new Map(), demand.minimum.flatMap(amountsOf));
+  const wanted = addAmounts(new Map(unmet), demand.nodes.flatMap(usedOn));
+  for (const [name, least] of minimum) wanted.set(name, Math.max(least, wanted.get(name) ?? 0));
+  return { unmet, minimum, wanted };
+}
+
+/** Thirty times 0.1 is a little over 3, which a scaler would round up to another node. */
+export function rounded(amount: number): number {
+  return Number.isInteger(amount) ? amount : Math.round(amount * ONE) / ONE;
+}
+
 /** `viewer` is null for an administrator. The sums have the resources in `always` even at 0: a scaler needs its path. */
 export function reportDemand(demand: Demand, viewer: string | null, always: string[] = []): DemandReport {
   const { partition, unmet: shapes, groups, nodes } = demand;
-  const bundles = groups.flatMap((group) => group.bundles.flatMap((bundle) => Object.entries(bundle)));
-  const unmet = addAmounts(new Map(), [...shapes.flatMap(amountsOf), ...bundles]);
-  const needed = addAmounts(new Map(unmet), nodes.flatMap(usedOn));
-  const minimum = addAmounts(new Map(), demand.minimum.flatMap(amountsOf));
-  const names = [...new Set([CPU, MEMORY, GPU, ...always, ...needed.keys(), ...minimum.keys()])];
-  const largest = (...sums: Map<string, number>[]): Record<string, number> =>
-    Object.fromEntries(
-      names.map((name) => {
-        const amount = Math.max(...sums.map((sum) => sum.get(name) ?? 0));
-        return [name, Number.isInteger(amount) ? amount : Math.round(amount * ONE) / ONE];
-      }),
-    );
+  const { unmet, wanted } = sumDemand(demand);
+  const names = [...new Set([CPU, MEMORY, GPU, ...always, ...wanted.keys()])];
+  const plain = (sum: Map<string, number>): Record<string, number> =>
+    Object.fromEntries(names.map((name) => [name, rounded(sum.get(name) ?? 0)]));
   return {
     partition,
-    unmet: largest(unmet),
-    wanted: largest(needed, minimum),
+    unmet: plain(unmet),
+    wanted: plain(wanted),
     shapes,
     groups,
     minimum: demand.minimum.map((each) => (viewer === null || each.user === viewer ? each : { ...each, user: null })),

@@ -1,6 +1,7 @@
 // Turns a holder's answers into samples. No job, user, task or node is named.
 import type { QueueStatus, Status } from "../../protocol/status.js";
 import type { Demand, Meters } from "../../protocol/views.js";
+import { rounded, sumDemand } from "../demand.js";
 import type { Samples } from "./families.js";
 import { OTHER } from "./vocabulary.js";
 import type { LabelValues } from "./vocabulary.js";
@@ -77,7 +78,8 @@ function addShapes(samples: Samples, unmet: Counted[], values: LabelValues): voi
   }
 }
 
-function addDemand(samples: Samples, { nodes, unmet, groups, minimum }: Demand, values: LabelValues): void {
+function addDemand(samples: Samples, demand: Demand, values: LabelValues): void {
+  const { nodes } = demand;
   samples.countStates("heddle_nodes", ["alive", "drained", "draining"], nodes);
   samples.add(
     "heddle_nodes_idle",
@@ -89,29 +91,20 @@ function addDemand(samples: Samples, { nodes, unmet, groups, minimum }: Demand, 
         Object.entries(resources).map(([name, use]): [string, number] => [values.offeredResource(name), use[field]]),
       ),
     );
-  const totalOf = (wanted: Counted[]): Map<string, number> =>
-    sumBy(
-      wanted.flatMap(({ resources, count }) =>
-        Object.entries(resources).map(([name, amount]): [string, number] => [
-          values.askedResource(name),
-          amount * count,
-        ]),
-      ),
-    );
-  const waiting = [...unmet, ...groups.flatMap(({ bundles }) => bundles.map((resources) => ({ resources, count: 1 })))];
-  const sums = [onNodes("total"), onNodes("used"), totalOf(minimum), totalOf(waiting)];
-  for (const resource of new Set([...values.resources, ...sums.flatMap((sum) => [...sum.keys()])])) {
-    const [capacity = 0, used = 0, least = 0, lacking = 0] = sums.map((sum) => sum.get(resource));
-    // Thirty times 0.1 is a little over 3, which an autoscaler would round up to another node.
-    const add = (family: Parameters<Samples["add"]>[0], amount: number): void =>
-      samples.add(family, Number(amount.toFixed(6)), { resource });
-    add("heddle_resource_capacity", capacity);
-    add("heddle_resource_used", used);
-    add("heddle_demand_unmet", lacking);
-    add("heddle_demand_minimum", least);
-    add("heddle_demand_wanted", Math.max(least, used + lacking));
-  }
-  addShapes(samples, waiting, values);
+  const asked = (sum: Map<string, number>): Map<string, number> =>
+    sumBy([...sum].map(([name, amount]) => [values.askedResource(name), amount]));
+  const { unmet, minimum, wanted } = sumDemand(demand);
+  const sums = [
+    ["heddle_resource_capacity", onNodes("total")],
+    ["heddle_resource_used", onNodes("used")],
+    ["heddle_demand_minimum", asked(minimum)],
+    ["heddle_demand_unmet", asked(unmet)],
+    ["heddle_demand_wanted", asked(wanted)],
+  ] as const;
+  for (const resource of new Set([...values.resources, ...sums.flatMap(([, sum]) => [...sum.keys()])]))
+    for (const [family, sum] of sums) samples.add(family, rounded(sum.get(resource) ?? 0), { resource });
+  const bundles = demand.groups.flatMap((group) => group.bundles.map((resources) => ({ resources, count: 1 })));
+  addShapes(samples, [...demand.unmet, ...bundles], values);
 }
 
 export function addFigures(samples: Samples, { status, meters, demand }: Figures, values: LabelValues): void {

@@ -1,4 +1,5 @@
 import { expect, test, vi } from "vitest";
+import { reportDemand } from "../../../src/http/demand.js";
 import { Samples } from "../../../src/http/metrics/families.js";
 import { addFigures } from "../../../src/http/metrics/figures.js";
 import { LabelValues } from "../../../src/http/metrics/vocabulary.js";
@@ -7,7 +8,15 @@ import { newMeters } from "../../../src/state/meters.js";
 
 const many = (length, make) => Array.from({ length }, (_, index) => make(index));
 const wanting = (resources, count = 1) => ({ resources, labels: {}, count });
-const node = (resources) => ({ state: "alive", idleFor: null, resources });
+const node = (resources, has = {}) => ({
+  state: "alive",
+  idleFor: null,
+  resources,
+  slots: 0,
+  actors: 0,
+  lent: 0,
+  ...has,
+});
 
 async function linesOf(values, demand, queues = []) {
   const samples = new Samples();
@@ -25,7 +34,7 @@ test("what is wanted is the larger of the minimum, and the use with unmet tasks 
     nodes: [node({ cpu: { total: 4, used: 3 } })],
     unmet: [wanting({ cpu: 0.1 }, 30)],
     groups: [{ bundles: [{ cpu: 2 }, { cpu: 2, gpu: 1 }] }],
-    minimum: [wanting({ cpu: 1, gpu: 1 }, 2), wanting({ gpu: 3 })],
+    minimum: [wanting({ cpu: 1, gpu: 1 }, 2), wanting({ cpu: 1, gpu: 3 })],
   });
   expect(lines).toEqual(
     expect.arrayContaining([
@@ -36,6 +45,21 @@ test("what is wanted is the larger of the minimum, and the use with unmet tasks 
       'heddle_demand_wanted{resource="memory"} 0',
     ]),
   );
+});
+
+const FREE = { cpu: { total: 4, used: 0 } };
+
+test.each([
+  ["a waiting task without a CPU", { unmet: [wanting({})] }],
+  ["a waiting actor", { unmet: [{ ...wanting({}), isActor: true }] }],
+  ["a minimum without a CPU", { minimum: [wanting({})] }],
+  ["a running task without a CPU", { nodes: [node(FREE, { slots: 1 })] }],
+  ["a living actor", { nodes: [node(FREE, { actors: 1 })] }],
+  ["a task that has lent its CPU", { nodes: [node(FREE, { lent: 1 })] }],
+])("%s wants a node, in the metrics as in the API", async (_, demand) => {
+  const { cpu } = reportDemand({ unmet: [], groups: [], minimum: [], nodes: [], ...demand }, null).wanted;
+  expect(cpu).toBeGreaterThan(0);
+  expect(await linesOf(new LabelValues(), demand)).toContain(`heddle_demand_wanted{resource="cpu"} ${cpu}`);
 });
 
 test("ever new resources, shapes and queues make no new series, and do not crowd out a node's resource", async ({
