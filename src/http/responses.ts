@@ -1,10 +1,12 @@
 // The type of each route's answer. `scripts/responses.ts` makes responses.json from it, for the OpenAPI document.
 import type { Caller } from "../protocol/access.js";
 import type { Pending, ProducerAnswer } from "../protocol/durable.js";
+import type { FoundDump } from "../protocol/dumps.js";
 import type { Millis } from "../protocol/ids.js";
 import type { Status } from "../protocol/status.js";
 import type { ExecutorLog } from "../protocol/usage.js";
 import type { Explanation, JobView, Page, Rows } from "../protocol/views.js";
+import type { DemandReport } from "./demand.js";
 import type { Recorded } from "./history.js";
 import type { Span } from "./timeline.js";
 
@@ -28,7 +30,12 @@ interface NodesTold {
   attempts: number;
 }
 
-/** A route that is not here is in the document all the same, without a schema for its answer. */
+interface MinimumSet {
+  user: string;
+  shapes: number;
+}
+
+/** Each route that answers with JSON is here. */
 export interface Responses {
   failure: Failure;
   "GET /api/me": Caller & { cluster: string; isEmbedded: boolean };
@@ -46,6 +53,7 @@ export interface Responses {
   "GET /api/deployments": Page<Rows["deployments"]>;
   "GET /api/schedules": Page<Rows["schedules"]>;
   "GET /api/jobs/:id": JobView;
+  "GET /api/jobs/:id/trace": { traceEvents: object[] };
   "GET /api/timeline": Span[];
   "GET /api/explain/:id": Explanation;
   "GET /api/history/:topic": Page<Recorded>;
@@ -57,6 +65,11 @@ export interface Responses {
   "POST /api/submit 202": Pending;
   "GET /api/results/:deployment/:key": ProducerAnswer;
   "GET /api/results/:deployment/:key 202": Pending;
+  "GET /api/demand": DemandReport;
+  "PUT /api/demand/minimum": MinimumSet;
+  "DELETE /api/demand/minimum": MinimumSet;
+  "GET /api/dump": FoundDump[];
+  "GET /api/openapi.json": { openapi: string };
   "GET /healthz": { ok: true };
   "GET /readyz": { ok: true };
   "GET /api/dead-letters": Page<DeadLetterRow>;

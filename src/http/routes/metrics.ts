@@ -12,6 +12,7 @@ export const METRIC_ROUTES: Route[] = [
     role: "view",
     summary: "Prometheus metrics of the partitions that this replica holds",
     input: z.object({}),
+    contentType: "text/plain",
     answer: async (_, { inspector, replica, reply }) => {
       const registry = await scrape(inspector, replica);
       const text = await registry.metrics();

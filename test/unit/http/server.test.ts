@@ -1,10 +1,14 @@
+import { readFileSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
 import { History } from "../../../src/http/history.js";
+import { openApi } from "../../../src/http/openapi.js";
+import { ROUTES } from "../../../src/http/routes/index.js";
 import { startHttp } from "../../../src/http/server.js";
+import { LIST_NAMES } from "../../../src/protocol/views.js";
 import { openSeal, sealOf } from "../../../src/replica/producers/seal.js";
 import { SILENT } from "../../../src/support/log.js";
 import { call, gather, listen, open } from "../../http/support.js";
-import { start, until } from "../../support/processes.js";
+import { ROOT, start, until } from "../../support/processes.js";
 
 /** An embedded cluster of which only the history is there. */
 function sourceOf(eventsAfter) {
@@ -64,6 +68,22 @@ test("a seal holds for one user, message, reply address and cluster", () => {
   expect(openSeal(seal.replace(" ann", " bob"), original, "secret")).toBeUndefined();
   for (const change of [{ body: Buffer.from("[]") }, { messageId: "2" }, { replyTo: { ...replyTo, queue: "r" } }])
     expect(openSeal(seal, { ...original, ...change }, "secret")).toBeUndefined();
+});
+
+test("the OpenAPI document says what each route answers", () => {
+  const operations = Object.values(openApi(ROUTES).paths).flatMap(Object.values);
+  expect(new Set(operations.map(({ operationId }) => operationId)).size).toBe(ROUTES.length);
+  expect(operations.filter(({ responses }) => !responses[200].content).map(({ summary }) => summary)).toEqual([]);
+});
+
+test("the manual's table has every route", () => {
+  const table = readFileSync(`${ROOT}docs/http.md`, "utf8")
+    .match(/^\| `(GET|PUT|POST|DELETE) .*?\|/gm)
+    .join();
+  const lists = LIST_NAMES.map((name) => `/api/${name}`);
+  expect(
+    ROUTES.map(({ path }) => path).filter((path) => !lists.includes(path) && !table.includes(`${path}\``)),
+  ).toEqual([]);
 });
 
 test("the answers' schemas are those of today's types", async () => {
