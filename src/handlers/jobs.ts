@@ -25,7 +25,8 @@ function setPhase(tables: Tables, job: Job, phase: Job["phase"]): void {
 }
 
 export function onFinish(tables: Tables, job: Job, { cancel }: MessageOf<"finish">, out: Outbox): void {
-  if (cancel) return endJob(tables, job, out, "Its driver disconnected.");
+  const isCutShort = job.unfinished > countResidents(job);
+  if (cancel) return endJob(tables, job, out, isCutShort ? "Its driver disconnected." : null);
   setPhase(tables, job, "finishing");
   // The driver reads no more, and a paused stream may be keeping an actor from its other calls.
   for (const { kind, handle } of job.tethers) {

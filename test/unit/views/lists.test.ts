@@ -114,3 +114,14 @@ test("a * in a name stands for any text", () => {
   expect(named("i*/*z*")).toEqual([path]);
   expect(named("siz*ize")).toEqual([]);
 });
+
+test.each([
+  [0, undefined],
+  [1, "Its driver disconnected."],
+])("a driver that disconnects with %i tasks unfinished gives its job the cause %s", (unfinished, cause) => {
+  const sim = scenario();
+  if (unfinished) sim.submit({ resources: { gpu: 1 } });
+  sim.driver.send({ type: "finish", cancel: true });
+  const { type, cause: given } = sim.history.findLast(({ topic }) => topic === "jobs");
+  expect([type, given]).toEqual(["ended", cause]);
+});
