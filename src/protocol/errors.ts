@@ -87,7 +87,7 @@ for (const [code, name] of Object.entries(ERROR_NAMES)) {
   Object.defineProperty(prototype, "name", { value: name, writable: true, configurable: true });
 }
 
-/** An error as it travels and is stored. The core never opens `cause`. */
+/** An error as it travels and is stored. The core opens `cause` only to show its stack. */
 export interface ErrorRecord {
   code: ErrorCode;
   message: string;

@@ -113,3 +113,11 @@ export function reviveError({ code, message, cause }: ErrorRecord): HeddleError 
   for (const link of chain.reverse()) options = { cause: fromLink(link, options) };
   return new ERROR_CLASSES[code](message, options);
 }
+
+/** The stacks along its cause chain, for an operator to read. Null if it has none. */
+export function stackOf({ cause }: ErrorRecord): string | null {
+  const stacks = safely(() =>
+    (cause ? (deserialize(Buffer.from(cause)) as Link[]) : []).flatMap((link) => ("stack" in link ? link.stack : [])),
+  );
+  return stacks?.join("\nCaused by: ") || null;
+}

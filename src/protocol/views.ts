@@ -193,7 +193,12 @@ export interface Explanation {
   task: (TaskRow & { needs: Record<string, number>; labels: Record<string, string>; retries: number }) | null;
   /** While something holds it. A task has the id of its first result. */
   object:
-    (ObjectRow & { heldBy: string[]; aliasOf: string | null; error: { code: string; message: string } | null }) | null;
+    | (ObjectRow & {
+        heldBy: string[];
+        aliasOf: string | null;
+        error: { code: string; message: string; stack: string | null } | null;
+      })
+    | null;
   /** The unfinished tasks through which it waits, each an input of the one before. The last is the root cause. */
   through: { id: string; name: string }[];
   /** Why the root cause, or else the task itself, has not ended. */

@@ -1,8 +1,8 @@
 // A task has the id of its first result, so one page explains both.
-import { Alert, Breadcrumbs, List, Paper, Stack, Text } from "@mantine/core";
+import { Alert, Box, Breadcrumbs, List, Paper, Stack, Text } from "@mantine/core";
 import { IconBulb } from "@tabler/icons-react";
 import type { ReactNode } from "react";
-import { useParams } from "react-router";
+import { useMatch, useParams } from "react-router";
 import type { Explanation } from "../../../src/protocol/views";
 import { pathOf } from "../api/client";
 import { PACE, useApi } from "../api/use-api";
@@ -19,6 +19,7 @@ import { progressText } from "./tasks";
 
 function Why({ of: { through, reason, placement } }: { of: Explanation }): ReactNode {
   if (!reason && !placement) return null;
+  const root = through.at(-1);
   return (
     <Panel title="Explanation">
       <Stack gap="xs" className="words">
@@ -30,7 +31,7 @@ function Why({ of: { through, reason, placement } }: { of: Explanation }): React
             ))}
           </Breadcrumbs>
         )}
-        {reason && <Text>{visible(reason.text)}</Text>}
+        {reason && <Text>{visible(root ? `Task "${root.name}": ${reason.text}` : reason.text)}</Text>}
         {reason?.remedy && (
           <Alert role="note" icon={<IconBulb />} p="sm">
             {visible(reason.remedy)}
@@ -73,6 +74,8 @@ function Details({ of }: { of: Explanation }): ReactNode {
   const name = task?.name ?? last?.name ?? object?.name ?? `Object ${id}`;
   const error = object?.error?.message ?? last?.cause;
   const isTask = Boolean(task ?? last ?? object?.creator);
+  const isObjectFirst = useMatch("/objects/:id") !== null;
+  const result = object && <Result object={object} />;
   return (
     <>
       <Heading title={name} aside={task && <Cancel what="task" id={task.id} name={name} isLarge />}>
@@ -91,11 +94,17 @@ function Details({ of }: { of: Explanation }): ReactNode {
           }}
         />
       </Paper>
+      {isObjectFirst && result}
       {error && (
         <Panel title={task ? "Last error" : "Error"} aside={<Faint>{object?.error?.code}</Faint>}>
           <Text component="pre" className="output" ff="monospace" size="sm" c="var(--mantine-color-error)">
             {visible(error)}
           </Text>
+          {object?.error?.stack && (
+            <Box component="pre" className="output" mt="sm">
+              {visible(object.error.stack)}
+            </Box>
+          )}
         </Panel>
       )}
       <Why of={of} />
@@ -105,7 +114,7 @@ function Details({ of }: { of: Explanation }): ReactNode {
         </Panel>
       )}
       {isTask && <Logs of={{ id: id.replace(/:\d+$/, "") }} isOver={!task} />}
-      {object && <Result object={object} />}
+      {!isObjectFirst && result}
     </>
   );
 }

@@ -88,6 +88,7 @@ function formatObject(found: Explanation, isAlone: boolean): string {
   return formatFields(`Object ${id} ${OBJECT_STATES[state]}.`, [
     ...(isAlone ? causeFields(found) : []),
     ["Error", isAlone && error ? `${error.code}: ${error.message}`.split("\n") : null],
+    ["Stack", error?.stack?.split("\n")],
     ["Stands for", aliasOf],
     ["Size", isLarge || size > 0 ? formatSize(size) : null],
     ["Copies", isLarge ? nodes.map(show).join(", ") || "on no node" : null],

@@ -1,100 +1,22 @@
-// Follows what a task waits for to the root cause, and says who holds an object.
-import { may } from "../../protocol/access.js";
+// What there is to say of a task or an object: why it waits, and who holds it.
 import type { Grants } from "../../protocol/access.js";
 import { plainAmounts } from "../../protocol/resources.js";
+import { stackOf } from "../../protocol/thrown.js";
 import { show } from "../../protocol/units.js";
 import { describePlacement } from "../../protocol/views.js";
-import type { Explanation, Reason } from "../../protocol/views.js";
+import type { Explanation } from "../../protocol/views.js";
 import { firstFew } from "../../scheduler/locality.js";
-import { firstInLine, servingLife } from "../../state/actors.js";
-import type { Member } from "../../state/actors.js";
 import { unscoped } from "../../state/durable.js";
-import { isPlaced } from "../../state/groups.js";
-import { canonical, isSettled, namedBy } from "../../state/objects.js";
+import { canonical, namedBy } from "../../state/objects.js";
 import type { Holder, ObjectRecord, Task } from "../../state/records.js";
 import { Tables } from "../../state/tables.js";
-import { producerOf } from "../cancelling.js";
 import { lossOf } from "../locals.js";
 import { errorOf } from "../tickets.js";
-import { reasonFor, reasonOfGroup } from "./reasons.js";
-import { objectRow, ownerOf, taskRow } from "./rows.js";
+import { rootCause } from "./causes.js";
+import { objectRow, taskRow } from "./rows.js";
 
-/** Objects and tasks that one explanation looks at. */
-const BUDGET = 200_000;
 const SEARCHED = 5000;
 const SHOWN = 20;
-
-type Budget = { left: number };
-
-/** The first object that something which needs all of these is still waiting for. */
-function firstUnsettled(objects: Iterable<ObjectRecord>, budget: Budget): ObjectRecord | undefined {
-  for (let among: Iterable<ObjectRecord> | undefined = objects; among;) {
-    let found: ObjectRecord | undefined;
-    for (const object of among)
-      if (budget.left-- < 0 || (!isSettled(canonical(object)) && (found = canonical(object)))) break;
-    if (found?.state.kind !== "list") return found;
-    among = found.state.members;
-  }
-  return undefined;
-}
-
-function awaitedBy(tables: Tables, task: Task, budget: Budget): Task | ObjectRecord | undefined {
-  const { state, spec } = task;
-  if (state.kind === "waiting") return firstUnsettled(task.inputs, budget);
-  if (state.kind === "assigned" && state.attempt.phase === "blocked")
-    return firstUnsettled(
-      firstFew(state.attempt.watches ?? [], SEARCHED).map(({ object }) => object),
-      budget,
-    );
-  if (state.kind !== "queued" || !spec.actor) return undefined;
-  const { members } = spec.actor;
-  if (!members.some((member) => servingLife(tables, member))) return tables.tasks.get((members[0] as Member).id);
-  const first = firstInLine(task);
-  return first !== task && first?.state.kind !== "queued" && first?.state.kind !== "finished" ? first : undefined;
-}
-
-function trace(
-  tables: Tables,
-  from: Task | ObjectRecord,
-  grants: Grants | null,
-): Pick<Explanation, "through" | "reason"> {
-  const budget = { left: BUDGET };
-  const seen = new Set<Task>();
-  const end = (reason: Reason | null): ReturnType<typeof trace> => {
-    const all = [...seen].filter((task) => task !== from);
-    const shown = all.length > SHOWN ? [...all.slice(0, SHOWN / 2), ...all.slice(-SHOWN / 2)] : all;
-    return { through: shown.map(({ id, spec }) => ({ id, name: spec.task.name })), reason };
-  };
-  for (let at: Task | ObjectRecord | undefined = from; ;) {
-    if (at?.kind === "object") {
-      const object: ObjectRecord | undefined = firstUnsettled([at], budget);
-      const group = object && tables.groups.get(object.id);
-      if (group) return end(isPlaced(group) ? null : reasonOfGroup(tables, group));
-      if (object?.state.kind === "uploading")
-        return end({
-          kind: "upload",
-          text: `Its driver is still uploading object ${object.id}.`,
-          remedy: "If that lasts, see that the driver runs and that S3 is up.",
-        });
-      at = object && producerOf(tables, object);
-    }
-    if (!at || at.state.kind === "finished") return end(null);
-    if (!may(grants, "see", ownerOf(at.spec.job)))
-      return end({ kind: "hidden", text: "It waits for a task of another tenant.", remedy: "Ask an administrator." });
-    if (seen.has(at))
-      return end({
-        kind: "ancestor",
-        text: `It waits for task ${at.id}, which waits for it.`,
-        remedy: "Cancel one of them.",
-      });
-    seen.add(at);
-    if (budget.left < 0)
-      return end({ kind: "running", text: "The chain of inputs goes on.", remedy: `Explain ${at.id} for the rest.` });
-    const next: Task | ObjectRecord | undefined = awaitedBy(tables, at, budget);
-    if (!next) return end(reasonFor(tables, at));
-    at = next;
-  }
-}
 
 /** Only a count is kept of what names an object, so those are looked for among a few rows. */
 function holdersOf(tables: Tables, object: ObjectRecord): string[] {
@@ -120,7 +42,7 @@ function holdersOf(tables: Tables, object: ObjectRecord): string[] {
     ...holders.slice(0, SHOWN),
     ...(object.keyed ? ["its key, until its job ends"] : []),
     ...pins,
-    ...(others > 0 ? [`${others} more tasks, objects or names`] : []),
+    ...(others > 0 ? [others === 1 ? "another task, object or name" : `${others} more tasks, objects or names`] : []),
   ];
 }
 
@@ -145,10 +67,10 @@ export function explain(
           ...objectRow(object),
           heldBy: holdersOf(tables, object),
           aliasOf: end === object ? null : (end?.id ?? null),
-          error: error ? { code: error.code, message: error.message } : null,
+          error: error ? { code: error.code, message: error.message, stack: stackOf(error) } : null,
         }
       : null,
-    ...trace(tables, subject, grants),
+    ...rootCause(tables, subject, grants),
     placement: attempt?.placed ? describePlacement(attempt.node.profile.name, attempt.placed) : null,
     attempts: [],
   };

@@ -18,7 +18,7 @@ import { settingsOf } from "../../state/targets.js";
 
 const SEARCHED_ANCESTORS = 1000;
 
-function because(kind: ReasonKind, text: string, remedy: string | null = null): Reason {
+export function because(kind: ReasonKind, text: string, remedy: string | null = null): Reason {
   return { kind, text, remedy };
 }
 

@@ -3,7 +3,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { CancelledError, TaskError } from "../../../src/protocol/errors.js";
 import { parseEnvelope } from "../../../src/protocol/envelopes.js";
-import { namesAlong, recordThrown, reviveError } from "../../../src/protocol/thrown.js";
+import { namesAlong, recordThrown, reviveError, stackOf } from "../../../src/protocol/thrown.js";
 import { pack } from "../../../src/protocol/wire.js";
 
 fc.configureGlobal({ seed: 1, numRuns: 300 });
@@ -108,4 +108,11 @@ test.each([
 test("one unreadable property does not cost the others", () => {
   const { cause } = carry(Object.assign(errorWith("detail", { get: refuse }), { status: 503 }));
   expect(cause).toMatchObject({ message: "odd", status: 503 });
+});
+
+test("the stacks along a cause chain are read back, and a damaged cause has none", () => {
+  const record = recordThrown("Task failed", new Error("outer", { cause: new RangeError("inner") }));
+  expect(stackOf(record)).toMatch(/^Error: outer\n +at .*\nCaused by: RangeError: inner\n +at /s);
+  expect(stackOf(recordThrown("Task failed", "text"))).toBeNull();
+  expect(stackOf({ ...record, cause: new Uint8Array([1, 2]) })).toBeNull();
 });

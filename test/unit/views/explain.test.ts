@@ -30,6 +30,18 @@ describe("a task waits for", () => {
     expectReason(sim, last, "no-node", /needs gpu=1, but the largest node has gpu=0/, /--resource gpu=1/);
   });
 
+  test("the input that cannot start, rather than earlier ones that run or wait for room", () => {
+    const sim = scenario();
+    const shared = sim.submit();
+    const others = Array.from({ length: 50 }, () => sim.submit({ inputs: [shared, sim.submit()] }));
+    expectReason(sim, sim.submit({ inputs: others }), "busy", /busy/);
+    const stuck = sim.submit({ name: "train", resources: { gpu: 1 } });
+    const middle = sim.submit({ name: "middle", inputs: [shared, stuck] });
+    const last = sim.submit({ inputs: [shared, sim.driver.all([...others, middle])] });
+    expect(explain(sim, last).through.map(({ name }) => name)).toEqual(["middle", "train"]);
+    expectReason(sim, last, "no-node", /needs gpu=1/);
+  });
+
   test("the end of a long chain, of which only the ends are shown", () => {
     const sim = scenario({ checked: false });
     const chain = [sim.submit()];

@@ -1,0 +1,119 @@
+// Follows what a task waits for to the root cause.
+import { may } from "../../protocol/access.js";
+import type { Grants } from "../../protocol/access.js";
+import type { Explanation, Reason, ReasonKind } from "../../protocol/views.js";
+import { firstFew } from "../../scheduler/locality.js";
+import { firstInLine, servingLife } from "../../state/actors.js";
+import type { Member } from "../../state/actors.js";
+import { isPlaced } from "../../state/groups.js";
+import { canonical, isSettled } from "../../state/objects.js";
+import type { ObjectRecord, Task } from "../../state/records.js";
+import { Tables } from "../../state/tables.js";
+import { producerOf } from "../cancelling.js";
+import { because, reasonFor, reasonOfGroup } from "./reasons.js";
+import { ownerOf } from "./rows.js";
+
+/** Objects and tasks that one explanation looks at for a cause, and then for a graver one. */
+const BUDGET = 200_000;
+const FURTHER_BUDGET = 2000;
+const SEARCHED_WATCHES = 5000;
+const SHOWN = 20;
+
+/** How much a cause needs an operator. The kinds that are not here count as 2. */
+const GRAVITY: Partial<Record<ReasonKind, number>> = { running: 0, busy: 1, locality: 1, "no-node": 3, ancestor: 3 };
+
+type Budget = { left: number };
+type Waiter = Task | ObjectRecord;
+type Cause = Pick<Explanation, "through" | "reason">;
+
+function* unsettled(objects: Iterable<ObjectRecord>, budget: Budget): Generator<ObjectRecord> {
+  for (const object of objects) {
+    if (budget.left-- < 0) return;
+    if (!isSettled(canonical(object))) yield canonical(object);
+  }
+}
+
+function* awaitedByObject(tables: Tables, object: ObjectRecord, budget: Budget): Generator<Waiter | undefined> {
+  if (object.state.kind === "list") yield* unsettled(object.state.members, budget);
+  else if (object.state.kind !== "uploading" && !tables.groups.has(object.id)) yield producerOf(tables, object);
+}
+
+function* awaitedByTask(tables: Tables, task: Task, budget: Budget): Generator<Waiter | undefined> {
+  const { state, spec } = task;
+  if (state.kind === "waiting") return yield* unsettled(task.inputs, budget);
+  if (state.kind === "assigned" && state.attempt.phase === "blocked") {
+    const watched = firstFew(state.attempt.watches ?? [], SEARCHED_WATCHES).map(({ object }) => object);
+    return yield* unsettled(watched, budget);
+  }
+  if (state.kind !== "queued" || !spec.actor) return;
+  const { members } = spec.actor;
+  if (!members.some((member) => servingLife(tables, member))) return yield tables.tasks.get((members[0] as Member).id);
+  const first = firstInLine(task);
+  if (first !== task && first?.state.kind !== "queued") yield first;
+}
+
+/** Of one that waits for no other task or object. */
+function ownReason(tables: Tables, at: Waiter, budget: Budget): Reason | null {
+  if (at.kind !== "object")
+    return budget.left < 0
+      ? because("running", "The chain of inputs goes on.", `Explain ${at.id} for the rest.`)
+      : reasonFor(tables, at);
+  const group = tables.groups.get(at.id);
+  if (group) return isPlaced(group) ? null : reasonOfGroup(tables, group);
+  if (at.state.kind !== "uploading") return null;
+  const text = `Its driver is still uploading object ${at.id}.`;
+  return because("upload", text, "If that lasts, see that the driver runs and that S3 is up.");
+}
+
+/** Depth first. At each reason, `path` has the tasks that lead to it. */
+function* reasonsBehind(
+  tables: Tables,
+  from: Waiter,
+  grants: Grants | null,
+  path: Set<Task>,
+  budget: Budget,
+): Generator<Reason | null> {
+  const seen = new Set<Task>();
+  const stack: { at: Waiter; awaited: Iterator<Waiter | undefined, undefined>; isRoot: boolean }[] = [];
+  for (let at: Waiter | undefined = from; ;) {
+    if (at?.kind === "object") stack.push({ at, awaited: awaitedByObject(tables, at, budget), isRoot: true });
+    else if (at && !may(grants, "see", ownerOf(at.spec.job)))
+      yield because("hidden", "It waits for a task of another tenant.", "Ask an administrator.");
+    else if (at && path.has(at))
+      yield because("ancestor", `It waits for task ${at.id}, which waits for it.`, "Cancel one of them.");
+    else if (at && !seen.has(at)) {
+      seen.add(at);
+      path.add(at);
+      stack.push({ at, awaited: awaitedByTask(tables, at, budget), isRoot: true });
+    }
+    const top = stack.at(-1);
+    if (!top) return;
+    at = top.awaited.next().value;
+    if (at?.state.kind === "finished") at = undefined;
+    if (at) {
+      top.isRoot = false;
+      continue;
+    }
+    if (top.isRoot) yield ownReason(tables, top.at, budget);
+    if (budget.left < 0) return;
+    if (top.at.kind !== "object") path.delete(top.at);
+    stack.pop();
+  }
+}
+
+/** An input that runs will end by itself, so one that cannot start says more. */
+export function rootCause(tables: Tables, from: Waiter, grants: Grants | null): Cause {
+  const [path, budget] = [new Set<Task>(), { left: BUDGET }];
+  let [cause, gravest]: [Cause, number] = [{ through: [], reason: null }, -Infinity];
+  const start = from.kind === "object" ? canonical(from) : from;
+  if (start.kind === "object" ? isSettled(start) : start.state.kind === "finished") return cause;
+  for (const reason of reasonsBehind(tables, start, grants, path, budget)) {
+    const gravity = reason ? (GRAVITY[reason.kind] ?? 2) : -1;
+    budget.left = Math.min(budget.left, FURTHER_BUDGET);
+    if (gravity <= gravest) continue;
+    const all = [...path].filter((task) => task !== from);
+    const shown = all.length > SHOWN ? [...all.slice(0, SHOWN / 2), ...all.slice(-SHOWN / 2)] : all;
+    [cause, gravest] = [{ through: shown.map(({ id, spec }) => ({ id, name: spec.task.name })), reason }, gravity];
+  }
+  return cause;
+}
