@@ -33,7 +33,10 @@ beforeAll(async () => {
   await setTargets({ "db/good": { limits: { concurrency: 2 } }, "db/bad": {} });
   await sweep("upgrade", migrate, { targets: "db/*", backoff: ["fail"] });
   await schedule("yearly", { cron: "0 0 1 1 *" }, report, [1]);
-  await Promise.all([run(cluster, "run", PROGRAM, "earlier"), deploy(cluster, "texts", TASKS, "--queue", "root.batch")]);
+  await Promise.all([
+    run(cluster, "run", PROGRAM, "earlier"),
+    deploy(cluster, "texts", TASKS, "--queue", "root.batch"),
+  ]);
 }, 120_000);
 
 afterAll(async () => {
@@ -47,6 +50,7 @@ test("each list shows what the cluster has", async () => {
   const lists = [
     ["Jobs", null, /nightly \S+ root.web \S+ running 3 finished · 1 failed/],
     ["Jobs", "Ended", /earlier \S+ root.batch \S+ ended 1 finished/],
+    ["Jobs", "Ended", /heddle deploy \S+ root.batch \S+ ended /],
     ["Tasks", null, /hold \S+ running \S+ alpha 1 40%/],
     ["Tasks", "Ended", /measure \S+ finished 1 alpha/],
     ["Nodes", null, /alpha .* alive .*cpu 2 \/ 4 .* disk [\d.]+ \wiB/],
@@ -102,10 +106,11 @@ test("a job has its progress, graph, timeline and trace, and a waiting task its 
   expect(traceEvents).toContainEqual(expect.objectContaining({ ph: "X", name: "measure" }));
 
   await link(page, "report: waiting").click();
-  await textOf(panel(page, "Explanation")).toMatch(/It waits for → train .*gpu=1/);
+  await textOf(panel(page, "Explanation")).toMatch(/It waits for → train Task "train": It needs gpu=1/);
 
   await page.goto(`/objects/${kept.bytes.id}`);
   await textOf(panel(page, "Object")).toMatch(/2 MiB Copies alpha .* the driver of job/);
+  await textOf(page.getByRole("region").first()).toMatch(/^Object /);
 
   await page.goto("/ended-jobs");
   await link(page, "earlier").click();
@@ -120,6 +125,7 @@ test("a name, an error and a log line with markup or escapes stay text", async (
   const spelled = String.raw`${MARKUP}\u001b[31mred\u001b]0;title\u0007`;
   await textOf(page.getByRole("heading", { level: 1 })).toBe(MARKUP);
   await textOf(panel(page, "Error")).toContain(`thrown ${spelled}`);
+  await textOf(panel(page, "Error")).toMatch(/ at .*tasks\.ts:\d+/);
   await textOf(panel(page, "Logs")).toContain(`printed ${spelled}`);
   await textOf(panel(page, "Attempts")).toMatch(/failed 1 alpha/);
   expect(await page.locator("main img").count()).toBe(0);
@@ -203,6 +209,8 @@ test("a dead letter is sent again, or deleted", async () => {
   for (const key of ["early", "junk"]) await producer.ask({ key, deployment: "later", task: "report", args: [7] });
   const page = await open("/dead-letters");
   await textOf(rows(page)).toMatch(/bullmq early .*"later"/);
+  await page.setViewportSize({ width: 400, height: 800 });
+  expect((await rows(page).first().boundingBox()).height).toBeLessThan(130);
   await deploy(cluster, "later", `${ROOT}test/dashboard/tasks.ts`, "--queue", "root.batch");
   await confirm(page, "Send again", "message early");
   await eventually(() => producer.answers.at(-1)).toMatchObject({ key: "early", ok: true, value: 7 });

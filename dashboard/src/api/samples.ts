@@ -5,6 +5,8 @@ import type { Polled } from "./use-api";
 
 const WINDOW_MS = 180_000;
 const SHORTEST_MS = 900;
+/** An answer that comes late would otherwise look like a dip and then a burst. */
+const AVERAGED_MS = 4500;
 
 /** Rates are per second, and `cpu` is what is allocated. */
 export interface Sample {
@@ -25,17 +27,35 @@ export function totalsOf(nodes: NodeStatus[]): Map<string, { used: number; total
   return totals;
 }
 
-export function useSampling({ data, at }: Polled<Status>): Sample[] {
-  const [past, setPast] = useState<{ at: number; tasks?: Status["tasks"]; samples: Sample[] }>({ at: 0, samples: [] });
+interface Past {
+  /** The latest totals, oldest first. */
+  totals: { at: number; tasks: Status["tasks"] }[];
+  samples: Sample[];
+}
+
+export function sampled(past: Past, at: number, { tasks, nodes, partitions }: Status): Past {
+  const last = past.totals.at(-1);
   // A partition without a holder is missing from the totals, and its return would look like a burst.
-  if (!data || at - past.at < SHORTEST_MS || data.partitions.some(({ holder }) => !holder)) return past.samples;
-  const { tasks, nodes } = data;
+  if ((last && at - last.at < SHORTEST_MS) || partitions.some(({ holder }) => !holder)) return past;
+  const totals = past.totals.filter((each) => each === last || each.at >= at - AVERAGED_MS);
   const samples = past.samples.filter((sample) => sample.at > at - WINDOW_MS);
-  if (past.tasks) {
-    const rate = (now: number, before: number): number => Math.max(0, (1000 * (now - before)) / (at - past.at));
-    const [finished, failed] = [rate(tasks.finished, past.tasks.finished), rate(tasks.failed, past.tasks.failed)];
-    samples.push({ at, finished, failed, cpu: totalsOf(nodes).get("cpu")?.used ?? 0 });
+  const [first] = totals;
+  if (first) {
+    const rate = (of: "finished" | "failed"): number =>
+      Math.max(0, (1000 * (tasks[of] - first.tasks[of])) / (at - first.at));
+    samples.push({
+      at,
+      finished: rate("finished"),
+      failed: rate("failed"),
+      cpu: totalsOf(nodes).get("cpu")?.used ?? 0,
+    });
   }
-  setPast({ at, tasks, samples });
-  return samples;
+  return { totals: [...totals, { at, tasks }], samples };
+}
+
+export function useSampling({ data, at }: Polled<Status>): Sample[] {
+  const [past, setPast] = useState<Past>({ totals: [], samples: [] });
+  const now = data ? sampled(past, at, data) : past;
+  if (now !== past) setPast(now);
+  return now.samples;
 }

@@ -33,7 +33,7 @@ function Actions({ id, key }: DeadLetterRow): ReactNode {
 function Message({ message }: DeadLetterRow): ReactNode {
   if (message === null) return <Faint>Too large to show, or not text</Faint>;
   return (
-    <pre className="output" style={{ maxHeight: 100 }}>
+    <pre className="output prose" style={{ maxHeight: 100 }}>
       {visible(message)}
     </pre>
   );
@@ -43,7 +43,7 @@ const COLUMNS: Column<DeadLetterRow>[] = [
   when("Refused"),
   { title: "Broker", cell: ({ broker }) => broker },
   { title: "Key", width: "12%", cell: ({ key }) => key },
-  { title: "Reason", width: "26%", cell: ({ reason }) => reason },
+  { title: "Reason", width: "26%", cell: ({ reason }) => <div className="prose">{visible(reason)}</div> },
   { title: "Message", width: "26%", cell: Message },
   { title: "Size", kind: "figure", cell: (letter) => size(letter.size) },
   { title: "Actions", kind: "action", cell: Actions },

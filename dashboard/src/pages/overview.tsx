@@ -57,6 +57,8 @@ function Chart({ series, top }: ChartProps): ReactNode {
       withDots={false}
       tickLine="none"
       gridProps={{ yAxisId: "left" }}
+      // Without room above it, the top label is pushed off its line.
+      areaChartProps={{ margin: { top: 8, right: 0, bottom: 0, left: 0 } }}
       valueFormatter={rounded}
       xAxisProps={{
         type: "number",

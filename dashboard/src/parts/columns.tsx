@@ -1,6 +1,6 @@
 // Columns that several tables have.
 import type { TaskEvent } from "../../../src/protocol/views";
-import { duration, moment, shortened } from "../format";
+import { duration, moment, shortened, visible } from "../format";
 import { State } from "./badges";
 import { NodeLinks, Ref } from "./links";
 import type { Column } from "./table";
@@ -23,7 +23,7 @@ export const NODES: Column<{ nodes: (string | null)[] }> = {
 };
 export const CAUSE: Column<{ cause?: string }> = {
   title: "Cause",
-  cell: ({ cause }) => shortened(cause ?? "", 200),
+  cell: ({ cause }) => cause && <div className="prose">{visible(shortened(cause, 200))}</div>,
 };
 
 export function when(title: string): Column<{ at: number }> {

@@ -36,7 +36,8 @@ export function TextFilter({ name }: { name: string }): ReactNode {
       aria-label={capitalized(name)}
       placeholder={capitalized(name)}
       leftSection={name === "name" && <IconSearch size={16} />}
-      w={name === "name" ? 240 : 160}
+      flex="1 1 130px"
+      maw={name === "name" ? 240 : 160}
       value={draft.text}
       onChange={({ target }) => {
         setDraft({ over: value, text: target.value });

@@ -11,7 +11,7 @@ import { Faint } from "./layout";
 
 const [GUTTER, AXIS, GAP, TALLEST_BAND, TALLEST_LANE] = [120, 22, 8, 160, 22];
 /** Red is kept for failures. */
-const PALETTE = ["indigo-5", "teal-5", "yellow-5", "grape-5", "cyan-5", "lime-6", "orange-4", "violet-3", "gray-5"];
+const PALETTE = ["indigo-5", "teal-5", "yellow-5", "grape-5", "gray-5", "lime-4", "cyan-8", "orange-4", "violet-3"];
 const FAILURE = "var(--mantine-color-red-7)";
 
 interface Band {
