@@ -141,7 +141,7 @@ test("a link carries its filters and its page", async () => {
   await page.getByRole("searchbox", { name: "Name" }).fill("trai");
   await page.getByRole("combobox", { name: "State" }).selectOption("ready");
   await page.waitForURL(({ searchParams }) => searchParams.has("name") && searchParams.has("state"));
-  await textOf(rows(page)).toMatch(/^(train \S+ ready [^t]*t[^t]*Cancel ?){50}$/);
+  await textOf(rows(page)).toMatch(/^(train \S+ ready \S+ – Cancel ?){50}$/);
   await button(page, "Next").click();
   await eventually(() => rows(page).count()).toBe(11);
 
