@@ -5,7 +5,7 @@ import { isGone, journal, range } from "../failures/support/scene.js";
 import { TestCluster } from "../support/cluster.js";
 import { isAlive, until } from "../support/processes.js";
 import { unreachable } from "./fixtures/bad-start.js";
-import { crash, held, Holder, leak, print, sleeper, where } from "./fixtures/governed.js";
+import { breakOff, crash, held, Holder, leak, print, sleeper, where } from "./fixtures/governed.js";
 
 async function embed(env) {
   for (const [name, value] of Object.entries(env)) vi.stubEnv(name, value);
@@ -57,6 +57,15 @@ describe("an executor", () => {
     const lines = range(20).map((index) => `  step ${index + 6}`);
     expect(message.split("\n")).toEqual([expect.stringMatching(/exited with code 7, after writing:$/), ...lines]);
   });
+
+  test.each([1, 2])(
+    "that exits in the middle of a line gives that too, at a concurrency of %i",
+    async (concurrency) => {
+      await embed({});
+      const { message } = await failureOf(breakOff.options({ retries: 0, concurrency }).remote("no licence"));
+      expect(message).toMatch(/exited with code 7, after writing:\n {2}no licence$/);
+    },
+  );
 });
 
 describe("a node", () => {

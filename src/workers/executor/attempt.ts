@@ -219,6 +219,12 @@ export class Attempt implements Runtime, RunningTask {
     ((this.output ??= {})[stream] ??= new LineBuffer(emit)).write(chunk);
   }
 
+  /** Reports what it has printed since its last line break. */
+  endLines(): void {
+    this.output?.stdout?.flush();
+    this.output?.stderr?.flush();
+  }
+
   /** From now on nothing is released, not even by garbage collection: the report may name it. */
   keepRefs(): void {
     this.keepsRefs = true;
@@ -226,8 +232,7 @@ export class Attempt implements Runtime, RunningTask {
 
   /** Says its last word. */
   end(report: Report): void {
-    this.output?.stdout?.flush();
-    this.output?.stderr?.flush();
+    this.endLines();
     this.report(report, this.life !== undefined);
     this.ended = true;
     this.madeScope?.end();

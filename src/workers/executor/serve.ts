@@ -60,6 +60,10 @@ class Executor {
     }
   }
 
+  endLines(): void {
+    for (const attempt of this.running.values()) attempt.endLines();
+  }
+
   private stop(id: AttemptId, error: ErrorRecord): void {
     const attempt = this.running.get(id);
     // In its context, so that what its abort listeners print and throw is its own.
@@ -170,6 +174,11 @@ export function serve(sdk: object): void {
     const attempt = currentAttempt();
     if (attempt) attempt.print(stream, chunk);
     else strays[stream].write(chunk);
+  });
+  process.on("exit", () => {
+    strays.stdout.flush();
+    strays.stderr.flush();
+    executor?.endLines();
   });
   process.on("uncaughtException", (thrown) => onUncaught(line, executor?.actor?.life, thrown));
   process.on("unhandledRejection", (thrown) => onUncaught(line, executor?.actor?.life, thrown));

@@ -37,6 +37,7 @@ export class ExecutorProcess {
   readonly signal: AbortSignal = this.life.signal;
   private readonly child: ChildProcess;
   private readonly frame = framer<Command>();
+  private readonly lines: LineBuffer[] = [];
   private tail = "";
   private fault: string | undefined;
   private isGroupKilled = false;
@@ -61,6 +62,7 @@ export class ExecutorProcess {
         this.hasExited = true;
         this.life.abort();
         for (const pipe of child.stdio ?? []) pipe?.destroy();
+        for (const lines of this.lines) lines.flush();
         this.events.exit(this.fault ?? how);
         resolve();
       };
@@ -135,6 +137,7 @@ export class ExecutorProcess {
         if (stream === "stderr") this.tail = `${this.tail}${text}\n`.slice(-TAIL_LENGTH);
         this.events.output(stream, text);
       });
+      this.lines.push(lines);
       this.child[stream]?.on("data", (chunk: Buffer) => lines.write(chunk)).on("end", () => lines.flush());
     }
   }
