@@ -1,4 +1,5 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { execFileSync } from "node:child_process";
+import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { all, concat, directory, entries, file, folder, get, pick, put, RejectedError, save, UsageError } from "heddle";
 import { expect, test } from "vitest";
@@ -79,6 +80,34 @@ inEachMode(
       for (const round of [1, 2]) await save(makeFolder.options({ priority: round }).remote(), into);
       expect(listing(into)).toEqual({ mine: digest("kept"), inner: { note: digest("noted") } });
       expect(readdirSync(elsewhere)).toEqual([]);
+    });
+
+    test("a folder that is reached by a link is stored as that folder", async () => {
+      const [root, link, saved] = [awkwardFolder(0), join(temporaryFolder(), "current"), temporaryFolder()];
+      symlinkSync(root, link);
+      await save(directory(link), saved);
+      expect(listing(saved)).toEqual(listing(root));
+    });
+
+    test("saving over a file keeps its permissions, and goes through a link to it", async () => {
+      const root = temporaryFolder();
+      const key = join(root, "key");
+      const state = () => [readFileSync(key, "utf8"), statSync(key).mode & 0o777];
+      writeFileSync(key, "old", { mode: 0o600 });
+      symlinkSync("key", join(root, "link"));
+      await save(put("new"), join(root, "link"));
+      expect(state()).toEqual(["new", 0o600]);
+      await save(folder({ key: "newer" }), root);
+      expect(state()).toEqual(["newer", 0o600]);
+    });
+
+    test("save refuses a path of another kind than the object", async () => {
+      const root = temporaryFolder();
+      execFileSync("mkfifo", [join(root, "pipe")]);
+      await expect(save(put("text"), join(root, "pipe"))).rejects.toThrow("is a pipe or a device");
+      await expect(save(put("text"), join(root, "new/"))).rejects.toThrow("Add the file's name");
+      await expect(save(folder({}), randomFile(1).path)).rejects.toThrow("it is a file, and the object is a folder");
+      expect(readdirSync(root)).toEqual(["pipe"]);
     });
 
     test("files are joined, made into a folder, listed and taken out", async () => {

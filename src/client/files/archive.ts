@@ -52,7 +52,9 @@ export function packFolder(folder: string, archive: string, { noMtime = false } 
     // To tar, a leading "@" names another archive.
     return `./${steps.join("/")}`;
   });
-  const options = { cwd: folder, file: archive, strict: true, portable: true, noDirRecurse: true, maxReadSize: MIB };
+  // The folder itself may be reached by a link, which tar would store in its place.
+  const cwd = realpathSync(folder);
+  const options = { cwd, file: archive, strict: true, portable: true, noDirRecurse: true, maxReadSize: MIB };
   // The top is there so that an empty folder has an entry too.
   tar().create({ ...options, noMtime, sync: true, linkCache: new Forgetful() }, [".", ...paths]);
 }

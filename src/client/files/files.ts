@@ -1,25 +1,21 @@
 // The SDK's functions on files and folders.
-import { existsSync, lstatSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync } from "node:fs";
-import { dirname, join, resolve } from "node:path";
+import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { builtInName } from "../../protocol/built-in.js";
 import type { BuiltIn } from "../../protocol/built-in.js";
 import { checkKeys, expect, parseText } from "../../protocol/checks.js";
-import { HeddleError, messageOf, UsageError } from "../../protocol/errors.js";
 import { isS3, parseInnerPath, parseS3 } from "../../protocol/files.js";
 import type { LocalFile, LocalFolder } from "../../protocol/files.js";
 import type { ObjectId } from "../../protocol/ids.js";
 import type { TaskOptions } from "../../protocol/options.js";
-import { removeTree } from "../../support/files.js";
 import { currentScope } from "../context.js";
 import { deadline } from "../deadline.js";
 import { get } from "../objects.js";
 import type { GetOptions } from "../objects.js";
-import { fetchValues } from "../reading.js";
 import { Ref } from "../ref.js";
 import { Scope } from "../scope.js";
 import { callBuiltIn, parseInput, parseInputs } from "./built-in.js";
-import { asFile, placeAt } from "./placing.js";
+import { saveHere } from "./saving.js";
 import { sourceOfFile, sourceOfFolder, storeFile } from "./storing.js";
 
 /** What may stand for a file: a ref of one, of text or of bytes, or those themselves. */
@@ -102,36 +98,6 @@ export async function entries(from: Ref<LocalFolder>, options: TaskOptions = {})
   return await get(listing);
 }
 
-async function saveHere(scope: Scope, id: ObjectId, path: string, signal: AbortSignal | undefined): Promise<void> {
-  const [value] = await fetchValues(scope, [id], signal, "unplaced");
-  const content = asFile(value, "What save() is given");
-  let beside: string | undefined;
-  try {
-    mkdirSync(dirname(path), { recursive: true });
-    beside = mkdtempSync(join(dirname(path), ".heddle-"));
-    const partial = join(beside, "partial");
-    await placeAt(scope.runtime, content, partial, { signal });
-    if (content.file.form === "directory" && existsSync(path)) mergeInto(partial, path);
-    else renameSync(partial, path);
-  } catch (error) {
-    if (error instanceof HeddleError || signal?.aborted) throw error;
-    throw new UsageError(`Cannot save to ${path} (${messageOf(error)}): choose another path, or make room.`);
-  } finally {
-    if (beside) removeTree(beside);
-  }
-}
-
-/** A link in the way is replaced, never followed. */
-function mergeInto(from: string, into: string): void {
-  for (const entry of readdirSync(from, { withFileTypes: true })) {
-    const [source, target] = [join(from, entry.name), join(into, entry.name)];
-    const there = lstatSync(target, { throwIfNoEntry: false });
-    if (entry.isDirectory() && there?.isSymbolicLink()) rmSync(target);
-    if (entry.isDirectory() && there?.isDirectory()) mergeInto(source, target);
-    else renameSync(source, target);
-  }
-}
-
 /**
  * Writes a file, a folder, text or bytes to a path here or to an `s3://` address. A file there is replaced whole or not
  * at all; a folder there keeps the files that are not replaced.
@@ -153,7 +119,7 @@ export async function save(
   const [signal, done] = deadline(options, "save()", "The work goes on; cancel() would stop it.");
   scope.keep(ids);
   try {
-    await scope.runtime.waiting(saveHere(scope, ids[0] as ObjectId, resolve(text), signal));
+    await scope.runtime.waiting(saveHere(scope, ids[0] as ObjectId, text, signal));
   } finally {
     scope.letGo(ids);
     done?.();
