@@ -115,6 +115,18 @@ inEachMode(
       expect(await messageOf(shell("mkdir out", { outputs: ["out"] }))).toContain("end its path with a slash");
     });
 
+    test.each([
+      ["./tool", "#!/bin/sh\r\necho\r\n", "has Windows line endings"],
+      ["./tool", "#!/no/such/shell\n", 'needs the interpreter "/no/such/shell"'],
+      ["./other", "", 'is not in its folder: add it to "inputs"'],
+      ["ls -l", "", 'give each argument as an item of "argv"'],
+    ])("%s with the script %j says why it cannot start", async (command, script, cause) => {
+      const path = join(temporaryFolder(), "tool");
+      writeFileSync(path, script, { mode: 0o755 });
+      const { stdout } = program({ argv: [command], inputs: { tool: file(path) } });
+      expect((await failureOf(stdout)).message).toContain(cause);
+    });
+
     test("a name or a link that leads outside its folder is refused", async () => {
       const { path } = randomFile(10);
       for (const name of ["../x", "a/../../x", path, "", "."]) {

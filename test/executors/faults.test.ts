@@ -20,6 +20,7 @@ beforeAll(async () => {
     faulty: `python3 "${FIXTURES}/faulty.py" 1`,
     future: `python3 "${FIXTURES}/faulty.py" 2`,
     broken: `python3 -c "import no_such_module"`,
+    idle: `python3 -c "import heddle_executor"`,
     missing: "no-such-program",
     mute: "echo warming up; sleep 600",
   };
@@ -73,6 +74,7 @@ test("another version is refused by its number", async () => {
 
 test.each([
   ["broken", 1, /^After 2 attempts: .*exited with code 1, after writing:\n[^]*No module named 'no_such_module'/],
+  ["idle", 0, /exited with code 0\.\n.*end it with serve\(\)/],
   ["missing", 0, /exited with code 127, after writing:\n.*no-such-program/],
   ["mute", 0, /did not say hello in 4 ?s \(HEDDLE_START_TIMEOUT\), after writing:\nwarming up/],
 ])("a start that fails gives the tail of the output: %s", async (type, retries, problem) => {

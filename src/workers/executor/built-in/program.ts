@@ -14,6 +14,7 @@ import type { Attempt } from "../attempt.js";
 import { MadeFile } from "../outputs.js";
 import { asPlainFile, made, placeInputs, resolveInside } from "./files.js";
 import { maskSecretsIn } from "./masking.js";
+import { whyUnstarted } from "./unstarted.js";
 
 const TAIL_BYTES = 2000;
 
@@ -52,21 +53,18 @@ async function execute(
   const { signal } = attempt;
   const { traceparent, tracestate } = traceHeaders(attempt.trace);
   const inherited = { ...process.env, ...(traceparent && { TRACEPARENT: traceparent, TRACESTATE: tracestate }) };
+  const variables: NodeJS.ProcessEnv = { ...inherited, PWD: cwd, ...Object.fromEntries(env) };
   let stop: (() => void) | undefined;
   signal.throwIfAborted();
   const [code, killer] = await (async () => {
-    const child = spawn(command, args, { cwd, stdio, env: { ...inherited, PWD: cwd, ...Object.fromEntries(env) } });
+    const child = spawn(command, args, { cwd, stdio, env: variables });
     signal.addEventListener("abort", (stop = () => child.kill()));
     return (await once(child, "exit")) as [number | null, string | null];
   })()
     .catch((error: unknown) => {
       const cause = String(codeOf(error));
       if (["EAGAIN", "EMFILE", "ENOMEM"].includes(cause)) throw error;
-      const where = `on node ${show(attempt.context.nodeName)}`;
-      const problem =
-        cause === "ENOENT"
-          ? `is not ${where}: install it there, or give its path`
-          : `cannot be started ${where} (${cause})`;
+      const problem = whyUnstarted(command, cause, { cwd, path: variables.PATH, node: attempt.context.nodeName });
       throw new ProgramError(`The program ${show(command)} ${problem}`, cause);
     })
     .finally(() => stop && signal.removeEventListener("abort", stop));

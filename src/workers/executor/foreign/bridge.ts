@@ -138,9 +138,11 @@ export class Bridge {
     this.workspace.line.report({ type: "tainted" });
     // Among several, nobody knows whose fault it was.
     const kind = this.tasks && this.calls.size > 1 ? "bumped" : "crash";
+    const neverServed = !this.tasks && how.startsWith("exited with code 0");
+    const remedy = neverServed ? "\nThe command must stay and serve calls: in Python, end it with serve()." : "";
     for (const [id, { attempt }] of this.calls) {
       const what = this.tasks ? `crashed in the ${this.where}` : `could not start the ${this.where}`;
-      const message = clip(`Task ${show(attempt.spec.name)} ${what}: its process ${how}`);
+      const message = clip(`Task ${show(attempt.spec.name)} ${what}: its process ${how}${remedy}`);
       attempt.endsList = true;
       this.fail(id, { kind, error: { code: "CRASHED", message }, names: [] });
     }
