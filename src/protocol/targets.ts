@@ -3,7 +3,7 @@ import { checkKeys, entriesOf, expect, parseEach, parseFlag, parseText } from ".
 import { UsageError } from "./errors.js";
 import type { Millis } from "./ids.js";
 import { isPattern, parsePath } from "./paths.js";
-import { byName, parseAmount } from "./resources.js";
+import { amountOf, byName, ONE, parseAmount } from "./resources.js";
 import type { Amounts } from "./resources.js";
 import type { Standing } from "./sweeps.js";
 import { parseCount, parseDuration, show } from "./units.js";
@@ -108,6 +108,21 @@ function parseAmounts(value: unknown, what: string): Amounts {
   return byName(entriesOf(value, what).map(([name, amount]) => [name, parseAmount(name, amount, `${what}: ${name}`)]));
 }
 
+/** Any name is a resource, so a slip in this one would leave the target with no limit at all. */
+const LIKE_CONCURRENCY = /^(max[_.-]?)?con?c+u?r+[ae]?n?(c[ey]|cies|sy|t|y)$/i;
+
+function parseLimits(value: unknown, what: string): Amounts {
+  const limits = parseAmounts(value, what);
+  const [slip] = limits.find(([name]) => name !== CONCURRENCY && LIKE_CONCURRENCY.test(name)) ?? [];
+  if (slip)
+    throw new UsageError(
+      `${what} names ${show(slip)}, which would not limit attempts. Write "${CONCURRENCY}", or a name less like it.`,
+    );
+  const most = amountOf(limits, CONCURRENCY) / ONE;
+  expect(most, Number.isInteger(most), `${what}: ${CONCURRENCY}`, "a whole number");
+  return limits;
+}
+
 function parseUses(value: unknown, what: string): Amounts {
   const amounts = parseAmounts(value, what);
   if (amounts.every(([name]) => name !== CONCURRENCY)) return amounts;
@@ -115,6 +130,7 @@ function parseUses(value: unknown, what: string): Amounts {
 }
 
 function parseRate(rate: NonNullable<TargetOptions["rate"]>, what: string): Rate {
+  expect(rate, typeof rate === "object" && !Array.isArray(rate), what, 'like { max: 10, per: "1s" }');
   checkKeys(rate, ["max", "per"], what.replace(/^The/, "the"));
   const per = parseDuration(rate.per, `${what}: per`);
   return { max: parseCount(rate.max, `${what}: max`, 1), per: expect(per, per > 0, `${what}: per`, "above 0") };
@@ -132,7 +148,7 @@ export function orNull<Given, Parsed>(
 }
 
 const SETTINGS: Record<keyof TargetOptions, (value: never, what: string) => unknown> = {
-  limits: parseAmounts,
+  limits: parseLimits,
   defaults: parseUses,
   rate: orNull(parseRate),
   tags: parseTags,

@@ -38,6 +38,13 @@ function offsetOf(source: Source): number {
   return Array.isArray(source) ? (source[0] ?? 0) : source.offset;
 }
 
+/** `near` is the fault's line and the one before, since an unquoted * may show only on the next. */
+function remedyFor(code: string, near: string): string {
+  if (code === "BAD_ALIAS") return 'Put a lone * in quotes: "*".';
+  if (/^ *\*\S*:/m.test(near)) return 'Put a key that starts with * in quotes: "*/*".';
+  return code === "TAB_AS_INDENT" ? "Indent with spaces." : "Check the indentation, brackets and quotes.";
+}
+
 export function parseYaml(text: string, lines: LineCounter, bounds: Bounds, at: Reporter): ParsedNode | null {
   let fault: [offset: number, code: string, message: string] | undefined;
   // The package's own check for repeated keys takes quadratic time.
@@ -53,9 +60,10 @@ export function parseYaml(text: string, lines: LineCounter, bounds: Bounds, at: 
   fault ??= error && [error.pos[0], error.code, error.message];
   if (fault) {
     const [offset, code, message] = fault;
-    const remedy =
-      code === "BAD_ALIAS" ? 'Put a lone * in quotes: "*".' : "Check the indentation, brackets and quotes.";
-    at.refuse(lines.linePos(offset), `this is not valid YAML (${message.slice(0, 120)}). ${remedy}`);
+    const place = lines.linePos(offset);
+    const { lineStarts } = lines;
+    const remedy = remedyFor(code, text.slice(lineStarts[place.line - 2], lineStarts[place.line]));
+    at.refuse(place, `this is not valid YAML (${message.slice(0, 120)}). ${remedy}`);
   }
   if (second && !(isScalar(second.contents) && second.contents.source === "")) {
     at.warn(lines.linePos(second.range[0]), "only the first YAML document is read. Move the rest into it.");

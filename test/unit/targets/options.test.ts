@@ -19,12 +19,24 @@ test.each([
   [() => parseTargetOptions("db", { limit: {} }), 'Unknown option "limit" of target "db"'],
   [() => parseTargetOptions("db", { limits: { io: -1 } }), "io must be a number, 0 or more"],
   [() => parseTargetOptions("db", { rate: { max: 10 } }), "per must be"],
+  [() => parseTargetOptions("db", { rate: "10/s" }), 'must be like { max: 10, per: "1s" }'],
+  [() => parseTargetOptions("db", { limits: { concurrency: 0.5 } }), "concurrency must be a whole number"],
   [() => parseTargetOptions("*/db", { replicaOf: "db" }), "cannot be a replica"],
   [() => parseSweepOptions("s", { backoff: ["1s"] }), '"repeat" or "fail"'],
   [() => parseSweepOptions("s", { backoff: ["repeat"] }), '"repeat" or "fail"'],
   [() => parseSweepOptions("s", { fraction: 10 }), "from 0 to 1"],
   [() => parseSweepOptions("s", { deny: "db" }), "a list"],
 ])("%s is refused", (parse, sentence) => expect(parse).toThrow(sentence));
+
+test.each(["Concurrency", "CONCURRENCY", "concurency", "concurrancy", "concurrent", "maxConcurrency"])(
+  "a limit on %s is refused, since it would limit nothing",
+  (name) => expect(() => parseTargetOptions("db", { limits: { [name]: 1 } })).toThrow('Write "concurrency"'),
+);
+
+test("a limit may have a name that only begins like concurrency", () => {
+  const limits = { concurrent_scans: 1, connections: 2 };
+  expect(parseTargetOptions("db", { limits }).limits).toHaveLength(2);
+});
 
 test("the patterns for a path are all those that match it", () => {
   const levels = (...names) =>
