@@ -4,11 +4,12 @@ import { parseKey } from "../protocol/durable.js";
 import type { Millis } from "../protocol/ids.js";
 import { parsePath, parsePattern } from "../protocol/paths.js";
 import { parsePolicy, parseSweepOptions } from "../protocol/sweeps.js";
-import type { SweepOptions, SweepPolicy, SweepStatus } from "../protocol/sweeps.js";
+import type { SweepAnswer, SweepOptions, SweepPolicy, SweepStatus } from "../protocol/sweeps.js";
 import { show } from "../protocol/units.js";
 import { pause } from "../support/time.js";
 import { currentScope } from "./context.js";
 import { deadline } from "./deadline.js";
+import { notify } from "./driver.js";
 import { askToCall } from "./durable.js";
 import type { GetOptions } from "./objects.js";
 import { callableOf } from "./task.js";
@@ -17,6 +18,10 @@ import type { Arguments } from "./types.js";
 
 const LONGEST_POLL: Millis = 500;
 
+async function askAbout(name: string): Promise<SweepAnswer> {
+  return (await currentScope("A sweep's status()").ask({ op: "sweepStatus", name })) as SweepAnswer;
+}
+
 /** A sweep of the tenant queue, by its name. The sweep goes on whether or not anybody has this. */
 export class Sweep {
   /** @internal */
@@ -24,7 +29,9 @@ export class Sweep {
 
   /** How far it is. */
   async status(): Promise<SweepStatus> {
-    return (await currentScope("A sweep's status()").ask({ op: "sweepStatus", name: this.name })) as SweepStatus;
+    const status = await askAbout(this.name);
+    delete status.stalled;
+    return status;
   }
 
   /** Resolves once each of its present targets is done or has failed. A timeout does not stop the sweep. */
@@ -32,11 +39,13 @@ export class Sweep {
     const { runtime } = currentScope("A sweep's wait()");
     checkKeys(options, ["timeout", "signal"], "a sweep's wait()");
     const [signal, stop] = deadline(options, `Waiting for sweep ${show(this.name)}`, "It goes on.");
+    let told: string | undefined;
     const poll = async (): Promise<SweepStatus> => {
       for (let interval = 10; ; interval = Math.min(LONGEST_POLL, 2 * interval)) {
         signal?.throwIfAborted();
-        const status = await this.status();
+        const { stalled, ...status } = await askAbout(this.name);
         if (status.state === "ended") return status;
+        if (stalled && stalled !== told) notify(`Sweep ${show(this.name)} is waiting: ${(told = stalled)}`);
         await pause(interval, signal);
       }
     };
@@ -58,7 +67,7 @@ export class Sweep {
     return this.change({ paused: false });
   }
 
-  /** Forgets the failures on one target or on all, which then run again at once. Gives how many targets had any. */
+  /** Forgets the failures on a target and those below it, or on all, which then run again at once. Gives how many targets had any. */
   async forgive(target?: string): Promise<number> {
     const path = target === undefined ? null : parsePath(target, "The target given to forgive()");
     return (await currentScope("A sweep's forgive()").ask({ op: "forgive", name: this.name, target: path })) as number;

@@ -2,10 +2,11 @@
 import { RejectedError } from "../protocol/errors.js";
 import type { RequestOf, Response, SweepRequest } from "../protocol/requests.js";
 import { DEFAULT_TERMS, MAX_SWEEPS } from "../protocol/sweeps.js";
-import type { SweepPolicy } from "../protocol/sweeps.js";
+import type { SweepAnswer, SweepPolicy } from "../protocol/sweeps.js";
 import { clip } from "../protocol/thrown.js";
 import { show } from "../protocol/units.js";
 import { RECORD_WEIGHT } from "../protocol/weight.js";
+import { explainStalled } from "../scheduler/stalled.js";
 import { usesProblem } from "../scheduler/targets.js";
 import { accountPinning, scoped, unscoped } from "../state/durable.js";
 import { sweepStatus } from "../state/fleet-status.js";
@@ -116,9 +117,16 @@ function onChange(tables: Tables, sweep: Sweep, { terms: given }: RequestOf<"cha
 
 function onForgive(tables: Tables, sweep: Sweep, path: string | null, out: Outbox): number {
   const target = tables.fleet.targets.get(path ?? "");
-  const asked =
-    path === null ? [...tables.progress.values()].map(({ id }) => id) : [target ? unitOf(tables, target) : path];
-  const units = asked.filter((unit) => setbackOf(tables, sweep, unit));
+  const named = target ? unitOf(tables, target) : path;
+  const isBelow = (other: string): boolean => other.startsWith(`${path}/`);
+  const isAsked = (unit: string): boolean =>
+    path === null ||
+    unit === named ||
+    isBelow(unit) ||
+    membersOf(tables, sweep, unit).some((each) => isBelow(each.path));
+  const units = [...tables.progress.values()]
+    .map(({ id }) => id)
+    .filter((unit) => setbackOf(tables, sweep, unit) && isAsked(unit));
   for (const unit of units) {
     setProgress(tables, sweep.key, unit, null);
     review(tables, sweep, unit);
@@ -147,6 +155,11 @@ function onDelete(tables: Tables, id: string, out: Outbox): boolean {
   return true;
 }
 
+function onStatus(tables: Tables, sweep: Sweep): SweepAnswer {
+  const stalled = explainStalled(tables, sweep);
+  return { ...sweepStatus(tables, sweep), ...(stalled && { stalled }) };
+}
+
 function onPolicy(tables: Tables, policy: SweepPolicy | null, out: Outbox): SweepPolicy {
   if (policy === null) return policyOf(tables);
   const earlier = tables.sweepRules.get("rules");
@@ -171,6 +184,6 @@ export function onSweepRequest(
     case "deleteSweep":
       return onDelete(tables, id, out);
     case "sweepStatus":
-      return sweepStatus(tables, find(tables, id));
+      return onStatus(tables, find(tables, id));
   }
 }

@@ -87,6 +87,9 @@ export interface SweepStatus extends Record<Standing, number> {
   failures: { target: string; count: number; cause: string; retryAt: number | null }[];
 }
 
+/** `stalled` is why it cannot end as things are, for one who waits for it. */
+export type SweepAnswer = SweepStatus & { stalled?: string };
+
 function parseFilter(value: unknown, what: string): string[] {
   const isList = Array.isArray(value) && value.length <= MAX_LISTED;
   const given = expect<unknown[]>(value, isList, what, `a list of up to ${MAX_LISTED} paths`);

@@ -98,6 +98,13 @@ export function excessOn(tables: Tables, target: Target, uses: Amounts): string 
   return undefined;
 }
 
+export function closureOf(tables: Tables, target: Target): string | undefined {
+  const closed = lineOf(target).find((each) =>
+    settingsOf(tables, each).limits.some(([name, limit]) => name === CONCURRENCY && limit === 0),
+  );
+  return closed && `target ${show(closed.path)} is limited to ${CONCURRENCY}=0. Raise the limit.`;
+}
+
 /** Why a call with these `uses` is refused, given its choices for each target that it names. */
 export function usesProblem(tables: Tables, choices: Target[][], uses: Amounts): string | undefined {
   const known = new Set(choices.flat().flatMap((target) => [...resourcesKnownTo(tables, target)]));
@@ -131,6 +138,8 @@ export function explainStuck(tables: Tables, { names, uses }: Targeting): string
     if (enabled.length === 0) return `its target ${show(name)} is disabled. Enable it, or cancel the task.`;
     const excesses = enabled.map((target) => excessOn(tables, target, uses));
     if (excesses.every(Boolean)) return excesses[0];
+    const closures = enabled.map((target) => closureOf(tables, target));
+    if (closures.every(Boolean)) return closures[0];
   }
   return undefined;
 }

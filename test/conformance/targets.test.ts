@@ -10,7 +10,7 @@ import {
   sweepPolicy,
   target,
 } from "heddle";
-import { afterEach, expect, test } from "vitest";
+import { afterEach, expect, onTestFinished, test, vi } from "vitest";
 import { isGone } from "../failures/support/scene.js";
 import { until } from "../support/processes.js";
 import { clock, span, spans, stubborn, visit, Worker } from "../targets/tasks.js";
@@ -98,6 +98,19 @@ function tests() {
       "long-tail",
       "round-robin",
     ]);
+  });
+
+  test("a driver is told why a call or a sweep that it waits for cannot run", async () => {
+    const write = vi.spyOn(process.stderr, "write").mockReturnValue(true);
+    onTestFinished(() => write.mockRestore());
+    const told = (who) => write.mock.calls.some(([text]) => String(text).includes(`${who} is waiting: target "db" is`));
+    await target("db", { limits: { concurrency: 0 } });
+    const call = span.options({ target: "db" }).remote(0);
+    const waiting = (await sweep("s", visit, { targets: "*", args: [scratchFile().path], backoff: ["fail"] })).wait();
+    await until(() => told('Task "span"') && told('Sweep "s"'));
+    await target("db", { limits: { concurrency: 1 } });
+    await get(call);
+    expect(await waiting).toMatchObject({ done: 1 });
   });
 
   test("what is wrong is refused at the call, by name", async () => {

@@ -40,6 +40,9 @@ test("a file is applied whole or not at all, and its targets are listed, disable
   await Promise.all([run(cluster, "targets", "enable", "h1"), run(cluster, "targets", "remove", "h1/b")]);
   expect(await json(cluster, "list", "targets", "h1/*")).toMatchObject([{ path: "h1/a", enabled: true }]);
 
+  const mistyped = await cluster.heddle(["targets", "disable", "hh1"]).ended;
+  expect(mistyped).toMatchObject({ code: 0, stderr: expect.stringContaining('Only a pattern matches "hh1"') });
+
   await Promise.all([
     expect(run(cluster, "targets", "disable", "h9/x")).rejects.toThrow(/"h9\/x"/),
     expect(run(cluster, "targets", "remove", "h9")).rejects.toThrow(/no target "h9"/),

@@ -72,7 +72,7 @@ export function addSweepCommands(heddle: Command, exit: Exit): void {
     .action(running("change"));
 
   onSweep("forgive", "forget its failures, so that those targets run again at once")
-    .argument("[target]", "only on this one")
+    .argument("[target]", "only on this one and those below it")
     .action(async (name: string, target: string | undefined, flags) =>
       exit(await (await sweeps()).forgive(name, target, flags)),
     );

@@ -1,14 +1,21 @@
 // An operator's commands for one target or pattern.
+import { notify } from "../../client/driver.js";
+import { listTargets } from "../../client/targets.js";
 import { UsageError } from "../../protocol/errors.js";
-import { parsePattern } from "../../protocol/paths.js";
+import { isPattern, parsePattern } from "../../protocol/paths.js";
 import { show } from "../../protocol/units.js";
 import { inPartition } from "./partition.js";
 import type { PartitionFlags } from "./partition.js";
 
 async function setEnabled(path: string, enabled: boolean, flags: PartitionFlags): Promise<number> {
   parsePattern(path, "The path");
-  await inPartition(flags, (scope) => scope.ask({ op: "setTarget", path, settings: { enabled }, mustExist: true }));
+  const isSeen = await inPartition(flags, async (scope) => {
+    await scope.ask({ op: "setTarget", path, settings: { enabled }, mustExist: true });
+    return isPattern(path) || (await listTargets(path)).length > 0;
+  });
   console.log(`Target ${show(path)}: ${enabled ? "enabled" : "disabled"}.`);
+  // A pattern matches a mistyped path too, and the target that was meant goes on.
+  if (!isSeen) notify(`Only a pattern matches ${show(path)}: check its spelling against "heddle list targets".`);
   return 0;
 }
 

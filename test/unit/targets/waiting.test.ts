@@ -50,3 +50,26 @@ test("a run that is handed back heeds an `after` that its sweep has got meanwhil
   expect(running()).toEqual(["first db"]);
   expect(drain()).toEqual(["first db", "second db"]);
 });
+
+test("a sweep that cannot end says what holds it, however far back that is", () => {
+  const { sim, sweep, change, set, progress, runOf, request, drain } = fleet({ "h/db": { enabled: false } });
+  const stalled = () => progress("third").stalled;
+  sweep("first", { targets: "h/*", backoff: ["fail"], fraction: 0 });
+  sweep("second", { targets: "h/*", after: "first" });
+  sweep("third", { targets: "h/*", after: "second" });
+  expect(stalled()).toContain('"h/db" is disabled');
+  set("h", { limits: { concurrency: 0 } });
+  set("h/db", { enabled: true });
+  expect(stalled()).toContain('"h" is limited to concurrency=0');
+  set("h", { limits: { concurrency: 1 } });
+  expect(stalled()).toContain('sweep "first" must come first on "h/db", but leaves it out');
+  change("first", { fraction: 1, paused: true });
+  expect(stalled()).toContain('sweep "first" is paused');
+  change("first", { paused: false });
+  expect(stalled()).toBeUndefined();
+  sim.fail(runOf("first h/db"), "crash");
+  expect(stalled()).toContain('sweep "first" has failed on "h/db"');
+  expect(request("forgive", { name: "first", target: "h/d" })).toBe(0);
+  expect(request("forgive", { name: "first", target: "h" })).toBe(1);
+  expect(drain()).toHaveLength(3);
+});
