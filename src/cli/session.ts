@@ -1,6 +1,6 @@
 // Connections that last for one command.
 import type { Redis } from "ioredis";
-import { connectTimeout } from "../client/connection.js";
+import { connectTimeout, tokenUnless } from "../client/connection.js";
 import { thisProcess } from "../client/context.js";
 import { Driver } from "../client/driver.js";
 import { parseProfile } from "../client/profile.js";
@@ -55,7 +55,13 @@ export async function asDriver<T>(
 ): Promise<T> {
   const profile = { ...parseProfile({ name: `heddle ${process.argv[2]}`, ...job }, "the command"), isClerk: !shipment };
   const link = await RemoteLink.open(settings, partition, "direct");
-  const driver = await Driver.connect(link, { profile, code: undefined, connectTimeout: connectTimeout() }, shipment);
+  const options = {
+    profile,
+    token: shipment && tokenUnless(job.user),
+    code: undefined,
+    connectTimeout: connectTimeout(),
+  };
+  const driver = await Driver.connect(link, options, shipment);
   thisProcess.driverScope = driver.scope;
   return use(driver.scope).finally(() => driver.close());
 }

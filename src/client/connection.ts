@@ -7,7 +7,7 @@ import { DEFAULT_PARTITION } from "../protocol/ids.js";
 import { reviveError } from "../protocol/thrown.js";
 import { isAmount, parseDuration } from "../protocol/units.js";
 import type { Link } from "../support/link.js";
-import { parsedSetting, parseName, SERVICE_OPTIONS } from "../support/settings.js";
+import { parsedSetting, parseName, SERVICE_OPTIONS, setting } from "../support/settings.js";
 import type { ServiceOptions } from "../support/settings.js";
 import { misplaced, runningTask, thisProcess } from "./context.js";
 import type { Driver, DriverOptions } from "./driver.js";
@@ -57,6 +57,11 @@ export function connectTimeout(): number {
   return parsedSetting(process.env, "HEDDLE_CONNECT_TIMEOUT", parseDuration, 30_000);
 }
 
+/** A job that names no user belongs to that of `HEDDLE_TOKEN`. */
+export function tokenUnless(user: string | undefined): string | undefined {
+  return user === undefined ? setting(process.env, "HEDDLE_TOKEN") : undefined;
+}
+
 function parseOptions(options: ConnectOptions, call: string): DriverOptions {
   checkKeys(options, OPTIONS, call);
   const of = (option: string): string => `The option "${option}" of ${call}`;
@@ -70,6 +75,7 @@ function parseOptions(options: ConnectOptions, call: string): DriverOptions {
     String(module).startsWith("file:") ? fileURLToPath(module) : resolve(parseText(module, of("code"), 4096));
   return {
     profile: parseProfile(options, call),
+    token: tokenUnless(options.user),
     code: modules?.map(pathOf),
     connectTimeout: connectTimeout(),
   };

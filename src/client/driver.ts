@@ -28,6 +28,8 @@ const CLOSE_DEADLINE: Millis = 4000;
 
 export interface DriverOptions extends Cargo {
   profile: JobProfile;
+  /** Its user and groups replace the profile's. */
+  token?: string | undefined;
   connectTimeout: Millis;
 }
 
@@ -102,7 +104,9 @@ export class Driver implements Runtime {
       // A notice may come with the welcome.
       const early: Frame[] = [];
       const onFrame = (frame: Frame): void => (driver ? driver.receive(frame) : void early.push(frame));
-      driver = new Driver(link, await join(link, options.profile, onFrame, onSilence), options);
+      const caller = options.token === undefined ? undefined : await link.callerOf?.(options.token);
+      const profile = { ...options.profile, ...(caller && { user: caller.user, groups: caller.groups, osGroups: [] }) };
+      driver = new Driver(link, await join(link, profile, onFrame, onSilence), options);
       for (const frame of early) driver.receive(frame);
       if (shipment) await driver.shipper.ship(shipment);
       return driver;

@@ -29,7 +29,7 @@ export interface JobOptions {
   name?: string;
   /** The tenant queue that it asks for. Without a tenant file, it only scopes keys and names. Default `"root.default"`. */
   queue?: string;
-  /** For the tenant file's rules, ACLs and limits. Default: the user that runs the program. */
+  /** For the tenant file's rules, ACLs and limits. Default: that of `HEDDLE_TOKEN`, or else whoever runs the program. */
   user?: string;
   /** The user's groups. Default: one with the user's name, or the machine's if the tenant file resolves groups by `os`. */
   groups?: readonly string[];

@@ -3,6 +3,7 @@ import type { Redis } from "ioredis";
 import type { Amqp } from "../broker/amqp.js";
 import type { Consumer, Parcel } from "../broker/bullmq.js";
 import type { Transport } from "../client/connection.js";
+import type { Caller } from "../protocol/access.js";
 import { UsageError } from "../protocol/errors.js";
 import type { EventPage, Topic } from "../protocol/events.js";
 import type { Frame, Welcome } from "../protocol/frames.js";
@@ -19,6 +20,7 @@ import { appendToInbox } from "../store/partition.js";
 import { connectRedis, createRedis } from "../store/redis.js";
 import { ReplyReader } from "../store/replies.js";
 import { S3Blobs } from "../store/s3.js";
+import { Tokens } from "../store/tokens.js";
 import type { Channel, Link } from "../support/link.js";
 import { SILENT } from "../support/log.js";
 import { publicAddress } from "../support/settings.js";
@@ -114,6 +116,14 @@ export class RemoteLink implements Link {
   /** It is kept in Redis, which only trusted processes can read. */
   secret(): Promise<string> {
     return clusterSecret(this.redis, this.keys.cluster);
+  }
+
+  async callerOf(token: string): Promise<Caller> {
+    const { cluster } = this.keys;
+    const caller = await new Tokens(this.redis, cluster).find(token);
+    if (caller && caller.role !== "view") return caller;
+    const problem = caller ? "may only view" : `is unknown to cluster ${show(cluster)}`;
+    throw new UsageError(`HEDDLE_TOKEN ${problem}: unset it, or make one with "heddle token create --role submit".`);
   }
 
   async close(): Promise<void> {

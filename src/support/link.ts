@@ -1,5 +1,6 @@
 // How a driver or a node reaches its partition, on the services and embedded alike.
 import { randomBytes } from "node:crypto";
+import type { Caller } from "../protocol/access.js";
 import type { EventPage, Topic } from "../protocol/events.js";
 import type { Frame, Welcome } from "../protocol/frames.js";
 import type { Address } from "../protocol/ids.js";
@@ -28,6 +29,8 @@ export interface Link {
   status(): Promise<Status>;
   /** The first few stored pages that have events past the one numbered `after`. */
   events(topic: Topic, after: number): Promise<EventPage[]>;
+  /** Whose token it is. An embedded cluster has none. */
+  callerOf?(token: string): Promise<Caller>;
   close(): Promise<void>;
 }
 

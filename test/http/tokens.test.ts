@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { Guard } from "../../src/http/guard.js";
 import { Tokens } from "../../src/store/tokens.js";
+import { expectOutput, expectRefusal, run } from "../cli/project.js";
 import { eventually, ownService, startCluster } from "../failures/support/scene.js";
 import { succeed } from "../producers/support.js";
 import { start, until } from "../support/processes.js";
@@ -84,4 +85,20 @@ test("with a certificate and its key it serves HTTPS", async () => {
   expect(url).toMatch(/^https:/);
   expect((await call(url, "GET /api/me", { ca: readFileSync(cert) })).status).toBe(200);
   await expect(serve(cluster, { env: { HEDDLE_HTTP_CERT: cert } })).rejects.toThrow(/set HEDDLE_HTTP_KEY too/);
+});
+
+test("a program has the user of HEDDLE_TOKEN, unless it names one", async () => {
+  const cluster = await bare();
+  await cluster.addScheduler();
+  const [token, viewer] = await Promise.all(["submit", "view"].map((role) => tokenFor(cluster, "ann", role)));
+  const runWith = (HEDDLE_TOKEN, options = "{}") =>
+    run(
+      `main(async () => console.log((await status()).jobs[0].user), ${options});`,
+      {},
+      { ...cluster.env, HEDDLE_TOKEN },
+    );
+  await expectOutput(runWith(token.token), "ann\n");
+  await expectOutput(runWith(token.token, `{ user: "bob" }`), "bob\n");
+  await expectRefusal(runWith(viewer.token), /HEDDLE_TOKEN may only view/);
+  expect(await expectRefusal(runWith("heddle_gone"), /HEDDLE_TOKEN is unknown/)).not.toContain("heddle_gone");
 });

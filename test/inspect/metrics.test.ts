@@ -2,6 +2,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { get, put } from "heddle";
 import { expect, test } from "vitest";
+import { unpackDebian } from "../support/debian.js";
 import { which } from "../../src/cluster/services/which.js";
 import { FAMILIES } from "../../src/http/metrics/families.js";
 import { drive, eventually, journal, range, startCluster } from "../failures/support/scene.js";
@@ -21,8 +22,7 @@ partitions:
 `;
 
 async function promtool(args, input) {
-  const program = which("promtool", process.env.PATH);
-  if (!program) throw new Error("This test needs promtool: install Debian's prometheus. conda-forge's lacks it.");
+  const program = which("promtool", process.env.PATH) ?? `${unpackDebian(["prometheus"])}/usr/bin/promtool`;
   const { code, stdout, stderr } = await start(program, args, { cwd: MONITORING, input }).ended;
   expect(code, stdout + stderr).toBe(0);
 }

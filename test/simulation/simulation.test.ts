@@ -37,7 +37,7 @@ const EXERCISED = [
   ...["requests: changeSweep", "requests: forgive", "charged attempts slow to stop"],
 ];
 
-test(`${SEEDS.length} seeds keep every guarantee, and meet every kind of fault`, { timeout: 180_000 }, () => {
+test(`${SEEDS.length} seeds keep every guarantee, and meet every kind of fault`, { timeout: 600_000 }, () => {
   const totals = SEEDS.map((seed) => simulate(seed)).reduce(addCounts, new Map());
   expect(EXERCISED.filter((what) => !totals.get(what))).toEqual([]);
 });

@@ -4,13 +4,12 @@ import { condaCommand } from "../../src/cluster/services/conda.js";
 import { which } from "../../src/cluster/services/which.js";
 import { start } from "./processes.js";
 
-export function condaBin(name) {
-  return join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "heddle", name, "bin");
-}
+export const cacheOf = (name) => join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "heddle", name);
+export const condaBin = (name) => join(cacheOf(name), "bin");
 
 /** Installs packages from conda-forge into the user's cache. `remedy` is for a machine that has no installer. */
 export async function installFromConda(name, packages, remedy) {
-  const command = condaCommand(join(condaBin(name), ".."), packages, process.env);
+  const command = condaCommand(cacheOf(name), packages, process.env);
   if (!command) throw new Error(`This test needs ${name}: ${remedy}, or put micromamba on PATH.`);
   const { code, stderr } = await start(command.file, command.args).ended;
   if (code !== 0) throw new Error(`${name} could not be installed: ${stderr}`);
