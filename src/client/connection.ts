@@ -18,7 +18,7 @@ import type { JobOptions } from "./profile.js";
 import { printError } from "./report.js";
 import { prepareShipment } from "./shipper.js";
 
-export const TRANSPORTS = ["bullmq", "amqp", "direct"] as const;
+const TRANSPORTS = ["bullmq", "amqp", "direct"] as const;
 export type Transport = (typeof TRANSPORTS)[number];
 
 export interface ConnectOptions extends JobOptions, ServiceOptions {

@@ -102,7 +102,7 @@ export function unpin(tables: Tables, row: Pinning, out: Outbox): void {
   letGo(tables, pinnedBy(row), out);
 }
 
-export function* forgetKeys(tables: Tables, root: TaskId, out: Outbox): Generator<void> {
+function* forgetKeys(tables: Tables, root: TaskId, out: Outbox): Generator<void> {
   const keyed = tables.keyedUnder.get(root) ?? [];
   tables.keyedUnder.delete(root);
   for (const object of keyed) {

@@ -67,7 +67,7 @@ export function awaitResult(tables: Tables, ticket: Ticket, out: Outbox): void {
   else enlist(tables, ticket, awaited(ticket), out);
 }
 
-export function addAnswer(tables: Tables, parts: Omit<Answer, "id" | "expires">, ttl: Millis, out: Outbox): void {
+function addAnswer(tables: Tables, parts: Omit<Answer, "id" | "expires">, ttl: Millis, out: Outbox): void {
   const { key, to, original, objects, error } = parts;
   const expires = tables.now + Math.max(ttl, LEAST_PATIENCE);
   const answer = tables.answers.add({ id: tables.mint(), key, to, original, objects, error, expires });

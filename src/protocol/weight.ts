@@ -6,12 +6,12 @@ const ID = 32;
 /** Counted for each record, so that a cap on bytes also caps the number of records. */
 export const RECORD_WEIGHT = 256;
 
-export function weighOutput(output: Output): number {
+function weighOutput(output: Output): number {
   if (output.kind === "alias") return RECORD_WEIGHT;
   return RECORD_WEIGHT + output.refs.length * ID + (output.kind === "inline" ? output.bytes.length : 0);
 }
 
-export function weighCall(call: Call, returns: number): number {
+function weighCall(call: Call, returns: number): number {
   const bytes = (call.args?.length ?? 0) + (call.trace?.length ?? 0);
   return RECORD_WEIGHT * (1 + returns) + bytes + (call.inputs.length + call.refs.length) * ID;
 }

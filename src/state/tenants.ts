@@ -36,7 +36,7 @@ export interface Tenant {
 }
 
 const NOBODY: Acl = { everyone: false, users: [], groups: [] };
-export const PLAIN_QUEUE: QueueSettings = {
+const PLAIN_QUEUE: QueueSettings = {
   isParent: false,
   guaranteed: [],
   max: [],
