@@ -1,7 +1,7 @@
 // The codec for users' values: node:v8 bytes, with the refs inside them listed beside.
 import { types } from "node:util";
 import { DefaultDeserializer, serialize } from "node:v8";
-import { HeddleError, messageOf, RejectedError } from "./errors.js";
+import { HeddleError, messageOf, ObjectLostError, RejectedError } from "./errors.js";
 import type { ObjectId } from "./ids.js";
 import { NOT_SMALL, readSmall, writeSmall } from "./small-values.js";
 
@@ -172,6 +172,22 @@ function reviveRefs(root: unknown, ids: Set<ObjectId>, reviver: Reviver): unknow
   return revive(root);
 }
 
+function readValue(bytes: Uint8Array, owned: boolean): unknown {
+  try {
+    const small = readSmall(bytes);
+    if (small !== NOT_SMALL) return small;
+    const reader = new ValueReader(bytes, owned);
+    reader.readHeader();
+    return reader.readValue();
+  } catch (error) {
+    throw new ObjectLostError(
+      `A value cannot be read (${messageOf(error)}): it is damaged, or a newer Node.js wrote it. ` +
+        "Make it again, with the same Node.js on both sides.",
+      { cause: error },
+    );
+  }
+}
+
 /** `owned` says that nobody else sees `bytes`, so Buffers may point into them. */
 export function decodeValue(
   { bytes, refs }: Encoded,
@@ -179,10 +195,6 @@ export function decodeValue(
   owned = false,
   makeToken?: Reviver["token"],
 ): unknown {
-  const small = readSmall(bytes);
-  if (small !== NOT_SMALL) return small;
-  const reader = new ValueReader(bytes, owned);
-  reader.readHeader();
-  const value: unknown = reader.readValue();
+  const value = readValue(bytes, owned);
   return refs.length === 0 ? value : reviveRefs(value, new Set(refs), { ref: makeRef, token: makeToken });
 }
