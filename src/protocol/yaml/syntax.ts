@@ -38,6 +38,15 @@ function offsetOf(source: Source): number {
   return Array.isArray(source) ? (source[0] ?? 0) : source.offset;
 }
 
+function remedyFor(code: string, text: string, lines: LineCounter): string {
+  if (code === "BAD_ALIAS") return 'Put a lone * in quotes: "*".';
+  if (text.startsWith("```")) return "Remove the ``` lines around it.";
+  // Text that is copied from a web page has these, and no editor shows them.
+  const unseen = /(?:^ *|[:-])\u00a0/m.exec(text);
+  if (unseen) return `Replace the no-break space on line ${lines.linePos(unseen.index).line} with a plain one.`;
+  return "Check the indentation, brackets and quotes.";
+}
+
 export function parseYaml(text: string, lines: LineCounter, bounds: Bounds, at: Reporter): ParsedNode | null {
   let fault: [offset: number, code: string, message: string] | undefined;
   // The package's own check for repeated keys takes quadratic time.
@@ -53,8 +62,7 @@ export function parseYaml(text: string, lines: LineCounter, bounds: Bounds, at: 
   fault ??= error && [error.pos[0], error.code, error.message];
   if (fault) {
     const [offset, code, message] = fault;
-    const remedy =
-      code === "BAD_ALIAS" ? 'Put a lone * in quotes: "*".' : "Check the indentation, brackets and quotes.";
+    const remedy = remedyFor(code, text, lines);
     at.refuse(lines.linePos(offset), `this is not valid YAML (${message.slice(0, 120)}). ${remedy}`);
   }
   if (second && !(isScalar(second.contents) && second.contents.source === "")) {

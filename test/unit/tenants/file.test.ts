@@ -42,6 +42,8 @@ describe("a refusal gives the line, the queue and the cause", () => {
     ['the file has the unknown key "partition"', "\npartition: []", 2, null],
     ["not valid YAML", "partitions:\n\t- name: a", 2, null],
     ["not valid YAML", "partitions: []\n]", 2, null],
+    ["no-break space on line 2", "partitions:\n- name:\u00a0default\n  queues: []", 2, null],
+    ["Remove the ``` lines", "```yaml\npartitions: []\n```", 1, null],
     ["Put a lone * in quotes", queue("submitacl: *"), 5, null],
     ['"name" is given twice', queue("name: b"), 5, null],
     ["has no anchor", queue("resources: *small"), 5, null],
