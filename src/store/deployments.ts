@@ -1,5 +1,6 @@
 // Which partition each deployment is in, and reading deployments and schedules without a lock.
 import type { Redis } from "ioredis";
+import { byName } from "../protocol/resources.js";
 import { unpackRow } from "../protocol/wire.js";
 import type { StoredRows, TableName } from "../state/stored.js";
 import { listPartitions } from "./cluster.js";
@@ -55,7 +56,7 @@ export async function* readRows<Name extends TableName>(
 ): AsyncGenerator<{ keys: PartitionKeys; id: string; row: StoredRows[Name] }> {
   for (const partition of await listPartitions(redis, cluster)) {
     const keys = new PartitionKeys(cluster, partition);
-    const rows = Object.entries(await redis.hgetallBuffer(keys.table(table))).sort(([a], [b]) => (a < b ? -1 : 1));
+    const rows = byName(Object.entries(await redis.hgetallBuffer(keys.table(table))));
     for (const [id, packed] of rows) yield { keys, id, row: unpackRow(packed) as StoredRows[Name] };
   }
 }

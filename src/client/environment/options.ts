@@ -2,6 +2,7 @@
 import { entriesOf, expect, MAX_PAIRS, parseEach } from "../../protocol/checks.js";
 import { UsageError } from "../../protocol/errors.js";
 import { parseInnerPath } from "../../protocol/files.js";
+import { byName } from "../../protocol/resources.js";
 import { formatSize, KIB, show } from "../../protocol/units.js";
 
 /** Text, or a secret: the variable of this name on the node, which is never stored. */
@@ -31,7 +32,7 @@ const PACKAGE = /^(@[a-z\d][\w.-]*\/)?[a-z\d][\w.-]*$/i;
 const RELATIVE_PATH = /^(file:(?!\/)|\.|~\/)/;
 
 function sorted<Value>(pairs: [string, Value][]): Record<string, Value> {
-  return Object.fromEntries(pairs.sort(([a], [b]) => (a < b ? -1 : 1)));
+  return Object.fromEntries(byName(pairs));
 }
 
 function parseVariable(name: unknown, what: string): string {
