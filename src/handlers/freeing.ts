@@ -22,7 +22,7 @@ export function discardBlob(tables: Tables, key: string, out: Outbox): void {
   out.effects.trashed = true;
 }
 
-/** For a blob that a sweep has found: its uploader may yet name it, unless it is dead. */
+/** For a blob that the janitor has found: its uploader may yet name it, unless it is dead. */
 export function discardIfOrphan(tables: Tables, key: string, out: Outbox): void {
   const uploader = uploaderOf(key);
   const isRecent = (ingressTimeOf(uploader) ?? -Infinity) + INGRESS_GRACE > tables.heardUpTo;

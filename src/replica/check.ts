@@ -11,7 +11,7 @@ import { connectRedis } from "../store/redis.js";
 import { S3Blobs } from "../store/s3.js";
 import type { Blobs, ListedBlob } from "../support/blobs.js";
 import type { Settings } from "../support/settings.js";
-import { SWEEP_INTERVAL } from "./janitor.js";
+import { TIDY_INTERVAL } from "./janitor.js";
 import { loadSnapshot } from "./snapshot.js";
 
 export interface CheckReport {
@@ -43,7 +43,7 @@ async function* checkBlobs(redis: Redis, keys: PartitionKeys, tables: Tables, bl
     const uploader = uploaderOf(key);
     if (tables.blobs.has(key) || tables.trash.has(key) || tables.senders.has(uploader)) continue;
     const orphanedAt = Math.max(modified, tables.departures.get(uploader)?.at ?? 0);
-    if (tables.now - orphanedAt > 2 * SWEEP_INTERVAL) yield `No row names blob ${key}, and no sweep has removed it.`;
+    if (tables.now - orphanedAt > 2 * TIDY_INTERVAL) yield `No row names blob ${key}, and no clean-up has removed it.`;
   }
 }
 

@@ -8,17 +8,17 @@ import type { Log } from "../support/log.js";
 
 const KEYS_AT_ONCE = 1000;
 const RETRY_DELAY: Millis = 1000;
-export const SWEEP_INTERVAL: Millis = 10 * 60_000;
+export const TIDY_INTERVAL: Millis = 10 * 60_000;
 /** Lets an upload that was under way when its sender went come to its end. */
-const SWEEP_DELAY: Millis = 1000;
+const TIDY_DELAY: Millis = 1000;
 
 /** Deletes the blobs in the trash, and lists what dead senders left. What is garbage, only the core decides. */
 export class Janitor {
   private deleting = false;
-  private sweeping = false;
+  private tidying = false;
   private retryAt: Millis = 0;
   /** When each key prefix is due for a listing. */
-  private readonly sweeps: Map<string, Millis>;
+  private readonly listings: Map<string, Millis>;
 
   constructor(
     private readonly tables: Tables,
@@ -26,21 +26,21 @@ export class Janitor {
     private readonly log: Log,
     private readonly report: (finding: Finding) => void,
   ) {
-    this.sweeps = new Map([[tables.setup.blobPrefix, 0]]);
+    this.listings = new Map([[tables.setup.blobPrefix, 0]]);
   }
 
   get isBusy(): boolean {
-    return this.deleting || this.sweeping;
+    return this.deleting || this.tidying;
   }
 
   /** Call after each commit, while the tables are what the store has. */
   tend({ departed }: Effects): void {
     const { now, trash, setup } = this.tables;
-    for (const { id } of departed) this.sweeps.set(`${setup.blobPrefix}${id}/`, now + SWEEP_DELAY);
+    for (const { id } of departed) this.listings.set(`${setup.blobPrefix}${id}/`, now + TIDY_DELAY);
     if (now < this.retryAt) return;
     if (!this.deleting && trash.size > 0) void this.emptyTrash();
-    if (this.sweeping) return;
-    for (const [prefix, due] of this.sweeps) if (due <= now) return void this.sweep(prefix);
+    if (this.tidying) return;
+    for (const [prefix, due] of this.listings) if (due <= now) return void this.tidy(prefix);
   }
 
   private async emptyTrash(): Promise<void> {
@@ -51,17 +51,17 @@ export class Janitor {
     this.deleting = false;
   }
 
-  private async sweep(prefix: string): Promise<void> {
-    this.sweeping = true;
+  private async tidy(prefix: string): Promise<void> {
+    this.tidying = true;
     try {
       for await (const page of this.blobs.list(prefix))
         this.report({ kind: "listed", keys: page.map(({ key }) => key) });
-      if (prefix === this.tables.setup.blobPrefix) this.sweeps.set(prefix, this.tables.now + SWEEP_INTERVAL);
-      else this.sweeps.delete(prefix);
+      if (prefix === this.tables.setup.blobPrefix) this.listings.set(prefix, this.tables.now + TIDY_INTERVAL);
+      else this.listings.delete(prefix);
     } catch (error) {
       this.postpone(error);
     }
-    this.sweeping = false;
+    this.tidying = false;
   }
 
   private readonly postpone = (error: unknown): void => {

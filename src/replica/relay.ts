@@ -9,7 +9,7 @@ import { packOnce } from "../protocol/wire.js";
 import type { Tables } from "../state/tables.js";
 import type { PartitionKeys } from "../store/keys.js";
 import type { Log } from "../support/log.js";
-import { SWEEP_INTERVAL } from "./janitor.js";
+import { TIDY_INTERVAL } from "./janitor.js";
 
 /** Takes committed orders to the nodes' queues. It waits for nothing: what does not arrive is sent again. */
 export class Relay {
@@ -25,7 +25,7 @@ export class Relay {
 
   deliver({ orders, departed }: Effects, tables: Tables): void {
     if (tables.now >= this.tidyAt) {
-      this.tidyAt = tables.now + SWEEP_INTERVAL;
+      this.tidyAt = tables.now + TIDY_INTERVAL;
       this.tidy(tables).catch(this.complain);
     }
     for (const { address, frame } of orders) {

@@ -26,7 +26,7 @@ export async function clusterSecret(redis: Redis, cluster: string): Promise<stri
   return (await redis.get(key)) as string;
 }
 
-/** The id keeps a sweep away from the blobs of another Redis that uses the same bucket and name. */
+/** The id keeps the janitor away from the blobs of another Redis that uses the same bucket and name. */
 export function blobPrefix(cluster: string, clusterId: string, partition: string): string {
   return `${cluster}/${clusterId}/${partition}/`;
 }

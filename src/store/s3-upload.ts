@@ -112,7 +112,7 @@ async function uploadInParts(upload: Upload): Promise<void> {
     await call(() => client.send(new CompleteMultipartUploadCommand({ ...target, MultipartUpload: { Parts } })));
   } catch (error) {
     failed.abort();
-    // What cannot be aborted now, a sweep finds.
+    // What cannot be aborted now, the janitor finds.
     await tryWithin(2000, client.send(new AbortMultipartUploadCommand(target)));
     throw error;
   }
