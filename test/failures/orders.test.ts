@@ -34,6 +34,7 @@ async function addNodeBehind(cluster, relay) {
     dir: cluster.dir,
     secrets: [],
     installations: [],
+    executorTypes: {},
   };
   const node = new NodeDaemon(configureNode(options, BARE_ENV), link, SILENT, 0);
   onTestFinished(() => node.halt().finally(() => link.close()));

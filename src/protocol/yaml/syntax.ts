@@ -38,10 +38,15 @@ function offsetOf(source: Source): number {
   return Array.isArray(source) ? (source[0] ?? 0) : source.offset;
 }
 
-/** `near` is the fault's line and the one before, since an unquoted * may show only on the next. */
-function remedyFor(code: string, near: string): string {
+function remedyFor(code: string, text: string, lines: LineCounter, line: number): string {
   if (code === "BAD_ALIAS") return 'Put a lone * in quotes: "*".';
+  if (text.startsWith("```")) return "Remove the ``` lines around it.";
+  // An unquoted * may show only on the next line.
+  const near = text.slice(lines.lineStarts[line - 2], lines.lineStarts[line]);
   if (/^ *\*\S*:/m.test(near)) return 'Put a key that starts with * in quotes: "*/*".';
+  // Text that is copied from a web page has these, and no editor shows them.
+  const unseen = /(?:^ *|[:-])\u00a0/m.exec(text);
+  if (unseen) return `Replace the no-break space on line ${lines.linePos(unseen.index).line} with a plain one.`;
   return code === "TAB_AS_INDENT" ? "Indent with spaces." : "Check the indentation, brackets and quotes.";
 }
 
@@ -61,8 +66,7 @@ export function parseYaml(text: string, lines: LineCounter, bounds: Bounds, at: 
   if (fault) {
     const [offset, code, message] = fault;
     const place = lines.linePos(offset);
-    const { lineStarts } = lines;
-    const remedy = remedyFor(code, text.slice(lineStarts[place.line - 2], lineStarts[place.line]));
+    const remedy = remedyFor(code, text, lines, place.line);
     at.refuse(place, `this is not valid YAML (${message.slice(0, 120)}). ${remedy}`);
   }
   if (second && !(isScalar(second.contents) && second.contents.source === "")) {

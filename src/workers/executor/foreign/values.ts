@@ -99,5 +99,10 @@ export function decodeResult(json: unknown, bytes: Buffer, storing: Storing): un
     );
   }
 
-  return decode(json);
+  try {
+    return decode(json);
+  } catch (error) {
+    if (!(error instanceof RangeError)) throw error;
+    throw new RejectedError("The result is nested too deeply to be read. Flatten it, or return it as bytes or a file.");
+  }
 }
