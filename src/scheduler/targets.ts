@@ -85,7 +85,7 @@ export function chargeFor(tables: Tables, task: Task): Charge {
 }
 
 /** Why it could not have that much of the target even if nothing else ran. A limit of no concurrency only makes it wait. */
-function excessOn(tables: Tables, target: Target, uses: Amounts): string | undefined {
+export function excessOn(tables: Tables, target: Target, uses: Amounts): string | undefined {
   for (const each of lineOf(target)) {
     const demand = demandOn(tables, each, uses);
     const over = settingsOf(tables, each).limits.find(
