@@ -1,11 +1,15 @@
 // Module hooks for `heddle run`. They run in Node's loader thread, ahead of tsx's.
 import { readFileSync } from "node:fs";
-import type { InitializeHook, ResolveHook } from "node:module";
+import type { InitializeHook, LoadHook, ResolveHook } from "node:module";
 
 const SCRIPT = /^file:(?!.*\/node_modules\/).*\.(tsx?|jsx?)(\?|$)/;
 const MODULE_SYNTAX = /^\uFEFF?\s*(import\s*[\w{*"']|export\s)/m;
 /** What tsx appends to the URL of a file that it takes for CommonJS, when something is imported from it by name. */
 const COMMONJS_MARK = /(%3F|\?)tsx-commonjs-.*$/;
+
+/** heddle's own modules are plain JavaScript, and there are hundreds, so tsx is spared them. */
+const OWN = new URL("..", import.meta.url).href;
+const isOwn = (url: string | undefined): url is string => !!url?.startsWith(OWN) && url.endsWith(".js");
 
 let sdk: string;
 
@@ -13,6 +17,8 @@ export const initialize: InitializeHook<string> = (url) => void (sdk = url);
 
 export const resolve: ResolveHook = async (specifier, context, next) => {
   if (specifier === "heddle") return { url: sdk, format: "module", shortCircuit: true };
+  if (isOwn(context.parentURL) && /^\.\.?\/.*\.js$/.test(specifier))
+    return { url: new URL(specifier, context.parentURL).href, format: "module", shortCircuit: true };
   const found = await next(specifier, context);
   const url = found.url.replace(COMMONJS_MARK, "");
   // A file with `import` is an ES module in any folder, so that it may await at its top level.
@@ -20,3 +26,6 @@ export const resolve: ResolveHook = async (specifier, context, next) => {
     found.format !== "module" && SCRIPT.test(url) && MODULE_SYNTAX.test(readFileSync(new URL(url), "utf8"));
   return isModule ? { ...found, url, format: "module" } : found;
 };
+
+export const load: LoadHook = (url, context, next) =>
+  isOwn(url) ? { format: "module", source: readFileSync(new URL(url)), shortCircuit: true } : next(url, context);

@@ -58,7 +58,7 @@ export async function node(flags: NodeFlags): Promise<number> {
   let peers: Peers | undefined;
   try {
     peers = await Peers.open({ address, secret: secret ?? (await link.secret()) });
-    const daemon = new NodeDaemon(configureNode(options, process.env), link, log, 0, peers);
+    const daemon = new NodeDaemon(configureNode(options, process.env), link, log, [], peers);
     onStopSignal((count) => {
       log.info(
         count === 1 ? "Draining: running tasks may end. A second signal stops them." : "Stopping the running tasks.",

@@ -1,6 +1,5 @@
 import { mkdirSync } from "node:fs";
-import { availableParallelism, tmpdir } from "node:os";
-import { dirname, join, resolve } from "node:path";
+import { join } from "node:path";
 import { Core } from "../handlers/step.js";
 import type { Input, Outcome } from "../handlers/step.js";
 import type { HttpServer } from "../http/server.js";
@@ -9,45 +8,34 @@ import { ConnectionError, messageOf } from "../protocol/errors.js";
 import type { EventPage, Topic } from "../protocol/events.js";
 import type { Frame } from "../protocol/frames.js";
 import type { Address, Millis } from "../protocol/ids.js";
-import { CPU, ONE, parseAmount } from "../protocol/resources.js";
 import type { Status } from "../protocol/status.js";
-import { numberIn } from "../protocol/units.js";
 import { statusOf } from "../state/status.js";
-import { forgetChanges } from "../state/stored.js";
+import { stopNotingChanges } from "../state/stored.js";
 import { Tables } from "../state/tables.js";
 import { EventLog } from "../store/event-log.js";
 import { FolderBlobs } from "../store/folder.js";
-import { readExecutorTypes } from "../support/executor-types.js";
 import { newAddress } from "../support/link.js";
 import type { Channel, Link } from "../support/link.js";
 import { SILENT } from "../support/log.js";
 import { readPolicy } from "../support/policy.js";
-import { CREDENTIAL_SETTINGS, parsedSetting, parsePort, setting } from "../support/settings.js";
-import { configureNode, removeFolder } from "../workers/node/config.js";
+import type { loadTenantFile } from "../support/tenant-file.js";
 import type { NodeConfig } from "../workers/node/config.js";
 import { NodeDaemon } from "../workers/node/node.js";
-
-/** Most programs keep at least this many executors busy, so they are started while the code is being bundled. */
-const SPARE_EXECUTORS = 2;
+import type { ExecutorProcess } from "../workers/node/process.js";
 
 /** The time of day, for delays and schedules, but never running backwards. */
 function now(): Millis {
   return performance.timeOrigin + performance.now();
 }
 
-function readConfig(cpus: number | undefined): NodeConfig {
-  const parseCpus = (text: string, what: string): number => parseAmount(CPU, numberIn(text), what) / ONE;
-  const options = {
-    name: "embedded",
-    cpus: cpus ?? parsedSetting(process.env, "HEDDLE_CPUS", parseCpus, availableParallelism()),
-    resources: [],
-    labels: [],
-    dir: tmpdir(),
-    secrets: CREDENTIAL_SETTINGS,
-    installations: [dirname(resolve(process.argv[1] ?? "index.js")), process.cwd()],
-    executorTypes: readExecutorTypes(process.env),
-  };
-  return configureNode(options, process.env);
+export interface EmbeddedParts {
+  partition: string;
+  config: NodeConfig;
+  spares: ExecutorProcess[];
+  file: ReturnType<typeof loadTenantFile> | undefined;
+  /** Of its dashboard. */
+  port: number | undefined;
+  onClosed(): void;
 }
 
 /** The same core and node as on the services, inside the driver's process: its queues are arrays, its blobs files. */
@@ -59,31 +47,28 @@ export class EmbeddedCluster implements Link {
   private readonly listeners = new Map<Address, (frame: Frame) => void>();
   private readonly history = new EventLog();
   private readonly inputs: Input[] = [];
-  private readonly cleanUp: () => void;
+  private readonly onClosed: () => void;
   private http: HttpServer | undefined;
   private isDue = false;
   private isOver = false;
   private timer: { at: Millis; handle: NodeJS.Timeout } | undefined;
 
-  private constructor(partition: string, cpus: number | undefined) {
+  private constructor({ partition, config, spares, onClosed }: EmbeddedParts) {
     // Its senders live and die with it, so silence means only that the program is busy.
     const policy = { ...readPolicy(process.env), missedHeartbeats: Infinity };
-    const config = readConfig(cpus);
-    this.cleanUp = () => removeFolder(config.folder);
-    process.on("exit", this.cleanUp);
+    this.onClosed = onClosed;
     mkdirSync(join(config.folder, "blobs"));
     this.blobs = new FolderBlobs(join(config.folder, "blobs"));
     this.core = new Core(new Tables({ partition, policy, epoch: "e", blobPrefix: "blobs/" }));
-    this.node = new NodeDaemon(config, this, SILENT, Math.min(SPARE_EXECUTORS, Math.ceil(config.cpus)));
+    stopNotingChanges(this.core.tables);
+    this.node = new NodeDaemon(config, this, SILENT, spares);
   }
 
-  static async start(partition: string, cpus: number | undefined): Promise<Link> {
-    const path = setting(process.env, "HEDDLE_CONFIG");
-    const file = path && (await import("../support/tenant-file.js")).loadTenantFile(path);
-    const cluster = new EmbeddedCluster(partition, cpus);
+  static async start(parts: EmbeddedParts): Promise<Link> {
+    const { file, port } = parts;
+    const cluster = new EmbeddedCluster(parts);
     if (file) cluster.add({ kind: "config", serial: 1, checksum: file.checksum, partitions: file.partitions });
     await cluster.node.ready;
-    const port = parsedSetting<number | undefined>(process.env, "HEDDLE_DASHBOARD", parsePort, undefined);
     if (port !== undefined)
       await cluster.serveDashboard(port).catch(async (error: unknown) => {
         await cluster.close();
@@ -114,7 +99,7 @@ export class EmbeddedCluster implements Link {
     await Promise.all([this.node.halt(), this.http?.close()]);
     this.isOver = true;
     clearTimeout(this.timer?.handle);
-    process.off("exit", this.cleanUp);
+    this.onClosed();
   }
 
   private async serveDashboard(port: number): Promise<void> {
@@ -155,7 +140,6 @@ export class EmbeddedCluster implements Link {
       return this.collapse(cause);
     }
     this.inputs.splice(0, outcome.consumed);
-    forgetChanges(this.core.tables);
     for (const { address, frame } of [...outcome.orders, ...outcome.letters]) this.listeners.get(address)?.(frame);
     for (const page of outcome.history) this.history.add(page);
     if (outcome.trashed) this.emptyTrash();

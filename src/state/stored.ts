@@ -363,6 +363,6 @@ export function takeChanges(tables: Tables): TableChanges[] {
 }
 
 /** For a partition that has no store. */
-export function forgetChanges(tables: Tables): void {
-  for (const table of TABLE_NAMES) tables[table].takeChanged();
+export function stopNotingChanges(tables: Tables): void {
+  for (const table of TABLE_NAMES) tables[table].stopNotingChanges();
 }

@@ -1,8 +1,8 @@
 /** Rows by id, and a note of which have changed since the last commit. */
 export class Table<Id extends string, Row extends { readonly id: Id }> {
   private readonly rows = new Map<Id, Row>();
-  /** For each changed row, whether the store has it. */
-  private changed = new Map<Id, boolean>();
+  /** For each changed row, whether the store has it. Null if there is no store. */
+  private changed: Map<Id, boolean> | null = new Map<Id, boolean>();
 
   get size(): number {
     return this.rows.size;
@@ -27,7 +27,7 @@ export class Table<Id extends string, Row extends { readonly id: Id }> {
 
   add(row: Row): Row {
     this.rows.set(row.id, row);
-    if (!this.changed.has(row.id)) this.changed.set(row.id, false);
+    if (this.changed?.has(row.id) === false) this.changed.set(row.id, false);
     return row;
   }
 
@@ -38,22 +38,26 @@ export class Table<Id extends string, Row extends { readonly id: Id }> {
   }
 
   touch(row: Row): void {
-    if (!this.changed.has(row.id)) this.changed.set(row.id, true);
+    if (this.changed?.has(row.id) === false) this.changed.set(row.id, true);
   }
 
   delete(row: Row): void {
     this.rows.delete(row.id);
     // A row that comes and goes between two commits is never written.
-    if (this.changed.get(row.id) === false) this.changed.delete(row.id);
-    else this.changed.set(row.id, true);
+    if (this.changed?.get(row.id) === false) this.changed.delete(row.id);
+    else this.changed?.set(row.id, true);
   }
 
   /** The ids that changed since the last call. One that has no row now is to be deleted. */
   takeChanged(): Iterable<Id> {
-    if (this.changed.size === 0) return [];
+    if (!this.changed?.size) return [];
     const { changed } = this;
     this.changed = new Map();
     return changed.keys();
+  }
+
+  stopNotingChanges(): void {
+    this.changed = null;
   }
 }
 

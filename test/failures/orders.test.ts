@@ -36,7 +36,7 @@ async function addNodeBehind(cluster, relay) {
     installations: [],
     executorTypes: {},
   };
-  const node = new NodeDaemon(configureNode(options, BARE_ENV), link, SILENT, 0);
+  const node = new NodeDaemon(configureNode(options, BARE_ENV), link, SILENT, []);
   onTestFinished(() => node.halt().finally(() => link.close()));
   await node.ready;
 }

@@ -4,7 +4,7 @@ import { after, deferred } from "../../support/time.js";
 import { removeFolder } from "./config.js";
 import type { NodeConfig } from "./config.js";
 import { Peers } from "./peers.js";
-import { ExecutorProcess } from "./process.js";
+import type { ExecutorProcess } from "./process.js";
 import { Session } from "./session.js";
 
 /** The daemon on a machine. When the core gives it up, it kills its executors and joins again as a new sender. */
@@ -16,17 +16,14 @@ export class NodeDaemon {
   readonly done: Promise<void>;
   private readonly stopping = new AbortController();
   private readonly halting = new AbortController();
-  private readonly spares: ExecutorProcess[];
 
-  /** `spares` executors are started at once, so that the first tasks need not wait for theirs. */
   constructor(
     private readonly config: NodeConfig,
     private readonly link: Link,
     private readonly log: Log,
-    spares: number,
+    private readonly spares: ExecutorProcess[],
     private readonly peers?: Peers,
   ) {
-    this.spares = Array.from({ length: spares }, () => new ExecutorProcess(config.taskEnv));
     this.done = this.live().finally(() => {
       for (const spare of this.spares) spare.kill();
       removeFolder(config.folder);

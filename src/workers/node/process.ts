@@ -148,3 +148,8 @@ export class ExecutorProcess {
     return signal ? `was ended by ${signal}` : `exited with code ${code}`;
   }
 }
+
+/** Executors that boot before there is work, so that the first tasks need not wait for theirs. */
+export function startSpares(env: Environment, count: number): ExecutorProcess[] {
+  return Array.from({ length: count }, () => new ExecutorProcess(env));
+}
