@@ -216,7 +216,7 @@ export class Driver implements Runtime {
     if (frame.type === "replies") this.receiveReplies(frame);
   }
 
-  private receiveReplies({ seq, handled, credit, replies }: ReplyFrame): void {
+  private receiveReplies({ seq, handled, credit, weight, replies }: ReplyFrame): void {
     const { batcher, progress } = this;
     if (seq !== batcher.confirmed + 1) return this.fail(reviveError(ROLLED_BACK));
     progress[0] = handled;
@@ -224,7 +224,7 @@ export class Driver implements Runtime {
     batcher.acknowledge(handled, credit);
     for (const reply of replies) this.receiveReply(reply);
     // Reading earns the credit for more replies.
-    if (replies.length > 0) batcher.confirm(replies.length > 2048);
+    if (replies.length > 0) batcher.confirm(replies.length > 2048, weight);
   }
 
   private receiveReply(reply: Reply): void {

@@ -95,8 +95,7 @@ export class Outbox {
 
   /** Ends the step, and is then ready for the next. */
   close(): Effects {
-    for (const [sender, { items, weight }] of this.replies)
-      this.sendReplies(sender, items, this.number(sender, weight));
+    for (const [sender, draft] of this.replies) this.sendReplies(sender, draft, this.number(sender, draft.weight));
     for (const [sender, { items, weight }] of this.orders) this.sendOrders(sender, items, this.number(sender, weight));
     const { effects } = this;
     effects.history = takeNews(this.tables);
@@ -124,11 +123,11 @@ export class Outbox {
     return sender.sent;
   }
 
-  private sendReplies({ id, address, handled }: Sender, replies: Reply[], seq: number): void {
+  private sendReplies({ id, address, handled }: Sender, { items: replies, weight }: Draft<Reply>, seq: number): void {
     const job = this.tables.jobs.get(id);
     const credit = !job || hasCredit(this.tables, job);
     if (!credit) this.tables.throttled.add(job);
-    this.post(address, { type: "replies", seq, handled, credit, replies }, !job);
+    this.post(address, { type: "replies", seq, handled, credit, weight, replies }, !job);
   }
 
   private sendOrders({ id, address }: Sender, orders: Order[], seq: number): void {

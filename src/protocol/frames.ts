@@ -136,6 +136,8 @@ export interface ReplyFrame {
   handled: number;
   /** Whether the job may send new work. */
   credit: boolean;
+  /** What confirming it earns of the credit for replies. */
+  weight: number;
   replies: Reply[];
 }
 

@@ -18,8 +18,8 @@ import { place } from "./locality.js";
 import { isStarved, planReservation, redeemReservations, replacePlaceholders } from "./reserving.js";
 import { Turns } from "./turns.js";
 
-/** Work queued behind an allocation covers this much, several round trips to the scheduler. */
-const QUEUE_MILLIS: Millis = 20;
+/** Work queued behind an allocation covers this much: the time for which results are gathered, and a slow round trip. */
+const QUEUE_MILLIS: Millis = 150;
 
 export type Decision =
   /** On a new allocation. */

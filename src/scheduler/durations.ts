@@ -5,8 +5,8 @@ import { hasInputs } from "./locality.js";
 
 /** Nothing queues behind a task that takes longer, and no such task queues. */
 const SHORT: Millis = 50;
-/** The node's own work on a task. It also bounds the length of a queue. */
-const OVERHEAD: Millis = 0.04;
+/** Counted for each task, which bounds the length of a queue. */
+const OVERHEAD: Millis = 0.35;
 /** Caps one sample, so that an outlier is soon forgotten. */
 const LONGEST_SAMPLE: Millis = 1000;
 const KEPT_NAMES = 10_000;

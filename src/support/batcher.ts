@@ -1,10 +1,13 @@
 import type { Millis } from "../protocol/ids.js";
 import type { Batch, Message } from "../protocol/messages.js";
+import { KIB } from "../protocol/units.js";
 import type { Admission } from "./link.js";
 import { MessageQueue } from "./message-queue.js";
 
 /** How long a release or a confirmation waits for a batch to ride on. */
 const LAZY_DELAY: Millis = 25;
+/** A confirmation of less than this earns hardly any credit, so it waits longer: each batch costs a commit. */
+const LITTLE = { weight: 128 * KIB, delay: 250 };
 const FIRST_RESEND: Millis = 500;
 const LAST_RESEND: Millis = 2000;
 
@@ -21,9 +24,11 @@ export class Batcher {
   private inFlight: Batch | null = null;
   private holds = 0;
   private isSealed = false;
-  private mustConfirm = false;
+  /** The weight of what it has read and not yet confirmed. */
+  private unconfirmed = 0;
   private immediate: NodeJS.Immediate | undefined;
   private lazy: NodeJS.Timeout | undefined;
+  private confirming: NodeJS.Timeout | undefined;
   private gathering: NodeJS.Timeout | undefined;
   private isUrgent = false;
   private resend: NodeJS.Timeout | undefined;
@@ -55,11 +60,11 @@ export class Batcher {
   }
 
   /** Sends `confirmed` even if there is nothing else to say. */
-  confirm(urgently: boolean): void {
+  confirm(urgently: boolean, weight = LITTLE.weight): void {
     if (this.isSealed) return;
-    this.mustConfirm = true;
+    this.unconfirmed += weight;
     if (urgently) this.flushSoon();
-    else this.flushLater();
+    else this.confirmLater();
   }
 
   acknowledge(seq: number, credit = true): void {
@@ -73,7 +78,7 @@ export class Batcher {
     }
     if (this.gathering && !this.isUrgent) return;
     if (!this.queue.isEmpty || this.onDrained.length > 0) this.flushSoon();
-    else if (this.mustConfirm) this.flushLater();
+    else if (this.unconfirmed > 0) this.confirmLater();
   }
 
   /** Nothing leaves until `ready` settles. */
@@ -102,6 +107,7 @@ export class Batcher {
     this.holds = Infinity;
     this.inFlight = null;
     clearTimeout(this.lazy);
+    clearTimeout(this.confirming);
     clearTimeout(this.gathering);
     clearTimeout(this.resend);
   }
@@ -114,10 +120,15 @@ export class Batcher {
     });
   }
 
+  private confirmLater(): void {
+    if (this.unconfirmed >= LITTLE.weight) return this.flushLater();
+    this.confirming ??= setTimeout(() => ((this.confirming = undefined), this.flush()), LITTLE.delay).unref();
+  }
+
   private flushLater(): void {
     this.lazy ??= setTimeout(() => {
       this.lazy = undefined;
-      this.flush();
+      if (!this.gathering) this.flush();
     }, LAZY_DELAY).unref();
   }
 
@@ -125,12 +136,12 @@ export class Batcher {
     if (this.inFlight || this.holds > 0) return;
     const messages = this.queue.take(this.credit);
     this.isUrgent = !this.queue.isEmpty;
-    if (messages.length === 0 && !this.mustConfirm) {
+    if (messages.length === 0 && this.unconfirmed === 0) {
       if (this.queue.isEmpty) for (const resolve of this.onDrained.splice(0)) resolve();
       return;
     }
     const { address, welcome } = this.admission;
-    this.mustConfirm = false;
+    this.unconfirmed = 0;
     this.sentAt = performance.now();
     this.inFlight = {
       kind: "batch",

@@ -230,6 +230,7 @@ export class Pool {
       loaded: false,
       retiring: false,
       shares: false,
+      pace: 0,
       done: 0,
       idleSince: 0,
       weighedAt: -Infinity,

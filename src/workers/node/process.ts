@@ -42,7 +42,7 @@ export class ExecutorProcess {
   private fault: string | undefined;
   private isGroupKilled = false;
   private isGarbled = false;
-  private isGathering = false;
+  private gathering: NodeJS.Timeout | undefined;
 
   constructor(env: Environment, cwd?: string) {
     const args = ["-c", LAUNCHER, "heddle-executor", process.execPath, "--enable-source-maps", ENTRY];
@@ -95,12 +95,23 @@ export class ExecutorProcess {
 
   /** Leaves its reports unread for a moment. Waking up for each one costs both processes more than a small call does. */
   letReportsGather(): void {
-    // A stream's own pause() goes on reading until its buffer is full.
-    const { _handle: handle } = this.pipe(REPORT_FD) as { _handle?: { readStop?(): void; readStart?(): void } };
-    if (this.isGathering || !handle?.readStop || !handle.readStart) return;
-    this.isGathering = true;
+    const handle = this.reportHandle();
+    if (this.gathering || !handle?.readStop || !handle.readStart) return;
     handle.readStop();
-    setTimeout(() => ((this.isGathering = false), this.hasExited || handle.readStart?.()), GATHER_MILLIS);
+    this.gathering = setTimeout(this.readReports, GATHER_MILLIS);
+  }
+
+  /** Ends that moment, so that the next poll reads all that it has written. */
+  readonly readReports = (): void => {
+    if (!this.gathering) return;
+    clearTimeout(this.gathering);
+    this.gathering = undefined;
+    if (!this.hasExited) this.reportHandle()?.readStart?.();
+  };
+
+  /** A stream's own pause() goes on reading until its buffer is full. */
+  private reportHandle(): { readStop?(): void; readStart?(): void } | undefined {
+    return (this.pipe(REPORT_FD) as { _handle?: object })._handle;
   }
 
   /** Kills it with all that it has started. `fault` is reported instead of the signal. */

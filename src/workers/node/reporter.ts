@@ -17,9 +17,10 @@ import type { Executor, Work } from "./work.js";
 /** Tasks' output is left out while this much is waiting to be sent. */
 const LOG_BACKLOG = 16 * MIB;
 
-/** With this many attempts behind one, its node has work enough for its result to wait a moment. */
-const MANY = 64;
-const LONGEST_GATHER: Millis = 25;
+/** A result waits for others for a part of the time that the work behind it will take, since each batch costs a commit. */
+const GATHER = { part: 0.5, least: 1, most: 50 };
+/** The least that an attempt takes of its node. */
+const OVERHEAD: Millis = 0.03;
 
 function isLocal(value: Value): boolean {
   return value.kind === "blob" && value.isLocal === true;
@@ -131,8 +132,9 @@ export class Reporter {
   }
 
   private last(work: Work, message: Message | null): void {
-    const behind = countBehind(work);
-    if (message && behind >= MANY) this.parts.batcher.gather(message, Math.min(LONGEST_GATHER, behind / 50));
+    const each = OVERHEAD + (work.slot?.executor?.pace ?? 0);
+    const patience = Math.min(GATHER.most, GATHER.part * countBehind(work) * each);
+    if (message && patience >= GATHER.least) this.parts.batcher.gather(message, patience);
     else if (message) this.parts.batcher.push(message);
     this.parts.works.delete(work.id);
     work.phase = "reporting";

@@ -17,6 +17,8 @@ import { condemn } from "./work.js";
 import type { Executor, Slot, SlotWork, Work } from "./work.js";
 
 const LIST_LENGTH = 128;
+/** With this much work left in its list, an executor need not be heard at once. */
+const LONG_LIST: Millis = 8;
 const KEPT_RESULTS = 256;
 /** Several times what the core expects a whole queue to take. Past it, the rest is better off elsewhere. */
 const LIST_DEADLINE: Millis = 100;
@@ -88,8 +90,11 @@ export class Slots {
   }
 
   /** Call before it is reported on. Within a list, the executor hands results on itself. */
-  remember({ slot, turn, verdict }: SlotWork, result: Result): void {
+  remember({ slot, turn, verdict }: SlotWork, result: Result & { millis: Millis }): void {
     const { results } = this;
+    const executor = slot.executor as Executor;
+    executor.pace = Math.min(result.millis, 1.5 * executor.pace + 0.002);
+    if ((slot.list.length - 1) * executor.pace >= LONG_LIST) executor.process.letReportsGather();
     if (slot.list.length > 1 || turn?.last || verdict) return;
     results.delete(slot.id);
     results.set(slot.id, result);
@@ -175,7 +180,8 @@ export class Slots {
     if (!grant) return;
     const executor = (slot.executor = pool.acquire(slot, order, assignment.alone, grant));
     // An executor that is still starting would miss the deadline.
-    const length = executor.loaded && !isOnTrial(first) ? Math.min(LIST_LENGTH, pool.tasksLeft(executor)) : 1;
+    const inTime = Math.ceil(LIST_DEADLINE / 2 / executor.pace);
+    const length = executor.loaded && !isOnTrial(first) ? Math.min(LIST_LENGTH, inTime, pool.tasksLeft(executor)) : 1;
     const fits = (work: SlotWork | undefined): boolean =>
       work?.phase === "queued" && work.order.spec.code === order.spec.code && (work === first || !isOnTrial(work));
     while (slot.list.length < length && fits(queue.peekFront())) slot.list.push(queue.shift() as SlotWork);
@@ -214,6 +220,7 @@ export class Slots {
       if (monotonicNow() <= deadline)
         return void (slot.deadlineTimer = setTimeout(check, deadline - monotonicNow() + 1));
       const timer = slot.deadlineTimer;
+      slot.executor?.process.readReports();
       // After one more poll, every result from before the deadline has been read, so only the first can be running.
       setImmediate(() => slot.deadlineTimer === timer && slot.list.length > 0 && this.reclaim(slot));
     };

@@ -82,6 +82,8 @@ export interface Slot {
 }
 
 export interface Executor {
+  /** About what its tasks take. It falls at once and rises slowly, so that one slow task changes little. */
+  pace: Millis;
   readonly process: ExecutorProcess;
   /** Its job and code. */
   readonly pool: string;

@@ -18,17 +18,17 @@ describe("queueing behind an allocation", () => {
   test("short tasks queue, as many as hide a round trip, and the queue is refilled", () => {
     const sim = scenario();
     learnShort(sim);
-    const tasks = sim.driver.submitMany(10);
-    expect(sim.placed(tasks)).toEqual(tasks.slice(0, 4));
+    const tasks = sim.driver.submitMany(100);
+    expect(sim.placed(tasks)).toEqual(tasks.slice(0, 29));
     sim.finish(tasks[0], inline(), 5);
-    expect(sim.placed(tasks)).toEqual(tasks.slice(1, 5));
+    expect(sim.placed(tasks)).toEqual(tasks.slice(1, 30));
     expect(sim.tables.allocations.size).toBe(1);
   });
 
   test("allocations that share a CPU have no more queued in all than one that has it alone", () => {
     const queued = (cpu) => {
       const sim = scenario();
-      sim.finish(sim.submit({ cpu }), inline(), 0.96);
+      sim.finish(sim.submit({ cpu }), inline(), 7.25);
       return sim.placed(sim.driver.submitMany(100, { cpu })).length;
     };
     expect([1, 0.5, 0].map(queued)).toEqual([20, 20, 20]);

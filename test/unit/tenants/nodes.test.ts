@@ -51,7 +51,7 @@ test("a node that joins drained takes nothing until an operator opens it", () =>
 
 test("a drained node finishes what it has, and takes more only after the undo", () => {
   const sim = tenants(FILE, [2]);
-  const tasks = join(sim, "a").submitMany(200);
+  const tasks = join(sim, "a").submitMany(1000);
   turnOver(sim, tasks, 1);
   expect(operate(sim, "n1", DRAIN)).toBe(1);
   turnOver(sim, tasks, 1);

@@ -73,7 +73,7 @@ describe("a backlog of tiny tasks", () => {
   ])("that fills %s keeps a newcomer waiting only for what is queued already", (_, file) => {
     const { sim, queued } = flood(file);
     expect(queued.length).toBeGreaterThan(2);
-    expect(queued.length).toBeLessThan(50);
+    expect(queued.length).toBeLessThan(250);
     const task = join(sim, "b").submit();
     turnOver(sim, queued, 1);
     expect(sim.nodeOf(task)).toBe("n1");
