@@ -50,7 +50,7 @@ async function time(rounds: number, act: () => Promise<unknown>): Promise<number
 /** Loads it afresh, and waits until it has its title and no part of it is loading. */
 async function show(page: Page, url: string): Promise<void> {
   await page.goto(url, { waitUntil: "commit" });
-  await page.waitForFunction(`document.querySelector("h1") && !document.querySelector("[aria-label=Loading]")`);
+  await page.locator("body:has(h1):not(:has([aria-label=Loading]))").waitFor();
   const [problem] = await page.locator("[role=alert]").allInnerTexts();
   if (problem) throw new CrashError(`${url} shows: ${problem}`);
 }
