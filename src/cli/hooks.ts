@@ -1,6 +1,6 @@
-// Module hooks for `heddle run`. They run in Node's loader thread, ahead of tsx's.
+// Module hooks for `heddle run`. They run ahead of tsx's: in Node's loader thread, or in the program's own if they are not awaited.
 import { readFileSync } from "node:fs";
-import type { InitializeHook, LoadHook, ResolveHook } from "node:module";
+import type { LoadHook, ResolveFnOutput, ResolveHook } from "node:module";
 
 const SCRIPT = /^file:(?!.*\/node_modules\/).*\.(tsx?|jsx?)(\?|$)/;
 const MODULE_SYNTAX = /^\uFEFF?\s*(import\s*[\w{*"']|export\s)/m;
@@ -11,20 +11,23 @@ const COMMONJS_MARK = /(%3F|\?)tsx-commonjs-.*$/;
 const OWN = new URL("..", import.meta.url).href;
 const isOwn = (url: string | undefined): url is string => !!url?.startsWith(OWN) && url.endsWith(".js");
 
-let sdk: string;
+const SDK = `${OWN}index.js`;
 
-export const initialize: InitializeHook<string> = (url) => void (sdk = url);
-
-export const resolve: ResolveHook = async (specifier, context, next) => {
-  if (specifier === "heddle") return { url: sdk, format: "module", shortCircuit: true };
-  if (isOwn(context.parentURL) && /^\.\.?\/.*\.js$/.test(specifier))
-    return { url: new URL(specifier, context.parentURL).href, format: "module", shortCircuit: true };
-  const found = await next(specifier, context);
+/** A file with `import` is an ES module in any folder, so that it may await at its top level. */
+function asModuleIfItImports(found: ResolveFnOutput): ResolveFnOutput {
   const url = found.url.replace(COMMONJS_MARK, "");
-  // A file with `import` is an ES module in any folder, so that it may await at its top level.
   const isModule =
     found.format !== "module" && SCRIPT.test(url) && MODULE_SYNTAX.test(readFileSync(new URL(url), "utf8"));
   return isModule ? { ...found, url, format: "module" } : found;
+}
+
+export const resolve: ResolveHook = (specifier, context, next) => {
+  if (specifier === "heddle") return { url: SDK, format: "module", shortCircuit: true };
+  if (![...context.conditions].includes("import")) return next(specifier, context);
+  if (isOwn(context.parentURL) && /^\.\.?\/.*\.js$/.test(specifier))
+    return { url: new URL(specifier, context.parentURL).href, format: "module", shortCircuit: true };
+  const found = next(specifier, context);
+  return found instanceof Promise ? found.then(asModuleIfItImports) : asModuleIfItImports(found);
 };
 
 export const load: LoadHook = (url, context, next) =>

@@ -21,7 +21,9 @@ async function installLoaders(program: string): Promise<void> {
   ]);
   esm.register();
   cjs.register();
-  register("./hooks.js", { parentURL: import.meta.url, data: SDK.href });
+  // From Node 26 on, `register` prints that it is deprecated.
+  if (parseInt(process.versions.node) < 26) register("./hooks.js", import.meta.url);
+  else (Module as unknown as { registerHooks(hooks: object): void }).registerHooks(await import("./hooks.js"));
   const commonJs = Module as unknown as Record<"_load" | "_resolveFilename", Hook>;
   const [load, find] = [commonJs._load.bind(Module), commonJs._resolveFilename.bind(Module)];
   commonJs._resolveFilename = (request, ...rest) => (request === "heddle" ? COMMONJS_SDK : find(request, ...rest));

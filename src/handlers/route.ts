@@ -43,6 +43,7 @@ import {
 } from "./objects.js";
 import { onNodeLeft } from "./operators.js";
 import type { Outbox } from "./outbox.js";
+import { warnOfStandoff } from "./standoffs.js";
 import { onRequest } from "./requests.js";
 import { expel, LEFT } from "./senders.js";
 import { allow, onYield } from "./streams.js";
@@ -128,7 +129,8 @@ function aboutAttempt(tables: Tables, attempt: Attempt, report: AttemptReport, o
       return vacate(tables, attempt, out);
     case "blocked":
       allow(tables, attempt, out);
-      return onBlocked(tables, attempt, report);
+      onBlocked(tables, attempt, report);
+      return warnOfStandoff(tables, attempt, out);
     case "started":
       return noteStart(tables, attempt);
     case "born":

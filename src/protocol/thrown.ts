@@ -3,6 +3,7 @@ import { inspect, types } from "node:util";
 import { deserialize, serialize } from "node:v8";
 import { codeOf, ERROR_CLASSES, ERROR_NAMES, HeddleError, TaskError } from "./errors.js";
 import type { ErrorCode, ErrorRecord } from "./errors.js";
+import { encodeValue } from "./values.js";
 
 const MAX_TEXT = 4096;
 const MAX_NAME = 200;
@@ -94,7 +95,10 @@ export function recordThrown(prefix: string, thrown: unknown): ErrorRecord {
   const chain = causeChain(thrown);
   const message = clip(`${prefix}: ${summarize(chain)}`);
   chain.splice(KEPT_AT_EACH_END, chain.length - 2 * KEPT_AT_EACH_END);
-  return { code: "TASK_FAILED", message, cause: serialize(chain.map(toLink)) };
+  const links = chain.map(toLink);
+  // The values' codec writes what other versions of Node.js can read, but refuses more.
+  const cause = safely(() => encodeValue(links, () => undefined, String).bytes) ?? serialize(links);
+  return { code: "TASK_FAILED", message, cause };
 }
 
 /** The names and codes along a cause chain, which is what `retryOn` is matched against. */

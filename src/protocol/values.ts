@@ -1,6 +1,7 @@
 // The codec for users' values: node:v8 bytes, with the refs inside them listed beside.
 import { types } from "node:util";
-import { DefaultDeserializer, serialize } from "node:v8";
+import { DefaultDeserializer } from "node:v8";
+import { serializeWithErrors } from "./caused-errors.js";
 import { HeddleError, messageOf, ObjectLostError, RejectedError } from "./errors.js";
 import type { ObjectId } from "./ids.js";
 import { NOT_SMALL, readSmall, writeSmall } from "./small-values.js";
@@ -54,7 +55,9 @@ function pathStep(key: string | number): string {
   return /^[A-Za-z_$][\w$]*$/.test(key) ? `.${key}` : `[${JSON.stringify(key)}]`;
 }
 
-function collectRefs(root: unknown, readRef: RefReader): ObjectId[] {
+/** Finds its refs and the errors that have a cause, and refuses what would arrive hollow. */
+function survey(root: unknown, readRef: RefReader): { refs: ObjectId[]; caused: Error[] } {
+  const caused: Error[] = [];
   const refs = new Set<ObjectId>();
   const seen = new Set<object>();
   const openErrors = new Set<object>();
@@ -85,6 +88,7 @@ function collectRefs(root: unknown, readRef: RefReader): ObjectId[] {
     if (Object.getPrototypeOf(value) !== Object.prototype) {
       if (isLeaf(value)) return;
       if (types.isNativeError(value)) {
+        if (Object.hasOwn(value, "cause")) caused.push(value);
         openErrors.add(value);
         child(value.cause, "cause");
         return void openErrors.delete(value);
@@ -102,7 +106,7 @@ function collectRefs(root: unknown, readRef: RefReader): ObjectId[] {
   }
 
   visit(root);
-  return [...refs];
+  return { refs: [...refs], caused };
 }
 
 /** `where` turns the path of a refused part into words, such as `The result of "f": value.a[0]`. */
@@ -110,8 +114,8 @@ export function encodeValue(value: unknown, readRef: RefReader, where: (path: st
   try {
     const small = writeSmall(value);
     if (small) return { bytes: small, refs: [] };
-    const refs = collectRefs(value, readRef);
-    return { bytes: serialize(value), refs };
+    const { refs, caused } = survey(value, readRef);
+    return { bytes: serializeWithErrors(value, caused), refs };
   } catch (error) {
     if (error instanceof HeddleError) throw error;
     if (error instanceof Hollow) throw new RejectedError(`${where(error.path)} ${error.message}.`);

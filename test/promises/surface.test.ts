@@ -13,14 +13,16 @@ import { ROOT } from "../support/processes.js";
 function reportOf(entry) {
   const folder = mkdtempSync(join(tmpdir(), "heddle-api-"));
   onTestFinished(() => rmSync(folder, { recursive: true }));
+  const path = `${ROOT}dist/${entry}.d.ts`;
+  const compilerOptions = { module: "nodenext", types: ["node"], skipLibCheck: true };
   const config = ExtractorConfig.prepare({
     packageJsonFullPath: `${ROOT}package.json`,
     configObjectFullPath: undefined,
     configObject: {
       projectFolder: ROOT,
-      mainEntryPointFilePath: `${ROOT}dist/${entry}.d.ts`,
+      mainEntryPointFilePath: path,
       newlineKind: "lf",
-      compiler: { overrideTsconfig: { compilerOptions: { module: "nodenext", types: ["node"], skipLibCheck: true } } },
+      compiler: { overrideTsconfig: { files: [path], compilerOptions } },
       apiReport: { enabled: true, reportFolder: folder, reportTempFolder: folder, includeForgottenExports: true },
     },
   });

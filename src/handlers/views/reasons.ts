@@ -1,5 +1,6 @@
 // Why one task has not ended, leaving aside the tasks that it waits for.
-import { amountOf, formatAmount, formatAmounts } from "../../protocol/resources.js";
+import { amountOf, formatAmount, formatAmounts, ONE } from "../../protocol/resources.js";
+import { CONCURRENCY } from "../../protocol/targets.js";
 import type { Targeting } from "../../protocol/targets.js";
 import { formatDuration, show } from "../../protocol/units.js";
 import type { Reason, ReasonKind } from "../../protocol/views.js";
@@ -15,6 +16,7 @@ import type { Books } from "../../state/quotas.js";
 import type { Account, Allocation, Attempt, Job, Ready, Task } from "../../state/records.js";
 import { Tables } from "../../state/tables.js";
 import { settingsOf } from "../../state/targets.js";
+import type { Target } from "../../state/targets.js";
 
 const SEARCHED_ANCESTORS = 1000;
 
@@ -76,8 +78,12 @@ function ofTarget(tables: Tables, task: Task): Reason {
   );
 }
 
+function isHeldBy({ used }: Target, attempts: number): boolean {
+  return (used?.get(CONCURRENCY) ?? 0) <= attempts * ONE;
+}
+
 /** A task in `get` keeps all but its CPU, and an actor keeps that too. */
-function ofAncestor(tables: Tables, task: Task): Reason | undefined {
+export function ofAncestor(tables: Tables, task: Task): Reason | undefined {
   const holders: Attempt[] = [];
   for (let each = task.parent, step = 0; each && step < SEARCHED_ANCESTORS; each = each.parent, step++)
     if (each.state.kind === "assigned") holders.push(each.state.attempt);
@@ -90,8 +96,10 @@ function ofAncestor(tables: Tables, task: Task): Reason | undefined {
   if (task.state.kind === "parked") {
     const fit = fitOf(tables, task);
     const paths = "blockers" in fit ? fit.blockers.map(({ path }) => path) : [];
-    const holder = holders.find(({ charge }) => charge?.amounts.some(([path]) => paths.includes(path)));
-    return holder && blame(holder, `room on target ${show(paths[0])}`);
+    const holding = holders.filter(({ charge }) => charge?.amounts.some(([path]) => paths.includes(path)));
+    // Another's end may make room.
+    const isOnlyTheirs = "blockers" in fit && fit.blockers.every((each) => isHeldBy(each, holding.length));
+    return holding[0] && isOnlyTheirs ? blame(holding[0], `room on target ${show(paths[0])}`) : undefined;
   }
   if (task.state.kind !== "ready") return undefined;
   const { shape, job } = task.state.lane;

@@ -133,3 +133,21 @@ describe("what would arrive hollow is refused with its path", () => {
     expect(() => encodeValue([{}], refuse, () => "value")).toThrow(ReleasedError);
   });
 });
+
+test("an error's stack is written before its cause, as later versions of Node.js require", () => {
+  const inner = Object.assign(new TypeError("naïve 🧵", { cause: "the root" }), { stack: "inner stack" });
+  const outer = Object.assign(new RangeError(undefined, { cause: inner }), { stack: "outer stack" });
+  const before = [inner, outer].map(Object.getOwnPropertyDescriptors);
+  const encoded = encodeValue([outer, inner, Object.freeze(new Error("cold", { cause: 1 }))], () => undefined, String);
+  expect(Buffer.from(encoded.bytes).toString("latin1")).toMatch(/outer stack.*inner stack.*the root/s);
+  expect([inner, outer].map(Object.getOwnPropertyDescriptors)).toEqual(before);
+
+  const [first, second, frozen] = decodeValue(encoded, String);
+  expect(first.cause).toBe(second);
+  expect([first, second, frozen].map(({ name, message }) => `${name} ${message}`)).toEqual([
+    "RangeError ",
+    "TypeError naïve 🧵",
+    "Error cold",
+  ]);
+  expect([first.stack, second.stack, second.cause]).toEqual(["outer stack", "inner stack", "the root"]);
+});

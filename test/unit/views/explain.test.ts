@@ -166,6 +166,8 @@ describe("a task waits for", () => {
     sim.report(top, "blocked");
     for (const id of [child, top])
       expectReason(sim, id, "ancestor", /needs gpu=1, which its own ancestor "top"/, /Return its ref/);
+    sim.report(middle, "blocked");
+    expect(sim.driver.notices).toEqual([expect.stringMatching(/is waiting\. It needs gpu=1, which its own ancestor/)]);
     sim.node("b", { resources: { gpu: 1 } });
     expect(explain(sim, child).task).toMatchObject({ state: "running", node: "b" });
   });
@@ -173,6 +175,17 @@ describe("a task waits for", () => {
   test("a target that its own ancestor holds", () => {
     const { sim } = fleet({ db: { limits: { concurrency: 1 } } });
     expectReason(sim, sim.inside(sim.submit(on("db"))).submit(on("db")), "ancestor", /room on target "db"/);
+  });
+
+  test.each([
+    [1, [expect.stringContaining(`room on target "db", which its own ancestor`)]],
+    [2, []],
+  ])("a driver is told of that when the ancestor waits, unless another can make room: limit %i", (limit, notices) => {
+    const { sim } = fleet({ db: { limits: { concurrency: limit } } });
+    const [top] = sim.driver.submitMany(limit, on("db"));
+    sim.inside(top).submit(on("db"));
+    sim.report(top, "blocked");
+    expect(sim.driver.notices).toEqual(notices);
   });
 
   test("its actor: to be placed, to be free, or to get an earlier call's input", () => {
