@@ -64,7 +64,7 @@ describe("shell", () => {
     const log = join(cwd, "commands");
     writeFileSync(log, "");
     const record = `command_not_found_handle() { printf '%s\\0' "$@" $'\\n' >> "$LOG"; }; PATH=/nowhere`;
-    const { status, stderr } = spawnSync("bash", ["-ec", `${record}\n${code}`], {
+    const { status, stderr } = spawnSync("bash", ["--norc", "-ec", `${record}\n${code}`], {
       cwd,
       env: { LOG: log },
       encoding: "utf8",
