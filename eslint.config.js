@@ -9,7 +9,7 @@ const LAYERS = [
   ...["support", "store", "broker", "replica", "client", "workers", "http", "cluster", "cli"],
 ];
 const PURE = LAYERS.slice(0, LAYERS.indexOf("support"));
-const PURE_PACKAGES = ["node:v8", "node:util", "msgpackr", "zod", "tinyqueue", "denque", "croner", "yaml"];
+const PURE_PACKAGES = ["node:v8", "node:util", "msgpackr", "zod", "tinyqueue", "denque", "croner", "yaml", "re2js"];
 const impure = "The core is pure: time and randomness come in as arguments.";
 
 function layerRules(layer, index) {

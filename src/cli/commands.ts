@@ -71,7 +71,12 @@ heddle
   .option("--schedulers <n>", "how many scheduler replicas", (text) => parseCount(text, "--schedulers"), 1)
   .option("--cpus <n>", "the CPUs of each node (default: the machine's, shared out)", parseCpus)
   .option("--config <file>", "a tenant file, which is applied now and whenever it changes")
-  .option("--http <port>", "of the dashboard and the API; 0 is any that is free", (text) => parsePort(text, "--http"), 0)
+  .option(
+    "--http <port>",
+    "of the dashboard and the API; 0 is any that is free",
+    (text) => parsePort(text, "--http"),
+    0,
+  )
   .option("--dir <folder>", "keep the data here, across restarts (default: a temporary folder)")
   .addOption(algorithmOption())
   .passThroughOptions()

@@ -31,8 +31,14 @@ test("it keeps what it knew while the replica is away, and says when no replica 
 test("it asks for a token, keeps it out of URLs, and offers only what the role may do", async () => {
   const cluster = await startCluster({ schedulers: 0, nodes: [] });
   const { url } = await serve(cluster);
-  const create = async (role) => JSON.parse(await run(cluster, "token", "create", "--user", "ann", "--role", role, "--json"));
-  const [viewer, submitter] = await Promise.all([create("view"), create("submit"), cluster.addNode(), drive(cluster, { name: "own", user: "ann" })]);
+  const create = async (role) =>
+    JSON.parse(await run(cluster, "token", "create", "--user", "ann", "--role", role, "--json"));
+  const [viewer, submitter] = await Promise.all([
+    create("view"),
+    create("submit"),
+    cluster.addNode(),
+    drive(cluster, { name: "own", user: "ann" }),
+  ]);
   const page = await visit(browser, `${url}/jobs`);
   const urls = [];
   page.on("request", (sent) => urls.push(sent.url()));

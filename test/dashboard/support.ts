@@ -10,7 +10,11 @@ export async function serve(cluster, flags = [], port = undefined) {
 
 /** A page in a profile of its own. The test fails if it throws, breaks its content policy or leaves its origin. */
 export async function visit(browser, url) {
-  const context = await browser.newContext({ baseURL: url, viewport: { width: 1360, height: 900 }, reducedMotion: "reduce" });
+  const context = await browser.newContext({
+    baseURL: url,
+    viewport: { width: 1360, height: 900 },
+    reducedMotion: "reduce",
+  });
   const faults = [];
   context.on("weberror", (thrown) => faults.push(thrown.error().message));
   context.on("console", (line) => /Content Security Policy/i.test(line.text()) && faults.push(line.text()));

@@ -23,17 +23,15 @@ test("a node fetches from its peer, once for all its tasks", async () => {
 
 test("a peer that is killed halfway is replaced by S3", async () => {
   const port = await freePort();
-  let halfway;
   const relay = createServer((client) => {
     const peer = connect(port, "127.0.0.1").on("error", () => client.destroy());
     client.on("error", () => {}).pipe(peer);
-    peer.once("data", (chunk) => (client.write(chunk), peer.pause(), halfway().then(() => peer.pipe(client))));
+    peer.once("data", (chunk) => (client.write(chunk), peer.pause(), a.kill().then(() => peer.pipe(client))));
   });
   await once(relay.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => void relay.close());
   const flags = ["--listen", `127.0.0.1:${port}`, "--advertise", `127.0.0.1:${relay.address().port}`];
   const { a, b } = await withNodes({ a: { flags }, b: {} });
-  halfway = () => a.kill();
 
   const [bytes, expected] = on(noise, "a").remote(48 * MIB);
   expect(await get(on(hash, "b").remote(bytes))).toBe(await get(expected));
