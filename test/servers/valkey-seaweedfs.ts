@@ -7,13 +7,14 @@ import { Supervised } from "../../src/cluster/services/supervised.js";
 import { S3Blobs } from "../../src/store/s3.js";
 import { describeBytes } from "../../src/support/blobs.js";
 import { readSettings } from "../../src/support/settings.js";
+import { until } from "../chaos/rig.js";
 import { provide } from "../support/conda.js";
-import { BARE_ENV, until } from "../support/processes.js";
+import { BARE_ENV } from "../support/processes.js";
 import { provideWith } from "./setup.js";
 
 async function startSeaweed(folder) {
   const file = await provide("weed", ["seaweedfs"]);
-  console.error(`SeaweedFS ${execFileSync(file, ["version"], { encoding: "utf8" }).split("\n")[0]}`);
+  console.error(`SeaweedFS ${execFileSync(file, ["version"], { encoding: "utf8", stdio: "pipe" }).split("\n")[0]}`);
   const ports = {};
   for (const part of ["master", "volume", "filer", "s3"])
     for (const kind of ["port", "port.grpc"]) ports[`${part}.${kind}`] = await freePort();
@@ -31,10 +32,13 @@ async function startSeaweed(folder) {
   const server = new Supervised({ file, args, env: { ...BARE_ENV, ...env } }, join(folder, "log"), folder);
   const { s3 } = readSettings({ ...env, HEDDLE_REDIS_URL: "redis://127.0.0.1" });
   const bytes = Buffer.from("ready");
-  await until(async () => {
+  const stores = async () => {
     const store = await S3Blobs.open(s3);
-    return store.put(describeBytes("ready", bytes), bytes).then(() => (store.close(), true));
-  }, 120_000).catch((error) => Promise.reject(new Error(`${error}\n${server.output()}`)));
+    await store.put(describeBytes("ready", bytes), bytes).finally(() => store.close());
+    return true;
+  };
+  await until("SeaweedFS", () => !server.running || stores().catch(() => false));
+  if (!server.running) throw new Error(`SeaweedFS did not start: ${server.output()}`);
   return { env, server };
 }
 
