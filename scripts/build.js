@@ -1,9 +1,11 @@
-// Compiles src/ into dist/, with the files that the compiler does not make.
+// Makes dist/: the types, the code, and the files that go with it.
 import { spawnSync } from "node:child_process";
 import { createHash } from "node:crypto";
-import { chmodSync, cpSync, existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { chmodSync, cpSync, existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
+import { tsImport } from "tsx/esm/api";
+import { bundle } from "./bundle.js";
 
 const DASHBOARD_STAMP = "dist/.dashboard-sources";
 
@@ -23,11 +25,14 @@ async function buildDashboard() {
 }
 
 const tsc = createRequire(import.meta.url).resolve("typescript/bin/tsc");
-const { status } = spawnSync(process.execPath, [tsc], { stdio: "inherit" });
+const { status } = spawnSync(process.execPath, [tsc, "--noCheck"], { stdio: "inherit" });
 if (status !== 0) process.exit(status ?? 1);
 
-cpSync("src/store/lua", "dist/store/lua", { recursive: true });
-const { messageJsonSchema } = await import("../dist/protocol/producer-schema.js");
+rmSync("dist/chunks", { recursive: true, force: true });
+await bundle();
+cpSync("src/store/lua", "dist/chunks/lua", { recursive: true });
+cpSync("src/cli/sdk.cjs", "dist/cli/sdk.cjs");
+const { messageJsonSchema } = await tsImport("../src/protocol/producer-schema.ts", import.meta.url);
 writeFileSync("dist/message.schema.json", `${JSON.stringify(messageJsonSchema(), null, 2)}\n`);
 chmodSync("dist/cli/main.js", 0o755);
 await buildDashboard();

@@ -7,7 +7,7 @@ import { inlineLess } from "../support/jit.js";
 import { LOG_LEVELS } from "../support/log.js";
 import { printable } from "../support/printable.js";
 import { parsePort } from "../support/settings.js";
-import { heddleVersion } from "../support/version.js";
+import { heddleVersion } from "../support/package.js";
 import { addTokenCommands } from "./access/commands.js";
 import { collect, parseCpus, parseInterval, parsePartition } from "./flags.js";
 import { addInspectCommands } from "./inspect/commands.js";

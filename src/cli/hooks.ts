@@ -7,7 +7,7 @@ const MODULE_SYNTAX = /^\uFEFF?\s*(import\s*[\w{*"']|export\s)/m;
 /** What tsx appends to the URL of a file that it takes for CommonJS, when something is imported from it by name. */
 const COMMONJS_MARK = /(%3F|\?)tsx-commonjs-.*$/;
 
-/** heddle's own modules are plain JavaScript, and there are hundreds, so tsx is spared them. */
+/** heddle's own modules are plain JavaScript, so tsx is spared them. */
 const OWN = new URL("..", import.meta.url).href;
 const isOwn = (url: string | undefined): url is string => !!url?.startsWith(OWN) && url.endsWith(".js");
 

@@ -5,12 +5,13 @@ import { relative, resolve } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { Worker } from "node:worker_threads";
 import { codeOf, HeddleError, messageOf, UsageError } from "../protocol/errors.js";
+import { packageFile } from "../support/package.js";
 import { hasServices, parsePort } from "../support/settings.js";
 
 type Hook = (request: string, ...rest: unknown[]) => unknown;
 
-const SDK = new URL("../index.js", import.meta.url);
-const COMMONJS_SDK = fileURLToPath(new URL("sdk.cjs", import.meta.url));
+const SDK = packageFile("dist/index.js");
+const COMMONJS_SDK = fileURLToPath(packageFile("dist/cli/sdk.cjs"));
 
 /** Makes TypeScript importable, and "heddle" this installation, from ES modules and CommonJS alike. */
 async function installLoaders(program: string): Promise<void> {
@@ -22,7 +23,7 @@ async function installLoaders(program: string): Promise<void> {
   esm.register();
   cjs.register();
   // From Node 26 on, `register` prints that it is deprecated.
-  if (parseInt(process.versions.node) < 26) register("./hooks.js", import.meta.url);
+  if (parseInt(process.versions.node) < 26) register(packageFile("dist/cli/hooks.js"));
   else (Module as unknown as { registerHooks(hooks: object): void }).registerHooks(await import("./hooks.js"));
   const commonJs = Module as unknown as Record<"_load" | "_resolveFilename", Hook>;
   const [load, find] = [commonJs._load.bind(Module), commonJs._resolveFilename.bind(Module)];
@@ -58,7 +59,7 @@ async function explain(error: unknown, path: string): Promise<unknown> {
 async function showDashboard(): Promise<void> {
   const port = (process.env.HEDDLE_DASHBOARD ||= "0");
   if (!hasServices(process.env)) return;
-  const thread = new Worker(new URL("dashboard-thread.js", import.meta.url), {
+  const thread = new Worker(packageFile("dist/cli/dashboard-thread.js"), {
     workerData: parsePort(port, "HEDDLE_DASHBOARD"),
   });
   const [url] = (await once(thread, "message").catch((error: Error) => {

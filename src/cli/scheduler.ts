@@ -1,6 +1,7 @@
 import { Worker } from "node:worker_threads";
 import { ERROR_CLASSES } from "../protocol/errors.js";
 import { createLog } from "../support/log.js";
+import { packageFile } from "../support/package.js";
 import { announceReady, onStopSignal } from "./daemon.js";
 import type { ReplicaNews, SchedulerFlags } from "./replica-thread.js";
 
@@ -21,7 +22,7 @@ async function begin(flags: SchedulerFlags, replica: string): Promise<void> {
 }
 
 export function scheduler(flags: SchedulerFlags): Promise<number> {
-  const thread = new Worker(new URL("replica-thread.js", import.meta.url), {
+  const thread = new Worker(packageFile("dist/cli/replica-thread.js"), {
     workerData: flags,
     resourceLimits: { maxYoungGenerationSizeMb: YOUNG_GENERATION_MB },
   });

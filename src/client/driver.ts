@@ -17,6 +17,7 @@ import { deferred, tryWithin } from "../support/time.js";
 import type { Bundle } from "./bundle.js";
 import { DriverBlobs } from "./driver-blobs.js";
 import type { FileSource, Runtime, TaskConfig } from "./runtime.js";
+import { notify, print } from "./report.js";
 import { Scope } from "./scope.js";
 import { Shipper } from "./shipper.js";
 import type { Cargo, Shipment } from "./shipper.js";
@@ -31,17 +32,6 @@ export interface DriverOptions extends Cargo {
   /** Its user and groups replace the profile's. */
   token?: string | undefined;
   connectTimeout: Millis;
-}
-
-const ignore = (): void => {};
-
-/** A reader that has gone, as in `heddle run … | head`, must not end the program. */
-function print(stream: NodeJS.WriteStream, text: string): void {
-  stream.write(`${text}\n`, (error) => error && stream.off("error", ignore).once("error", ignore));
-}
-
-export function notify(text: string): void {
-  print(process.stderr, `heddle: ${text}`);
 }
 
 /** A user's program as a sender: one job, from its hello to its end. */

@@ -1,3 +1,4 @@
+// What heddle itself prints in a user's program.
 import { inspect } from "node:util";
 import { HeddleError, TaskError } from "../protocol/errors.js";
 
@@ -8,4 +9,15 @@ export function printError(error: unknown): void {
   let cause: unknown = error;
   while (cause instanceof TaskError && "cause" in cause) cause = cause.cause;
   if (cause instanceof Error && !(cause instanceof HeddleError)) console.error(inspect(cause));
+}
+
+const ignore = (): void => {};
+
+/** A reader that has gone, as in `heddle run … | head`, must not end the program. */
+export function print(stream: NodeJS.WriteStream, text: string): void {
+  stream.write(`${text}\n`, (error) => error && stream.off("error", ignore).once("error", ignore));
+}
+
+export function notify(text: string): void {
+  print(process.stderr, `heddle: ${text}`);
 }

@@ -9,7 +9,7 @@ import { show } from "../protocol/units.js";
 import { pause } from "../support/time.js";
 import { currentScope } from "./context.js";
 import { deadline } from "./deadline.js";
-import { notify } from "./driver.js";
+import { notify } from "./report.js";
 import { askToCall } from "./durable.js";
 import type { GetOptions } from "./objects.js";
 import { callableOf } from "./task.js";

@@ -23,6 +23,7 @@ import { S3Blobs } from "../store/s3.js";
 import { Tokens } from "../store/tokens.js";
 import type { Channel, Link } from "../support/link.js";
 import { SILENT } from "../support/log.js";
+import { packageFile } from "../support/package.js";
 import { publicAddress } from "../support/settings.js";
 import type { Settings } from "../support/settings.js";
 import { tryWithin } from "../support/time.js";
@@ -159,7 +160,7 @@ export class RemoteLink implements Link {
       progress,
     };
     // Without the program's loaders, which it does not need.
-    const worker = new Worker(new URL("beat.js", import.meta.url), { workerData, execArgv: [] });
+    const worker = new Worker(packageFile("dist/cluster/beat.js"), { workerData, execArgv: [] });
     // The thread may be slow to start on a busy machine, so this one beats until it has.
     const beat: Beat = { kind: "beat", sender, address, handled: 0, confirmed: 0 };
     const append = (): void => void appendToInbox(this.redis, this.keys, pack(beat)).catch(() => {});

@@ -4,6 +4,7 @@ import { availableParallelism } from "node:os";
 import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { ConnectionError, UsageError } from "../protocol/errors.js";
+import { packageFile } from "../support/package.js";
 import { claimFolder } from "./services/folder.js";
 import { startServices } from "./services/index.js";
 import type { ServicesOptions } from "./services/index.js";
@@ -13,7 +14,7 @@ import { startTogether } from "./services/together.js";
 import type { Environment, Services } from "./services/types.js";
 
 /** This installation's command. The path goes through the package's root, so that it also holds from `src/`. */
-export const HEDDLE_MAIN = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
+export const HEDDLE_MAIN = fileURLToPath(packageFile("dist/cli/main.js"));
 
 const READY_TIMEOUT_MS = 60_000;
 const DRAIN_GRACE_MS = 35_000; // A node drains for up to 30 s.

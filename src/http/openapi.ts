@@ -1,14 +1,11 @@
 // The OpenAPI document, from the route table.
-import { readFileSync } from "node:fs";
 import { z } from "zod";
+import { heddleVersion } from "../support/package.js";
 import { hasInputInBody } from "./input.js";
 import generated from "./responses.json" with { type: "json" };
 import type { Route } from "./route.js";
 
 const PARAMETER = /:(\w+)/g;
-const { version } = JSON.parse(readFileSync(new URL("../../package.json", import.meta.url), "utf8")) as {
-  version: string;
-};
 const answers: Record<string, object | undefined> = generated.answers;
 
 interface Fields {
@@ -72,7 +69,7 @@ export function openApi(routes: Route[]): object {
     (paths[route.path.replace(PARAMETER, "{$1}")] ??= {})[route.method.toLowerCase()] = operationOf(route);
   return {
     openapi: "3.1.0",
-    info: { title: "heddle", version },
+    info: { title: "heddle", version: heddleVersion() },
     paths,
     components: { schemas: generated.schemas, securitySchemes: { token: { type: "http", scheme: "bearer" } } },
   };

@@ -6,6 +6,7 @@ import type { FastifyInstance, FastifyRequest } from "fastify";
 import type { Caller } from "../protocol/access.js";
 import { messageOf, UsageError } from "../protocol/errors.js";
 import type { Log } from "../support/log.js";
+import { packageFile } from "../support/package.js";
 import { NotFound } from "./errors.js";
 import { failureOf } from "./failures.js";
 import { Guard } from "./guard.js";
@@ -17,7 +18,7 @@ import { Services } from "./services.js";
 import type { Source } from "./source.js";
 
 /** Through the package's root, so that it also holds from `src/`. */
-const DASHBOARD = fileURLToPath(new URL("../../dist/dashboard", import.meta.url));
+const DASHBOARD = fileURLToPath(packageFile("dist/dashboard"));
 /** For a request to arrive whole. */
 const REQUEST_TIMEOUT = 120_000;
 

@@ -1,10 +1,9 @@
 import { get } from "heddle";
 import { expect, onTestFinished, test } from "vitest";
-// The built modules, since a node starts its executors from the files beside its own.
-import { RemoteLink } from "../../dist/cluster/remote.js";
-import { SILENT } from "../../dist/support/log.js";
-import { configureNode } from "../../dist/workers/node/config.js";
-import { NodeDaemon } from "../../dist/workers/node/node.js";
+import { RemoteLink } from "../../src/cluster/remote.js";
+import { SILENT } from "../../src/support/log.js";
+import { configureNode } from "../../src/workers/node/config.js";
+import { NodeDaemon } from "../../src/workers/node/node.js";
 import { consume, openQueue, removeQueue, sendParcel } from "../../src/broker/bullmq.js";
 import { BARE_ENV, until } from "../support/processes.js";
 import {

@@ -10,11 +10,12 @@ import { packEnv } from "../../client/environment/pack.js";
 import { declaredTasks } from "../../client/task.js";
 import type { Version } from "../../protocol/durable.js";
 import { HeddleError, messageOf, UsageError } from "../../protocol/errors.js";
+import { packageFile } from "../../support/package.js";
 import { Code } from "../../workers/executor/code.js";
 import { installHost } from "../../workers/executor/host.js";
 import { imitateEnv, providePackages } from "./environment.js";
 
-const SDK = new URL("../../index.js", import.meta.url);
+const SDK = packageFile("dist/index.js");
 
 /** Bundles a file and imports the bundle as an executor would, which shows its tasks and that it loads. */
 export async function inspectTasks(

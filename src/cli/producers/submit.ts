@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { consume, openForeignQueue, removeQueue } from "../../broker/bullmq.js";
-import { notify } from "../../client/driver.js";
+import { notify } from "../../client/report.js";
 import { unknownDeployment } from "../../handlers/deployments.js";
 import type { Version } from "../../protocol/durable.js";
 import { UsageError } from "../../protocol/errors.js";

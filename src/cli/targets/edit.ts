@@ -1,5 +1,5 @@
 // An operator's commands for one target or pattern.
-import { notify } from "../../client/driver.js";
+import { notify } from "../../client/report.js";
 import { listTargets } from "../../client/targets.js";
 import { UsageError } from "../../protocol/errors.js";
 import { isPattern, parsePattern } from "../../protocol/paths.js";

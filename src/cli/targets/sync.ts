@@ -1,5 +1,5 @@
 // Keeps one source's list equal to what a command prints.
-import { notify } from "../../client/driver.js";
+import { notify } from "../../client/report.js";
 import { messageOf, UsageError } from "../../protocol/errors.js";
 import type { Millis } from "../../protocol/ids.js";
 import { parseTargetOutput } from "../../protocol/target-file.js";

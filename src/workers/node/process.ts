@@ -3,13 +3,14 @@ import type { ChildProcess } from "node:child_process";
 import type { Duplex } from "node:stream";
 import { fileURLToPath } from "node:url";
 import { messageOf } from "../../protocol/errors.js";
+import { packageFile } from "../../support/package.js";
 import type { Environment } from "../../support/settings.js";
 import { LineBuffer } from "../output.js";
 import type { Stream } from "../output.js";
 import { COMMAND_FD, framer, LIFELINE_FD, REPORT_FD, unframer } from "../protocol.js";
 import type { Command, Report } from "../protocol.js";
 
-const ENTRY = fileURLToPath(new URL("../../executor.js", import.meta.url));
+const ENTRY = fileURLToPath(packageFile("dist/executor.js"));
 const TAIL_LENGTH = 8192;
 /** How long the pipes of a dead executor may stay open, as when it has left a daemon behind. */
 const PIPE_GRACE = 500;

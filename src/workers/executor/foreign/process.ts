@@ -6,6 +6,7 @@ import { delimiter } from "node:path";
 import { fileURLToPath } from "node:url";
 import { messageOf } from "../../../protocol/errors.js";
 import type { Millis } from "../../../protocol/ids.js";
+import { packageFile } from "../../../support/package.js";
 import type { Stream } from "../../output.js";
 import { frameReader } from "./frames.js";
 import { readMessage } from "./messages.js";
@@ -13,7 +14,7 @@ import type { Said } from "./messages.js";
 import { listenOnce } from "./socket.js";
 import type { Listener } from "./socket.js";
 
-const PYTHON_FOLDER = fileURLToPath(new URL("../../../../python", import.meta.url));
+const PYTHON_FOLDER = fileURLToPath(packageFile("python"));
 const TAIL_LENGTH = 2000;
 /** How long its exit and the end of its pipes and of its socket may lie apart. */
 const GRACE: Millis = 500;

@@ -1,0 +1,61 @@
+// Joins src/ into few files. Node takes about a millisecond for each module, and a process would load hundreds.
+import { relative } from "node:path";
+import { build } from "rolldown";
+
+/** What is started as a process or a thread, or imported by users. Each keeps its path. */
+const ENTRIES = [
+  ...["index", "executor", "cluster/scheduler", "cluster/beat"],
+  ...["cli/main", "cli/hooks", "cli/replica-thread", "cli/dashboard-thread"],
+];
+
+/** Modules that the same of these load share a chunk, so nobody loads a library that it has no use for. */
+const PARTS = {
+  cli: "cli/commands",
+  sdk: "index",
+  executor: "workers/executor/serve",
+  node: "workers/node/node",
+  core: "handlers/step",
+};
+
+const moduleOf = (id) => relative("src", id).replace(/\.ts$/, "");
+
+function importersOf(id, graph, found = new Set([id])) {
+  for (const importer of graph.getModuleInfo(id).importers)
+    if (!found.has(importer)) importersOf(importer, graph, found.add(importer));
+  return found;
+}
+
+function chunkOf(id, graph) {
+  if (ENTRIES.includes(moduleOf(id))) return null;
+  const importers = [...importersOf(id, graph)].map(moduleOf);
+  const parts = Object.keys(PARTS).filter((part) => importers.includes(PARTS[part]));
+  return parts.length > 0 ? `for-${parts.join("-")}` : null;
+}
+
+function isLeftOut(id, importer) {
+  // The entry must keep its own code, for `deferToOriginal`. It would be moved to a chunk if another file took it in.
+  if (id === "./index.js") return moduleOf(importer) === "executor";
+  return !/^([./]|@oxc-project\/runtime)/.test(id);
+}
+
+export async function bundle() {
+  await build({
+    input: Object.fromEntries(ENTRIES.map((name) => [name, `src/${name}.ts`])),
+    platform: "node",
+    external: isLeftOut,
+    makeAbsoluteExternalsRelative: false,
+    transform: { target: "node20" },
+    checks: { bundlerTimings: false },
+    preserveEntrySignatures: "allow-extension",
+    onLog: (_, { message }) => {
+      throw new Error(message);
+    },
+    output: {
+      dir: "dist",
+      // As deep as a module in src/, so that a path from `import.meta.url` holds in both.
+      chunkFileNames: "chunks/[name].js",
+      minifyInternalExports: false,
+      codeSplitting: { includeDependenciesRecursively: false, groups: [{ name: chunkOf, debugName: "parts" }] },
+    },
+  });
+}

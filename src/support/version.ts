@@ -1,6 +1,0 @@
-import { readFileSync } from "node:fs";
-
-export function heddleVersion(): string {
-  return (JSON.parse(readFileSync(new URL("../../package.json", import.meta.url), "utf8")) as { version: string })
-    .version;
-}
