@@ -1,5 +1,6 @@
 import { Packr } from "msgpackr";
 import type { Options } from "msgpackr";
+import { condense, expand } from "./forms.js";
 
 // Records name each shape's fields once per message, and every message stands on its own.
 const messages = new Packr({ useRecords: true });
@@ -7,16 +8,17 @@ const messages = new Packr({ useRecords: true });
 const rows = new Packr({ useRecords: false, variableMapSize: true, skipValues: [undefined] } as Options);
 
 export function pack(message: unknown): Buffer {
-  return messages.pack(message);
+  return messages.pack(condense(message));
 }
 
 export function unpack(bytes: Uint8Array): unknown {
-  return messages.unpack(bytes);
+  return expand(messages.unpack(bytes));
 }
 
 /** For one direction of one connection, on which each shape's fields are named only once. */
-export function streamCodec(): Pick<Packr, "pack" | "unpack"> {
-  return new Packr({ sequential: true });
+export function streamCodec(): { pack: typeof pack; unpack: typeof unpack } {
+  const stream = new Packr({ sequential: true });
+  return { pack: (message) => stream.pack(condense(message)), unpack: (bytes) => expand(stream.unpack(bytes)) };
 }
 
 const packed = new WeakMap<object, Buffer>();
