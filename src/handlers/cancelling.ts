@@ -27,12 +27,16 @@ export function cancelDescendants(tables: Tables, task: Task, force: boolean, ou
   tables.agenda.add(task.spec.job.id, cancelChildren(tables, task, out));
 }
 
+export function cancelTree(tables: Tables, task: Task, why: string, force: boolean, out: Outbox): void {
+  cancelDescendants(tables, task, force, out);
+  cancelOne(tables, task, why, force, out);
+}
+
 export function* cancelChildren(tables: Tables, task: Task, out: Outbox): Generator<void> {
   const { below = 0, force = false } = task.cancelling ?? {};
   for (const child of task.children ?? NONE) {
     if (child.serial >= below) continue;
-    cancelDescendants(tables, child, force, out);
-    yield cancelOne(tables, child, ` with its parent ${show(task.spec.task.name)}`, force, out);
+    yield cancelTree(tables, child, ` with its parent ${show(task.spec.task.name)}`, force, out);
   }
 }
 
@@ -72,7 +76,6 @@ export function onCancel(tables: Tables, { ids, force }: MessageOf<"cancel">, ou
     const task = producerOf(tables, object);
     // A stream's reader always ends with a cancel, which must spare what a finished generator has started.
     if (!task || (task.spec.task.window && task.state.kind === "finished")) continue;
-    cancelDescendants(tables, task, force, out);
-    cancelOne(tables, task, "", force, out);
+    cancelTree(tables, task, "", force, out);
   }
 }

@@ -80,7 +80,7 @@ export function onRollback(tables: Tables, { name, version }: RequestOf<"rollbac
 export function onUndeploy(tables: Tables, { name }: RequestOf<"undeploy">, out: Outbox): boolean {
   const deployment = need(tables, name);
   tables.deployments.delete(deployment);
-  if (tables.throttles.has(name)) tables.throttles.delete({ id: name });
+  tables.throttles.deleteAt(name);
   onFinish(tables, deployment.job, { type: "finish", cancel: false }, out);
   return true;
 }

@@ -1,20 +1,17 @@
 // Applies the scheduler's decisions.
-import { amountOf, CPU } from "../protocol/resources.js";
 import { decideCalls } from "../scheduler/actors.js";
 import { decide } from "../scheduler/decide.js";
 import type { Decision } from "../scheduler/decide.js";
 import { explainUnfit } from "../scheduler/unfit.js";
-import { allocate, reclaim, seal } from "../state/ledger.js";
-import { headroomOf, limitOf } from "../state/quotas.js";
-import { NONE } from "../state/records.js";
-import type { Allocation, Task } from "../state/records.js";
+import { allocate, seal } from "../state/ledger.js";
+import type { Task } from "../state/records.js";
 import { reserve, unreserve } from "../state/reservations.js";
 import type { Tables } from "../state/tables.js";
-import { setAttemptPhase, setInLine } from "../state/tasks.js";
 import { assign, assignCall } from "./assigning.js";
 import { runAgain } from "./attempts.js";
 import { mayStart, releaseWork } from "./fleet.js";
 import { takePlaceholder } from "./gangs.js";
+import { resumeAttempts } from "./lending.js";
 import type { Outbox } from "./outbox.js";
 import { prefetchBehind } from "./prefetching.js";
 import { warnOnce } from "./warnings.js";
@@ -48,55 +45,6 @@ function apply(tables: Tables, decision: Decision, out: Outbox): void {
     case "unfit": {
       const { task, lane } = decision.entry;
       return warnOnce(tables, lane.job, lane.shape.key, () => explainUnfit(tables, task), out);
-    }
-  }
-}
-
-function cpuWantedBy({ lent, bundle, lane }: Allocation): number {
-  return lent && !bundle ? amountOf(lane.shape.demand, CPU) : 0;
-}
-
-/** Whether an operator or a lowered max has left less than this in all, so that no task's end would help. */
-function isOutOfReach({ node, lane }: Allocation, cpu: number): boolean {
-  const foreign = node.foreign.reduce((sum, [, amounts]) => sum + amountOf(amounts, CPU), 0);
-  return cpu + foreign > (node.capacity.get(CPU) ?? 0) || lane.job.limits.some((quota) => cpu > limitOf(quota, CPU));
-}
-
-/** In the order of asking. One that its quota keeps waiting must not keep its node from other tenants meanwhile. */
-function lineUpByQuota(tables: Tables): void {
-  for (const quota of tables.wantedQuotas) quota.wanted = 0;
-  tables.wantedQuotas.clear();
-  for (const attempt of tables.resuming) {
-    const allocation = attempt.allocation as Allocation;
-    const cpu = cpuWantedBy(allocation);
-    if (cpu > 0 && isOutOfReach(allocation, cpu)) {
-      setInLine(tables, attempt, allocation, false);
-      continue;
-    }
-    const limits = cpu > 0 ? allocation.lane.job.limits : NONE;
-    setInLine(
-      tables,
-      attempt,
-      allocation,
-      limits.every((quota) => cpu <= headroomOf(quota, CPU, false)),
-    );
-    for (const quota of limits) {
-      quota.wanted += cpu;
-      tables.wantedQuotas.add(quota);
-    }
-  }
-}
-
-function resumeAttempts(tables: Tables, out: Outbox): void {
-  if (tables.config.size + tables.nodeSettings.size > 0) lineUpByQuota(tables);
-  for (const account of tables.contested) {
-    for (const attempt of account.resuming) {
-      const allocation = attempt.allocation as Allocation;
-      const cpu = cpuWantedBy(allocation);
-      if (!reclaim(tables, allocation)) break;
-      for (const quota of allocation.lane.job.limits) quota.wanted -= cpu;
-      setAttemptPhase(tables, attempt, "started");
-      out.order(attempt.node, { type: "resumed", allocation: allocation.id, attempt: attempt.id });
     }
   }
 }

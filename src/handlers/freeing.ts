@@ -2,7 +2,7 @@
 import { ingressTimeOf } from "../protocol/durable.js";
 import { partitionOf, uploaderOf } from "../protocol/ids.js";
 import { isHeld, namedBy, removeObject, setObjectState } from "../state/objects.js";
-import { NONE, PENDING } from "../state/records.js";
+import { EMPTY, PENDING } from "../state/records.js";
 import type { Failure, Node, ObjectRecord, ObjectState } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
 import { loosen } from "../state/tethers.js";
@@ -11,7 +11,6 @@ import type { Outbox } from "./outbox.js";
 /** By this long after an upload at ingress, its message is in the inbox or never will be. */
 const INGRESS_GRACE = 15 * 60_000;
 const SHOWN_FAILURES = 5;
-const EMPTY: ObjectState = { kind: "list", members: NONE, missing: 0 };
 
 /** Has a replica delete a blob of this partition, unless a row names it. */
 export function discardBlob(tables: Tables, key: string, out: Outbox): void {

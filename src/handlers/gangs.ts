@@ -14,7 +14,7 @@ import type { Job, Node } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
 import { removeGroup } from "./groups.js";
 import type { Outbox } from "./outbox.js";
-import { expel } from "./senders.js";
+import { dismiss } from "./senders.js";
 import { mintIn, newIn } from "./standing.js";
 import { warnOnce } from "./warnings.js";
 
@@ -57,7 +57,6 @@ export function timeOutGangs(tables: Tables, out: Outbox): void {
       code: "TIMEOUT",
       message: `${what}. Free some resources, ask for less, or use style "soft".`,
     };
-    expel(tables, sender, "did not get its gang placed in time", error, out);
-    out.post(sender.address, { type: "gone", error }, true);
+    dismiss(tables, sender, "did not get its gang placed in time", error, out);
   }
 }

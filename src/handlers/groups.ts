@@ -15,8 +15,8 @@ import { openLanes } from "../state/lanes.js";
 import { moveBundle } from "../state/ledger.js";
 import { addHolder } from "../state/objects.js";
 import { allows, isReserved, tooSmallFor } from "../state/quotas.js";
-import { NONE } from "../state/records.js";
-import type { Job, Node, ObjectRecord, ObjectState } from "../state/records.js";
+import { EMPTY } from "../state/records.js";
+import type { Job, Node, ObjectRecord } from "../state/records.js";
 import { eventualRoom, reserve, RESERVE_AFTER, unreserve } from "../state/reservations.js";
 import { isLargeEnough, reindexNode } from "../state/shapes.js";
 import type { Tables } from "../state/tables.js";
@@ -111,7 +111,7 @@ function placeGroup(tables: Tables, group: Group, job: Job, out: Outbox): void {
   for (const [bundle, node] of plan) moveBundle(tables, bundle, node);
   tables.pendingGroups.delete(group);
   tables.groups.touch(group);
-  if (handle.state.kind === "pending") settle(tables, handle, NOTHING, out);
+  if (handle.state.kind === "pending") settle(tables, handle, EMPTY, out);
   if (job.gang === group) openLanes(tables, job);
 }
 
@@ -174,6 +174,3 @@ export function releaseGroups(tables: Tables, out: Outbox): void {
     freeIfUnheld(tables, group.handle, out);
   }
 }
-
-/** What a placed group's handle has as its value. */
-const NOTHING: ObjectState = { kind: "list", members: NONE, missing: 0 };

@@ -20,7 +20,6 @@ export function onKvSet(tables: Tables, job: Job, { namespace, key, bytes, ifAbs
       `Namespace ${show(namespace)} has ${MAX_KV_KEYS} keys, which is the limit. Delete some, or use another namespace.`,
     );
   }
-  if (earlier) tables.kv.delete(earlier);
   indexEntry(tables, tables.kv.add({ id: space + key, bytes }), 1);
   return true;
 }

@@ -9,10 +9,9 @@ import { noteNodeChange } from "./nodes.js";
 import type { Outbox } from "./outbox.js";
 
 function store(tables: Tables, settings: NodeSettings): void {
-  const earlier = tables.nodeSettings.get(settings.id);
-  if (earlier) tables.nodeSettings.delete(earlier);
   if (settings.isDrained !== null || settings.capacity.length + settings.foreign.length > 0)
     tables.nodeSettings.add(settings);
+  else tables.nodeSettings.deleteAt(settings.id);
 }
 
 function changed(settings: NodeSettings, command: NodeCommand): NodeSettings {

@@ -7,7 +7,7 @@ import type { Attempt, Task } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
 import { choicesFor, isEnabled, isListed, targetAt } from "../state/targets.js";
 import { isStopping } from "../state/tasks.js";
-import { cancelDescendants, cancelOne } from "./cancelling.js";
+import { cancelTree } from "./cancelling.js";
 import type { Outbox } from "./outbox.js";
 import { removeRun } from "./runs.js";
 
@@ -29,8 +29,7 @@ function kill(tables: Tables, task: Task, why: string, out: Outbox): void {
   // Without its row, the run counts as no failure.
   const run = tables.runs.get(task.id);
   if (run) removeRun(tables, run, out);
-  cancelDescendants(tables, task, true, out);
-  cancelOne(tables, task, why, true, out);
+  cancelTree(tables, task, why, true, out);
 }
 
 function judge(tables: Tables, attempt: Attempt, charge: Charge, out: Outbox): void {

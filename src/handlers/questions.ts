@@ -14,11 +14,11 @@ import { deploymentScope, scoped } from "../state/durable.js";
 import type { Job, ObjectRecord } from "../state/records.js";
 import { statusOf } from "../state/status.js";
 import { Tables } from "../state/tables.js";
-import { cancelDescendants, cancelOne, producerOf } from "./cancelling.js";
+import { cancelOne, cancelTree, producerOf } from "./cancelling.js";
 import { Outbox } from "./outbox.js";
 import { admit, discardArguments, notAllowed } from "./producers.js";
 import { readTicket } from "./results.js";
-import { expel } from "./senders.js";
+import { dismiss } from "./senders.js";
 import { demandOf } from "./views/demand.js";
 import { dumpOf } from "./views/dump.js";
 import { explain } from "./views/explain.js";
@@ -78,8 +78,7 @@ function cancel(
   const why = ` by ${show(by)}`;
   if (task) {
     const wasOver = task.state.kind === "finished" && !task.children?.size;
-    cancelDescendants(tables, task, force, out);
-    cancelOne(tables, task, why, force, out);
+    cancelTree(tables, task, why, force, out);
     return !wasOver;
   }
   if (object || !job || job.phase === "ending") return false;
@@ -89,8 +88,7 @@ function cancel(
   const error: ErrorRecord = { code: "CANCELLED", message: `The job was cancelled${why}.` };
   for (const attempt of force ? job.attempts : [])
     out.order(attempt.node, { type: "stop", attempt: attempt.id, force });
-  expel(tables, driver, `was cancelled${why}`, error, out);
-  out.post(driver.address, { type: "gone", error }, true);
+  dismiss(tables, driver, `was cancelled${why}`, error, out);
   return true;
 }
 
@@ -154,12 +152,10 @@ function answer(tables: Tables, { question, grants }: Asked, out: Outbox): Answe
       return result(tables, question.deployment, question.key, grants, out);
     case "cancel":
       return cancel(tables, question, grants, out);
-    case "minimum": {
-      const earlier = tables.minimums.get(question.user);
-      if (earlier) tables.minimums.delete(earlier);
+    case "minimum":
       if (question.bundles.length > 0) tables.minimums.add({ id: question.user, bundles: question.bundles });
+      else tables.minimums.deleteAt(question.user);
       return true;
-    }
   }
 }
 

@@ -43,9 +43,9 @@ import {
 } from "./objects.js";
 import { onNodeLeft } from "./operators.js";
 import type { Outbox } from "./outbox.js";
-import { warnOfStandoff } from "./standoffs.js";
 import { onRequest } from "./requests.js";
-import { expel, LEFT } from "./senders.js";
+import { dismiss, expel, LEFT } from "./senders.js";
+import { warnOfStandoff } from "./standoffs.js";
 import { allow, onYield } from "./streams.js";
 import { onSubmit } from "./submit.js";
 
@@ -104,8 +104,7 @@ function fromDriver(tables: Tables, sender: Sender, job: Job, message: Message, 
   if (message.type === "submit" && pressureOf(tables) === "critical" && isHeavy(tables, job)) {
     // Even refusals take memory, so a job that keeps asking has to go.
     const error = rejection(`The job was stopped: ${describeMemory(tables, job)}`);
-    expel(tables, sender, "has filled Redis", error, out);
-    return out.post(sender.address, { type: "gone", error }, true);
+    return dismiss(tables, sender, "has filled Redis", error, out);
   }
   if (message.type === "uploaded" || message.type === "uploadFailed") return onUploadEnded(tables, job, message, out);
   if (message.type === "code") return onCode(tables, job, message, out);

@@ -7,7 +7,7 @@ import { nextUnit, sweepsInTurn } from "../scheduler/sweeps.js";
 import { accountPinning } from "../state/durable.js";
 import { isOffered } from "../state/gates.js";
 import { canonical, isSettled } from "../state/objects.js";
-import { NONE } from "../state/records.js";
+import { EMPTY, NONE } from "../state/records.js";
 import type { ObjectRecord, ObjectState, Task } from "../state/records.js";
 import { policyOf, review, setbackOf, setProgress } from "../state/sweeps.js";
 import type { Run, Sweep } from "../state/sweeps.js";
@@ -74,7 +74,7 @@ export function removeRun(tables: Tables, run: Run, out: Outbox): void {
 export function withdraw(tables: Tables, task: Task, out: Outbox): void {
   const run = tables.runs.get(task.id);
   if (run) removeRun(tables, run, out);
-  for (const output of task.outputs) settle(tables, output, { kind: "list", members: NONE, missing: 0 }, out);
+  for (const output of task.outputs) settle(tables, output, EMPTY, out);
   retire(tables, task, out);
 }
 

@@ -63,6 +63,12 @@ export function expel(tables: Tables, sender: Sender, fate: string, error: Error
   if (job) endJob(tables, job, out, `Its driver ${fate}.`);
 }
 
+/** Expels a sender that is still listening, and tells it why. */
+export function dismiss(tables: Tables, sender: Sender, fate: string, error: ErrorRecord, out: Outbox): void {
+  expel(tables, sender, fate, error, out);
+  out.post(sender.address, { type: "gone", error }, true);
+}
+
 function confirm(tables: Tables, sender: Sender, confirmed: number, out: Outbox): void {
   const { unread } = sender;
   for (let first = unread.peekFront(); first && first.seq <= confirmed; first = unread.peekFront()) {

@@ -1,11 +1,11 @@
 // Tells a driver of a task that waits in `get` while it keeps what its own child needs.
 import { subjectOf } from "../protocol/options.js";
 import { CPU } from "../protocol/resources.js";
+import { explainStandoff } from "../scheduler/standoffs.js";
 import { NONE } from "../state/records.js";
 import type { Attempt, Task } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
 import type { Outbox } from "./outbox.js";
-import { ofAncestor } from "./views/reasons.js";
 import { warnOnce } from "./warnings.js";
 
 const CHILDREN_LOOKED_AT = 8;
@@ -19,7 +19,7 @@ export function warnOfStandoff(tables: Tables, { task }: Attempt, out: Outbox): 
   let left = CHILDREN_LOOKED_AT;
   for (const child of task.children ?? NONE) {
     if (left-- === 0) return;
-    const reason = needsMoreThanCpu(child) && ofAncestor(tables, child);
+    const reason = needsMoreThanCpu(child) && explainStandoff(tables, child);
     if (!reason) continue;
     const subject = subjectOf(child.spec.task);
     const explain = (): string => `${subject} is waiting. ${reason.text} ${reason.remedy}`;

@@ -123,7 +123,7 @@ export class Core {
       case "config":
         return onConfig(tables, body, out);
       case "deleted":
-        for (const id of body.keys) if (tables.trash.has(id)) tables.trash.delete({ id });
+        for (const id of body.keys) tables.trash.deleteAt(id);
         return;
       case "listed":
         for (const key of body.keys) discardIfOrphan(tables, key, out);

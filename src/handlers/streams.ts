@@ -14,7 +14,7 @@ import { accountTether, itemId, pinnedByTether } from "../state/tethers.js";
 import type { ItemStream } from "../state/tethers.js";
 import { lookUp, orThrow, rejection, unknownObject } from "./callers.js";
 import type { Caller } from "./callers.js";
-import { cancelDescendants, cancelOne } from "./cancelling.js";
+import { cancelOne, cancelTree } from "./cancelling.js";
 import { Describer } from "./content.js";
 import { newFailure, observe } from "./failures.js";
 import { stateFor } from "./objects.js";
@@ -159,8 +159,7 @@ export function warnOfPausedMethods(tables: Tables, out: Outbox): void {
 export function closeStream(tables: Tables, stream: ItemStream, out: Outbox): void {
   const task = tables.tasks.get(stream.id);
   if (task && task.state.kind !== "finished") {
-    cancelDescendants(tables, task, false, out);
-    cancelOne(tables, task, " because nothing reads its stream", false, out);
+    cancelTree(tables, task, " because nothing reads its stream", false, out);
   }
   tables.streams.delete(stream);
   accountTether(tables, stream, -1);

@@ -162,8 +162,6 @@ function onStatus(tables: Tables, sweep: Sweep): SweepAnswer {
 
 function onPolicy(tables: Tables, policy: SweepPolicy | null, out: Outbox): SweepPolicy {
   if (policy === null) return policyOf(tables);
-  const earlier = tables.sweepRules.get("rules");
-  if (earlier) tables.sweepRules.delete(earlier);
   chooseAgain(tables, out);
   return tables.sweepRules.add({ id: "rules", policy }).policy;
 }

@@ -40,7 +40,6 @@ export function onConfig(tables: Tables, { serial, checksum, partitions }: Confi
   const { partition } = tables.setup;
   const own = partitions.find(({ name }) => name === partition.toLowerCase());
   const queues = new Map(own?.queues);
-  if (earlier) tables.config.delete(earlier);
   tables.config.add({ id: "config", serial, checksum, policy: own?.policy ?? null });
   for (const tenant of tables.tenants.values()) {
     if (tenant.state !== "configured" || queues.has(tenant.id)) continue;

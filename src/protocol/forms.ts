@@ -107,7 +107,12 @@ const FINISHED: Form<Events["tasks"]> = {
     to.number(slot as number);
     to.number(millis as number);
   },
-  read: (from, before) => ({ ...(before as Events["tasks"]), id: from.id(), slot: from.number(), millis: from.number() }),
+  read: (from, before) => ({
+    ...(before as Events["tasks"]),
+    id: from.id(),
+    slot: from.number(),
+    millis: from.number(),
+  }),
 };
 
 /** By the field that has the list. Orders only have lists in them. */

@@ -2,6 +2,7 @@ import type { Effects } from "../handlers/outbox.js";
 import type { Finding } from "../handlers/step.js";
 import { messageOf } from "../protocol/errors.js";
 import type { Millis } from "../protocol/ids.js";
+import { firstFew } from "../state/few.js";
 import type { Tables } from "../state/tables.js";
 import type { Blobs } from "../support/blobs.js";
 import type { Log } from "../support/log.js";
@@ -44,8 +45,7 @@ export class Janitor {
   }
 
   private async emptyTrash(): Promise<void> {
-    const keys: string[] = [];
-    for (const { id } of this.tables.trash.values()) if (keys.push(id) === KEYS_AT_ONCE) break;
+    const keys = firstFew(this.tables.trash.values(), KEYS_AT_ONCE).map(({ id }) => id);
     this.deleting = true;
     await this.blobs.delete(keys).then(() => this.report({ kind: "deleted", keys }), this.postpone);
     this.deleting = false;

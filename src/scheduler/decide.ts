@@ -8,7 +8,7 @@ import type { Lane, ReadyQueue } from "../state/lanes.js";
 import { accountOf } from "../state/ledger.js";
 import { allows, fitsNow, isOverdrawn, tooSmallFor } from "../state/quotas.js";
 import { NONE } from "../state/records.js";
-import type { Allocation, Job, Node, Ready, Sender, Task } from "../state/records.js";
+import type { Allocation, Job, Node, Ready, Sender, Shape, Task } from "../state/records.js";
 import type { Reservation } from "../state/reservations.js";
 import { freeOf, SLOTS_PER_CPU } from "../state/shapes.js";
 import type { Tables } from "../state/tables.js";
@@ -97,10 +97,16 @@ function* reserveBehind(tables: Tables, started: Ready, waiting: Set<Lane>): Gen
   }
 }
 
-/** `fitting` has, by queue, the starved lanes that have room as the pass begins. */
+function hasAnyRoom(shapes: Set<Shape>): boolean {
+  for (const { roomy } of shapes) if (roomy.size > 0) return true;
+  return false;
+}
+
+/** As the pass begins, `shapes` have room, and `fitting` has by queue the starved lanes among theirs. */
 function* startTasks(
   tables: Tables,
   jobs: Set<Job>,
+  shapes: Set<Shape>,
   starved: Map<Job, Lane[]>,
   fitting: Map<Job["tenant"], Set<Lane>>,
 ): Generator<Decision> {
@@ -115,6 +121,8 @@ function* startTasks(
       continue;
     }
     if (!best) {
+      // Most jobs have not had their turn when the nodes are full.
+      if (starved.size === 0 && !hasAnyRoom(shapes)) return;
       turns.done(false);
       continue;
     }
@@ -191,6 +199,7 @@ function* startWhatFits(tables: Tables): Generator<Decision> {
   yield* redeemReservations(tables);
   yield* replacePlaceholders(tables);
   const jobs = new Set<Job>();
+  const shapes = new Set<Shape>();
   const blocked: Lane[] = [];
   const fitting = new Map<Job["tenant"], Set<Lane>>();
   for (const lane of tables.backlog) {
@@ -200,6 +209,7 @@ function* startWhatFits(tables: Tables): Generator<Decision> {
       continue;
     }
     jobs.add(job);
+    shapes.add(lane.shape);
     if (isStarved(tables, lane) && !fitting.get(job.tenant)?.add(lane)) fitting.set(job.tenant, new Set([lane]));
   }
   const starved = new Map<Job, Lane[]>();
@@ -210,7 +220,7 @@ function* startWhatFits(tables: Tables): Generator<Decision> {
     if (entry) yield { kind: "unfit", entry };
     if (jobs.size > 0 && isStarved(tables, lane) && !starved.get(job)?.push(lane)) starved.set(job, [lane]);
   }
-  if (jobs.size > 0) yield* startTasks(tables, jobs, starved, fitting);
+  if (jobs.size > 0) yield* startTasks(tables, jobs, shapes, starved, fitting);
 }
 
 /** Only while nothing else waits for the room, which a chain could keep for ever. */

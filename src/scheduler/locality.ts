@@ -2,6 +2,7 @@
 import type { Millis } from "../protocol/ids.js";
 import { DEFAULT_WEIGHTS } from "../protocol/tenants.js";
 import type { Placed } from "../protocol/views.js";
+import { firstFew } from "../state/few.js";
 import type { Lane } from "../state/lanes.js";
 import { blobsBehind, sizeOf } from "../state/objects.js";
 import { NONE } from "../state/records.js";
@@ -44,8 +45,11 @@ function rankOf(tables: Tables): (node: Node) => number {
 
 /** A few nodes with room: the quietest, and for `binpacking` also some that are partly used. */
 function sampleOf(tables: Tables, roomy: Set<Node>): Node[] {
-  if (tables.config.get("config")?.policy?.nodeSort !== "binpacking") return firstFew(roomy);
-  return [...firstFew(tables.partlyUsed, SAMPLE * SAMPLE).filter((node) => roomy.has(node)), ...firstFew(roomy)];
+  if (tables.config.get("config")?.policy?.nodeSort !== "binpacking") return firstFew(roomy, SAMPLE);
+  return [
+    ...firstFew(tables.partlyUsed, SAMPLE * SAMPLE).filter((node) => roomy.has(node)),
+    ...firstFew(roomy, SAMPLE),
+  ];
 }
 
 function least<Item>(items: Iterable<Item>, ...measures: ((item: Item) => number)[]): Item | undefined {
@@ -55,15 +59,9 @@ function least<Item>(items: Iterable<Item>, ...measures: ((item: Item) => number
   return best;
 }
 
-export function firstFew<Item>(items: Iterable<Item>, count = SAMPLE): Item[] {
-  const few: Item[] = [];
-  for (const item of items) if (few.push(item) === count) break;
-  return few;
-}
-
 /** Such a node only looks idle: its outputs' readers are about to be ready, and would have to move if it were taken. */
 function isUploading({ attempts }: Node): boolean {
-  return firstFew(attempts).some(({ allocation }) => allocation === null);
+  return firstFew(attempts, SAMPLE).some(({ allocation }) => allocation === null);
 }
 
 export function hasInputs(node: Node, task: Task): boolean {

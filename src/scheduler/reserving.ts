@@ -1,6 +1,7 @@
 // When work reserves room, and when it takes what was kept for it: a reservation, or its gang's placeholder.
 import { amountOf } from "../protocol/resources.js";
 import type { Amounts } from "../protocol/resources.js";
+import { firstFew } from "../state/few.js";
 import type { Bundle } from "../state/groups.js";
 import type { Lane } from "../state/lanes.js";
 import { allows, hasHeadroom, headroomOf, isReserved, tooSmallFor } from "../state/quotas.js";
@@ -12,7 +13,6 @@ import { ACTOR, freeOf, hasRoom, SLOT, spareOf } from "../state/shapes.js";
 import type { Tables } from "../state/tables.js";
 import { headOf } from "./decide.js";
 import type { Decision } from "./decide.js";
-import { firstFew } from "./locality.js";
 
 /** How many nodes are looked at, so that a choice takes constant time. */
 const SAMPLE = 64;

@@ -9,6 +9,7 @@ import { hasHeadroom } from "./quotas.js";
 import type { Books } from "./quotas.js";
 import { NONE } from "./records.js";
 import type { Account, Allocation, Node } from "./records.js";
+import { newAllocation } from "./rows.js";
 import { capacityOf, freeOf, hasRoom, reindexNode, reindexRoom, roomyBundle, SLOT } from "./shapes.js";
 import type { Tables } from "./tables.js";
 
@@ -71,20 +72,7 @@ export function allocate(tables: Tables, lane: Lane, node: Node): Allocation {
   const serial = tables.nextSerial++;
   for (const quota of job.quotas) quota.turn = serial;
   lane.servedAt = tables.now;
-  const row = {
-    id,
-    node,
-    bundle,
-    lane,
-    lent: false,
-    serial,
-    isPreempted: false,
-    attempts: 0,
-    waiting: 0,
-    load: 0,
-    tail: null,
-  };
-  return charge(tables, tables.allocations.add(row));
+  return charge(tables, tables.allocations.add(newAllocation({ id, node, bundle, lane, serial })));
 }
 
 export function deallocate(tables: Tables, allocation: Allocation): void {

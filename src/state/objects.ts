@@ -77,7 +77,7 @@ export function account(tables: Tables, object: ObjectRecord, sign: 1 | -1): voi
 
 export function setObjectState(tables: Tables, object: ObjectRecord, state: ObjectState): void {
   const { id } = object;
-  if (object.state.kind === "alias") tables.aliases.delete({ id, target: object.state.target.id });
+  if (object.state.kind === "alias") tables.aliases.deleteAt(id);
   account(tables, object, -1);
   object.state = state;
   account(tables, object, 1);

@@ -339,6 +339,8 @@ export type ObjectState =
   | { readonly kind: "failed"; readonly failure: Failure };
 
 export const PENDING: ObjectState = { kind: "pending" };
+/** For what has to be settled, and has no value. */
+export const EMPTY: ObjectState = { kind: "list", members: NONE, missing: 0 };
 
 export interface ObjectRecord {
   readonly kind: "object";

@@ -8,7 +8,7 @@ import { laneFor } from "./lanes.js";
 import { charge, moveBundle } from "./ledger.js";
 import { NONE } from "./records.js";
 import type { ObjectRecord } from "./records.js";
-import { newJob } from "./rows.js";
+import { newAllocation, newJob } from "./rows.js";
 import { shapeFor } from "./shapes.js";
 import type { Needs } from "./shapes.js";
 import type { StoredRows } from "./stored.js";
@@ -60,22 +60,8 @@ export function restoreAllocation(tables: Tables, id: AllocationId, row: StoredR
   tables.nextSerial = Math.max(tables.nextSerial, serial + 1);
   // Nobody knows any more how long its queue is.
   const load = lane.shape.concurrency > 1 ? 0 : Infinity;
-  charge(
-    tables,
-    tables.allocations.restore({
-      id,
-      node,
-      bundle,
-      lane,
-      lent,
-      serial,
-      isPreempted,
-      attempts: 0,
-      waiting: 0,
-      load,
-      tail: null,
-    }),
-  );
+  const allocation = Object.assign(newAllocation({ id, node, bundle, lane, serial }), { lent, isPreempted, load });
+  charge(tables, tables.allocations.restore(allocation));
 }
 
 export function restoreJob(tables: Tables, id: JobId, row: StoredRows["jobs"]): void {

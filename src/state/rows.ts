@@ -5,7 +5,7 @@ import type { JobProfile, NodeProfile, TaskSpec } from "../protocol/messages.js"
 import type { Amounts } from "../protocol/resources.js";
 import { newQuota } from "./quotas.js";
 import { NONE, PENDING, UNTRIED } from "./records.js";
-import type { Account, Job, Node, ObjectRecord, Sender, Spec, Task } from "./records.js";
+import type { Account, Allocation, Job, Node, ObjectRecord, Sender, Spec, Task } from "./records.js";
 import { capacityOf, needsOf } from "./shapes.js";
 import type { Tables } from "./tables.js";
 import { tallyFor } from "./tallies.js";
@@ -177,5 +177,23 @@ export function newTask(id: TaskId, spec: Spec, serial: number, depth: number): 
     outputs: NONE,
     children: null,
     root: null,
+  };
+}
+
+type StoredAllocation = Pick<Allocation, "id" | "node" | "bundle" | "lane" | "serial">;
+
+export function newAllocation({ id, node, bundle, lane, serial }: StoredAllocation): Allocation {
+  return {
+    id,
+    node,
+    bundle,
+    lane,
+    lent: false,
+    serial,
+    isPreempted: false,
+    attempts: 0,
+    waiting: 0,
+    load: 0,
+    tail: null,
   };
 }

@@ -127,9 +127,9 @@ export function setProgress(tables: Tables, key: string, unit: string, outcome: 
   const done = (earlier?.done ?? NONE).filter((each) => each !== key).concat(outcome === "done" ? key : NONE);
   const setbacks = (earlier?.setbacks ?? NONE).filter(([each]) => each !== key);
   if (outcome && outcome !== "done") setbacks.push(outcome);
-  if (earlier) tables.progress.delete(earlier);
   if (done.length + setbacks.length > 0)
     tables.progress.add({ id: unit, done, setbacks: setbacks.length > 0 ? setbacks : NONE });
+  else tables.progress.deleteAt(unit);
 }
 
 /** The unit's listed targets that pass the sweep's filters. */

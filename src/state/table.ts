@@ -25,9 +25,11 @@ export class Table<Id extends string, Row extends { readonly id: Id }> {
     return this.rows.values();
   }
 
+  /** It replaces any row of the same id. */
   add(row: Row): Row {
+    const { size } = this.rows;
     this.rows.set(row.id, row);
-    if (this.changed?.has(row.id) === false) this.changed.set(row.id, false);
+    if (this.changed?.has(row.id) === false) this.changed.set(row.id, this.rows.size === size);
     return row;
   }
 
@@ -46,6 +48,12 @@ export class Table<Id extends string, Row extends { readonly id: Id }> {
     // A row that comes and goes between two commits is never written.
     if (this.changed?.get(row.id) === false) this.changed.delete(row.id);
     else this.changed?.set(row.id, true);
+  }
+
+  /** If it has a row. */
+  deleteAt(id: Id): void {
+    const row = this.rows.get(id);
+    if (row) this.delete(row);
   }
 
   /** The ids that changed since the last call. One that has no row now is to be deleted. */

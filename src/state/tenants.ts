@@ -63,7 +63,7 @@ export function newTenant(id: string, state: Tenant["state"], settings: QueueSet
   };
 }
 
-export function parentPath(path: string): string {
+function parentQueue(path: string): string {
   return path.slice(0, Math.max(0, path.lastIndexOf(".")));
 }
 
@@ -76,12 +76,12 @@ export function lineage(tenant: Tenant | null | undefined): Tenant[] {
 
 /** The queue with this path, or else the closest above it. */
 export function nearestTenant(tables: Tables, path: string): Tenant | undefined {
-  return path ? (tables.tenants.get(path) ?? nearestTenant(tables, parentPath(path))) : undefined;
+  return path ? (tables.tenants.get(path) ?? nearestTenant(tables, parentQueue(path))) : undefined;
 }
 
 function link(tables: Tables, tenant: Tenant): Tenant {
   const { id, settings } = tenant;
-  const parent = (tenant.parent = tables.tenants.get(parentPath(id)) ?? null);
+  const parent = (tenant.parent = tables.tenants.get(parentQueue(id)) ?? null);
   const { sortPolicy, sortsByPriority, preemptionPolicy, preemptionDelay, quotaPreemptionDelay } =
     parent?.properties ?? {};
   const inherited = { sortPolicy, sortsByPriority, preemptionDelay, quotaPreemptionDelay };
@@ -107,7 +107,7 @@ export function settingsBelow(parent: Tenant | undefined): QueueSettings {
 export function ensureTenant(tables: Tables, path: string, state: Tenant["state"], isParent = false): Tenant {
   const known = tables.tenants.get(path);
   if (known) return known;
-  const parent = path === "root" ? undefined : ensureTenant(tables, parentPath(path), state, true);
+  const parent = path === "root" ? undefined : ensureTenant(tables, parentQueue(path), state, true);
   const settings = isParent || state !== "dynamic" ? { ...PLAIN_QUEUE, isParent } : settingsBelow(parent);
   return link(tables, tables.tenants.add(newTenant(path, state, settings)));
 }

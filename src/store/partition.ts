@@ -36,13 +36,16 @@ export async function readPosition(redis: Redis, keys: PartitionKeys): Promise<P
 /** Reads in slices, between which the lease is renewed. Only the lock's holder sees a consistent whole. */
 export async function scanTables(redis: Redis, keys: PartitionKeys, add: AddRow, signal: AbortSignal): Promise<void> {
   for (const table of TABLE_NAMES) {
-    let cursor = "0";
-    do {
+    const scan = (cursor: string): Promise<[Buffer, Buffer[]]> =>
+      redis.hscanBuffer(keys.table(table), cursor, "COUNT", SLICE_ROWS);
+    for (let next: ReturnType<typeof scan> | null = scan("0"); next;) {
+      const [cursor, rows]: [Buffer, Buffer[]] = await next;
       signal.throwIfAborted();
-      const [next, rows] = await redis.hscanBuffer(keys.table(table), cursor, "COUNT", SLICE_ROWS);
-      cursor = next.toString();
+      // Redis reads the next slice while this one is decoded, which may throw.
+      next = cursor.toString() === "0" ? null : scan(cursor.toString());
+      next?.catch(() => {});
       for (let i = 0; i < rows.length; i += 2) add(table, (rows[i] as Buffer).toString(), rows[i + 1] as Buffer);
-    } while (cursor !== "0");
+    }
   }
 }
 

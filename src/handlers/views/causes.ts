@@ -2,9 +2,9 @@
 import { may } from "../../protocol/access.js";
 import type { Grants } from "../../protocol/access.js";
 import type { Explanation, Reason, ReasonKind } from "../../protocol/views.js";
-import { firstFew } from "../../scheduler/locality.js";
 import { firstInLine, servingLife } from "../../state/actors.js";
 import type { Member } from "../../state/actors.js";
+import { firstFew } from "../../state/few.js";
 import { isPlaced } from "../../state/groups.js";
 import { canonical, isSettled } from "../../state/objects.js";
 import type { ObjectRecord, Task } from "../../state/records.js";

@@ -1,24 +1,20 @@
 // Why one task has not ended, leaving aside the tasks that it waits for.
-import { amountOf, formatAmount, formatAmounts, ONE } from "../../protocol/resources.js";
-import { CONCURRENCY } from "../../protocol/targets.js";
+import { amountOf, formatAmount, formatAmounts } from "../../protocol/resources.js";
 import type { Targeting } from "../../protocol/targets.js";
 import { formatDuration, show } from "../../protocol/units.js";
 import type { Reason, ReasonKind } from "../../protocol/views.js";
+import { explainStandoff } from "../../scheduler/standoffs.js";
 import { explainStuck, fitOf } from "../../scheduler/targets.js";
 import { explainInfeasible, explainUnfit } from "../../scheduler/unfit.js";
 import type { Actor } from "../../state/actors.js";
 import { demandOn } from "../../state/charges.js";
 import { isPlaced, totalOf } from "../../state/groups.js";
 import type { Group } from "../../state/groups.js";
-import { booksOf, chargeOf } from "../../state/ledger.js";
-import { allows, limitOf, tooSmallFor } from "../../state/quotas.js";
-import type { Books } from "../../state/quotas.js";
-import type { Account, Allocation, Attempt, Job, Ready, Task } from "../../state/records.js";
+import { allows, tooSmallFor } from "../../state/quotas.js";
+import type { Attempt, Job, Ready, Task } from "../../state/records.js";
 import { Tables } from "../../state/tables.js";
 import { settingsOf } from "../../state/targets.js";
 import type { Target } from "../../state/targets.js";
-
-const SEARCHED_ANCESTORS = 1000;
 
 export function because(kind: ReasonKind, text: string, remedy: string | null = null): Reason {
   return { kind, text, remedy };
@@ -78,51 +74,6 @@ function ofTarget(tables: Tables, task: Task): Reason {
   );
 }
 
-function isHeldBy({ used }: Target, attempts: number): boolean {
-  return (used?.get(CONCURRENCY) ?? 0) <= attempts * ONE;
-}
-
-/** A task in `get` keeps all but its CPU, and an actor keeps that too. */
-export function ofAncestor(tables: Tables, task: Task): Reason | undefined {
-  const holders: Attempt[] = [];
-  for (let each = task.parent, step = 0; each && step < SEARCHED_ANCESTORS; each = each.parent, step++)
-    if (each.state.kind === "assigned") holders.push(each.state.attempt);
-  const blame = ({ task: { id, spec } }: Attempt, what: string): Reason =>
-    because(
-      "ancestor",
-      `It needs ${what}, which its own ancestor ${show(spec.task.name)} (${id}) holds until it ends.`,
-      "If the ancestor waits for it, neither ends. Return its ref instead of calling get(), or provide more.",
-    );
-  if (task.state.kind === "parked") {
-    const fit = fitOf(tables, task);
-    const paths = "blockers" in fit ? fit.blockers.map(({ path }) => path) : [];
-    const holding = holders.filter(({ charge }) => charge?.amounts.some(([path]) => paths.includes(path)));
-    // Another's end may make room.
-    const isOnlyTheirs = "blockers" in fit && fit.blockers.every((each) => isHeldBy(each, holding.length));
-    return holding[0] && isOnlyTheirs ? blame(holding[0], `room on target ${show(paths[0])}`) : undefined;
-  }
-  if (task.state.kind !== "ready") return undefined;
-  const { shape, job } = task.state.lane;
-  for (const [name, amount] of task.spec.task.demand) {
-    const keeping = holders.filter(({ allocation }) => allocation && amountOf(chargeOf(allocation), name) > 0);
-    const keptIn = (books: Books): number =>
-      keeping.reduce(
-        (sum, { allocation }) =>
-          sum +
-          (booksOf(allocation as Allocation).includes(books) ? amountOf(chargeOf(allocation as Allocation), name) : 0),
-        0,
-      );
-    const isCrowdedOut = (account: Account): boolean => (account.capacity.get(name) ?? 0) - keptIn(account) < amount;
-    const accounts = shape.bundles ?? shape.capable;
-    const isStuck =
-      keeping.length > 0 &&
-      ((accounts.size <= keeping.length && [...accounts].every(isCrowdedOut)) ||
-        job.limits.some((quota) => limitOf(quota, name) - keptIn(quota) < amount));
-    if (isStuck) return blame(keeping[0] as Attempt, formatAmount(name, amount));
-  }
-  return undefined;
-}
-
 function ofReady(tables: Tables, task: Task, { lane, linger }: Ready): Reason {
   const { shape, job } = lane;
   const { group } = task.spec;
@@ -130,7 +81,7 @@ function ofReady(tables: Tables, task: Task, { lane, linger }: Ready): Reason {
   const quota = shape.bundles ? undefined : job.limits.find((each) => !allows(each, shape.demand, shape.isLasting));
   if (quota && tooSmallFor([quota], shape.demand)) return fromNotice("tenant", explainUnfit(tables, task));
   if (shape.capable.size === 0) return fromNotice("no-node", explainUnfit(tables, task));
-  const ancestor = ofAncestor(tables, task);
+  const ancestor = explainStandoff(tables, task);
   if (ancestor) return ancestor;
   if (quota) {
     const used = formatAmounts(quota.max.map(([name]) => [name, quota.used.get(name) ?? 0]));
@@ -192,7 +143,7 @@ export function reasonFor(tables: Tables, task: Task): Reason {
       return because("backoff", text, "Mend the cause of the failure, or shorten its backoff.");
     }
     case "parked":
-      return ofAncestor(tables, task) ?? ofTarget(tables, task);
+      return explainStandoff(tables, task) ?? ofTarget(tables, task);
     case "ready":
       return ofJob(tables, spec.job) ?? ofReady(tables, task, state);
     case "queued": {
