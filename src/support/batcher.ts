@@ -28,7 +28,7 @@ export class Batcher {
   private unconfirmed = 0;
   private immediate: NodeJS.Immediate | undefined;
   private lazy: NodeJS.Timeout | undefined;
-  private confirming: NodeJS.Timeout | undefined;
+  private lazyDelay: Millis = Infinity;
   private gathering: NodeJS.Timeout | undefined;
   private isUrgent = false;
   private resend: NodeJS.Timeout | undefined;
@@ -48,7 +48,7 @@ export class Batcher {
   push(message: Message): void {
     if (this.isSealed) return;
     this.queue.push(message);
-    if (message.type === "release") this.flushLater();
+    if (message.type === "release") this.flushWithin(LAZY_DELAY);
     else this.flushSoon();
   }
 
@@ -107,7 +107,6 @@ export class Batcher {
     this.holds = Infinity;
     this.inFlight = null;
     clearTimeout(this.lazy);
-    clearTimeout(this.confirming);
     clearTimeout(this.gathering);
     clearTimeout(this.resend);
   }
@@ -121,15 +120,18 @@ export class Batcher {
   }
 
   private confirmLater(): void {
-    if (this.unconfirmed >= LITTLE.weight) return this.flushLater();
-    this.confirming ??= setTimeout(() => ((this.confirming = undefined), this.flush()), LITTLE.delay).unref();
+    this.flushWithin(this.unconfirmed < LITTLE.weight ? LITTLE.delay : LAZY_DELAY);
   }
 
-  private flushLater(): void {
-    this.lazy ??= setTimeout(() => {
-      this.lazy = undefined;
+  /** A shorter wait replaces a longer one. Delays are compared, so that a release need not read the clock. */
+  private flushWithin(delay: Millis): void {
+    if (delay >= this.lazyDelay) return;
+    this.lazyDelay = delay;
+    clearTimeout(this.lazy);
+    this.lazy = setTimeout(() => {
+      this.lazyDelay = Infinity;
       if (!this.gathering) this.flush();
-    }, LAZY_DELAY).unref();
+    }, delay).unref();
   }
 
   private flush(): void {
