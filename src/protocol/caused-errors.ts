@@ -1,4 +1,5 @@
 // Node 20 writes an error's cause before its stack, which later versions refuse to read. All read the other order.
+import { types } from "node:util";
 import { serialize } from "node:v8";
 
 const [MESSAGE, STACK] = [Buffer.from("m"), Buffer.from("s")];
@@ -63,4 +64,18 @@ export function serializeWithErrors(value: unknown, caused: Error[]): Buffer {
     from = at + mark.length;
   }
   return Buffer.concat([...parts, marked.subarray(from)]);
+}
+
+/** For what V8 has already copied, and so has no getters and nothing to refuse. */
+export function serializeCloned(value: unknown): Buffer {
+  const seen = new Set<object>();
+  const visit = (each: unknown): void => {
+    if (typeof each !== "object" || each === null || seen.has(each) || ArrayBuffer.isView(each)) return;
+    seen.add(each);
+    if (types.isNativeError(each)) visit(each.cause);
+    else for (const item of types.isMap(each) || types.isSet(each) ? each : Object.values(each)) visit(item);
+  };
+  visit(value);
+  const hasCause = (each: object): each is Error => types.isNativeError(each) && Object.hasOwn(each, "cause");
+  return serializeWithErrors(value, [...seen].filter(hasCause));
 }

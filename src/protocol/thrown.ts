@@ -1,9 +1,9 @@
 // Carries what a task threw to other processes. Structured cloning alone would drop an error's own fields.
 import { inspect, types } from "node:util";
 import { deserialize, serialize } from "node:v8";
+import { serializeCloned } from "./caused-errors.js";
 import { codeOf, ERROR_CLASSES, ERROR_NAMES, HeddleError, TaskError } from "./errors.js";
 import type { ErrorCode, ErrorRecord } from "./errors.js";
-import { encodeValue } from "./values.js";
 
 const MAX_TEXT = 4096;
 const MAX_NAME = 200;
@@ -95,10 +95,7 @@ export function recordThrown(prefix: string, thrown: unknown): ErrorRecord {
   const chain = causeChain(thrown);
   const message = clip(`${prefix}: ${summarize(chain)}`);
   chain.splice(KEPT_AT_EACH_END, chain.length - 2 * KEPT_AT_EACH_END);
-  const links = chain.map(toLink);
-  // The values' codec writes what other versions of Node.js can read, but refuses more.
-  const cause = safely(() => encodeValue(links, () => undefined, String).bytes) ?? serialize(links);
-  return { code: "TASK_FAILED", message, cause };
+  return { code: "TASK_FAILED", message, cause: serializeCloned(chain.map(toLink)) };
 }
 
 /** The names and codes along a cause chain, which is what `retryOn` is matched against. */

@@ -1,6 +1,7 @@
 // Takes the values of `fromNode` out of what executors print and throw.
 import { inspect, types } from "node:util";
-import { deserialize, serialize } from "node:v8";
+import { deserialize } from "node:v8";
+import { serializeCloned } from "../../protocol/caused-errors.js";
 import type { Report } from "../protocol.js";
 
 const MASK = "[secret]";
@@ -78,7 +79,7 @@ export class Secrets {
       const chain = deserialize(Buffer.from(cause)) as Record<string, unknown>[];
       const seen = new Set<object>();
       for (const link of chain) for (const key of Object.keys(link)) link[key] = this.scrub(link[key], seen);
-      return serialize(chain);
+      return serializeCloned(chain);
     } catch {
       return undefined;
     }
