@@ -8,7 +8,9 @@ export function printError(error: unknown): void {
   console.error(`heddle: ${error.message}`);
   let cause: unknown = error;
   while (cause instanceof TaskError && "cause" in cause) cause = cause.cause;
-  if (cause instanceof Error && !(cause instanceof HeddleError)) console.error(inspect(cause));
+  if (!(cause instanceof Error) || cause instanceof HeddleError) return;
+  // A program's error has no frames, so the sentence has said it all.
+  if ("cause" in cause || !error.message.includes(cause.stack ?? "")) console.error(inspect(cause));
 }
 
 const ignore = (): void => {};

@@ -24,11 +24,14 @@ import type { Workspace } from "./workspace.js";
 
 export type Ending = Extract<Report, { type: "finished" | "failed" }>;
 
-/** Drops the frames below the user's function, which are the executor's. */
+const BELOW_THE_TASK = /\n\s+at [^\n]*(node:async_hooks|node:internal\/async_local_storage)[^]*$/;
+
+/** Drops the executor's frames. Its code is all in the built file that has this module. */
 function trimStack(thrown: unknown): void {
   if (!(thrown instanceof Error) || typeof thrown.stack !== "string") return;
-  const own = /\n\s+at [^\n]*(node:async_hooks|node:internal\/async_local_storage|workers\/executor\/)[^]*$/;
-  Reflect.set(thrown, "stack", thrown.stack.replace(own, ""));
+  const lines = thrown.stack.replace(BELOW_THE_TASK, "").split("\n");
+  const isOwn = (line: string): boolean => /^\s+at /.test(line) && line.includes(import.meta.url);
+  Reflect.set(thrown, "stack", lines.filter((line) => !isOwn(line)).join("\n"));
 }
 
 /** The report of an attempt whose own code threw. `what` starts the error's message. */
