@@ -1,4 +1,5 @@
 import { HeddleError, messageOf } from "../protocol/errors.js";
+import type { ErrorRecord } from "../protocol/errors.js";
 import type { AttemptFailure, TaskSpec } from "../protocol/messages.js";
 import { clip } from "../protocol/thrown.js";
 import { formatDuration, show } from "../protocol/units.js";
@@ -18,6 +19,11 @@ export class AttemptFault extends Error {
   constructor(readonly failure: AttemptFailure) {
     super(failure.error.message);
   }
+}
+
+/** `how` completes "its process …". */
+export function crashOf({ name }: TaskSpec, nodeName: string, how: string): ErrorRecord {
+  return { code: "CRASHED", message: `Task ${show(name)} crashed on node ${show(nodeName)}: its process ${how}` };
 }
 
 export function timedOut({ name, timeout, method }: TaskSpec): AttemptFailure {

@@ -8,7 +8,10 @@ import type { AttemptId, JobId, Millis, ObjectId } from "../protocol/ids.js";
 import type { Limits } from "../protocol/limits.js";
 import type { ClientMessage, MessageOf, Output, TaskSpec } from "../protocol/messages.js";
 import type { Status } from "../protocol/status.js";
+import { parseDuration } from "../protocol/units.js";
 import { streamCodec } from "../protocol/wire.js";
+import { parsedSetting } from "../support/settings.js";
+import type { Environment } from "../support/settings.js";
 import { packQuickResult, unpackQuickResult } from "./quick-results.js";
 
 /** The executor's descriptors: commands in, reports out, and one that closes when its node dies. */
@@ -121,6 +124,11 @@ export type Report =
   | { type: "events"; request: number; topic: Topic; after: number }
   /** Its state is in doubt, so it should get no more work. */
   | { type: "tainted" };
+
+/** How long an executor may take to import its code, and a foreign one to say hello. */
+export function startTimeout(env: Environment): Millis {
+  return parsedSetting(env, "HEDDLE_START_TIMEOUT", parseDuration, 120_000);
+}
 
 /** The one clock that a node and its executors share. */
 export function monotonicNow(): Millis {

@@ -9,6 +9,7 @@ import type { Amounts, Labels } from "../../protocol/resources.js";
 import { MIB, parseCount, parseDuration, parseSize } from "../../protocol/units.js";
 import { parsedSetting } from "../../support/settings.js";
 import type { Environment } from "../../support/settings.js";
+import { startTimeout } from "../protocol.js";
 import { deviceIds, VISIBLE_DEVICES } from "./devices.js";
 import { ExecutorLogs } from "./logs.js";
 
@@ -101,7 +102,7 @@ export function configureNode(options: NodeOptions, env: Environment): NodeConfi
   const size = (setting: string, or: number): number => parsedSetting(env, setting, parseSize, or);
   const settings = {
     cancelGrace: duration("HEDDLE_CANCEL_GRACE", 2000),
-    startTimeout: duration("HEDDLE_START_TIMEOUT", 120_000),
+    startTimeout: startTimeout(env),
     drainTimeout: duration("HEDDLE_DRAIN_TIMEOUT", 30_000),
     idleTimeout: duration("HEDDLE_IDLE_TIMEOUT", 60_000),
     recycleMemory: size("HEDDLE_RECYCLE_MEMORY", memory / 2),

@@ -5,7 +5,7 @@ import type { AllocationId, Millis } from "../../protocol/ids.js";
 import type { AttemptFailure, FailureKind } from "../../protocol/messages.js";
 import { show } from "../../protocol/units.js";
 import { after } from "../../support/time.js";
-import { failureAround, stopped, timedOut } from "../failures.js";
+import { crashOf, failureAround, stopped, timedOut } from "../failures.js";
 import { claimDevices, lackOfDevices } from "./gpus.js";
 import type { SlotParts } from "./slots.js";
 import { condemn } from "./work.js";
@@ -136,19 +136,17 @@ export class Crowds {
     if (!life && begun.length === 0 && !executor?.loaded) begun.push(...listed.slice(0, 1));
     const blamed = new Set(begun);
     const unstarted = listed.filter((work) => !blamed.has(work));
-    const where = `on node ${show(nodeName)}`;
     const death =
       crowd.death ??
-      `Actor ${show(life?.order.spec.name)} died ${where}: ${life?.verdict?.error.message ?? `its process ${how}`}`;
+      `Actor ${show(life?.order.spec.name)} died on node ${show(nodeName)}: ${life?.verdict?.error.message ?? `its process ${how}`}`;
     const fail = (work: CrowdWork, kind: FailureKind, error: ErrorRecord): void =>
       reporter.fail(work, { kind, error, names: [] });
     crowd.executor = null;
     reporter.giveBack(unstarted);
     for (const work of begun) {
-      const message = `Task ${show(work.order.spec.name)} crashed ${where}: its process ${how}`;
       if (life) fail(work, "fatal", { code: "ACTOR_DIED", message: death });
       // Among several, nobody knows whose fault it was.
-      else fail(work, begun.length > 1 ? "bumped" : "crash", { code: "CRASHED", message });
+      else fail(work, begun.length > 1 ? "bumped" : "crash", crashOf(work.order.spec, nodeName, how));
     }
     if (life?.phase === "listed") {
       life.verdict &&= { ...life.verdict, error: { code: "CRASHED", message: death } };

@@ -1,22 +1,22 @@
 import { join } from "node:path";
 import type { Order, RunOrder } from "../../protocol/frames.js";
 import type { AttemptId } from "../../protocol/ids.js";
-import type { AttemptFailure, Message, NodeMessage } from "../../protocol/messages.js";
+import type { AttemptFailure, NodeMessage } from "../../protocol/messages.js";
 import { show } from "../../protocol/units.js";
 import type { Batcher } from "../../support/batcher.js";
 import type { Admission, Link } from "../../support/link.js";
 import type { Log } from "../../support/log.js";
-import { failureAround, stopped } from "../failures.js";
-import type { Stream } from "../output.js";
-import type { Answer, Report } from "../protocol.js";
+import { stopped } from "../failures.js";
 import { Cache } from "./cache.js";
 import { removeFolder } from "./config.js";
 import type { NodeConfig } from "./config.js";
 import { Crowds } from "./crowds.js";
 import { Devices } from "./devices.js";
 import { Environments } from "./environments.js";
+import { ExecutorEvents } from "./executor-events.js";
 import { Inputs } from "./inputs.js";
-import { Peers } from "./peers.js";
+import { Launcher } from "./launcher.js";
+import type { Peers } from "./peers.js";
 import { Pool } from "./pool.js";
 import type { ExecutorProcess } from "./process.js";
 import { Reporter } from "./reporter.js";
@@ -24,16 +24,20 @@ import { Slots } from "./slots.js";
 import { Transfers } from "./transfers.js";
 import { Upkeep } from "./upkeep.js";
 import { executorOf } from "./work.js";
-import type { Executor, SlotWork, Work } from "./work.js";
+import type { Work } from "./work.js";
 
-export interface GovernorParts {
+/** What outlasts a node's sessions. */
+export interface NodeParts {
   config: NodeConfig;
   link: Link;
-  admission: Admission;
-  batcher: Batcher;
   spares: ExecutorProcess[];
   peers: Peers | undefined;
   log: Log;
+}
+
+interface GovernorParts extends NodeParts {
+  admission: Admission;
+  batcher: Batcher;
   onDecommission(): void;
 }
 
@@ -41,7 +45,7 @@ function isCrowded({ spec, assignments }: RunOrder): boolean {
   return spec.life !== undefined || (spec.concurrency !== undefined && !assignments[0]?.alone);
 }
 
-/** Carries out the core's orders with executors, and passes on what those report. */
+/** Puts a node's parts together for one session, and carries out the core's orders with them. */
 export class Governor {
   readonly works = new Map<AttemptId, Work>();
   private readonly folder: string;
@@ -52,7 +56,6 @@ export class Governor {
   private isLeaving = false;
   private readonly inputs: Inputs;
   private readonly pool: Pool;
-  private readonly reporter: Reporter;
   private readonly slots: Slots;
   private readonly crowds: Crowds;
 
@@ -67,16 +70,24 @@ export class Governor {
     if (peers) peers.find = (key) => cache.find(key);
     this.environments = new Environments(config, join(this.folder, "environments"), log);
     this.inputs = new Inputs(cache, this.environments);
-    this.pool = new Pool(config, welcome, this.folder, cache, this.environments, spares, {
-      report: (executor, report) => this.onReport(executor, report),
-      output: (executor, stream, text) => this.onOutput(executor, stream, text),
-      started: (executor) => this.tellOf(executor, null),
-      exit: (executor, how) => this.onExit(executor, how),
+    const launcher = new Launcher({
+      config,
+      welcome,
+      folder: this.folder,
+      cache,
+      environments: this.environments,
+      spares,
+    });
+    this.pool = new Pool(config, launcher, {
+      report: (executor, report) => events.onReport(executor, report),
+      output: (executor, stream, text) => events.onOutput(executor, stream, text),
+      started: (executor) => events.onStarted(executor),
+      exit: (executor, how) => events.onExit(executor, how),
       warn: (message) => log.warn(message),
     });
     const stop = (work: Work, failure: AttemptFailure): void => this.stop(work, failure);
     const { inputs, pool } = this;
-    this.reporter = new Reporter({
+    const reporter = new Reporter({
       batcher,
       transfers,
       cache,
@@ -97,13 +108,27 @@ export class Governor {
       works,
       inputs,
       pool,
-      reporter: this.reporter,
+      reporter,
       devices: new Devices(config.devices),
       cancelGrace: config.cancelGrace,
       nodeName: config.profile.name,
+      log,
     };
-    this.slots = new Slots(runnerParts);
-    this.crowds = new Crowds(runnerParts);
+    const slots = (this.slots = new Slots(runnerParts));
+    const crowds = (this.crowds = new Crowds(runnerParts));
+    const events = new ExecutorEvents({
+      works,
+      pool,
+      slots,
+      crowds,
+      reporter,
+      inputs,
+      cache,
+      transfers,
+      link,
+      log,
+      tell,
+    });
   }
 
   /** Whether leaving now would lose an object. */
@@ -185,126 +210,5 @@ export class Governor {
   private stop(work: Work, verdict: AttemptFailure, force = false): void {
     if (work.slot) this.slots.stop(work, verdict, force);
     else this.crowds.stop(work, verdict, force);
-  }
-
-  private tellOf({ process, job }: Executor, cause: string | null): void {
-    this.parts.batcher.push({ type: "executor", pid: process.pid, job, cause });
-  }
-
-  private onReport(executor: Executor, report: Report): void {
-    switch (report.type) {
-      case "loaded":
-        return this.slots.loaded(executor);
-      case "tainted":
-        return this.pool.retire(executor);
-      case "status":
-        return this.answer(executor, report.request, this.parts.link.status());
-      case "events":
-        return this.answer(executor, report.request, this.parts.link.events(report.topic, report.after));
-      case "skipped":
-        return this.onSkipped(report.attempts.flatMap((id) => this.listed(executor, id) ?? []) as SlotWork[]);
-      default: {
-        const next = report.type === "finished" && report.next;
-        const work = report.attempt === null ? undefined : this.listed(executor, report.attempt);
-        if (work) this.onAttemptReport(executor, work, report);
-        else if (report.type === "log") this.onOutput(executor, report.stream, report.text);
-        if (next) this.onReport(executor, { type: "began", attempt: next });
-      }
-    }
-  }
-
-  private listed(executor: Executor, id: AttemptId): Work | undefined {
-    const work = this.works.get(id);
-    return work && executorOf(work) === executor ? work : undefined;
-  }
-
-  private onAttemptReport(executor: Executor, work: Work, report: Extract<Report, { attempt: unknown }>): void {
-    const { reporter, slots } = this;
-    switch (report.type) {
-      case "finished":
-      case "failed":
-        // A stopped task may have left child processes, and only the end of the group ends those.
-        if (work.verdict && work.slot) executor.retiring = true;
-        if (report.type === "finished" && work.slot) slots.remember(work, report);
-        if (report.type === "finished") reporter.finish(work, executor, report);
-        else reporter.fail(work, report.failure, report.snapshot);
-        // Its disk may be full.
-        if (report.type === "failed" && report.failure.kind === "crash") this.cache.shrinkTo(0);
-        if (work.crowd?.life === work && report.type === "failed") work.crowd.death = report.failure.error.message;
-        if (work.crowd) return this.crowds.ended(work);
-        slots.delist(work.slot, [work]);
-        return slots.advance(work.slot);
-      case "say":
-        return report.messages.forEach((message) => reporter.say(work, message));
-      case "putFile":
-        return reporter.put(work, executor, report.id, report.value);
-      case "blocked":
-        if (work.slot) slots.pause(work.slot);
-        return reporter.say(work, report);
-      case "began":
-        return void (work.crowd && this.crowds.began(work));
-      case "heard":
-        return void (work.crowd && (work.heard = "heard"));
-      case "born":
-        this.inputs.unpinAll(work);
-        return reporter.say(work, report);
-      case "log":
-        return reporter.print(work, report);
-      case "fetch":
-        return this.answer(
-          executor,
-          report.request,
-          Promise.resolve(this.inputs.pin(work, [report.content], report.isUrgent)).then(() => {}),
-        );
-      case "read":
-        return report.key === null ? this.inputs.unpinAll(work) : this.inputs.unpin(work, report.key);
-      case "external":
-        // It ends with the executor, which a stopped task's does.
-        return this.answer(executor, report.request, this.transfers.external(report, executor.process.signal));
-      default:
-        return reporter.say(work, report satisfies Message);
-    }
-  }
-
-  private answer({ process }: Executor, request: number, result: Promise<Answer | void>): void {
-    result.then(
-      (answer) => process.send({ type: "answer", request, answer: answer ?? undefined }),
-      (error: unknown) => process.send({ type: "answer", request, error: failureAround(error).error }),
-    );
-  }
-
-  private onSkipped(works: SlotWork[]): void {
-    const slot = works[0]?.slot;
-    if (!slot) return;
-    this.reporter.giveBack(works);
-    this.slots.delist(slot, works);
-    this.slots.advance(slot);
-  }
-
-  /** Output that names no attempt goes to the driver with the one that is running. */
-  private onOutput({ slots, crowd }: Executor, stream: Stream, text: string): void {
-    const work =
-      crowd?.works.values().next().value ?? ([...slots].find(({ paused }) => !paused) ?? [...slots][0])?.list[0];
-    if (work) this.reporter.print(work, { type: "log", stream, text });
-    else this.parts.log.info(`An idle executor wrote: ${text}`);
-  }
-
-  private onExit(executor: Executor, how: string): void {
-    this.tellOf(executor, `Its process ${how}`);
-    if (executor.crowd) return this.crowds.onExit(executor.crowd, how);
-    const slots = [...executor.slots];
-    const { name } = this.parts.config.profile;
-    for (const slot of slots) {
-      const works = [...slot.list];
-      const [running, ...unstarted] = works as [SlotWork, ...SlotWork[]];
-      const message = `Task ${show(running.order.spec.name)} crashed on node ${show(name)}: its process ${how}`;
-      if (!running.verdict) this.parts.log.warn(message);
-      // Among several, nobody knows whose fault it was.
-      const kind = slots.length > 1 ? "bumped" : "crash";
-      this.reporter.giveBack(unstarted);
-      this.reporter.fail(running, { kind, error: { code: "CRASHED", message }, names: [] });
-      this.slots.delist(slot, works);
-      this.slots.advance(slot);
-    }
   }
 }

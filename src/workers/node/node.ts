@@ -44,11 +44,11 @@ export class NodeDaemon {
   }
 
   private async live(): Promise<void> {
-    const { config, link, log } = this;
+    const { config, link, spares, peers, log } = this;
     const { signal } = this.stopping;
     const stopped = new Promise<undefined>((resolve) => signal.addEventListener("abort", () => resolve(undefined)));
     while (!signal.aborted) {
-      const session = await Session.open(config, link, this.spares, this.peers, log, signal).catch((error: unknown) => {
+      const session = await Session.open({ config, link, spares, peers, log }, signal).catch((error: unknown) => {
         if (!signal.aborted) throw error;
       });
       if (!session) return;

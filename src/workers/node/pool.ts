@@ -1,53 +1,26 @@
-import { rm } from "node:fs/promises";
-import { join } from "node:path";
-import type { RunOrder, Welcome } from "../../protocol/frames.js";
+import type { RunOrder } from "../../protocol/frames.js";
 import type { JobId, Millis } from "../../protocol/ids.js";
-import { formatDuration } from "../../protocol/units.js";
 import type { ExecutorUsage } from "../../protocol/usage.js";
-import { after } from "../../support/time.js";
-import { Tail } from "../output.js";
-import type { Stream } from "../output.js";
-import type { Report } from "../protocol.js";
-import type { Cache } from "./cache.js";
 import type { NodeConfig } from "./config.js";
-import { VISIBLE_DEVICES } from "./devices.js";
 import type { Grant } from "./devices.js";
-import type { Environments, Launch } from "./environments.js";
+import type { Launcher, LauncherEvents } from "./launcher.js";
 import { MemoryGuard, memoryLimitOf } from "./memory.js";
-import { ExecutorProcess } from "./process.js";
 import { openGauge } from "./resident.js";
+import { isIdle, poolOf } from "./work.js";
 import type { Crowd, Executor, Slot } from "./work.js";
 
 const EXECUTORS_PER_CPU = 4;
 /** A busy executor is measured for recycling no more often than this. */
 const WEIGH_EVERY: Millis = 1000;
 
-export interface PoolEvents {
-  report(executor: Executor, report: Report): void;
-  output(executor: Executor, stream: Stream, text: string): void;
+interface PoolEvents extends LauncherEvents {
   started(executor: Executor): void;
-  /** `how` completes "its process …", with a full stop or the tail of its output. */
-  exit(executor: Executor, how: string): void;
   warn(message: string): void;
-}
-
-function isIdle({ slots, crowd }: Executor): boolean {
-  return slots.size === 0 && !crowd;
-}
-
-function poolOf({ job, spec }: RunOrder): string {
-  return `${job} ${spec.code}`;
 }
 
 function canShare({ slots }: Executor): boolean {
   for (const { paused, list } of slots) if (!paused || list[0]?.assignment.alone) return false;
   return true;
-}
-
-function withTail(report: Extract<Report, { type: "failed" }>, tail: string): Report {
-  const { failure } = report;
-  const message = `${failure.error.message}\nIts executor had written:\n${tail}`;
-  return tail ? { ...report, failure: { ...failure, error: { ...failure.error, message } } } : report;
 }
 
 /** A node's executors, pooled by job, code and devices. */
@@ -57,16 +30,10 @@ export class Pool {
   private readonly reaper: NodeJS.Timeout;
   private readonly gauge = openGauge();
   private readonly guard: MemoryGuard;
-  private started = 0;
 
-  /** `spares` are processes that were started ahead of need, and belong to no job yet. */
   constructor(
     private readonly config: NodeConfig,
-    private readonly welcome: Welcome,
-    private readonly folder: string,
-    private readonly cache: Cache,
-    private readonly environments: Environments,
-    private readonly spares: ExecutorProcess[],
+    private readonly launcher: Launcher,
     private readonly events: PoolEvents,
   ) {
     this.limit = EXECUTORS_PER_CPU * Math.max(1, Math.ceil(config.cpus));
@@ -135,7 +102,7 @@ export class Pool {
 
   /** Work that has come since the operator asked may end first. */
   restart(): void {
-    for (const spare of this.spares.splice(0)) spare.kill();
+    for (const spare of this.launcher.takeSpares()) spare.kill();
     for (const executor of this.executors) this.retire(executor);
   }
 
@@ -172,7 +139,7 @@ export class Pool {
   async close(): Promise<void> {
     clearInterval(this.reaper);
     this.guard.close();
-    const processes = [...this.spares.splice(0), ...[...this.executors].map(({ process }) => process)];
+    const processes = [...this.launcher.takeSpares(), ...[...this.executors].map(({ process }) => process)];
     this.executors.clear();
     for (const process of processes) process.kill();
     await Promise.all(processes.map(({ exited }) => exited));
@@ -204,97 +171,23 @@ export class Pool {
     return executor;
   }
 
-  private spawn(launch: Launch | undefined, { visible }: Grant): ExecutorProcess {
-    const { taskEnv, devices } = this.config;
-    const spare = launch || visible ? undefined : this.spares.pop();
-    if (spare && !spare.hasExited) return spare;
-    const env = launch?.env ?? taskEnv;
-    return new ExecutorProcess(devices.length > 0 ? { ...env, [VISIBLE_DEVICES]: visible } : env, launch?.cwd);
-  }
-
   private start(order: RunOrder, devices: Grant): Executor {
-    const { config, welcome, cache, events, executors } = this;
-    const { job, spec, code } = order;
-    const name = (++this.started).toString(36);
-    const launch = this.environments.launchOf(code.key);
-    const process = this.spawn(launch, devices);
-    const folder = join(this.folder, `executor-${name}`);
-    const executor: Executor = {
-      process,
-      pool: poolOf(order),
-      job,
-      folder,
-      devices,
-      slots: new Set(),
-      crowd: null,
-      loaded: false,
-      retiring: false,
-      shares: false,
-      pace: 0,
-      done: 0,
-      idleSince: 0,
-      weighedAt: -Infinity,
-    };
-    this.listen(executor, launch);
-    process.send({
-      type: "setup",
-      job,
-      code: spec.code,
-      bundle: cache.pathOf(code.key),
-      nodeName: config.profile.name,
-      idPrefix: `${welcome.sender}.${name}-`,
-      limits: welcome.limits,
-      folder,
-      cacheFolder: cache.folder,
-      installations: [...(launch?.installations ?? []), ...config.installations],
-      executorTypes: config.executorTypes,
-    });
-    executors.add(executor);
-    events.started(executor);
-    return executor;
-  }
-
-  /** Nothing that an executor says is kept or passed on before its secrets are hidden. */
-  private listen(executor: Executor, launch: Launch | undefined): void {
-    const { events, executors, guard } = this;
-    const { startTimeout, logs } = this.config;
-    const { process, job, folder } = executor;
-    const log = logs.open(process.pid, job);
-    const tail = new Tail();
-    const keep = (text: string): void => (tail.add(text), logs.write(log, text));
-    let isTainted = false;
-    const cancelDeadline = after(startTimeout, () => {
-      process.kill(`did not finish importing its code in ${formatDuration(startTimeout)} (HEDDLE_START_TIMEOUT)`);
-    });
-    process.events = {
-      report(raw) {
-        let report = launch?.hideIn(raw) ?? raw;
-        if (report.type === "finished" || report.type === "failed") executor.done++;
-        else if (report.type === "log") keep(report.text);
-        else if (report.type === "tainted") isTainted = true;
-        else if (report.type === "loaded") {
-          cancelDeadline();
-          guard.begin(executor);
-        }
-        // Its code threw on import, or outside any promise of a task.
-        if (isTainted && report.type === "failed") report = withTail(report, tail.toString());
+    const { executors, guard, events } = this;
+    const started = this.launcher.start(order, devices, {
+      report(executor, report) {
+        if (report.type === "loaded") guard.begin(executor);
         if (executors.has(executor)) events.report(executor, report);
       },
-      output(stream, raw) {
-        const text = launch?.hide(raw) ?? raw;
-        keep(text);
+      output(executor, stream, text) {
         if (executors.has(executor)) events.output(executor, stream, text);
       },
-      exit(raw) {
-        cancelDeadline();
+      exit(executor, how) {
         guard.forget(executor);
-        logs.close(log);
-        const how = launch?.hide(raw) ?? raw;
-        const written = executor.retiring && isIdle(executor) ? "" : tail.toString();
-        if (executors.delete(executor))
-          events.exit(executor, written ? `${how}, after writing:\n${written}` : `${how}.`);
-        rm(folder, { recursive: true, force: true }).catch(() => {});
+        if (executors.delete(executor)) events.exit(executor, how);
       },
-    };
+    });
+    executors.add(started);
+    events.started(started);
+    return started;
   }
 }

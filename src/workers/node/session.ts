@@ -2,13 +2,11 @@ import type { Frame, OrderFrame } from "../../protocol/frames.js";
 import type { AttemptId, Millis } from "../../protocol/ids.js";
 import { Batcher } from "../../support/batcher.js";
 import { join } from "../../support/link.js";
-import type { Admission, Link } from "../../support/link.js";
-import type { Log } from "../../support/log.js";
+import type { Admission } from "../../support/link.js";
 import { deferred, pause, tryWithin } from "../../support/time.js";
-import type { NodeConfig } from "./config.js";
 import { Governor } from "./governor.js";
-import { Peers } from "./peers.js";
-import type { ExecutorProcess } from "./process.js";
+import type { NodeParts } from "./governor.js";
+import { hasStarted } from "./work.js";
 
 /** How long leaving waits for its last reports to reach the inbox. */
 const FAREWELL: Millis = 2000;
@@ -31,41 +29,22 @@ export class Session {
 
   private constructor(
     private readonly admission: Admission,
-    config: NodeConfig,
-    link: Link,
-    spares: ExecutorProcess[],
-    peers: Peers | undefined,
-    log: Log,
+    parts: NodeParts,
   ) {
     this.batcher = new Batcher(admission, "inbox");
     const onDecommission = (): void => {
-      log.info("It is decommissioned: running tasks may end, and then it exits.");
+      parts.log.info("It is decommissioned: running tasks may end, and then it exits.");
       this.isForGood = true;
       this.decommission.resolve(undefined);
     };
-    this.governor = new Governor({
-      config,
-      link,
-      admission,
-      batcher: this.batcher,
-      spares,
-      peers,
-      log,
-      onDecommission,
-    });
+    this.governor = new Governor({ ...parts, admission, batcher: this.batcher, onDecommission });
     this.batcher.push({ type: "join" });
     this.heartbeat = setInterval(() => this.beat(), admission.welcome.heartbeat);
   }
 
   /** Waits for a scheduler until `signal` aborts. */
-  static async open(
-    config: NodeConfig,
-    link: Link,
-    spares: ExecutorProcess[],
-    peers: Peers | undefined,
-    log: Log,
-    signal: AbortSignal,
-  ): Promise<Session> {
+  static async open(parts: NodeParts, signal: AbortSignal): Promise<Session> {
+    const { config, link, peers, log } = parts;
     const opened = deferred<Session>();
     let session: Session | undefined = undefined;
     const onFrame = (frame: Frame): void =>
@@ -75,7 +54,7 @@ export class Session {
       if (millis % 60_000 === 3000)
         log.warn(`Waiting for a scheduler of ${link.description}. Start one with "heddle scheduler".`);
     });
-    opened.resolve((session = new Session(admission, config, link, spares, peers, log)));
+    opened.resolve((session = new Session(admission, parts)));
     return session;
   }
 
@@ -131,12 +110,7 @@ export class Session {
     if (this.batcher.waited > this.admission.welcome.heartbeat) return;
     const started: AttemptId[] = [];
     const unstarted: AttemptId[] = [];
-    for (const work of this.governor.works.values()) {
-      (work.phase === "reporting" || (work.slot ? work.slot.list[0] === work : work.heard !== "nothing")
-        ? started
-        : unstarted
-      ).push(work.id);
-    }
+    for (const work of this.governor.works.values()) (hasStarted(work) ? started : unstarted).push(work.id);
     this.batcher.push({ type: "heartbeat", applied: this.batcher.confirmed, started, unstarted });
   }
 }

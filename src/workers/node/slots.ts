@@ -4,8 +4,9 @@ import type { Result } from "../../protocol/chaining.js";
 import type { RunOrder } from "../../protocol/frames.js";
 import type { AllocationId, AttemptId, Millis } from "../../protocol/ids.js";
 import type { AttemptFailure, TaskSpec } from "../../protocol/messages.js";
+import type { Log } from "../../support/log.js";
 import { after } from "../../support/time.js";
-import { failureAround, timedOut } from "../failures.js";
+import { crashOf, failureAround, timedOut } from "../failures.js";
 import { monotonicNow } from "../protocol.js";
 import type { Devices } from "./devices.js";
 import { claimDevices, lackOfDevices } from "./gpus.js";
@@ -31,6 +32,7 @@ export interface SlotParts {
   devices: Devices;
   cancelGrace: Millis;
   nodeName: string;
+  log: Log;
 }
 
 /** It may have passed its memory among others, so it gets a list to itself. */
@@ -115,6 +117,32 @@ export class Slots {
     slot.overdue = false;
     // Not only after the uploads: the core gives the GPU to another as soon as the attempt has computed.
     this.parts.devices.release(slot.id);
+  }
+
+  /** Hands back attempts of one list that its executor will not start. */
+  skip(works: SlotWork[]): void {
+    const slot = works[0]?.slot;
+    if (!slot) return;
+    this.parts.reporter.giveBack(works);
+    this.delist(slot, works);
+    this.advance(slot);
+  }
+
+  onExit(executor: Executor, how: string): void {
+    const { reporter, nodeName, log } = this.parts;
+    const slots = [...executor.slots];
+    // Among several, nobody knows whose fault it was.
+    const kind = slots.length > 1 ? "bumped" : "crash";
+    for (const slot of slots) {
+      const works = [...slot.list];
+      const [running, ...unstarted] = works as [SlotWork, ...SlotWork[]];
+      const error = crashOf(running.order.spec, nodeName, how);
+      if (!running.verdict) log.warn(error.message);
+      reporter.giveBack(unstarted);
+      reporter.fail(running, { kind, error, names: [] });
+      this.delist(slot, works);
+      this.advance(slot);
+    }
   }
 
   /** Its attempt is waiting in `get`, and gives up what is queued behind it. */

@@ -52,6 +52,10 @@ export function condemn(work: Work, verdict: AttemptFailure, force: boolean): At
   return isDue ? work.verdict : undefined;
 }
 
+export function hasStarted(work: Work): boolean {
+  return work.phase === "reporting" || (work.slot ? work.slot.list[0] === work : work.heard !== "nothing");
+}
+
 export function executorOf(work: Work): Executor | null {
   return work.phase === "listed" ? (work.slot ?? work.crowd).executor : null;
 }
@@ -104,4 +108,12 @@ export interface Executor {
   idleSince: Millis;
   /** When its memory was last held against the limit for recycling. */
   weighedAt: Millis;
+}
+
+export function isIdle({ slots, crowd }: Executor): boolean {
+  return slots.size === 0 && !crowd;
+}
+
+export function poolOf({ job, spec }: RunOrder): string {
+  return `${job} ${spec.code}`;
 }

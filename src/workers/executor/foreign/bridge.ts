@@ -1,13 +1,12 @@
 import { RejectedError } from "../../../protocol/errors.js";
-import type { Millis } from "../../../protocol/ids.js";
 import type { AttemptFailure } from "../../../protocol/messages.js";
 import { clip } from "../../../protocol/thrown.js";
-import { formatDuration, parseDuration, show } from "../../../protocol/units.js";
-import { parsedSetting } from "../../../support/settings.js";
+import { formatDuration, show } from "../../../protocol/units.js";
 import { after, deferred } from "../../../support/time.js";
 import type { Deferred } from "../../../support/time.js";
 import { AttemptFault, failureAround } from "../../failures.js";
 import type { Stream } from "../../output.js";
+import { startTimeout } from "../../protocol.js";
 import type { Attempt } from "../attempt.js";
 import type { Workspace } from "../workspace.js";
 import { writeFrame } from "./frames.js";
@@ -15,8 +14,6 @@ import { VERSION } from "./messages.js";
 import type { Outcome, Said } from "./messages.js";
 import { ForeignProcess } from "./process.js";
 import { encodeArguments } from "./values.js";
-
-const START_TIMEOUT: Millis = 120_000;
 
 interface Call {
   attempt: Attempt;
@@ -43,7 +40,7 @@ export class Bridge {
     command: string,
   ) {
     const { nodeName, folder } = workspace.setup;
-    const patience = parsedSetting(process.env, "HEDDLE_START_TIMEOUT", parseDuration, START_TIMEOUT);
+    const patience = startTimeout(process.env);
     this.where = `executor ${show(type)} on node ${show(nodeName)}`;
     this.process = new ForeignProcess(command, folder, {
       said: (message) => this.onSaid(message),
