@@ -48,7 +48,7 @@ export type { SweepOptions, SweepPolicy, SweepStatus } from "./protocol/sweeps.j
 export { listTargets, removeTarget, setTargets, target } from "./client/targets.js";
 export type { ListChanges, OrphanStatus, TargetOptions, TargetStatus } from "./protocol/targets.js";
 export { schedule, task } from "./client/task.js";
-export type { StreamOptions, StreamTask, Task } from "./client/task.js";
+export type { StreamOptions, StreamTask, Task } from "./client/task-types.js";
 export type { Cloned, Result } from "./client/types.js";
 export { variable } from "./client/variable.js";
 export type { Variable } from "./client/variable.js";

@@ -1,7 +1,7 @@
 import type { Resources, TaskOptions } from "../protocol/options.js";
 import type { TargetingOptions } from "../protocol/targets.js";
 import type { Duration } from "../protocol/units.js";
-import type { StreamOptions, StreamTask, Task } from "./task.js";
+import type { StreamOptions, StreamTask, Task } from "./task-types.js";
 import type { Token } from "./tokens.js";
 import type { AnyGenerator, Arguments, Resolved, Returns } from "./types.js";
 

@@ -4,7 +4,7 @@ import { checkTaskKeys, optionOf, parseExecutorType } from "../protocol/options.
 import type { TaskOptions } from "../protocol/options.js";
 import { show } from "../protocol/units.js";
 import { declareTask } from "./task.js";
-import type { Task } from "./task.js";
+import type { Task } from "./task-types.js";
 import type { Returns } from "./types.js";
 
 export interface ExternalOptions extends TaskOptions {

@@ -1,4 +1,4 @@
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { joinArguments } from "../protocol/arguments.js";
@@ -10,6 +10,7 @@ import { readTrace, traceHeaders } from "../protocol/trace.js";
 import { show } from "../protocol/units.js";
 import { decodeValue } from "../protocol/values.js";
 import type { Encoded } from "../protocol/values.js";
+import { removeTree } from "../support/files.js";
 import { checkFraction, currentScope, runningTask, scopeIfAny } from "./context.js";
 import type { RunningTask, TaskContext } from "./context.js";
 import { untilReady } from "./objects.js";
@@ -44,7 +45,7 @@ function localTask(given: Partial<TaskContext>, named: string[] = []): RunningTa
     get dir() {
       if (dir !== undefined) return dir;
       const made = (dir = mkdtempSync(join(tmpdir(), "heddle-task-")));
-      cleanups.push(() => rmSync(made, { recursive: true, force: true }));
+      cleanups.push(() => removeTree(made));
       return made;
     },
   };

@@ -13,7 +13,7 @@ import { notify } from "./report.js";
 import { askToCall } from "./durable.js";
 import type { GetOptions } from "./objects.js";
 import { callableOf } from "./task.js";
-import type { Task } from "./task.js";
+import type { Task } from "./task-types.js";
 import type { Arguments } from "./types.js";
 
 const LONGEST_POLL: Millis = 500;

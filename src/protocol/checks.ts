@@ -47,6 +47,12 @@ export function entriesOf(value: unknown, what: string): [string, unknown][] {
   );
 }
 
+export function orNull<Given, Parsed>(
+  parse: (value: Given, what: string) => Parsed,
+): (value: Given | null, what: string) => Parsed | null {
+  return (value, what) => (value === null ? null : parse(value, what));
+}
+
 /** The options that are given, each through its parser. `subject` completes "The option … of". */
 export function parseEach<Parsed>(
   options: object,

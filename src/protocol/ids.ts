@@ -38,7 +38,7 @@ export function isMintedBy(id: ObjectId, sender: SenderId): boolean {
   return id.startsWith(sender) && id[sender.length] === ".";
 }
 
-/** Blob keys end in `<uploader>/<name>`, so that a sweep can tell what dead senders left behind. */
+/** Blob keys end in `<uploader>/<name>`, so that a clean-up can tell what dead senders left behind. */
 export function uploaderOf(blobKey: string): SenderId {
   return (blobKey.split("/").at(-2) ?? "") as SenderId;
 }

@@ -1,9 +1,9 @@
 // Sweeps: what users say about them, what the core is told, and what it reports.
-import { expect, parseEach, parseFlag, parseText } from "./checks.js";
+import { expect, orNull, parseEach, parseFlag, parseText } from "./checks.js";
 import { parseKey } from "./durable.js";
 import type { Millis } from "./ids.js";
 import { isPattern, parsePattern } from "./paths.js";
-import { MAX_LISTED, orNull, parseTags } from "./targets.js";
+import { MAX_LISTED, parseTags } from "./targets.js";
 import { parseDuration, show } from "./units.js";
 import type { Duration } from "./units.js";
 

@@ -1,5 +1,5 @@
 // Targets: what users say about them, what the core is told, and what it reports.
-import { checkKeys, entriesOf, expect, parseEach, parseFlag, parseText } from "./checks.js";
+import { checkKeys, entriesOf, expect, orNull, parseEach, parseFlag, parseText } from "./checks.js";
 import { UsageError } from "./errors.js";
 import type { Millis } from "./ids.js";
 import { isPattern, parsePath } from "./paths.js";
@@ -139,12 +139,6 @@ function parseRate(rate: NonNullable<TargetOptions["rate"]>, what: string): Rate
 export function parseTags(tags: unknown, what: string): string[] {
   const isList = Array.isArray(tags) && tags.length <= MAX_TAGS;
   return expect<unknown[]>(tags, isList, what, `a list of up to ${MAX_TAGS} texts`).map((tag) => parseText(tag, what));
-}
-
-export function orNull<Given, Parsed>(
-  parse: (value: Given, what: string) => Parsed,
-): (value: Given | null, what: string) => Parsed | null {
-  return (value, what) => (value === null ? null : parse(value, what));
 }
 
 const SETTINGS: Record<keyof TargetOptions, (value: never, what: string) => unknown> = {
