@@ -5,6 +5,7 @@ import type { StreamOptions, StreamTask, Task } from "./task-types.js";
 import type { Token } from "./tokens.js";
 import type { AnyGenerator, Arguments, Resolved, Returns } from "./types.js";
 
+/** The options of `actor`, and of `options` on its class. */
 export interface ActorOptions extends Omit<Resources, "cpu">, Pick<TaskOptions, "labels" | "priority" | "group"> {
   /** CPUs that it holds for as long as it lives. Default 0. */
   cpu?: number;
@@ -26,6 +27,7 @@ export interface PoolOptions extends Omit<ActorOptions, "restarts"> {
   size: number;
 }
 
+/** The options of a call of an actor's method. */
 export interface MethodOptions extends TargetingOptions {
   /** Counts from the call's start. The call then fails and its signal is aborted, but the actor lives on. */
   timeout?: Duration;
@@ -36,11 +38,13 @@ export interface Method<Params extends unknown[], R, N extends number = 1> exten
   Task<Params, R, N>,
   "remote" | "map"
 > {
+  /** The same method with other options. */
   options<const M extends number = N>(options: MethodOptions & { returns?: M & Returns<R, M> }): Method<Params, R, M>;
 }
 
 /** A method that is a generator. */
 export interface StreamMethod<Params extends unknown[], Item> extends Pick<StreamTask<Params, Item>, "remote"> {
+  /** The same method with other options. */
   options(options: MethodOptions & StreamOptions): StreamMethod<Params, Item>;
 }
 
@@ -65,6 +69,7 @@ export type ActorHandle<Instance> = Token & {
 
 /** A class whose instances each live in a process of their own. */
 export interface ActorClass<Params extends unknown[], Instance> {
+  /** As given to `actor`. */
   readonly name: string;
   /** Starts an actor and gives its handle at once. If it cannot be started, its calls fail and say why. */
   create(...args: Arguments<Params>): ActorHandle<Instance>;

@@ -21,6 +21,7 @@ import { prepareShipment } from "./shipper.js";
 const TRANSPORTS = ["bullmq", "amqp", "direct"] as const;
 export type Transport = (typeof TRANSPORTS)[number];
 
+/** The options of `main` and `connect`. */
 export interface ConnectOptions extends JobOptions, ServiceOptions {
   /** Default `"default"`. */
   partition?: string;

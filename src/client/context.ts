@@ -11,7 +11,9 @@ export interface TaskContext {
   readonly taskId: string;
   /** Counts from 1. */
   readonly attempt: number;
+  /** The job that it belongs to. */
   readonly jobId: string;
+  /** The name of the node that runs this attempt. */
   readonly nodeName: string;
   /** The path of the target that it is charged to, which among replicas says which. With several, the first. */
   readonly target: string | undefined;
@@ -19,6 +21,7 @@ export interface TaskContext {
   readonly targets: readonly string[];
   /** Its W3C trace context: of its own span if it has one, and else as its caller gave it. */
   readonly traceparent: string | undefined;
+  /** It goes with `traceparent`. */
   readonly tracestate: string | undefined;
   /** Aborts when the attempt is cancelled or times out. */
   readonly signal: AbortSignal;

@@ -19,7 +19,7 @@ import { secure } from "./securing.js";
 
 const UPLOADS_AT_ONCE = 4;
 
-export interface BlobParts {
+interface BlobParts {
   blobs: Blobs;
   batcher: Batcher;
   welcome: Welcome;

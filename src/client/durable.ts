@@ -20,6 +20,7 @@ import { secure } from "./securing.js";
 import { traced } from "./tracing.js";
 import { encodeArguments, store } from "./writing.js";
 
+/** The options of a task's `submit`. */
 export interface SubmitOptions {
   /** The same key gives the same ref from any process of the tenant queue, and runs once. Default: the ref's id. */
   key?: string;
@@ -29,6 +30,7 @@ export interface SubmitOptions {
   retry?: boolean;
 }
 
+/** The options of `schedule`. */
 export interface ScheduleOptions {
   /** Five fields, or six with the seconds first. */
   cron: string;

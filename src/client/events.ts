@@ -25,6 +25,7 @@ export interface MissedEvents {
   cursor: number;
 }
 
+/** The options of `subscribe`. */
 export interface SubscribeOptions {
   /** The `cursor` of the last event that was handled; 0 for all that is kept. Default: from now on. */
   after?: number;

@@ -7,6 +7,7 @@ import { declareTask } from "./task.js";
 import type { Task } from "./task-types.js";
 import type { Returns } from "./types.js";
 
+/** The options of `external`. */
 export interface ExternalOptions extends TaskOptions {
   /** The type of executor that has its code, as in `heddle node --executor NAME=COMMAND`. */
   executor: string;

@@ -18,6 +18,7 @@ import type { Ref } from "./ref.js";
 import { defineToken, partsOf, TokenBase } from "./tokens.js";
 import type { Token } from "./tokens.js";
 
+/** The options of `group`. */
 export interface GroupOptions {
   /** `pack` and `spread` are wishes; the strict ones wait until they can be met. Default `"pack"`. */
   strategy?: Strategy;
@@ -36,9 +37,11 @@ export type Bundle = Token & GroupPlace;
 
 /** Reserved resources. As the option `group` it stands for any of its bundles. */
 export interface Group extends Token, GroupPlace, AsyncDisposable {
+  /** As `status` shows it. */
   readonly id: string;
   /** The number of its bundles. */
   readonly size: number;
+  /** One of its bundles, counted from 0, for the option `group`. */
   bundle(index: number): Bundle;
   /** Cancels its tasks, kills its actors and gives its resources back. False if it was removed already. */
   remove(): Promise<boolean>;

@@ -9,6 +9,7 @@ import { currentScope } from "./context.js";
 import { Ref } from "./ref.js";
 import { encode } from "./writing.js";
 
+/** One namespace of `kv`. */
 export interface Kv {
   /** The value, or undefined if the key is not set. */
   get<T = unknown>(key: string): Promise<T | undefined>;

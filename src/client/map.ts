@@ -9,6 +9,7 @@ import type { Ref } from "./ref.js";
 import type { Scope } from "./scope.js";
 import { inChunks } from "./watches.js";
 
+/** The options of a task's or a method's `map`. */
 export interface MapOptions {
   /** How many calls may be submitted and not yet read. Default 256. */
   concurrency?: number;

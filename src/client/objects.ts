@@ -21,6 +21,7 @@ import { inChunks } from "./watches.js";
 import type { Listener } from "./watches.js";
 import { encode, enforce, store } from "./writing.js";
 
+/** The options of `get`, and of other waits that throw when they are cut short. */
 export interface GetOptions {
   /** Throws `TimeoutError` after this long. The task goes on. */
   timeout?: Duration;
@@ -28,6 +29,7 @@ export interface GetOptions {
   signal?: AbortSignal;
 }
 
+/** The options of `wait`. */
 export interface WaitOptions {
   /** How many must be ready. Default 1. */
   count?: number;
@@ -35,12 +37,15 @@ export interface WaitOptions {
   timeout?: Duration;
 }
 
+/** What `inspect` gives. */
 export interface Inspection {
+  /** It is `waiting` or `ready` until it runs, and ends as `done` or `failed`. */
   state: Inspected["state"];
   /** The attempt that is running, or the last one. 0 before the first. */
   attempt: number;
   /** What the running attempt last reported; 1 when it is done. */
   progress: number | undefined;
+  /** What `get` would throw, once it has failed. */
   error: HeddleError | undefined;
 }
 

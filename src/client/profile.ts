@@ -13,6 +13,7 @@ import type { Duration, Size } from "../protocol/units.js";
 
 const GANG_TIMEOUT = "15m";
 
+/** The option `gang` of `main` and `connect`. */
 export interface GangOptions {
   /** How many placeholders are reserved, all together, before any task of the job runs. */
   members: number;
@@ -37,6 +38,7 @@ export interface JobOptions {
   tags?: Record<string, string>;
   /** A job with a higher one gets room first. Default 0. */
   priority?: number;
+  /** Room that is reserved, all or none, before any task of the job runs. */
   gang?: GangOptions;
 }
 

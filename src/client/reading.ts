@@ -12,7 +12,7 @@ import { enforce } from "./writing.js";
 
 const BLOBS_AT_ONCE = 8;
 
-export interface Reading {
+interface Reading {
   origin: Origin;
   signal?: AbortSignal | undefined;
   /** Gives a large value that readers share, making it with `decode` if it has none. */
@@ -22,7 +22,7 @@ export interface Reading {
 }
 
 /** Rejects with the first error. The other answers still come, so that those errors count as seen too. */
-export function collect(scope: Scope, ids: readonly ObjectId[], signal?: AbortSignal): Promise<Content[]> {
+function collect(scope: Scope, ids: readonly ObjectId[], signal?: AbortSignal): Promise<Content[]> {
   let listener: Listener | undefined;
   const collected = scope.until<Content[]>((resolve, reject) => {
     const contents = new Array<Content>(ids.length);

@@ -63,6 +63,7 @@ export class Sweep {
     return this.change({ paused: true });
   }
 
+  /** Undoes `pause`. */
   resume(): Promise<void> {
     return this.change({ paused: false });
   }

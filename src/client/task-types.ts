@@ -13,6 +13,7 @@ type Items<Params extends unknown[]> = [Params[0]] extends Params | [undefined]
 
 /** A function that can run anywhere in the cluster. It takes `Params`, gives `R`, and has `N` returns. */
 export interface Task<Params extends unknown[], R, N extends number = 1> {
+  /** As it was declared. */
   readonly name: string;
   /** Submits a call and gives its ref at once. The task receives a ref argument as its value. */
   remote(...args: Arguments<Params>): Refs<R, N>;
@@ -27,6 +28,7 @@ export interface Task<Params extends unknown[], R, N extends number = 1> {
   local(args: Arguments<Params>, context?: Partial<TaskContext>): Promise<Outcome<R, N>>;
 }
 
+/** The options of a task or a method that is a generator. */
 export interface StreamOptions {
   /** The most items that it makes ahead of its reader before it pauses; 2 or more. Default 256. */
   ahead?: number;
@@ -34,6 +36,7 @@ export interface StreamOptions {
 
 /** A task whose function is a generator. */
 export interface StreamTask<Params extends unknown[], Item> {
+  /** As it was declared. */
   readonly name: string;
   /** Submits a call and gives its stream at once. */
   remote(...args: Arguments<Params>): Stream<Cloned<Resolved<Item>>>;

@@ -7,6 +7,7 @@ import { Declarations } from "./modules.js";
 
 /** A value that each process makes once and its tasks reuse. */
 export interface Variable<T> {
+  /** As given to `variable`. */
   readonly name: string;
   /** Makes the value on first use. If that fails, the next call tries again. */
   get(): Promise<T>;

@@ -9,7 +9,7 @@ export interface Result {
 }
 
 /** With anything to upload, a result is reported later, and would be overtaken by what reads it. */
-export function isSmall({ outputs }: Result): boolean {
+function isSmall({ outputs }: Result): boolean {
   return outputs.every(({ kind }) => kind === "inline");
 }
 

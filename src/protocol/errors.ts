@@ -1,5 +1,6 @@
 /** The base of every error that heddle raises. `code` is stable; the message is for people. */
 export abstract class HeddleError extends Error {
+  /** Which kind it is. Each class has one. */
   abstract readonly code: ErrorCode;
 }
 
@@ -66,6 +67,7 @@ export const ERROR_NAMES = {
   USAGE: "UsageError",
 } as const;
 
+/** The `code` of a `HeddleError`. */
 export type ErrorCode = keyof typeof ERROR_NAMES;
 
 export const ERROR_CLASSES: Record<ErrorCode, new (message: string, options?: ErrorOptions) => HeddleError> = {

@@ -54,6 +54,7 @@ export interface Events {
   resources: { type: "use"; id: string; name: string; resources: NodeStatus["resources"] };
 }
 
+/** What `subscribe` and `history` can read. */
 export type Topic = keyof Events;
 
 export const TOPICS = [

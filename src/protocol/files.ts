@@ -3,7 +3,9 @@ import { expect } from "./checks.js";
 
 /** A file on this machine, as a task or `get` receives it. It is the reader's own copy. */
 export interface LocalFile {
+  /** Where it is, until the attempt or the job that received it ends. */
   path: string;
+  /** In bytes. */
   size: number;
 }
 

@@ -3,8 +3,8 @@ import { types } from "node:util";
 import { RejectedError } from "./errors.js";
 import { REF_MARKER } from "./values.js";
 
-export const TAGS = ["$bytes", "$date", "$bigint", "$literal", "$object", "$task", "$file", "$ref"] as const;
-export type Tag = (typeof TAGS)[number];
+const TAGS = ["$bytes", "$date", "$bigint", "$literal", "$object", "$task", "$file", "$ref"] as const;
+type Tag = (typeof TAGS)[number];
 
 export function tagIn(object: object): Tag | undefined {
   return TAGS.find((tag) => Object.hasOwn(object, tag));

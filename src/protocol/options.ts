@@ -19,6 +19,7 @@ export interface GroupPlace {
   readonly [place]: true;
 }
 
+/** What a task, an actor or a group's bundle needs of a node. */
 export interface Resources {
   /** CPUs that it needs; fractions are allowed. Default 1. */
   cpu?: number;
@@ -28,6 +29,7 @@ export interface Resources {
   resources?: Record<string, number>;
 }
 
+/** The options of `task`, and of `options` on a task. */
 export interface TaskOptions extends Resources, TargetingOptions {
   /** Labels that its node must have. */
   labels?: Record<string, string>;

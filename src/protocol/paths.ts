@@ -3,7 +3,7 @@ import { UsageError } from "./errors.js";
 import { clip } from "./thrown.js";
 import { show } from "./units.js";
 
-export const ANY = "*";
+const ANY = "*";
 const MOST_LEVELS = 8;
 const LONGEST_PATH = 512;
 

@@ -13,7 +13,7 @@ import { writeSmall } from "./small-values.js";
 import { clip } from "./thrown.js";
 import { formatSize, parseDuration, show } from "./units.js";
 
-export const MAX_DEPTH = 100;
+const MAX_DEPTH = 100;
 /** Each `$task`, `$object` and `$file` is stored with the keys that lead to it. All those together are held to this. */
 const PATH_BUDGET = 4_000_000;
 const UTF8 = new TextDecoder("utf-8", { fatal: true });

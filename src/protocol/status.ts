@@ -3,6 +3,7 @@ import type { SweepStatus } from "./sweeps.js";
 import type { OrphanStatus } from "./targets.js";
 import type { Usage } from "./usage.js";
 
+/** A node, as `status` gives it. */
 export interface NodeStatus {
   id: string;
   name: string;
@@ -19,6 +20,7 @@ export interface NodeStatus {
   usage: Usage | null;
 }
 
+/** A job, as `status` gives it. */
 export interface JobStatus {
   id: string;
   name: string;
@@ -34,6 +36,7 @@ export interface JobStatus {
   failed: number;
 }
 
+/** An actor or a pool, as `status` gives it. */
 export interface ActorStatus {
   id: string;
   class: string;
@@ -48,6 +51,7 @@ export interface ActorStatus {
   calls: number;
 }
 
+/** A placement group, as `status` gives it. */
 export interface GroupStatus {
   id: string;
   name: string | null;
@@ -59,6 +63,7 @@ export interface GroupStatus {
   nodes: (string | null)[];
 }
 
+/** A tenant queue, as `status` gives it. */
 export interface QueueStatus {
   path: string;
   partition: string;
@@ -82,6 +87,7 @@ export interface Status {
   partitions: { name: string; holder: string | null }[];
   /** Empty without a tenant file. */
   queues: QueueStatus[];
+  /** Those that have joined and not left. */
   nodes: NodeStatus[];
   jobs: JobStatus[];
   actors: ActorStatus[];

@@ -11,6 +11,7 @@ import type { Duration } from "./units.js";
 export const INCOMPLETE = "incomplete";
 
 export const SWEEP_POLICIES = ["round-robin", "ranked-priority", "random-priority", "long-tail"] as const;
+/** How a partition chooses the sweep that goes next. */
 export type SweepPolicy = (typeof SWEEP_POLICIES)[number];
 
 export const MAX_SWEEPS = 1000;
@@ -20,6 +21,7 @@ export const MAX_STEPS = 100;
 /** Where a sweep stands on one target. */
 export type Standing = "waiting" | "running" | "backingOff" | "done" | "failed";
 
+/** The options of `sweep`, and of a sweep's `change`. */
 export interface SweepOptions {
   /** A path or a pattern, such as `"host1/*"`. */
   targets: string;
@@ -72,6 +74,7 @@ export const DEFAULT_TERMS: Omit<SweepTerms, "targets"> = {
   paused: false,
 };
 
+/** How far a sweep is. Its counts are of targets. */
 export interface SweepStatus extends Record<Standing, number> {
   name: string;
   queue: string;

@@ -17,6 +17,7 @@ export const MAX_LISTED = 200_000;
 export const MAX_TARGETS_PER_CALL = 16;
 export const MAX_TAGS = 64;
 
+/** The options of a target, or of a pattern of targets. */
 export interface TargetOptions {
   /** The most that may be in use at once, on it and below it: `concurrency`, and any resource that you name. */
   limits?: Record<string, Size>;
@@ -73,12 +74,14 @@ export interface Targeting {
   sweep?: string | undefined;
 }
 
+/** How many entries `setTargets` has added, changed and removed. */
 export interface ListChanges {
   added: number;
   changed: number;
   removed: number;
 }
 
+/** A target, as `listTargets` gives it. */
 export interface TargetStatus {
   path: string;
   /** False also if an ancestor is disabled. */
@@ -92,6 +95,7 @@ export interface TargetStatus {
   sweeps: Record<Standing, number>;
 }
 
+/** An attempt that still runs, though its target or its sweep has been stopped or removed. */
 export interface OrphanStatus {
   task: string;
   name: string;

@@ -13,7 +13,7 @@ export const REF_MARKER = "$heddle.ref";
 export const TOKEN_MARKER = "$heddle.token";
 
 /** Makes the SDK's own objects of their markers. */
-export interface Reviver {
+interface Reviver {
   ref(id: ObjectId): unknown;
   token?(parts: unknown): unknown;
 }

@@ -167,7 +167,7 @@ export interface Reason {
 }
 
 /** Why an attempt went to its node. */
-export const PLACEMENTS = {
+const PLACEMENTS = {
   only: "it was the only node that fits",
   inputs: "all of its large inputs were there",
   nearest: "it had the fewest bytes to fetch among the nodes with room",

@@ -6,12 +6,12 @@ export interface HostAndPort {
   port: number;
 }
 
-export interface Login {
+interface Login {
   username: string | undefined;
   password: string | undefined;
 }
 
-export interface SentinelUrl {
+interface SentinelUrl {
   /** Without the login and the query. */
   address: string;
   sentinels: HostAndPort[];

@@ -19,7 +19,7 @@ const LAUNCHER = `(read _ <&3; kill -9 0) >/dev/null 2>&1 & exec npm "$@" 3<&-`;
 const NOT_FOUND = 127;
 const FLAGS = ["--global=false", "--install-links", "--no-audit", "--no-fund", "--no-update-notifier", "--no-color"];
 
-export interface NpmOptions {
+interface NpmOptions {
   env: Environment;
   timeout: Millis;
   signal?: AbortSignal;

@@ -25,7 +25,9 @@ export type FileInput = Ref<LocalFile | string | Uint8Array> | LocalFile | strin
 export interface Entry {
   /** Its path in the folder, with slashes. */
   name: string;
+  /** In bytes. */
   size: number;
+  /** The file, as an object of its own. */
   ref: Ref<LocalFile>;
 }
 

@@ -11,6 +11,7 @@ import { Ref } from "../ref.js";
 import { callBuiltIn, parseInput, parseInputs } from "./built-in.js";
 import type { FileInput } from "./files.js";
 
+/** What `program` runs. */
 export interface Program<Output extends string> {
   /** The program and its arguments. No shell sees them. A program with a slash is looked for in its folder. */
   argv: readonly string[];
@@ -18,14 +19,19 @@ export interface Program<Output extends string> {
   inputs?: Record<string, FileInput>;
   /** The paths that it makes. One that ends with a slash is a folder, which exists when it starts. */
   outputs?: readonly Output[];
+  /** What it reads on its standard input. Default: nothing. */
   stdin?: FileInput;
   /** Added to the environment of its node. */
   env?: Record<string, string>;
 }
 
+/** The refs that `program` gives. */
 export interface ProgramRun<Output extends string> {
+  /** All that it wrote to its standard output. */
   stdout: Ref<Buffer>;
+  /** All that it wrote to its standard error. */
   stderr: Ref<Buffer>;
+  /** By the paths that were given as `outputs`. */
   outputs: Record<Output, Ref<LocalFile>>;
 }
 

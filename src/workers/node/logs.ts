@@ -24,7 +24,7 @@ const MOST_FILES = 4096;
 const MOST_IN_ANSWER = 256;
 const NEWLINE = 10;
 
-export interface LogLimits {
+interface LogLimits {
   /** At this size a file is rotated. */
   fileSize: number;
   totalSize: number;
@@ -38,7 +38,7 @@ interface LogFile {
   size: number;
 }
 
-export interface OpenLog {
+interface OpenLog {
   readonly pid: number;
   readonly job: JobId;
   /** The oldest first. */

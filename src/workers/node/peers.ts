@@ -21,7 +21,7 @@ const SILENCE: Millis = 10_000;
 const SHUN: Millis = 30_000;
 const PATH = "/v1/blobs/";
 
-export interface PeerOptions {
+interface PeerOptions {
   address: PeerAddress;
   secret: string;
 }

@@ -20,7 +20,7 @@ const GATHER_MILLIS = 3;
 // only when the node dies, and then kills the group, however busy the user's code is.
 const LAUNCHER = `(read _ <&${LIFELINE_FD}; kill -9 0) >/dev/null 2>&1 ${COMMAND_FD}>&- ${REPORT_FD}>&- & exec "$@" ${LIFELINE_FD}<&-`;
 
-export interface ProcessEvents {
+interface ProcessEvents {
   report(report: Report): void;
   /** What its child processes and native code write, and Node's own last words. */
   output(stream: Stream, text: string): void;

@@ -38,7 +38,7 @@ interface Stored {
   done: Promise<void>;
 }
 
-export interface ReporterParts {
+interface ReporterParts {
   batcher: Batcher;
   transfers: Transfers;
   cache: Cache;

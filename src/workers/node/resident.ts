@@ -44,7 +44,7 @@ function groupOf(pid: string): number {
   return Number(stat.slice(stat.lastIndexOf(")")).split(" ")[3]);
 }
 
-export class ProcGauge implements Gauge {
+class ProcGauge implements Gauge {
   private groups = new Map<string, number>();
   private listedAt: Millis = -Infinity;
   private forgottenAt: Millis = 0;

@@ -10,7 +10,7 @@ import type { Pool } from "./pool.js";
 /** Long enough for the rates to mean something. */
 const FIRST_REPORT: Millis = 250;
 
-export interface UpkeepParts {
+interface UpkeepParts {
   config: NodeConfig;
   pool: Pool;
   cacheUse(): Usage["cache"];

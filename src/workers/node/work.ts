@@ -24,7 +24,7 @@ interface WorkBase {
 }
 
 /** What attempts say waits here behind their uploads. An actor's calls share the turn of its life. */
-export interface Turn {
+interface Turn {
   last: Promise<void> | null;
 }
 

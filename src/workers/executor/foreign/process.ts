@@ -19,7 +19,7 @@ const TAIL_LENGTH = 2000;
 /** How long its exit and the end of its pipes and of its socket may lie apart. */
 const GRACE: Millis = 500;
 
-export interface ForeignEvents {
+interface ForeignEvents {
   /** What it throws ends the process, as garbage does. */
   said(message: Said): void;
   output(stream: Stream, text: string): void;

@@ -8,7 +8,7 @@ import { clip } from "../../../protocol/thrown.js";
 import { FRAME_LIMIT, tooLarge } from "./frames.js";
 
 /** Stores what a result names, and gives what stands for it. */
-export type Storing = Record<"$file" | "$directory", (path: string) => unknown>;
+type Storing = Record<"$file" | "$directory", (path: string) => unknown>;
 
 /** The key of an object whose only key starts with `$`. */
 function tagOf(object: object): string | undefined {
