@@ -11,7 +11,8 @@ test("daemons take --log-file and --log-level, and a scheduler --algorithm", asy
   const [loud, quiet] = [join(folder, "scheduler.log"), join(folder, "node.log")];
   const cluster = await TestCluster.start({
     schedulerFlags: ["--algorithm", "naive", "--log-file", loud],
-    nodes: [{ flags: ["--log-file", quiet, "--log-level", "error"] }],
+    // With one node, there would be no choice to tell the algorithms by.
+    nodes: [{ flags: ["--log-file", quiet, "--log-level", "error"] }, {}],
   });
   onTestFinished(() => cluster.stop());
   const source = `import { history } from "heddle";
