@@ -1,5 +1,5 @@
 // Targets: what users say about them, what the core is told, and what it reports.
-import { checkKeys, entriesOf, expect, parseEach, parseFlag, parseText } from "./checks.js";
+import { checkKeys, entriesOf, expect, orNull, parseEach, parseFlag, parseText } from "./checks.js";
 import { UsageError } from "./errors.js";
 import type { Millis } from "./ids.js";
 import { isPattern, parsePath } from "./paths.js";
@@ -17,6 +17,7 @@ export const MAX_LISTED = 200_000;
 export const MAX_TARGETS_PER_CALL = 16;
 export const MAX_TAGS = 64;
 
+/** The options of a target, or of a pattern of targets. */
 export interface TargetOptions {
   /** The most that may be in use at once, on it and below it: `concurrency`, and any resource that you name. */
   limits?: Record<string, Size>;
@@ -73,12 +74,14 @@ export interface Targeting {
   sweep?: string | undefined;
 }
 
+/** How many entries `setTargets` has added, changed and removed. */
 export interface ListChanges {
   added: number;
   changed: number;
   removed: number;
 }
 
+/** A target, as `listTargets` gives it. */
 export interface TargetStatus {
   path: string;
   /** False also if an ancestor is disabled. */
@@ -92,6 +95,7 @@ export interface TargetStatus {
   sweeps: Record<Standing, number>;
 }
 
+/** An attempt that still runs, though its target or its sweep has been stopped or removed. */
 export interface OrphanStatus {
   task: string;
   name: string;
@@ -139,12 +143,6 @@ function parseRate(rate: NonNullable<TargetOptions["rate"]>, what: string): Rate
 export function parseTags(tags: unknown, what: string): string[] {
   const isList = Array.isArray(tags) && tags.length <= MAX_TAGS;
   return expect<unknown[]>(tags, isList, what, `a list of up to ${MAX_TAGS} texts`).map((tag) => parseText(tag, what));
-}
-
-export function orNull<Given, Parsed>(
-  parse: (value: Given, what: string) => Parsed,
-): (value: Given | null, what: string) => Parsed | null {
-  return (value, what) => (value === null ? null : parse(value, what));
 }
 
 const SETTINGS: Record<keyof TargetOptions, (value: never, what: string) => unknown> = {
