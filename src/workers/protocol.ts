@@ -55,19 +55,14 @@ export interface Setup {
   executorTypes: Record<string, string>;
 }
 
-export interface Listed {
-  /** An index into the list's specs. */
-  spec: number;
-  assignment: Assignment;
-}
-
 export interface TaskList {
   type: "run";
   /** On the clock of `monotonicNow`. After it, no task but the first is started. */
   deadline: Millis;
   inlineLimit: number;
-  specs: TaskSpec[];
-  tasks: Listed[];
+  assignments: Assignment[];
+  /** Each holds from that place in the list until the next. */
+  specs: [from: number, spec: TaskSpec][];
   /** For a first task that is sent ahead of its inputs. */
   previous: Result | undefined;
 }

@@ -3,6 +3,7 @@ import { inspect } from "node:util";
 import { runningTask, thisProcess } from "../../client/context.js";
 import { feed } from "../../protocol/chaining.js";
 import type { ErrorRecord } from "../../protocol/errors.js";
+import type { Assignment } from "../../protocol/frames.js";
 import type { AttemptId } from "../../protocol/ids.js";
 import type { TaskSpec } from "../../protocol/messages.js";
 import { reviveError } from "../../protocol/thrown.js";
@@ -12,7 +13,7 @@ import { failureAround } from "../failures.js";
 import { captureOutput, LineBuffer } from "../output.js";
 import type { Stream } from "../output.js";
 import { COMMAND_FD, monotonicNow, unframer } from "../protocol.js";
-import type { Command, Hosting, Listed, Setup, TaskList } from "../protocol.js";
+import type { Command, Hosting, Setup, TaskList } from "../protocol.js";
 import { ActorLife } from "./actor.js";
 import { Attempt } from "./attempt.js";
 import { installHost } from "./host.js";
@@ -100,20 +101,21 @@ class Executor {
     running.delete(id);
   }
 
-  private async runList({ tasks, specs, deadline, inlineLimit, previous }: TaskList): Promise<void> {
+  private async runList({ assignments, specs, deadline, inlineLimit, previous }: TaskList): Promise<void> {
     const { line, unstarted } = this;
-    for (const { assignment } of tasks) unstarted.set(assignment.attempt, false);
+    for (const { attempt } of assignments) unstarted.set(attempt, false);
     await this.loaded;
     let next = 0;
     const skipRest = (): void => {
-      const attempts = tasks.splice(next).map(({ assignment }) => assignment.attempt);
+      const attempts = assignments.splice(next).map(({ attempt }) => attempt);
       for (const id of attempts) unstarted.delete(id);
       if (attempts.length > 0) line.report({ type: "skipped", attempts });
     };
-    while (next < tasks.length) {
-      const { assignment, spec: index } = tasks[next] as Listed;
+    while (next < assignments.length) {
+      const assignment = assignments[next] as Assignment;
       const id = assignment.attempt;
-      const spec = specs[index] as TaskSpec;
+      if (specs[1]?.[0] === next) specs.shift();
+      const spec = specs[0]?.[1] as TaskSpec;
       if (unstarted.get(id) || (next > 0 && monotonicNow() > deadline) || !feed(assignment, previous)) break;
       unstarted.delete(id);
       next++;

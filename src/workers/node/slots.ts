@@ -3,11 +3,12 @@ import Denque from "denque";
 import type { Result } from "../../protocol/chaining.js";
 import type { RunOrder } from "../../protocol/frames.js";
 import type { AllocationId, AttemptId, Millis } from "../../protocol/ids.js";
-import type { AttemptFailure, TaskSpec } from "../../protocol/messages.js";
+import type { AttemptFailure } from "../../protocol/messages.js";
 import type { Log } from "../../support/log.js";
 import { after } from "../../support/time.js";
 import { crashOf, failureAround, timedOut } from "../failures.js";
 import { monotonicNow } from "../protocol.js";
+import type { TaskList } from "../protocol.js";
 import type { Devices } from "./devices.js";
 import { claimDevices, lackOfDevices } from "./gpus.js";
 import type { Inputs } from "./inputs.js";
@@ -214,16 +215,17 @@ export class Slots {
       work?.phase === "queued" && work.order.spec.code === order.spec.code && (work === first || !isOnTrial(work));
     while (slot.list.length < length && fits(queue.peekFront())) slot.list.push(queue.shift() as SlotWork);
 
-    const specs: TaskSpec[] = [];
-    const tasks = slot.list.map((work) => {
+    const specs: TaskList["specs"] = [];
+    const assignments = slot.list.map((work, index) => {
       const { spec } = work.order;
       work.phase = "listed";
       executor.shares ||= spec.readonly;
-      return { spec: specs.at(-1) === spec ? specs.length - 1 : specs.push(spec) - 1, assignment: work.assignment };
+      if (specs.at(-1)?.[1] !== spec) specs.push([index, spec]);
+      return work.assignment;
     });
     const previous = assignment.after && this.results.get(slot.id);
     const deadline = monotonicNow() + LIST_DEADLINE;
-    executor.process.send({ type: "run", deadline, inlineLimit: order.inlineLimit, specs, tasks, previous });
+    executor.process.send({ type: "run", deadline, inlineLimit: order.inlineLimit, assignments, specs, previous });
     if (executor.loaded) this.startClocks(slot);
   }
 
