@@ -12,6 +12,7 @@ import { addTokenCommands } from "./access/commands.js";
 import { collect, parseCpus, parseInterval, parsePartition } from "./flags.js";
 import { addInspectCommands } from "./inspect/commands.js";
 import { addListCommand } from "./list-command.js";
+import { addNodeCommands } from "./nodes/commands.js";
 import { addProducerCommands } from "./producers/commands.js";
 import { addScalingCommands } from "./scaling/commands.js";
 import { addSweepCommands, addTargetCommands } from "./targets/commands.js";
@@ -131,6 +132,7 @@ heddle
 addListCommand(heddle, exit);
 addProducerCommands(heddle, exit);
 addTenantCommands(heddle, exit);
+addNodeCommands(heddle, exit);
 addTargetCommands(heddle, exit);
 addSweepCommands(heddle, exit);
 addInspectCommands(heddle, exit);

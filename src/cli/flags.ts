@@ -1,3 +1,4 @@
+import { parseText } from "../protocol/checks.js";
 import { UsageError } from "../protocol/errors.js";
 import type { Millis } from "../protocol/ids.js";
 import { CPU, MEMORY, parseAmount } from "../protocol/resources.js";
@@ -13,6 +14,10 @@ export function parseCpus(text: string): number {
 
 export function parsePartition(text: string): string {
   return parseName(text, "--partition");
+}
+
+export function parseNodeName(text: string): string {
+  return parseText(text, "A node's name");
 }
 
 /** It needs a unit: `--every 60` would be milliseconds, which nobody means. */

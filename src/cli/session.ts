@@ -10,8 +10,11 @@ import type { Shipment } from "../client/shipper.js";
 import { RemoteSource } from "../cluster/remote-source.js";
 import { RemoteLink } from "../cluster/remote.js";
 import { Inspector } from "../http/inspector.js";
-import { identify } from "../store/cluster.js";
+import type { Holders } from "../http/nodes.js";
+import { askHolder } from "../replica/ask.js";
+import { identify, listPartitions } from "../store/cluster.js";
 import { DeadLetters } from "../store/dead-letters.js";
+import { PartitionKeys } from "../store/keys.js";
 import { connectRedis } from "../store/redis.js";
 import { S3Blobs } from "../store/s3.js";
 import { readSettings } from "../support/settings.js";
@@ -37,6 +40,17 @@ export async function withStore<T>(use: (store: Store) => Promise<T>): Promise<T
 export async function withInspector<T>(use: (inspector: Inspector) => Promise<T>): Promise<T> {
   const source = await RemoteSource.open(readSettings(process.env));
   return use(new Inspector(source)).finally(() => source.close());
+}
+
+/** Unlike an inspector, it waits for as long as Redis or a holder takes. */
+export function withHolders<T>(use: (holders: Holders) => Promise<T>): Promise<T> {
+  return withStore(({ redis, cluster }) =>
+    use({
+      partitions: () => listPartitions(redis, cluster),
+      ask: (partition, envelope, patience) =>
+        askHolder(redis, new PartitionKeys(cluster, partition), envelope, patience),
+    }),
+  );
 }
 
 export async function withDeadLetters<T>(

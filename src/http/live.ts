@@ -2,7 +2,6 @@
 import type { ServerResponse } from "node:http";
 import { UsageError } from "../protocol/errors.js";
 import type { Topic } from "../protocol/events.js";
-import { DEFAULT_PARTITION, partitionOf } from "../protocol/ids.js";
 import type { Millis } from "../protocol/ids.js";
 import { Bell, pause } from "../support/time.js";
 import { failureOf } from "./failures.js";
@@ -63,10 +62,8 @@ async function pump(
 
 export async function streamEvents(options: Options, context: Context): Promise<void> {
   const { inspector, who, request, reply } = context;
-  const { topic, job, id } = options;
-  const partition = await inspector.partition(options.partition ?? partitionOf(job ?? id ?? DEFAULT_PARTITION));
-  if (job !== undefined) await inspector.checkJob(job, who);
-  const latest = await inspector.history.latest(partition, topic);
+  const partition = await inspector.partitionOfEvents(options, who);
+  const latest = await inspector.history.latest(partition, options.topic);
   const from = lastEventId(context) ?? options.after ?? latest;
   if (from > latest)
     throw new UsageError(`The cursor ${from} is past the last event, ${latest}: leave it out to start from now.`);

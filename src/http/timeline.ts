@@ -1,7 +1,10 @@
 // Attempts on a time axis, from the history of tasks.
 import type { Events } from "../protocol/events.js";
+import { DEFAULT_PARTITION, partitionOf } from "../protocol/ids.js";
 import type { Millis } from "../protocol/ids.js";
+import { viewJob } from "./by-id.js";
 import type { Recorded } from "./history.js";
+import type { Inspector, Who } from "./inspector.js";
 
 /** About the most that a node runs before it reports. */
 const LONGEST_GATHER: Millis = 150;
@@ -43,6 +46,21 @@ export function spansOf(events: Recorded<"tasks">[]): Span[] {
     lanes.set(span.node, ends);
   }
   return spans;
+}
+
+/** The last `limit` attempts of a job, or of a partition. */
+export async function readTimeline(
+  inspector: Inspector,
+  options: { job?: string | undefined; partition?: string | undefined; limit: number },
+  who: Who,
+): Promise<Span[]> {
+  const { job, partition = DEFAULT_PARTITION, limit } = options;
+  if (job !== undefined) await viewJob(inspector, job, who);
+  const name = await inspector.partition(job === undefined ? partition : partitionOf(job));
+  const events: Recorded<"tasks">[] = [];
+  for await (const event of inspector.history.before(name, "tasks", { job }, await inspector.grantsOf(name, who)))
+    if (events.push(event) === limit) break;
+  return spansOf(events);
 }
 
 /** Chrome's trace format, which Perfetto opens: a process for each node, and a thread for each of its lanes. */

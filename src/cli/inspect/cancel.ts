@@ -1,4 +1,5 @@
 import { parseProfile } from "../../client/profile.js";
+import { cancelId } from "../../http/by-id.js";
 import { printable, printableJson } from "../../support/printable.js";
 import { withInspector } from "../session.js";
 
@@ -7,7 +8,7 @@ export async function cancel(
   { force = false, json }: { force?: boolean; json?: boolean },
 ): Promise<number> {
   const { user = "an operator" } = parseProfile({}, "the command");
-  const cancelled = await withInspector((inspector) => inspector.cancel(id, force, user, null));
+  const cancelled = await withInspector((inspector) => cancelId(inspector, { id, force, by: user }, null));
   console.log(
     json ? printableJson({ cancelled }) : printable(cancelled ? `Cancelled ${id}.` : `${id} has ended already.`),
   );

@@ -1,4 +1,5 @@
 // How each list's rows are shown.
+import { countOutcome } from "../../http/by-id.js";
 import { clip } from "../../protocol/thrown.js";
 import { formatDuration, formatSize } from "../../protocol/units.js";
 import type { Rows } from "../../protocol/views.js";
@@ -24,7 +25,7 @@ const CAUSE = ({ cause }: PastRow): string => clip(cause ?? "", 200);
 const sumOf =
   (outcome: "finished" | "failed") =>
   ({ progress = [] }: PastRow<"jobs">): number =>
-    progress.reduce((sum, each) => sum + each[outcome], 0);
+    countOutcome(progress, outcome);
 
 export const LIVE_COLUMNS: { [Name in Live]: Columns<Rows[Name]> } = {
   jobs: {

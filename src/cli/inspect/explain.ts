@@ -1,3 +1,4 @@
+import { explainId, viewJob } from "../../http/by-id.js";
 import { formatDuration, formatSize, show } from "../../protocol/units.js";
 import type { Explanation, JobView } from "../../protocol/views.js";
 import { printable, printableJson } from "../../support/printable.js";
@@ -123,7 +124,7 @@ function formatJob({ id, name, state, queue, user, cause, tasks, progress }: Job
 
 export async function explain(id: string, { json }: { json?: boolean }): Promise<number> {
   const found = await withInspector<JobView | Explanation>((inspector) =>
-    id.split(".").length === 2 ? inspector.job(id, null) : inspector.explain(id, null),
+    id.split(".").length === 2 ? viewJob(inspector, id, null) : explainId(inspector, id, null),
   );
   if (json) console.log(printableJson(found));
   else console.log(("progress" in found ? formatJob(found) : formatExplanation(found)).filter(Boolean).join("\n\n"));

@@ -1,5 +1,7 @@
 // The lists that a partition's holder answers a page at a time, or else the history.
+import { viewJob } from "../../http/by-id.js";
 import type { Inspector } from "../../http/inspector.js";
+import { listPage } from "../../http/lists.js";
 import { UsageError } from "../../protocol/errors.js";
 import { partitionOf } from "../../protocol/ids.js";
 import { show } from "../../protocol/units.js";
@@ -20,7 +22,8 @@ async function livePage(inspector: Inspector, what: Live, flags: ListFlags, limi
   const rows = new Map<unknown, object>();
   let after = flags.after;
   do {
-    const page = await inspector.list(
+    const page = await listPage(
+      inspector,
       what,
       { ...flags, after, limit: Math.min(LONGEST_PAGE, limit - rows.size) },
       null,
@@ -49,7 +52,7 @@ export function list(what: Live, flags: ListFlags): Promise<number> {
     const page = await (topic ? pastPage(inspector, topic, flags, limit) : livePage(inspector, what, flags, limit));
     // A mistyped id must not pass for a job that has nothing.
     if (job !== undefined && page.rows.length === 0 && !(await inspector.history.lastOfJob(job)))
-      await inspector.job(job, null);
+      await viewJob(inspector, job, null);
     return page;
   };
   const columns = (topic ? PAST_COLUMNS[topic] : LIVE_COLUMNS[what]) as Columns<object>;

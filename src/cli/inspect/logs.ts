@@ -1,4 +1,5 @@
 // `heddle logs`: what tasks have printed, from the history.
+import { explainId, taskOf, viewJob } from "../../http/by-id.js";
 import type { EventFilter, Recorded } from "../../http/history.js";
 import type { Inspector } from "../../http/inspector.js";
 import { ConnectionError, UsageError } from "../../protocol/errors.js";
@@ -10,8 +11,8 @@ import { pause } from "../../support/time.js";
 import { untilStopped } from "../daemon.js";
 import { withInspector } from "../session.js";
 import { counted } from "../table.js";
-import { executorLogs } from "../tenants/logs.js";
-import type { ExecutorLogFlags } from "../tenants/logs.js";
+import { executorLogs } from "../nodes/logs.js";
+import type { ExecutorLogFlags } from "../nodes/logs.js";
 
 const POLL: Millis = 250;
 const POLLS_PER_CHECK = 4;
@@ -46,8 +47,8 @@ async function tail(
 
 /** Throws for an id that the cluster does not know. A node is never over, since it may come back. */
 async function isOver(inspector: Inspector, { job, id }: EventFilter): Promise<boolean> {
-  if (id !== undefined) return (await inspector.explain(id, null)).task === null;
-  return job !== undefined && (await inspector.job(job, null)).state === "ended";
+  if (id !== undefined) return (await explainId(inspector, id, null)).task === null;
+  return job !== undefined && (await viewJob(inspector, job, null)).state === "ended";
 }
 
 async function partitionsOf(inspector: Inspector, filter: EventFilter): Promise<string[]> {
@@ -122,7 +123,6 @@ export async function logs(node: string | undefined, flags: LogFlags): Promise<n
       throw new UsageError(
         `--${flag} is for a node's files, and does not go with --job, --task or --follow: leave it out.`,
       );
-  // A task has the id of its first result.
-  await withInspector((inspector) => taskLogs(inspector, { job, id: task?.replace(/:\d+$/, ""), node }, flags));
+  await withInspector((inspector) => taskLogs(inspector, { job, id: task && taskOf(task), node }, flags));
   return 0;
 }

@@ -1,11 +1,9 @@
 // Ended jobs and tasks, which only the history has. They come newest first, a partition at a time.
 import { hasName, isInQueue } from "../../handlers/views/filters.js";
+import { foreignCursor } from "../../http/errors.js";
 import type { Recorded } from "../../http/history.js";
 import type { Inspector } from "../../http/inspector.js";
-import { UsageError } from "../../protocol/errors.js";
 import { partitionOf } from "../../protocol/ids.js";
-import { clip } from "../../protocol/thrown.js";
-import { show } from "../../protocol/units.js";
 import type { Page } from "../../protocol/views.js";
 import type { ListFlags } from "./lists.js";
 
@@ -26,10 +24,7 @@ export async function pastPage(
   const partitions = only ? [only] : await source.partitions();
   const [, first = "", cursor] =
     after === undefined ? ["", partitions[0], Infinity] : (/^([\w-]+)\/#(\d+)$/.exec(after) ?? []);
-  if (!partitions.includes(first))
-    throw new UsageError(
-      `The cursor ${show(clip(after ?? "", 80))} is not one of this list's: leave it out to start again.`,
-    );
+  if (!partitions.includes(first)) throw foreignCursor(after);
   const isWanted = async (event: Recorded<"jobs" | "tasks">): Promise<boolean> =>
     hasName(name, event.name) &&
     (queue === undefined || isInQueue(queue, ("queue" in event ? event : await history.ownerOf(event.job))?.queue));

@@ -1,5 +1,6 @@
 import { writeFile } from "node:fs/promises";
-import { chromeTrace } from "../../http/timeline.js";
+import { viewJob } from "../../http/by-id.js";
+import { chromeTrace, readTimeline } from "../../http/timeline.js";
 import { messageOf, UsageError } from "../../protocol/errors.js";
 import { printable, printableJson } from "../../support/printable.js";
 import { withInspector } from "../session.js";
@@ -9,7 +10,7 @@ const MOST_SPANS = 1_000_000;
 
 export async function timeline(job: string, { output }: { output?: string }): Promise<number> {
   const [{ finished }, spans] = await withInspector((inspector) =>
-    Promise.all([inspector.job(job, null), inspector.timeline({ job, limit: MOST_SPANS }, null)]),
+    Promise.all([viewJob(inspector, job, null), readTimeline(inspector, { job, limit: MOST_SPANS }, null)]),
   );
   const missing = finished - spans.filter(({ outcome }) => outcome === "finished").length;
   if (missing > 0)

@@ -1,6 +1,5 @@
-// The commands for the tenant file, and for operating nodes.
+// The commands for the tenant file.
 import type { Command } from "commander";
-import { collect, parseCpus } from "../flags.js";
 
 export function addTenantCommands(heddle: Command, exit: (code: number) => void): void {
   const config = heddle.command("config").description("check or apply a tenant file, in YuniKorn's format");
@@ -13,34 +12,4 @@ export function addTenantCommands(heddle: Command, exit: (code: number) => void)
       .action(async (file: string, flags) => exit(await (await import("./config.js"))[name](file, flags)));
   onFile("validate", "say whether it is valid, and if not, where and why");
   onFile("apply", "make it the cluster's, whole; an invalid one changes nothing");
-
-  const nodes = (): Promise<typeof import("./nodes.js")> => import("./nodes.js");
-  const onNode = (name: string, description: string): Command =>
-    heddle.command(name).description(description).argument("<node>", "its name");
-  const withAmounts = (command: Command): Command =>
-    command
-      .option("--cpus <n>", "CPUs", parseCpus)
-      .option("--memory <size>", "memory")
-      .option("--resource <name=amount>", "a custom resource; may be repeated", collect);
-
-  onNode("drain", "give a node no new work; what runs there goes on")
-    .option("--undo", "give it work again")
-    .action(async (node: string, flags) => exit(await (await nodes()).drain(node, flags)));
-
-  withAmounts(onNode("resize", "change what a node offers, until it is stopped")).action(async (node: string, flags) =>
-    exit(await (await nodes()).resize(node, flags)),
-  );
-
-  onNode("decommission", "have a node finish its tasks and exit, and forget it").action(async (node: string) =>
-    exit(await (await nodes()).decommission(node)),
-  );
-
-  onNode("restart", "end a node's idle executors, so that new ones start; refused while it has work").action(
-    async (node: string) => exit(await (await nodes()).restart(node)),
-  );
-
-  withAmounts(onNode("foreign", "set aside what something else on a node's machine uses"))
-    .argument("<name>", "of that use")
-    .option("--remove", "give it back")
-    .action(async (node: string, name: string, flags) => exit(await (await nodes()).foreign(node, name, flags)));
 }

@@ -3,8 +3,11 @@ import { z } from "zod";
 import { TOPICS } from "../../protocol/events.js";
 import { NAME_PATTERN } from "../../protocol/ids.js";
 import { LIST_NAMES, LONGEST_PAGE } from "../../protocol/views.js";
+import { cancelId, explainId, viewJob } from "../by-id.js";
+import { historyPage, listPage } from "../lists.js";
+import { tellNodes } from "../nodes.js";
 import { route } from "../route.js";
-import { chromeTrace } from "../timeline.js";
+import { chromeTrace, readTimeline } from "../timeline.js";
 
 const text = z.string().min(1).max(1024);
 const id = text.describe("As the lists give it.");
@@ -61,7 +64,7 @@ export const CLUSTER_ROUTES = [
       role: "view",
       summary: `A page of ${list}`,
       input: filter,
-      answer: (options, { inspector, who }) => inspector.list(list, options, who),
+      answer: (options, { inspector, who }) => listPage(inspector, list, options, who),
     }),
   ),
   route({
@@ -70,7 +73,7 @@ export const CLUSTER_ROUTES = [
     role: "view",
     summary: "A job's progress by task name, and its graph",
     input: z.strictObject({ id }),
-    answer: ({ id }, { inspector, who }) => inspector.job(id, who),
+    answer: ({ id }, { inspector, who }) => viewJob(inspector, id, who),
   }),
   route({
     method: "GET",
@@ -79,7 +82,7 @@ export const CLUSTER_ROUTES = [
     summary: "A job's timeline as a Chrome trace, which Perfetto opens",
     input: z.strictObject({ id }),
     answer: async ({ id }, { inspector, who }) =>
-      chromeTrace(await inspector.timeline({ job: id, limit: MOST_SPANS }, who)),
+      chromeTrace(await readTimeline(inspector, { job: id, limit: MOST_SPANS }, who)),
   }),
   route({
     method: "GET",
@@ -87,7 +90,7 @@ export const CLUSTER_ROUTES = [
     role: "view",
     summary: "The latest attempts of a job or a partition, by node",
     input: z.strictObject({ job: id.optional(), partition, limit: limit(MOST_SPANS, 2000) }),
-    answer: (options, { inspector, who }) => inspector.timeline(options, who),
+    answer: (options, { inspector, who }) => readTimeline(inspector, options, who),
   }),
   route({
     method: "GET",
@@ -95,7 +98,7 @@ export const CLUSTER_ROUTES = [
     role: "view",
     summary: "Why a task waits, where it ran and what became of it; or who holds an object",
     input: z.strictObject({ id }),
-    answer: ({ id }, { inspector, who }) => inspector.explain(id, who),
+    answer: ({ id }, { inspector, who }) => explainId(inspector, id, who),
   }),
   route({
     method: "GET",
@@ -103,7 +106,7 @@ export const CLUSTER_ROUTES = [
     role: "view",
     summary: "A page of past events, newest first. Tasks' output is the topic `logs`",
     input: eventFilter.extend({ limit: limit(LONGEST_PAGE, 100), before: z.coerce.number().int().min(0).optional() }),
-    answer: ({ topic, ...options }, { inspector, who }) => inspector.events(topic, options, who),
+    answer: ({ topic, ...options }, { inspector, who }) => historyPage(inspector, topic, options, who),
   }),
   route({
     method: "POST",
@@ -112,7 +115,7 @@ export const CLUSTER_ROUTES = [
     summary: "Cancels a job or a task with its descendants, or kills an actor",
     input: z.strictObject({ id, force: z.boolean().default(false) }),
     answer: async ({ id, force }, { inspector, who, caller }) => ({
-      cancelled: await inspector.cancel(id, force, caller.user, who),
+      cancelled: await cancelId(inspector, { id, force, by: caller.user }, who),
     }),
   }),
   route({
@@ -121,6 +124,6 @@ export const CLUSTER_ROUTES = [
     role: "admin",
     summary: "Gives a node no new work, or with `undo` work again",
     input: z.strictObject({ name: z.string().min(1).max(256), undo: z.boolean().default(false) }),
-    answer: ({ name, undo }, { inspector }) => inspector.command(name, { op: "drain", isDrained: !undo }),
+    answer: ({ name, undo }, { inspector }) => tellNodes(inspector.source, name, { op: "drain", isDrained: !undo }),
   }),
 ];

@@ -1,10 +1,15 @@
 // A node's executors, which run every tenant's work.
 import { z } from "zod";
+import { ConnectionError } from "../../protocol/errors.js";
+import type { Millis } from "../../protocol/ids.js";
 import { KIB, show } from "../../protocol/units.js";
 import { LONGEST_LOGS } from "../../protocol/usage.js";
 import { Conflict, NotFound } from "../errors.js";
+import { readExecutorLogs, tellNodes } from "../nodes.js";
 import { route } from "../route.js";
 import { limit } from "./cluster.js";
+
+const PATIENCE: Millis = 10_000;
 
 const name = z.string().min(1).max(256);
 
@@ -20,7 +25,9 @@ export const EXECUTOR_ROUTES = [
       bytes: limit(LONGEST_LOGS, 16 * KIB),
     }),
     async answer({ name, executor, bytes }, { inspector }) {
-      const logs = await inspector.logs(name, executor ?? null, bytes);
+      const error = new ConnectionError(`Node ${show(name)} did not answer: see whether "heddle status" still has it.`);
+      const wanted = { pid: executor ?? null, bytes };
+      const logs = await readExecutorLogs(inspector.source, name, wanted, { timeout: PATIENCE, error });
       if (executor === undefined || logs.length > 0) return logs;
       throw new NotFound(
         `Node ${show(name)} has no log of executor ${executor}: leave it out to see those that it has.`,
@@ -34,7 +41,7 @@ export const EXECUTOR_ROUTES = [
     summary: "Ends a node's idle executors, so that new ones start; refused while it has work",
     input: z.strictObject({ name }),
     async answer({ name }, { inspector }) {
-      const told = await inspector.command(name, { op: "restart" });
+      const told = await tellNodes(inspector.source, name, { op: "restart" });
       if (told.attempts === 0) return told;
       throw new Conflict(
         `Node ${show(name)} still has work: drain it, and try again once its tasks and actors have ended.`,

@@ -1,11 +1,13 @@
 // `heddle logs NODE`: what a node's executors have printed.
+import { readExecutorLogs } from "../../http/nodes.js";
 import { ConnectionError, UsageError } from "../../protocol/errors.js";
 import type { Millis } from "../../protocol/ids.js";
 import { formatDuration, formatSize, KIB, show } from "../../protocol/units.js";
 import { LONGEST_LOGS } from "../../protocol/usage.js";
 import type { ExecutorLog } from "../../protocol/usage.js";
 import { printableJson, printableLines } from "../../support/printable.js";
-import { askNodes } from "./nodes.js";
+import { parseNodeName } from "../flags.js";
+import { withHolders } from "../session.js";
 
 const DEFAULT_BYTES = 16 * KIB;
 
@@ -27,8 +29,9 @@ async function fromNode(
   const late = new ConnectionError(
     `Node ${show(name)} did not answer in ${formatDuration(timeout)}. See whether "heddle status" still has it, or raise --timeout.`,
   );
-  const frames = await askNodes(name, { op: "logs", pid: executor ?? null, bytes }, { timeout, error: late });
-  const found = frames.flatMap((frame) => (frame.type === "logs" ? frame.logs : []));
+  const wanted = { pid: executor ?? null, bytes };
+  parseNodeName(name);
+  const found = await withHolders((holders) => readExecutorLogs(holders, name, wanted, { timeout, error: late }));
   if (executor === undefined || found.length > 0) return found;
   throw new UsageError(
     `Node ${show(name)} has no log of executor ${executor}. Leave out --executor to see those that it has.`,
