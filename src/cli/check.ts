@@ -1,6 +1,6 @@
 import { checkCluster } from "../replica/check.js";
+import { printable } from "../support/printable.js";
 import { readSettings } from "../support/settings.js";
-import { printable } from "./table.js";
 
 export async function check({ json }: { json?: boolean }): Promise<number> {
   const report = await checkCluster(readSettings(process.env));

@@ -9,6 +9,7 @@ import { printable } from "../support/printable.js";
 import { parsePort } from "../support/settings.js";
 import { heddleVersion } from "../support/package.js";
 import { addTokenCommands } from "./access/commands.js";
+import { exit } from "./exit.js";
 import { collect, parseCpus, parseInterval, parsePartition } from "./flags.js";
 import { addInspectCommands } from "./inspect/commands.js";
 import { addListCommand } from "./list-command.js";
@@ -46,11 +47,6 @@ function daemon(name: string, description: string): Command {
     .option("--log-file <file>", "append the log here instead of to standard error")
     .addOption(new Option("--log-level <level>", "the least that is logged").choices(LOG_LEVELS).default("info"))
     .hook("preAction", inlineLess);
-}
-
-/** Ends the process even if a library has left a socket open, but not before standard output is written. */
-export function exit(code: number): void {
-  process.stdout.write("", () => process.exit(code));
 }
 
 heddle
@@ -129,12 +125,12 @@ heddle
   .option("--json", "print JSON")
   .action(async (flags) => exit(await (await import("./check.js")).check(flags)));
 
-addListCommand(heddle, exit);
-addProducerCommands(heddle, exit);
-addTenantCommands(heddle, exit);
-addNodeCommands(heddle, exit);
-addTargetCommands(heddle, exit);
-addSweepCommands(heddle, exit);
-addInspectCommands(heddle, exit);
-addScalingCommands(heddle, exit);
-addTokenCommands(heddle, exit);
+addListCommand(heddle);
+addProducerCommands(heddle);
+addTenantCommands(heddle);
+addNodeCommands(heddle);
+addTargetCommands(heddle);
+addSweepCommands(heddle);
+addInspectCommands(heddle);
+addScalingCommands(heddle);
+addTokenCommands(heddle);

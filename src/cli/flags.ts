@@ -1,4 +1,5 @@
 import { parseText } from "../protocol/checks.js";
+import { parseQueue } from "../protocol/durable.js";
 import { UsageError } from "../protocol/errors.js";
 import type { Millis } from "../protocol/ids.js";
 import { CPU, MEMORY, parseAmount } from "../protocol/resources.js";
@@ -14,6 +15,15 @@ export function parseCpus(text: string): number {
 
 export function parsePartition(text: string): string {
   return parseName(text, "--partition");
+}
+
+export function parseTenantQueue(text: string): string {
+  return parseQueue(text, "--queue");
+}
+
+/** An id, or a filter or a cursor that may hold one. */
+export function parseId(what: string): (text: string) => string {
+  return (text) => parseText(text, what, 1024);
 }
 
 export function parseNodeName(text: string): string {

@@ -7,7 +7,7 @@ import { printableJson } from "../support/printable.js";
 import { withStore } from "./session.js";
 import { formatTable } from "./table.js";
 
-export interface HistoryFlags {
+interface HistoryFlags {
   limit: number;
   partition: string;
   json?: boolean;

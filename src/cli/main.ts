@@ -2,7 +2,8 @@
 import { printError } from "../client/report.js";
 import { HeddleError } from "../protocol/errors.js";
 import { printableLines } from "../support/printable.js";
-import { exit, heddle } from "./commands.js";
+import { heddle } from "./commands.js";
+import { exit } from "./exit.js";
 
 heddle.parseAsync().catch((error: unknown) => {
   if (error instanceof HeddleError) error.message = printableLines(error.message);

@@ -2,24 +2,12 @@ import { EXECUTOR_LABEL } from "../protocol/resources.js";
 import type { NodeStatus, Status } from "../protocol/status.js";
 import { formatSize } from "../protocol/units.js";
 import { clusterStatus } from "../replica/status.js";
-import { printableJson } from "../support/printable.js";
+import { printable, printableJson } from "../support/printable.js";
 import { readSettings } from "../support/settings.js";
-import { formatAmounts, formatPlain, formatTable, printable } from "./table.js";
+import { formatAmounts, formatLabels, formatUse } from "./format.js";
+import { formatTable } from "./table.js";
 import { formatOrphans, formatSweeps } from "./targets/format.js";
 import { watch } from "./watch.js";
-
-export function formatUse({ resources }: NodeStatus): string {
-  return Object.entries(resources)
-    .map(([name, { used, total }]) => `${name} ${formatPlain(name, used)}/${formatPlain(name, total)}`)
-    .join(", ");
-}
-
-export function formatLabels({ labels }: NodeStatus): string {
-  return Object.entries(labels)
-    .filter(([name]) => !name.startsWith(EXECUTOR_LABEL))
-    .map((pair) => pair.join("="))
-    .join(" ");
-}
 
 function formatExecutorTypes({ labels }: NodeStatus): string {
   return Object.keys(labels)

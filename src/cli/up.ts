@@ -12,7 +12,7 @@ import { HEDDLE_MAIN, startStack } from "../cluster/stack.js";
 import type { Stack } from "../cluster/stack.js";
 import { UsageError } from "../protocol/errors.js";
 
-export interface UpOptions {
+interface UpOptions {
   nodes: number;
   schedulers: number;
   cpus?: number;

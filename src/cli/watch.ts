@@ -1,9 +1,9 @@
 // Shows something again whenever it changes, until Ctrl-C.
 import { messageOf } from "../protocol/errors.js";
 import type { Millis } from "../protocol/ids.js";
+import { printable } from "../support/printable.js";
 import { pause } from "../support/time.js";
 import { untilStopped } from "./daemon.js";
-import { printable } from "./table.js";
 
 const INTERVAL: Millis = 1000;
 /** A long listing is asked for less often, so that it takes at most a fifth of the scheduler's time. */
@@ -14,7 +14,7 @@ const [HOME, CLEAR_LINE, CLEAR_BELOW] = ["\x1b[H", "\x1b[K", "\x1b[J"];
 const [NO_WRAP, WRAP] = ["\x1b[?7l", "\x1b[?7h"];
 
 /** Keeps a connection while `use` runs, and gives it a function that looks once. */
-export type Source<Data> = (use: (look: () => Promise<Data>) => Promise<void>) => Promise<void>;
+export type Watchable<Data> = (use: (look: () => Promise<Data>) => Promise<void>) => Promise<void>;
 
 /** What does not fit is left out, since lines that have scrolled away cannot be redrawn. */
 function redraw(frame: string): void {
@@ -28,7 +28,7 @@ function redraw(frame: string): void {
 
 /** `frames` are redrawn on a terminal; `lines` are for programs, and always appended. */
 export function watch<Data>(
-  source: Source<Data>,
+  source: Watchable<Data>,
   render: (data: Data) => string,
   style: "frames" | "lines",
 ): Promise<void> {

@@ -2,9 +2,10 @@
 import { Option } from "commander";
 import type { Command } from "commander";
 import { ROLES } from "../../protocol/access.js";
+import { exit } from "../exit.js";
 import { collect } from "../flags.js";
 
-export function addTokenCommands(heddle: Command, exit: (code: number) => void): void {
+export function addTokenCommands(heddle: Command): void {
   const token = heddle.command("token").description("create, list or revoke tokens for the HTTP API and the dashboard");
   const tokens = (): Promise<typeof import("./tokens.js")> => import("./tokens.js");
 

@@ -5,8 +5,9 @@ import type { Kind } from "../../protocol/tenant-file/people.js";
 import { clip } from "../../protocol/thrown.js";
 import { show } from "../../protocol/units.js";
 import { Tokens } from "../../store/tokens.js";
+import { formatTime } from "../format.js";
 import { withStore } from "../session.js";
-import { formatTable, formatTime } from "../table.js";
+import { formatTable } from "../table.js";
 
 const LONGEST_NAME = 200;
 const MOST_GROUPS = 256;

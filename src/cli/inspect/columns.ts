@@ -3,8 +3,8 @@ import { countOutcome } from "../../http/by-id.js";
 import { clip } from "../../protocol/thrown.js";
 import { formatDuration, formatSize } from "../../protocol/units.js";
 import type { Rows } from "../../protocol/views.js";
-import { formatLabels, formatUse } from "../status.js";
-import { formatAmounts, formatTable, formatTime } from "../table.js";
+import { formatAmounts, formatLabels, formatTime, formatUse } from "../format.js";
+import { formatTable } from "../table.js";
 import type { PastRow } from "./past.js";
 
 /** Each header with its cell. */

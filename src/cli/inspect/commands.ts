@@ -1,10 +1,10 @@
 // The commands that show what a cluster does and why, and that stop it.
 import type { Command } from "commander";
 import { parseCount, parseDuration, parseSize } from "../../protocol/units.js";
-import { parseInterval } from "../flags.js";
-import { parseId } from "./ids.js";
+import { exit } from "../exit.js";
+import { parseId, parseInterval } from "../flags.js";
 
-export function addInspectCommands(heddle: Command, exit: (code: number) => void): void {
+export function addInspectCommands(heddle: Command): void {
   heddle
     .command("explain")
     .description("say why a task waits, where it ran and what became of it; or who holds an object")

@@ -3,8 +3,9 @@ import type { FoundDump } from "../../protocol/dumps.js";
 import type { Millis } from "../../protocol/ids.js";
 import { formatDuration, formatSize } from "../../protocol/units.js";
 import { printableJson } from "../../support/printable.js";
+import { counted, formatTime } from "../format.js";
 import { withInspector } from "../session.js";
-import { counted, formatTable, formatTime } from "../table.js";
+import { formatTable } from "../table.js";
 
 function summaryOf({ replica, state, dump }: FoundDump): string[] {
   if (!dump) return [replica, state];

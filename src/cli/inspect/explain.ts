@@ -2,8 +2,9 @@ import { explainId, viewJob } from "../../http/by-id.js";
 import { formatDuration, formatSize, show } from "../../protocol/units.js";
 import type { Explanation, JobView } from "../../protocol/views.js";
 import { printable, printableJson } from "../../support/printable.js";
+import { formatAmounts, formatPairs, formatTime } from "../format.js";
 import { withInspector } from "../session.js";
-import { formatAmounts, formatPairs, formatTable, formatTime } from "../table.js";
+import { formatTable } from "../table.js";
 
 /** A label with its lines. It is left out if it has none. */
 type Field = [label: string, lines: string | null | undefined | string[]];

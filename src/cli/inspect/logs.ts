@@ -9,8 +9,8 @@ import { show } from "../../protocol/units.js";
 import { printable, printableJson, printableLines } from "../../support/printable.js";
 import { pause } from "../../support/time.js";
 import { untilStopped } from "../daemon.js";
+import { counted } from "../format.js";
 import { withInspector } from "../session.js";
-import { counted } from "../table.js";
 import { executorLogs } from "../nodes/logs.js";
 import type { ExecutorLogFlags } from "../nodes/logs.js";
 

@@ -2,7 +2,7 @@
 import type { Page } from "../../protocol/views.js";
 import { printable, printableJson } from "../../support/printable.js";
 import { watch } from "../watch.js";
-import type { Source } from "../watch.js";
+import type { Watchable } from "../watch.js";
 import type { ListFlags } from "./lists.js";
 
 const collator = new Intl.Collator("en", { numeric: true });
@@ -23,7 +23,7 @@ export function pageBy<Row>(rows: Row[], keyOf: (row: Row) => string, { limit, a
 
 /** `data` is what `--json` prints. The way to the next page goes to standard error, where it is not taken for a row. */
 export async function printPage<Row>(
-  source: Source<Page<Row>>,
+  source: Watchable<Page<Row>>,
   flags: ListFlags,
   format: (rows: Row[]) => string,
   data: (page: Page<Row>) => unknown,

@@ -3,8 +3,8 @@ import { viewJob } from "../../http/by-id.js";
 import { chromeTrace, readTimeline } from "../../http/timeline.js";
 import { messageOf, UsageError } from "../../protocol/errors.js";
 import { printable, printableJson } from "../../support/printable.js";
+import { counted } from "../format.js";
 import { withInspector } from "../session.js";
-import { counted } from "../table.js";
 
 const MOST_SPANS = 1_000_000;
 

@@ -1,8 +1,9 @@
 // The commands for operating nodes.
 import type { Command } from "commander";
+import { exit } from "../exit.js";
 import { collect, parseCpus } from "../flags.js";
 
-export function addNodeCommands(heddle: Command, exit: (code: number) => void): void {
+export function addNodeCommands(heddle: Command): void {
   const nodes = (): Promise<typeof import("./operate.js")> => import("./operate.js");
   const onNode = (name: string, description: string): Command =>
     heddle.command(name).description(description).argument("<node>", "its name");

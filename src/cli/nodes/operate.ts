@@ -7,10 +7,10 @@ import { byName, CPU, formatAmounts, parseAmount } from "../../protocol/resource
 import type { Amounts } from "../../protocol/resources.js";
 import { show } from "../../protocol/units.js";
 import { parseNodeName, parseResources } from "../flags.js";
+import { counted } from "../format.js";
 import { withHolders } from "../session.js";
-import { counted } from "../table.js";
 
-export interface AmountFlags {
+interface AmountFlags {
   cpus?: number;
   memory?: string;
   resource?: string[];

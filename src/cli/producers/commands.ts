@@ -1,28 +1,26 @@
 // The commands for deployments and producers' messages.
 import type { Command } from "commander";
-import { parseQueue } from "../../protocol/durable.js";
 import { parseCount } from "../../protocol/units.js";
 import { parseName } from "../../support/settings.js";
+import { exit } from "../exit.js";
+import { collect, parsePartition, parseTenantQueue } from "../flags.js";
 
-export function addProducerCommands(heddle: Command, exit: (code: number) => void): void {
+export function addProducerCommands(heddle: Command): void {
   const named = (flag: string) => (text: string) => parseName(text, flag);
-  const repeated = (text: string, before: string[] = []): string[] => [...before, text];
 
   heddle
     .command("deploy")
     .description("make a file's tasks callable by producers; or roll a deployment back, or remove it")
     .argument("[file]", "the module that declares the tasks")
     .requiredOption("--name <name>", "the deployment", named("--name"))
-    .option("--queue <path>", "its tenant queue (default: the one it has, or root.default)", (text) =>
-      parseQueue(text, "--queue"),
-    )
+    .option("--queue <path>", "its tenant queue (default: the one it has, or root.default)", parseTenantQueue)
     .option("--user <name>", "as whom it is placed and limited (default: you)")
-    .option("--partition <name>", "its partition (default: the one it has, or default)", named("--partition"))
+    .option("--partition <name>", "its partition (default: the one it has, or default)", parsePartition)
     .option("--keep <n>", "how many versions stay, this one included", (text) => parseCount(text, "--keep", 1), 3)
-    .option("--env <name=value>", "a variable for its executors (repeatable, like the next three)", repeated)
-    .option("--env-from-node <name[=node's name]>", "a secret: a variable that is read on each node", repeated)
-    .option("--package <spec>", "a package that each node installs with npm", repeated)
-    .option("--file <path>", "a file or a folder for its executors' working directory", repeated)
+    .option("--env <name=value>", "a variable for its executors (repeatable, like the next three)", collect)
+    .option("--env-from-node <name[=node's name]>", "a secret: a variable that is read on each node", collect)
+    .option("--package <spec>", "a package that each node installs with npm", collect)
+    .option("--file <path>", "a file or a folder for its executors' working directory", collect)
     .option("--dry-run", "bundle and import it, show its tasks, and change nothing")
     .option("--rollback [version]", "make the version before the current one, or this one, current")
     .option("--remove", "remove the deployment; work in flight is finished")
@@ -51,7 +49,7 @@ export function addProducerCommands(heddle: Command, exit: (code: number) => voi
       "where to look (default: the tenant queue and every deployment)",
       named("--deployment"),
     )
-    .option("--queue <path>", "the tenant queue of a key that the SDK submitted", (text) => parseQueue(text, "--queue"))
+    .option("--queue <path>", "the tenant queue of a key that the SDK submitted", parseTenantQueue)
     .option("--wait", "wait for its end")
     .option("--json", "print JSON, as it always does")
     .action(async (key: string, flags) => exit(await (await import("./result.js")).result(key, flags)));

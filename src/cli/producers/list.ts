@@ -2,12 +2,13 @@ import { hasName, isInQueue } from "../../handlers/views/filters.js";
 import { clip } from "../../protocol/thrown.js";
 import { unscoped } from "../../state/durable.js";
 import { readRow, readRows } from "../../store/deployments.js";
+import { formatTime } from "../format.js";
 import type { ListFlags } from "../inspect/lists.js";
 import { pageBy, printPage } from "../inspect/paging.js";
+import { checkPartition } from "../partition.js";
 import { withDeadLetters, withStore } from "../session.js";
 import type { Store } from "../session.js";
-import { formatTable, formatTime } from "../table.js";
-import { checkPartition } from "../targets/partition.js";
+import { formatTable } from "../table.js";
 
 /** One thing that is listed, as JSON and as rows of the table. */
 interface Entry {

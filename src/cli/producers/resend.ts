@@ -2,6 +2,7 @@ import { UsageError } from "../../protocol/errors.js";
 import { show } from "../../protocol/units.js";
 import { resendLetters } from "../../replica/producers/resend.js";
 import type { DeadLetter, DeadLetters } from "../../store/dead-letters.js";
+import { counted } from "../format.js";
 import { withDeadLetters, withStore } from "../session.js";
 
 async function choose(letters: DeadLetters, ids: string[]): Promise<DeadLetter[]> {
@@ -22,9 +23,8 @@ export async function resend(
     withDeadLetters(store, async (letters) => {
       const chosen = await choose(letters, ids);
       await (discard ? letters.remove(chosen) : resendLetters(store, letters, chosen));
-      console.log(
-        `${discard ? "Discarded" : "Sent"} ${chosen.length} ${chosen.length === 1 ? "message" : "messages"}${discard ? "" : " again"}.`,
-      );
+      const messages = counted(chosen.length, "message");
+      console.log(discard ? `Discarded ${messages}.` : `Sent ${messages} again.`);
     }),
   );
   return 0;

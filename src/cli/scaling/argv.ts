@@ -4,7 +4,7 @@ import { show } from "../../protocol/units.js";
 import type { Argv } from "./node-types.js";
 
 /** Each of these is a plain word, so it is safe even inside a script. */
-export type Facts = Record<"name" | "type" | "partition", string>;
+type Facts = Record<"name" | "type" | "partition", string>;
 
 const FLAGS = "{flags}";
 /** A script's own `${name}` is left alone. */

@@ -4,9 +4,10 @@ import type { Command } from "commander";
 import { DEFAULT_PARTITION } from "../../protocol/ids.js";
 import { parseCount } from "../../protocol/units.js";
 import { LOG_LEVELS } from "../../support/log.js";
+import { exit } from "../exit.js";
 import { collect, parseCpus, parseInterval, parsePartition } from "../flags.js";
 
-export function addScalingCommands(heddle: Command, exit: (code: number) => void): void {
+export function addScalingCommands(heddle: Command): void {
   const onPartition = (name: string, description: string): Command =>
     heddle
       .command(name)

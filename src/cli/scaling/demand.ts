@@ -7,9 +7,10 @@ import { UsageError } from "../../protocol/errors.js";
 import type { Minimum } from "../../protocol/questions.js";
 import { plainAmounts } from "../../protocol/resources.js";
 import { formatDuration, show } from "../../protocol/units.js";
+import { printable } from "../../support/printable.js";
 import { parsePairs, parseResources } from "../flags.js";
 import { withInspector } from "../session.js";
-import { formatTable, printable } from "../table.js";
+import { formatTable } from "../table.js";
 import { describeAmounts, describeGroup, describeShape } from "./describe.js";
 import { TYPE_LABEL } from "./node-types.js";
 

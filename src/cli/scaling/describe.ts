@@ -2,7 +2,8 @@
 import { EXECUTOR_LABEL } from "../../protocol/resources.js";
 import { clip } from "../../protocol/thrown.js";
 import type { Demand, Wanted } from "../../protocol/views.js";
-import { counted, formatPlain, printable } from "../table.js";
+import { printable } from "../../support/printable.js";
+import { counted, formatPlain } from "../format.js";
 
 export function describeAmounts(amounts: Record<string, number>): string {
   const given = Object.entries(amounts).filter(([, amount]) => amount > 0);

@@ -19,7 +19,7 @@ const STOP_TIMEOUT: Millis = 300_000;
 const TAIL_BYTES = 4096;
 
 /** A command in a process group of its own, with its output in a file, so that it outlives the autoscaler. */
-class Run {
+class Detached {
   /** Null for exit code 0, and else what went wrong. */
   readonly ended: Promise<string | null>;
   failure: string | undefined;
@@ -74,7 +74,7 @@ class Run {
 
 export class Machines {
   readonly folder: string;
-  private readonly starts = new Map<string, Run>();
+  private readonly starts = new Map<string, Detached>();
 
   /** `dir` takes the commands' output, and the caches of local nodes. */
   constructor(
@@ -135,7 +135,7 @@ export class Machines {
     return join(this.folder, `${name}.${step}.log`);
   }
 
-  private run(step: string, argv: Argv, name: string, type: string, flags: string[], before: string[] = []): Run {
+  private run(step: string, argv: Argv, name: string, type: string, flags: string[], before: string[] = []): Detached {
     const { partition } = this;
     const env = {
       ...process.env,
@@ -144,6 +144,10 @@ export class Machines {
       HEDDLE_NODE_PARTITION: partition,
       HEDDLE_NODE_FLAGS: JSON.stringify(flags),
     };
-    return new Run([...before, ...fillArgv(argv, { name, type, partition }, flags)], env, this.logFile(name, step));
+    return new Detached(
+      [...before, ...fillArgv(argv, { name, type, partition }, flags)],
+      env,
+      this.logFile(name, step),
+    );
   }
 }

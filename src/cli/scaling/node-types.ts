@@ -20,7 +20,7 @@ export interface Commands {
   stop: Argv | undefined;
 }
 
-export interface DeclaredType extends Commands {
+interface DeclaredType extends Commands {
   name: string;
   amounts: Amounts;
   labels: Labels;

@@ -19,13 +19,13 @@ export interface Member {
   phase: "starting" | "running" | "draining" | "leaving" | "lost";
 }
 
-export interface Policy {
+interface Policy {
   types: (Offer & Pick<NodeType, "min" | "max">)[];
   max: number;
   idle: Millis;
 }
 
-export interface Plan {
+interface Plan {
   /** A type's name for each new node. */
   start: string[];
   /** The names of the nodes that should go. */

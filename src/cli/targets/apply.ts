@@ -2,8 +2,8 @@ import { isPattern } from "../../protocol/paths.js";
 import { MAX_TARGET_LIST_BYTES, parseTargetFile } from "../../protocol/target-file.js";
 import type { ListChanges, TargetList } from "../../protocol/targets.js";
 import { loadFile } from "../../support/user-file.js";
+import { counted } from "../format.js";
 import { asDriver, withStore } from "../session.js";
-import { counted } from "../table.js";
 
 export interface SourceFlags {
   source: string;

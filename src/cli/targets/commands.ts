@@ -2,14 +2,12 @@
 import { Argument } from "commander";
 import type { Command } from "commander";
 import { parseText } from "../../protocol/checks.js";
-import { parseQueue } from "../../protocol/durable.js";
 import { DEFAULT_PARTITION } from "../../protocol/ids.js";
 import { SWEEP_POLICIES } from "../../protocol/sweeps.js";
 import { numberIn } from "../../protocol/units.js";
-import { parseInterval, parsePartition } from "../flags.js";
-import type { PartitionFlags } from "./partition.js";
-
-type Exit = (code: number) => void;
+import { exit } from "../exit.js";
+import { parseInterval, parsePartition, parseTenantQueue } from "../flags.js";
+import type { PartitionFlags } from "../partition.js";
 
 function subcommand(parent: Command, name: string, description: string): Command {
   return parent
@@ -18,7 +16,7 @@ function subcommand(parent: Command, name: string, description: string): Command
     .option("--partition <name>", "in which partition", parsePartition, DEFAULT_PARTITION);
 }
 
-export function addTargetCommands(heddle: Command, exit: Exit): void {
+export function addTargetCommands(heddle: Command): void {
   const targets = heddle.command("targets").description("set the things that tasks work on and must not overload");
   const onList = (name: string, source: string, description: string): Command =>
     subcommand(targets, name, description).option(
@@ -52,13 +50,13 @@ export function addTargetCommands(heddle: Command, exit: Exit): void {
   onPath("remove", "remove a target and all below it; what runs there becomes an orphan");
 }
 
-export function addSweepCommands(heddle: Command, exit: Exit): void {
+export function addSweepCommands(heddle: Command): void {
   const sweep = heddle.command("sweep").description("steer the sweeps that programs have made");
   const sweeps = (): Promise<typeof import("./sweep.js")> => import("./sweep.js");
   const onSweep = (name: string, description: string): Command =>
     subcommand(sweep, name, description)
       .argument("<name>", "the sweep")
-      .option("--queue <path>", "its tenant queue (default: root.default)", (text) => parseQueue(text, "--queue"));
+      .option("--queue <path>", "its tenant queue (default: root.default)", parseTenantQueue);
   const running = (action: "pause" | "resume" | "remove" | "change") => async (name: string, flags: PartitionFlags) =>
     exit(await (await sweeps())[action](name, flags));
 

@@ -4,8 +4,8 @@ import { listTargets } from "../../client/targets.js";
 import { UsageError } from "../../protocol/errors.js";
 import { isPattern, parsePattern } from "../../protocol/paths.js";
 import { show } from "../../protocol/units.js";
-import { inPartition } from "./partition.js";
-import type { PartitionFlags } from "./partition.js";
+import { inPartition } from "../partition.js";
+import type { PartitionFlags } from "../partition.js";
 
 async function setEnabled(path: string, enabled: boolean, flags: PartitionFlags): Promise<number> {
   parsePattern(path, "The path");

@@ -3,7 +3,8 @@ import type { Standing, SweepStatus } from "../../protocol/sweeps.js";
 import type { OrphanStatus, TargetStatus } from "../../protocol/targets.js";
 import { clip } from "../../protocol/thrown.js";
 import { formatDuration } from "../../protocol/units.js";
-import { formatPlain, formatTable, formatTime } from "../table.js";
+import { formatPlain, formatTime } from "../format.js";
+import { formatTable } from "../table.js";
 
 const STANDINGS = ["done", "running", "backingOff", "failed", "waiting"] as const;
 const STANDING_HEADER = ["DONE", "RUNNING", "BACKING OFF", "FAILED", "WAITING"];
@@ -13,7 +14,7 @@ const SHOWN_FAILURES = 5;
 type Counts = Record<Standing, number>;
 
 /** `#` is done and `!` has failed. It is full only when nothing is left. */
-export function progressBar(counts: Counts): string {
+function progressBar(counts: Counts): string {
   const total = STANDINGS.reduce((sum, standing) => sum + counts[standing], 0);
   if (total === 0) return "";
   const share = (count: number, whole: number): number => Math.floor((whole * count) / total);

@@ -8,14 +8,14 @@ import { show } from "../../protocol/units.js";
 import { clusterStatus } from "../../replica/status.js";
 import type { ListFlags } from "../inspect/lists.js";
 import { pageBy, printPage } from "../inspect/paging.js";
+import { checkPartition, inPartition } from "../partition.js";
 import { withStore } from "../session.js";
-import type { Source } from "../watch.js";
+import type { Watchable } from "../watch.js";
 import { formatFailures, formatOrphans, formatSweeps, formatTargets } from "./format.js";
-import { checkPartition, inPartition } from "./partition.js";
 
 /** These lists are read whole, and their JSON is an array. */
 function print<Row>(
-  source: Source<Row[]>,
+  source: Watchable<Row[]>,
   flags: ListFlags,
   keyOf: (row: Row) => string,
   format: (rows: Row[]) => string,
@@ -32,7 +32,7 @@ function isWanted(wanted: string | undefined, value: string): boolean {
   return wanted === undefined || wanted === value;
 }
 
-function fromStatus<Data>({ partition }: ListFlags, pick: (status: Status) => Data): Source<Data> {
+function fromStatus<Data>({ partition }: ListFlags, pick: (status: Status) => Data): Watchable<Data> {
   return (use) =>
     withStore(async (store) => {
       if (partition) await checkPartition(store, partition);

@@ -14,7 +14,7 @@ const GRACE: Millis = 2000;
 /** What it has left in the background, such as a shared SSH connection, may keep its stderr open for ever. */
 const LAST_WORDS: Millis = 200;
 
-export interface ListerRun {
+interface ListerRun {
   stdout: Buffer;
   /** The end of it. */
   stderr: string;

@@ -6,9 +6,10 @@ import { parsePath } from "../../protocol/paths.js";
 import { parseSweepOptions } from "../../protocol/sweeps.js";
 import type { SweepOptions, SweepPolicy } from "../../protocol/sweeps.js";
 import { show } from "../../protocol/units.js";
-import { counted, printable } from "../table.js";
-import { inPartition } from "./partition.js";
-import type { PartitionFlags } from "./partition.js";
+import { printable } from "../../support/printable.js";
+import { counted } from "../format.js";
+import { inPartition } from "../partition.js";
+import type { PartitionFlags } from "../partition.js";
 
 /** `act` gives the words for what it has done. */
 async function command(name: string, flags: PartitionFlags, act: (sweep: Sweep) => Promise<string>): Promise<number> {

@@ -1,7 +1,8 @@
 // The commands for the tenant file.
 import type { Command } from "commander";
+import { exit } from "../exit.js";
 
-export function addTenantCommands(heddle: Command, exit: (code: number) => void): void {
+export function addTenantCommands(heddle: Command): void {
   const config = heddle.command("config").description("check or apply a tenant file, in YuniKorn's format");
   const onFile = (name: "validate" | "apply", description: string): void =>
     void config

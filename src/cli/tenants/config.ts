@@ -5,12 +5,13 @@ import { publishConfig } from "../../store/config.js";
 import { readRow } from "../../store/deployments.js";
 import { PartitionKeys } from "../../store/keys.js";
 import { holderOf } from "../../store/lease.js";
+import { printable } from "../../support/printable.js";
 import { loadTenantFile } from "../../support/tenant-file.js";
 import type { LoadedTenantFile } from "../../support/tenant-file.js";
 import { pause } from "../../support/time.js";
+import { counted } from "../format.js";
 import { withStore } from "../session.js";
 import type { Store } from "../session.js";
-import { printable } from "../table.js";
 
 /** How long `apply` waits for the partitions that have a replica. */
 const PATIENCE: Millis = 30_000;
@@ -24,7 +25,7 @@ function load(path: string, json: boolean | undefined): LoadedTenantFile {
 export function validate(path: string, { json }: { json?: boolean }): number {
   const { checksum, warnings, partitions } = load(path, json);
   const counts = partitions.map(({ name, queues }) => ({ name, queues: queues.length }));
-  const text = counts.map(({ name, queues }) => `${name} (${queues} ${queues === 1 ? "queue" : "queues"})`).join(", ");
+  const text = counts.map(({ name, queues }) => `${name} (${counted(queues, "queue")})`).join(", ");
   console.log(
     json ? JSON.stringify({ checksum, partitions: counts, warnings }, null, 2) : `${path} is valid: ${text}.`,
   );

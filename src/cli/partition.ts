@@ -1,10 +1,10 @@
-import type { Scope } from "../../client/scope.js";
-import { UsageError } from "../../protocol/errors.js";
-import { DEFAULT_PARTITION } from "../../protocol/ids.js";
-import { show } from "../../protocol/units.js";
-import { listPartitions } from "../../store/cluster.js";
-import { asDriver, withStore } from "../session.js";
-import type { Store } from "../session.js";
+import type { Scope } from "../client/scope.js";
+import { UsageError } from "../protocol/errors.js";
+import { DEFAULT_PARTITION } from "../protocol/ids.js";
+import { show } from "../protocol/units.js";
+import { listPartitions } from "../store/cluster.js";
+import { asDriver, withStore } from "./session.js";
+import type { Store } from "./session.js";
 
 export interface PartitionFlags {
   partition: string;
