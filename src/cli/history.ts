@@ -3,7 +3,7 @@ import type { Topic } from "../protocol/events.js";
 import { readRow } from "../store/deployments.js";
 import { readEvents } from "../store/events.js";
 import { PartitionKeys } from "../store/keys.js";
-import { printableJson } from "../support/printable.js";
+import { printOutcome } from "./output.js";
 import { withStore } from "./session.js";
 import { formatTable } from "./table.js";
 
@@ -28,7 +28,7 @@ export function history(topic: Topic, { limit, partition, json }: HistoryFlags):
         .map(([name, value]) => `${name}=${JSON.stringify(value)}`)
         .join(" "),
     ]);
-    console.log(json ? printableJson(events) : formatTable(["CURSOR", "TIME", "EVENT", "DETAILS"], rows, "No events."));
+    printOutcome(json, events, () => formatTable(["CURSOR", "TIME", "EVENT", "DETAILS"], rows, "No events."));
     return 0;
   });
 }

@@ -6,6 +6,7 @@ import { clip } from "../../protocol/thrown.js";
 import { show } from "../../protocol/units.js";
 import { Tokens } from "../../store/tokens.js";
 import { formatTime } from "../format.js";
+import { printOutcome } from "../output.js";
 import { withStore } from "../session.js";
 import { formatTable } from "../table.js";
 
@@ -29,7 +30,7 @@ export function create(flags: { user: string; group?: string[]; role: Role; json
   if (groups.length > MOST_GROUPS) throw new UsageError(`A token has at most ${MOST_GROUPS} groups: give fewer.`);
   return withTokens(async (tokens) => {
     const made = await tokens.create({ user, groups, role: flags.role });
-    console.log(flags.json ? JSON.stringify(made, null, 2) : made.token);
+    printOutcome(flags.json, made, () => made.token);
     if (!flags.json) console.error(`Token ${made.id} is not shown again: keep it, for example in HEDDLE_TOKEN.`);
     if ((await tokens.count()) === 1) console.error("It is the first, so every HTTP caller now needs a token.");
   });
@@ -46,7 +47,7 @@ export function list({ json }: { json?: boolean }): Promise<number> {
       formatTime(createdAt),
     ]);
     const header = ["ID", "USER", "GROUPS", "ROLE", "CREATED"];
-    console.log(json ? JSON.stringify(all, null, 2) : formatTable(header, rows, "No tokens."));
+    printOutcome(json, all, () => formatTable(header, rows, "No tokens."));
   });
 }
 

@@ -1,6 +1,7 @@
 import { parseProfile } from "../../client/profile.js";
 import { cancelId } from "../../http/by-id.js";
-import { printable, printableJson } from "../../support/printable.js";
+import { printable } from "../../support/printable.js";
+import { printOutcome } from "../output.js";
 import { withInspector } from "../session.js";
 
 export async function cancel(
@@ -9,8 +10,6 @@ export async function cancel(
 ): Promise<number> {
   const { user = "an operator" } = parseProfile({}, "the command");
   const cancelled = await withInspector((inspector) => cancelId(inspector, { id, force, by: user }, null));
-  console.log(
-    json ? printableJson({ cancelled }) : printable(cancelled ? `Cancelled ${id}.` : `${id} has ended already.`),
-  );
+  printOutcome(json, { cancelled }, () => printable(cancelled ? `Cancelled ${id}.` : `${id} has ended already.`));
   return 0;
 }

@@ -1,8 +1,9 @@
 import { explainId, viewJob } from "../../http/by-id.js";
 import { formatDuration, formatSize, show } from "../../protocol/units.js";
 import type { Explanation, JobView } from "../../protocol/views.js";
-import { printable, printableJson } from "../../support/printable.js";
+import { printable } from "../../support/printable.js";
 import { formatAmounts, formatPairs, formatTime } from "../format.js";
+import { printOutcome } from "../output.js";
 import { withInspector } from "../session.js";
 import { formatTable } from "../table.js";
 
@@ -127,7 +128,8 @@ export async function explain(id: string, { json }: { json?: boolean }): Promise
   const found = await withInspector<JobView | Explanation>((inspector) =>
     id.split(".").length === 2 ? viewJob(inspector, id, null) : explainId(inspector, id, null),
   );
-  if (json) console.log(printableJson(found));
-  else console.log(("progress" in found ? formatJob(found) : formatExplanation(found)).filter(Boolean).join("\n\n"));
+  printOutcome(json, found, () =>
+    ("progress" in found ? formatJob(found) : formatExplanation(found)).filter(Boolean).join("\n\n"),
+  );
   return 0;
 }

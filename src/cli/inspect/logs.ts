@@ -6,10 +6,11 @@ import { ConnectionError, UsageError } from "../../protocol/errors.js";
 import { partitionOf } from "../../protocol/ids.js";
 import type { Millis } from "../../protocol/ids.js";
 import { show } from "../../protocol/units.js";
-import { printable, printableJson, printableLines } from "../../support/printable.js";
+import { printable, printableLines } from "../../support/printable.js";
 import { pause } from "../../support/time.js";
 import { untilStopped } from "../daemon.js";
 import { counted } from "../format.js";
+import { printJsonLine } from "../output.js";
 import { withInspector } from "../session.js";
 import { executorLogs } from "../nodes/logs.js";
 import type { ExecutorLogFlags } from "../nodes/logs.js";
@@ -22,7 +23,7 @@ const NODE_LINES = 10;
 type LogFlags = ExecutorLogFlags & { job?: string; task?: string; follow?: boolean };
 
 function print({ text, ...event }: Recorded<"logs">, json: boolean | undefined): void {
-  if (json) return console.log(printableJson({ ...event, text }, 0));
+  if (json) return printJsonLine({ ...event, text });
   const prefix = printable(`[${event.name}@${event.node} ${event.task}]`);
   console.log(printableLines(text).replace(/(?<=^|\n)/g, () => `${prefix} `));
 }

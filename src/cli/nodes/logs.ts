@@ -5,8 +5,9 @@ import type { Millis } from "../../protocol/ids.js";
 import { formatDuration, formatSize, KIB, show } from "../../protocol/units.js";
 import { LONGEST_LOGS } from "../../protocol/usage.js";
 import type { ExecutorLog } from "../../protocol/usage.js";
-import { printableJson, printableLines } from "../../support/printable.js";
+import { printableLines } from "../../support/printable.js";
 import { parseNodeName } from "../flags.js";
+import { printOutcome } from "../output.js";
 import { withHolders } from "../session.js";
 
 const DEFAULT_BYTES = 16 * KIB;
@@ -57,7 +58,7 @@ function format({ pid, job, isRunning, text }: ExecutorLog): string {
 
 export async function executorLogs(name: string, flags: ExecutorLogFlags): Promise<number> {
   const found = (await fromNode(name, flags)).map((log) => ({ ...log, text: lastLines(log.text, flags.lines) }));
-  if (flags.json) console.log(printableJson(found));
-  else console.log(found.map(format).join("\n\n") || `No executor of node ${show(name)} has printed anything.`);
+  const none = `No executor of node ${show(name)} has printed anything.`;
+  printOutcome(flags.json, found, () => found.map(format).join("\n\n") || none);
   return 0;
 }

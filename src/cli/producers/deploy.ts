@@ -5,6 +5,7 @@ import { formatSize, show } from "../../protocol/units.js";
 import { partitionOfDeployment, readRow, registerDeployment, unregisterDeployment } from "../../store/deployments.js";
 import { PartitionKeys } from "../../store/keys.js";
 import { printable } from "../../support/printable.js";
+import { printOutcome } from "../output.js";
 import { asDriver, withStore } from "../session.js";
 import type { Store } from "../session.js";
 import { parseEnvironmentFlags } from "./environment.js";
@@ -85,6 +86,6 @@ export async function deploy(file: string | undefined, flags: DeployFlags): Prom
     throw new UsageError("A version keeps its environment: leave out --env, --env-from-node, --package and --file.");
   }
   const [data, text] = await (file ? ship(file, flags) : change(flags));
-  console.log(flags.json ? JSON.stringify(data, null, 2) : printable(text));
+  printOutcome(flags.json, data, () => printable(text));
   return 0;
 }

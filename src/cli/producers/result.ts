@@ -12,6 +12,7 @@ import { deploymentScope, scoped } from "../../state/durable.js";
 import { listPartitions } from "../../store/cluster.js";
 import { clusterKeys, PartitionKeys } from "../../store/keys.js";
 import { pause } from "../../support/time.js";
+import { printJsonLine } from "../output.js";
 import { asDriver, withStore } from "../session.js";
 import type { Store } from "../session.js";
 
@@ -79,7 +80,7 @@ export function result(key: string, flags: ResultFlags): Promise<number> {
         `The key ${show(key)} is unknown: it has expired, is still in a broker, or was refused ("heddle list dead-letters").`,
       );
     }
-    console.log(JSON.stringify(found[0]));
+    printJsonLine(found[0]);
     return found[1];
   });
 }

@@ -8,6 +8,7 @@ import { show } from "../../protocol/units.js";
 import { SUBMIT_QUEUE } from "../../replica/producers/republish.js";
 import { readRows } from "../../store/deployments.js";
 import { deferred, tryWithin } from "../../support/time.js";
+import { printJsonLine } from "../output.js";
 import { withStore } from "../session.js";
 import type { Store } from "../session.js";
 import { readMessages } from "./messages.js";
@@ -31,12 +32,16 @@ async function checkNames({ redis, cluster }: Store, messages: Outgoing[]): Prom
   }
 }
 
-async function publish({ redis, cluster }: Store, messages: object[], onSent: (sent: object[]) => void): Promise<void> {
+async function publish(
+  { redis, cluster }: Store,
+  messages: Outgoing["json"][],
+  onSent?: (sent: Outgoing["json"][]) => void,
+): Promise<void> {
   const queue = openForeignQueue(redis, cluster, SUBMIT_QUEUE);
   for (let first = 0; first < messages.length; first += JOBS_AT_ONCE) {
     const chunk = messages.slice(first, first + JOBS_AT_ONCE);
     await queue.addBulk(chunk.map((data) => ({ name: "message", data, opts: { removeOnComplete: true } })));
-    onSent(chunk);
+    onSent?.(chunk);
   }
 }
 
@@ -66,7 +71,7 @@ async function publishAndWait(store: Store, messages: Outgoing["json"][]): Promi
     if (!copies) return;
     awaited.set(key, copies - 1);
     progress.clear();
-    console.log(JSON.stringify(answer));
+    printJsonLine(answer);
     tally.failed += ok ? 0 : 1;
     if (++tally.answered === messages.length) ended.resolve(tally.failed > 0 ? 1 : 0);
   });
@@ -78,7 +83,6 @@ async function publishAndWait(store: Store, messages: Outgoing["json"][]): Promi
     await publish(
       store,
       messages.map((json) => ({ ...json, replyTo })),
-      () => {},
     );
     return await ended.promise;
   } finally {
@@ -97,9 +101,7 @@ export function submit(words: string[], flags: MessageFlags & { wait?: boolean }
       throw new UsageError(`${replying.origin}replyTo: with --wait the answers come here. Leave one of the two out.`);
     const messages = read.map(({ json }) => ({ key: randomUUID(), ...json }));
     if (flags.wait) return publishAndWait(store, messages);
-    await publish(store, messages, (sent) =>
-      console.log(sent.map((json) => JSON.stringify(json, ["deployment", "key"])).join("\n")),
-    );
+    await publish(store, messages, (sent) => sent.forEach(({ deployment, key }) => printJsonLine({ deployment, key })));
     return 0;
   });
 }

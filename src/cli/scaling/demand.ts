@@ -9,6 +9,7 @@ import { plainAmounts } from "../../protocol/resources.js";
 import { formatDuration, show } from "../../protocol/units.js";
 import { printable } from "../../support/printable.js";
 import { parsePairs, parseResources } from "../flags.js";
+import { printOutcome } from "../output.js";
 import { withInspector } from "../session.js";
 import { formatTable } from "../table.js";
 import { describeAmounts, describeGroup, describeShape } from "./describe.js";
@@ -50,7 +51,7 @@ export function demand({ partition, json }: { partition: string; json?: boolean 
       await inspector.ask(await inspector.partition(partition), { op: "demand" }, null),
       null,
     );
-    console.log(json ? JSON.stringify(report, null, 2) : formatDemand(report));
+    printOutcome(json, report, () => formatDemand(report));
     return 0;
   });
 }

@@ -3,6 +3,7 @@ import { MAX_TARGET_LIST_BYTES, parseTargetFile } from "../../protocol/target-fi
 import type { ListChanges, TargetList } from "../../protocol/targets.js";
 import { loadFile } from "../../support/user-file.js";
 import { counted } from "../format.js";
+import { printOutcome } from "../output.js";
 import { asDriver, withStore } from "../session.js";
 
 export interface SourceFlags {
@@ -23,15 +24,14 @@ export function formatChanges({ added, changed, removed }: ListChanges): string 
 
 export async function apply(path: string, flags: SourceFlags & { dryRun?: boolean; json?: boolean }): Promise<number> {
   const list = loadFile(path, "target file", MAX_TARGET_LIST_BYTES, ({ bytes }) => parseTargetFile(bytes));
-  const print = (data: object, text: string): void => console.log(flags.json ? JSON.stringify(data, null, 2) : text);
   if (flags.dryRun) {
     const patterns = list.filter(([each]) => isPattern(each)).length;
     const targets = list.length - patterns;
     const found = `${counted(targets, "target")} and ${counted(patterns, "pattern")}`;
-    print({ targets, patterns }, `${path} is valid: ${found}. Nothing was applied.`);
+    printOutcome(flags.json, { targets, patterns }, () => `${path} is valid: ${found}. Nothing was applied.`);
   } else {
     const changes = await applyList(list, flags);
-    print(changes, `Applied ${path}: ${formatChanges(changes)}.`);
+    printOutcome(flags.json, changes, () => `Applied ${path}: ${formatChanges(changes)}.`);
   }
   return 0;
 }

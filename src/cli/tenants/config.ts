@@ -10,6 +10,7 @@ import { loadTenantFile } from "../../support/tenant-file.js";
 import type { LoadedTenantFile } from "../../support/tenant-file.js";
 import { pause } from "../../support/time.js";
 import { counted } from "../format.js";
+import { printOutcome } from "../output.js";
 import { withStore } from "../session.js";
 import type { Store } from "../session.js";
 
@@ -26,9 +27,7 @@ export function validate(path: string, { json }: { json?: boolean }): number {
   const { checksum, warnings, partitions } = load(path, json);
   const counts = partitions.map(({ name, queues }) => ({ name, queues: queues.length }));
   const text = counts.map(({ name, queues }) => `${name} (${counted(queues, "queue")})`).join(", ");
-  console.log(
-    json ? JSON.stringify({ checksum, partitions: counts, warnings }, null, 2) : `${path} is valid: ${text}.`,
-  );
+  printOutcome(json, { checksum, partitions: counts, warnings }, () => `${path} is valid: ${text}.`);
   return 0;
 }
 
@@ -59,7 +58,7 @@ export function apply(path: string, { json }: { json?: boolean }): Promise<numbe
     const done = verdict === "applied" ? `Applied ${path}` : `${path} is in force already`;
     const rest = pending.length > 0 ? ` It is stored, and a replica has yet to bring it to ${pending.join(", ")}.` : "";
     const data = { checksum, changed: verdict === "applied", pending, warnings };
-    console.log(json ? JSON.stringify(data, null, 2) : `${done} (${checksum.slice(0, 12)}).${rest}`);
+    printOutcome(json, data, () => `${done} (${checksum.slice(0, 12)}).${rest}`);
     return 0;
   });
 }

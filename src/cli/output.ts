@@ -1,0 +1,11 @@
+// What a command prints for a person or for a program.
+import { printableJson } from "../support/printable.js";
+
+/** `data` under `--json`, and else the text. */
+export function printOutcome(json: boolean | undefined, data: unknown, text: () => string): void {
+  console.log(json ? printableJson(data) : text());
+}
+
+export function printJsonLine(data: unknown): void {
+  console.log(printableJson(data, 0));
+}
