@@ -18,7 +18,8 @@ import { newAddress } from "../support/link.js";
 import type { Channel, Link } from "../support/link.js";
 import { SILENT } from "../support/log.js";
 import { readPolicy } from "../support/policy.js";
-import type { loadTenantFile } from "../support/tenant-file.js";
+import type { LoadedTenantFile } from "../support/tenant-file.js";
+import { deferred } from "../support/time.js";
 import type { NodeConfig } from "../workers/node/config.js";
 import { NodeDaemon } from "../workers/node/node.js";
 import type { ExecutorProcess } from "../workers/node/process.js";
@@ -28,14 +29,13 @@ function now(): Millis {
   return performance.timeOrigin + performance.now();
 }
 
-export interface EmbeddedParts {
+interface EmbeddedParts {
   partition: string;
   config: NodeConfig;
   spares: ExecutorProcess[];
-  file: ReturnType<typeof loadTenantFile> | undefined;
+  file: LoadedTenantFile | undefined;
   /** Of its dashboard. */
   port: number | undefined;
-  onClosed(): void;
 }
 
 /** The same core and node as on the services, inside the driver's process: its queues are arrays, its blobs files. */
@@ -47,16 +47,15 @@ export class EmbeddedCluster implements Link {
   private readonly listeners = new Map<Address, (frame: Frame) => void>();
   private readonly history = new EventLog();
   private readonly inputs: Input[] = [];
-  private readonly onClosed: () => void;
+  private readonly closing = deferred();
   private http: HttpServer | undefined;
   private isDue = false;
   private isOver = false;
   private timer: { at: Millis; handle: NodeJS.Timeout } | undefined;
 
-  private constructor({ partition, config, spares, onClosed }: EmbeddedParts) {
+  private constructor({ partition, config, spares }: EmbeddedParts) {
     // Its senders live and die with it, so silence means only that the program is busy.
     const policy = { ...readPolicy(process.env), missedHeartbeats: Infinity };
-    this.onClosed = onClosed;
     mkdirSync(join(config.folder, "blobs"));
     this.blobs = new FolderBlobs(join(config.folder, "blobs"));
     this.core = new Core(new Tables({ partition, policy, epoch: "e", blobPrefix: "blobs/" }));
@@ -64,7 +63,7 @@ export class EmbeddedCluster implements Link {
     this.node = new NodeDaemon(config, this, SILENT, spares);
   }
 
-  static async start(parts: EmbeddedParts): Promise<Link> {
+  static async start(parts: EmbeddedParts): Promise<EmbeddedCluster> {
     const { file, port } = parts;
     const cluster = new EmbeddedCluster(parts);
     if (file) cluster.add({ kind: "config", serial: 1, checksum: file.checksum, partitions: file.partitions });
@@ -75,6 +74,10 @@ export class EmbeddedCluster implements Link {
         throw error;
       });
     return cluster;
+  }
+
+  get closed(): Promise<void> {
+    return this.closing.promise;
   }
 
   async open(address: Address, _role: unknown, onFrame: (frame: Frame) => void): Promise<Channel> {
@@ -99,7 +102,7 @@ export class EmbeddedCluster implements Link {
     await Promise.all([this.node.halt(), this.http?.close()]);
     this.isOver = true;
     clearTimeout(this.timer?.handle);
-    this.onClosed();
+    this.closing.resolve();
   }
 
   private async serveDashboard(port: number): Promise<void> {

@@ -5,15 +5,16 @@ import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { ConnectionError, UsageError } from "../protocol/errors.js";
 import { packageFile } from "../support/package.js";
+import type { Environment } from "../support/settings.js";
 import { claimFolder } from "./services/folder.js";
 import { startServices } from "./services/index.js";
 import type { ServicesOptions } from "./services/index.js";
 import { freePort } from "./services/ports.js";
 import { logTail, Supervised } from "./services/supervised.js";
 import { startTogether } from "./services/together.js";
-import type { Environment, Services } from "./services/types.js";
+import type { Services } from "./services/types.js";
 
-/** This installation's command. The path goes through the package's root, so that it also holds from `src/`. */
+/** This installation's command. */
 export const HEDDLE_MAIN = fileURLToPath(packageFile("dist/cli/main.js"));
 
 const READY_TIMEOUT_MS = 60_000;

@@ -36,14 +36,15 @@ export async function startEmbedded(partition: string, cpus: number | undefined)
   const cleanUp = (): void => removeFolder(config.folder);
   process.on("exit", cleanUp);
   const spares = startSpares(config.taskEnv, Math.min(SPARE_EXECUTORS, Math.ceil(config.cpus)));
-  const onClosed = (): void => void process.off("exit", cleanUp);
   try {
     const { EmbeddedCluster } = await import("./embedded.js");
-    return await EmbeddedCluster.start({ partition, config, spares, file, port, onClosed });
+    const cluster = await EmbeddedCluster.start({ partition, config, spares, file, port });
+    void cluster.closed.then(() => process.off("exit", cleanUp));
+    return cluster;
   } catch (error) {
     for (const spare of spares) spare.kill();
     cleanUp();
-    onClosed();
+    process.off("exit", cleanUp);
     throw error;
   }
 }

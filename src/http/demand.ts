@@ -21,7 +21,7 @@ export interface DemandReport extends Pick<Demand, "partition" | "groups" | "nod
   minimum: (Wanted & { user: string | null })[];
 }
 
-export type MinimumShape = Pick<AnyTaskOptions, "cpu" | "memory" | "resources" | "labels" | "executor"> & {
+type MinimumShape = Pick<AnyTaskOptions, "cpu" | "memory" | "resources" | "labels" | "executor"> & {
   count: number;
 };
 

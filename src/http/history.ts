@@ -19,7 +19,7 @@ export interface EventFilter {
   node?: string | undefined;
 }
 
-export function* eventsOf<Of extends Topic>({ at, last, events }: EventPage): Generator<Recorded<Of>> {
+function* eventsOf<Of extends Topic>({ at, last, events }: EventPage): Generator<Recorded<Of>> {
   for (const [index, event] of events.entries())
     yield { ...event, at, cursor: last - events.length + 1 + index } as unknown as Recorded<Of>;
 }

@@ -17,7 +17,6 @@ import { ROUTES } from "./routes/index.js";
 import { Services } from "./services.js";
 import type { Source } from "./source.js";
 
-/** Through the package's root, so that it also holds from `src/`. */
 const DASHBOARD = fileURLToPath(packageFile("dist/dashboard"));
 /** For a request to arrive whole. */
 const REQUEST_TIMEOUT = 120_000;

@@ -2,10 +2,11 @@ import { existsSync, renameSync, symlinkSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, join, resolve } from "node:path";
 import { ConnectionError } from "../../protocol/errors.js";
+import type { Environment } from "../../support/settings.js";
 import { temporaryFolder } from "./folder.js";
 import { RECIPES } from "./recipes.js";
 import { logTail, Supervised } from "./supervised.js";
-import type { Command, Environment, ServiceOptions } from "./types.js";
+import type { Command, LaunchOptions } from "./types.js";
 import { which } from "./which.js";
 
 const INSTALLERS = ["micromamba", "mamba", "conda"];
@@ -21,19 +22,22 @@ const cacheFolder = (env: Environment): string =>
 
 const isComplete = (prefix: string): boolean => PROGRAMS.every((name) => existsSync(join(prefix, "bin", name)));
 
+const findInstaller = (env: Environment): string | undefined =>
+  INSTALLERS.map((name) => which(name, env.PATH)).find(Boolean);
+
 /** What installs packages from conda-forge into a new prefix. Nothing if there is no installer. */
 export function condaCommand(prefix: string, packages: string[], env: Environment): Command | undefined {
-  const file = INSTALLERS.map((name) => which(name, env.PATH)).find(Boolean);
+  const file = findInstaller(env);
   const args = ["create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"];
   return file === undefined ? undefined : { file, args: [...args, ...packages], env };
 }
 
 /** The folder of the cached servers, installed now if need be. Nothing if there is no installer either. */
-export async function condaPrograms(options: ServiceOptions): Promise<string | undefined> {
+export async function condaPrograms(options: LaunchOptions): Promise<string | undefined> {
   const { env = process.env } = options;
   const current = join(cacheFolder(env), "current");
   if (!isComplete(current)) {
-    if (!condaCommand(current, PACKAGES, env)) return undefined;
+    if (!findInstaller(env)) return undefined;
     if (!underWay.has(current)) {
       const installing = install(current, options).finally(() => underWay.delete(current));
       underWay.set(current, installing);
@@ -45,7 +49,7 @@ export async function condaPrograms(options: ServiceOptions): Promise<string | u
 
 // A conda prefix cannot be moved. So each install gets a folder of its own, and only a finished one is linked as
 // `current`: that needs no lock, and an install that is cut short is never used.
-async function install(current: string, options: ServiceOptions): Promise<void> {
+async function install(current: string, options: LaunchOptions): Promise<void> {
   const { env = process.env, onProgress, signal } = options;
   onProgress?.(`Installing ${PACKAGES.join(", ")} from conda-forge into ${cacheFolder(env)}`);
   const folder = temporaryFolder(join(cacheFolder(env), "install-"));

@@ -3,7 +3,7 @@ import { ConnectionError } from "../../protocol/errors.js";
 import { claimHome } from "./home.js";
 import { RECIPES } from "./recipes.js";
 import { logTail } from "./supervised.js";
-import type { ServiceName, ServiceOptions, Services } from "./types.js";
+import type { ServiceName, LaunchOptions, Services } from "./types.js";
 
 const PROBE_TIMEOUT_MS = 3_000;
 const START_TIMEOUT_MS = 120_000;
@@ -20,7 +20,7 @@ export function dockerAnswers(): Promise<boolean> {
 }
 
 /** If this process is killed, testcontainers' reaper removes the container. */
-export async function startContainer(name: ServiceName, options: ServiceOptions): Promise<Services> {
+export async function startContainer(name: ServiceName, options: LaunchOptions): Promise<Services> {
   const { GenericContainer, Wait } = await import("testcontainers");
   const { env = process.env } = options;
   const recipe = RECIPES[name];

@@ -2,7 +2,7 @@ import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "nod
 import { rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
-import { UsageError } from "../../protocol/errors.js";
+import { codeOf, UsageError } from "../../protocol/errors.js";
 import { afterOurDeath } from "./watchdog.js";
 
 export interface Folder {
@@ -73,7 +73,5 @@ function isAlive(pid: number): boolean {
   }
 }
 
-const codeOf = (error: unknown): string | undefined => (error as NodeJS.ErrnoException).code;
-
 const unusable = (path: string, error: unknown, remedy: string): UsageError =>
-  new UsageError(`Cannot keep files in ${path} (${codeOf(error)}). ${remedy}`);
+  new UsageError(`Cannot keep files in ${path} (${String(codeOf(error))}). ${remedy}`);

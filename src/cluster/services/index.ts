@@ -5,12 +5,12 @@ import { dockerAnswers, startContainer } from "./containers.js";
 import { startLocalService } from "./local.js";
 import { RECIPES } from "./recipes.js";
 import { startTogether } from "./together.js";
-import { SERVICE_NAMES, type ServiceName, type ServiceOptions, type Services } from "./types.js";
+import { SERVICE_NAMES, type ServiceName, type LaunchOptions, type Services } from "./types.js";
 
 export { startLocalService, type LocalService } from "./local.js";
-export type { ServiceName, ServiceOptions, Services } from "./types.js";
+export type { ServiceName, LaunchOptions, Services } from "./types.js";
 
-export interface ServicesOptions extends ServiceOptions {
+export interface ServicesOptions extends LaunchOptions {
   /** Default: all three. */
   only?: readonly ServiceName[];
 }
@@ -36,7 +36,7 @@ export async function startServices(options: ServicesOptions = {}): Promise<Serv
   return { env: Object.fromEntries(names.flatMap((name) => Object.entries(started.get(name)!.env))), stop };
 }
 
-async function provide(name: ServiceName, options: ServiceOptions): Promise<Services> {
+async function provide(name: ServiceName, options: LaunchOptions): Promise<Services> {
   const { env = process.env, onProgress } = options;
   const recipe = RECIPES[name];
 

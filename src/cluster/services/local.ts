@@ -6,7 +6,7 @@ import { freePort } from "./ports.js";
 import { findPrograms, type Programs } from "./programs.js";
 import { RECIPES } from "./recipes.js";
 import { logTail, Supervised } from "./supervised.js";
-import type { Command, Recipe, ServiceName, ServiceOptions, Services } from "./types.js";
+import type { Command, Recipe, ServiceName, LaunchOptions, Services } from "./types.js";
 
 const START_TIMEOUT_MS = 120_000;
 const STOP_GRACE_MS = 15_000;
@@ -25,7 +25,7 @@ export interface LocalService extends Services {
 }
 
 /** Starts a service as a process on this machine, whatever the settings say. */
-export async function startLocalService(name: ServiceName, options: ServiceOptions = {}): Promise<LocalService> {
+export async function startLocalService(name: ServiceName, options: LaunchOptions = {}): Promise<LocalService> {
   const recipe = RECIPES[name];
   const programs = await findPrograms(recipe, options);
   const service = new LocalServer(recipe, programs, await claimHome(name, options.dir), options);
@@ -49,7 +49,7 @@ class LocalServer implements LocalService {
     private readonly recipe: Recipe,
     private readonly programs: Programs,
     private readonly home: Home,
-    private readonly options: ServiceOptions,
+    private readonly options: LaunchOptions,
   ) {}
 
   get env(): Record<string, string> {

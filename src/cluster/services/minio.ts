@@ -1,7 +1,8 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { UsageError } from "../../protocol/errors.js";
-import type { Environment, Recipe, ServerTls } from "./types.js";
+import type { Environment } from "../../support/settings.js";
+import type { Recipe, ServerTls } from "./types.js";
 
 const USER = "heddle";
 

@@ -1,7 +1,7 @@
 import { delimiter, join } from "node:path";
 import { UsageError } from "../../protocol/errors.js";
 import { condaPrograms } from "./conda.js";
-import type { Recipe, ServiceOptions } from "./types.js";
+import type { Recipe, LaunchOptions } from "./types.js";
 import { which } from "./which.js";
 
 export interface Programs {
@@ -11,7 +11,7 @@ export interface Programs {
 }
 
 /** Finds a service's programs on PATH, or else in the cache. */
-export async function findPrograms(recipe: Recipe, options: ServiceOptions): Promise<Programs> {
+export async function findPrograms(recipe: Recipe, options: LaunchOptions): Promise<Programs> {
   const path = (options.env ?? process.env).PATH ?? "";
   const onPath = recipe.programs.map((name) => which(name, path));
   if (onPath.every((file) => file !== undefined)) return { files: onPath, path };

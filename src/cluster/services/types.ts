@@ -1,7 +1,7 @@
+import type { Environment } from "../../support/settings.js";
+
 export const SERVICE_NAMES = ["redis", "amqp", "s3"] as const;
 export type ServiceName = (typeof SERVICE_NAMES)[number];
-
-export type Environment = Record<string, string | undefined>;
 
 /** PEM files. Redis and RabbitMQ also ask their clients for a certificate from this authority. */
 export interface ServerTls {
@@ -10,7 +10,7 @@ export interface ServerTls {
   keyFile: string;
 }
 
-export interface ServiceOptions {
+export interface LaunchOptions {
   /** Keeps data and credentials here. Without it they live in a temporary folder that `stop` removes. */
   dir?: string;
   /** Where settings, PATH and the cache folder are read from. Default: `process.env`. */
@@ -36,7 +36,7 @@ export interface Command {
   env: Environment;
 }
 
-export interface LocalSetup {
+interface LocalSetup {
   /** The full paths of the recipe's `programs`, in order. */
   programs: string[];
   dir: string;
@@ -46,14 +46,14 @@ export interface LocalSetup {
   tls?: ServerTls;
 }
 
-export interface LocalPlan {
+interface LocalPlan {
   /** Contents by file name, written into the service's folder. */
   files: Record<string, string>;
   server: Command;
   companion?: Command;
 }
 
-export interface ContainerPlan {
+interface ContainerPlan {
   port: number;
   /** Where the container keeps what `dir` should preserve. */
   dataPath: string;

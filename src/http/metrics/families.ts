@@ -39,8 +39,8 @@ export const FAMILIES = {
   heddle_demand_wanted: ["gauge", "The larger of the minimum, and what is in use plus what is unmet."],
 } as const satisfies Record<`heddle_${string}`, readonly ["gauge" | "counter" | "histogram", string]>;
 
-export type Family = keyof typeof FAMILIES;
-export type Labels = Record<string, string>;
+type Family = keyof typeof FAMILIES;
+type Labels = Record<string, string>;
 
 /** The samples of one scrape. Those with the same labels are added up. */
 export class Samples {

@@ -9,7 +9,7 @@ import type { LabelValues } from "./vocabulary.js";
 const SHOWN_SHAPES = 10;
 const LONGEST_SHAPE = 200;
 
-export interface Figures {
+interface Figures {
   status: Status;
   meters: Meters;
   demand: Demand;

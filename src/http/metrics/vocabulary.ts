@@ -7,7 +7,7 @@ const UNUSED_LIFE: Millis = 3_600_000;
 const PLAIN_NAME = /^[\w./:-]{1,64}$/;
 
 /** A fixed number of places. A value keeps its place until it has not been used for an hour. */
-export class Vocabulary {
+class Vocabulary {
   private readonly usedAt = new Map<string, Millis>();
 
   constructor(private readonly places: number) {}
