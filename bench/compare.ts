@@ -1,6 +1,5 @@
 // Runs the workloads on each system in turn.
 import { writeFileSync } from "node:fs";
-import { resolve } from "node:path";
 import { formatTable } from "../src/cli/table.js";
 import { UsageError } from "../src/protocol/errors.js";
 import { drawChart, formatFigures, type Figure } from "./figures.js";
@@ -8,7 +7,7 @@ import { measureIdle, type IdleCost } from "./idle.js";
 import { RUNS, type Measured } from "./measuring.js";
 import { median } from "./median.js";
 import { installPeers, runPeer } from "./peers.js";
-import { BARE_ENV, beside, heddleRun, runProgram, withServices, withStack } from "./programs.js";
+import { BARE_ENV, beside, givenPath, heddleRun, runProgram, withServices, withStack } from "./programs.js";
 import { Sampler } from "./sampler.js";
 import { WORKLOADS } from "./workloads.js";
 
@@ -129,7 +128,7 @@ export async function compareSystems(
   if (wantsIdle) console.error("Measuring an idle replica and an idle node");
   const idle = wantsIdle ? await measureIdle(CPUS) : [];
 
-  if (flags.chart) writeFileSync(resolve(process.env.INIT_CWD ?? ".", flags.chart), drawChart(figures));
+  if (flags.chart) writeFileSync(givenPath(flags.chart), drawChart(figures));
   if (flags.json) return console.log(JSON.stringify({ figures, rounds, idle }, null, 2));
   console.log([formatFigures(figures), formatIdle(idle)].filter(Boolean).join("\n\n"));
 }

@@ -9,6 +9,7 @@ import { CrashError } from "../src/protocol/errors.js";
 import { LIST_NAMES } from "../src/protocol/views.js";
 import type { Page as ListPage, TaskRow } from "../src/protocol/views.js";
 import { launchChromium } from "../test/dashboard/chromium.js";
+import { timed } from "./measuring.js";
 import { median } from "./median.js";
 import { beside, heddleRun, runProgram, withStack } from "./programs.js";
 
@@ -39,11 +40,7 @@ async function ask<Answer>(url: string): Promise<Answer> {
 /** The median and the longest, in milliseconds. */
 async function time(rounds: number, act: () => Promise<unknown>): Promise<number[]> {
   const millis: number[] = [];
-  while (millis.length < rounds) {
-    const start = performance.now();
-    await act();
-    millis.push(performance.now() - start);
-  }
+  while (millis.length < rounds) millis.push(await timed(act));
   return [median(millis), Math.max(...millis)].map(Math.round);
 }
 

@@ -8,6 +8,7 @@ import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { promisify } from "node:util";
 import { file, get, main, program, release, save, status, task, wait, type LocalFile } from "heddle";
+import { timed } from "./measuring.js";
 import { median } from "./median.js";
 
 const MIB = 2 ** 20;
@@ -22,12 +23,6 @@ const run = async (command: string, ...args: string[]) => (await promisify(execF
 
 /** It gets the cached copy itself, so its time is the transfer's. */
 const sizeOf = task("size-of", ({ size }: LocalFile) => size, { readonly: true, ...on("b") });
-
-async function timed(action: () => Promise<unknown>): Promise<number> {
-  const start = performance.now();
-  await action();
-  return performance.now() - start;
-}
 
 async function inTurn(action: () => Promise<unknown>): Promise<void> {
   for (let call = 0; call < CALLS; call++) await action();

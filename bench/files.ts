@@ -1,34 +1,16 @@
 // Files and programs, each beside the bare thing.
 import { formatTable } from "../src/cli/table.js";
 import { claimFolder } from "../src/cluster/services/folder.js";
-import { Supervised } from "../src/cluster/services/supervised.js";
-import { HEDDLE_MAIN } from "../src/cluster/stack.js";
-import { join } from "node:path";
-import { BARE_ENV, beside, heddleRun, runProgram, withStack } from "./programs.js";
+import { beside, heddleRun, runProgram, startNode, withStack } from "./programs.js";
 
 export const FILE_MEASUREMENTS = ["program", "peer", "large"];
 
 export async function measureFiles(names: string[]): Promise<void> {
   const folder = claimFolder(undefined, "bench");
   const rows = await withStack({ nodes: 0, cpus: 1 }, async ({ env }) => {
-    const nodes = ["a", "b"].map((name) => {
-      const args = [
-        HEDDLE_MAIN,
-        "node",
-        "--name",
-        name,
-        "--label",
-        `name=${name}`,
-        "--cpus",
-        "1",
-        "--dir",
-        folder.path,
-      ];
-      return new Supervised(
-        { file: process.execPath, args, env: { ...BARE_ENV, ...env } },
-        join(folder.path, `${name}.log`),
-      );
-    });
+    const nodes = ["a", "b"].map((name) =>
+      startNode(name, ["--name", name, "--label", `name=${name}`], folder.path, env),
+    );
     const driver = heddleRun(
       [beside("files-driver.ts"), folder.path, ...(names.length > 0 ? names : FILE_MEASUREMENTS)],
       env,

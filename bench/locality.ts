@@ -5,7 +5,7 @@ import { median } from "./median.js";
 import { withStack } from "./programs.js";
 import { checkedTraces, replay, type Replay } from "./replays.js";
 
-export interface LocalityOptions {
+interface LocalityOptions {
   runs: number;
   timeScale?: string;
   sizeScale?: string;

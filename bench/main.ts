@@ -1,6 +1,6 @@
 import { Argument, Command } from "commander";
 import { printError } from "../src/client/report.js";
-import { numberIn, parseCount } from "../src/protocol/units.js";
+import { parseCount } from "../src/protocol/units.js";
 import { compareSystems, NAMES } from "./compare.js";
 import { FILE_MEASUREMENTS, measureFiles } from "./files.js";
 import { compareAlgorithms } from "./locality.js";
@@ -22,7 +22,7 @@ bench
   .command("locality")
   .description("replay traces under both scheduling algorithms, on three one-CPU nodes")
   .argument("<traces...>", "recorded workflows, in WfFormat 1.5")
-  .option("--runs <n>", "take the median of this many", (text) => parseCount(numberIn(text), "--runs", 1), 3)
+  .option("--runs <n>", "take the median of this many", (text) => parseCount(text, "--runs", 1), 3)
   .option("--time-scale <x>", "multiplies runtimes (default: chosen from each trace)")
   .option("--size-scale <x>", "multiplies file sizes (default: chosen from each trace)")
   .option("--json", "print JSON")

@@ -22,6 +22,15 @@ export async function measureMedian(workload: string, run: () => Promise<number>
   report(workload, median(values), from);
 }
 
+export const seconds = (millis: number): string => `${(millis / 1000).toFixed(2)} s`;
+
+/** In milliseconds. */
+export async function timed(action: () => Promise<unknown>): Promise<number> {
+  const started = performance.now();
+  await action();
+  return performance.now() - started;
+}
+
 /** The median time of a call, in milliseconds. */
 export async function medianMillis(calls: number, call: (index: number) => Promise<void>): Promise<number> {
   const millis: number[] = [];

@@ -2,12 +2,12 @@
 import { Queue, Worker } from "bullmq";
 import { Amqp, AmqpPublisher, consumeAmqp, DURABLE } from "../src/broker/amqp.js";
 import { formatTable } from "../src/cli/table.js";
-import { HEDDLE_MAIN, startStack, type Stack } from "../src/cluster/stack.js";
+import { startStack, type Stack } from "../src/cluster/stack.js";
 import { createRedis } from "../src/store/redis.js";
 import { SILENT } from "../src/support/log.js";
 import { deferred, pause } from "../src/support/time.js";
 import { median } from "./median.js";
-import { BARE_ENV, beside, runProgram } from "./programs.js";
+import { BARE_ENV, beside, heddle, runProgram } from "./programs.js";
 
 const RUNS = 3;
 const WINDOW = 500;
@@ -122,8 +122,7 @@ export async function compareBrokers({ messages }: { messages: number }): Promis
   const redisUrl = stack.env.HEDDLE_REDIS_URL as string;
   const brokers = [rabbitmq(stack.env.HEDDLE_AMQP_URL as string), bullmq(redisUrl, false), bullmq(redisUrl, true)];
   try {
-    const args = [HEDDLE_MAIN, "deploy", beside("producer-tasks.ts"), "--name", "bench"];
-    await runProgram("heddle deploy", { file: process.execPath, args, env: { ...BARE_ENV, ...stack.env } });
+    await runProgram("heddle deploy", heddle(["deploy", beside("producer-tasks.ts"), "--name", "bench"], stack.env));
     const rows: (string | number)[][] = [];
     for (const broker of brokers) {
       const rates = { bare: [] as number[], heddle: [] as number[] };
@@ -132,11 +131,9 @@ export async function compareBrokers({ messages }: { messages: number }): Promis
         rates.bare.push(await measure(broker, messages));
         rates.heddle.push(await measure(broker, messages, stack));
       }
-      const [bare, heddle] = [rates.bare, rates.heddle].map((all) => Math.round(median(all.slice(1)))) as [
-        number,
-        number,
-      ];
-      rows.push([broker.name, bare, heddle, (heddle / bare).toFixed(2), Math.min(TARGET, Math.round(bare / 2))]);
+      const warm = (all: number[]): number => Math.round(median(all.slice(1)));
+      const [bare, ours] = [warm(rates.bare), warm(rates.heddle)];
+      rows.push([broker.name, bare, ours, (ours / bare).toFixed(2), Math.min(TARGET, Math.round(bare / 2))]);
     }
     console.log(formatTable(["BROKER", "BARE, /s", "HEDDLE, /s", "RATIO", "TARGET, /s"], rows, ""));
   } finally {

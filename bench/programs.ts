@@ -1,5 +1,5 @@
 // Runs the programs that do the measuring, each in a process of its own.
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { claimFolder } from "../src/cluster/services/folder.js";
 import { startServices } from "../src/cluster/services/index.js";
@@ -16,8 +16,21 @@ export const BARE_ENV: Environment = Object.fromEntries(
 
 export const beside = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
 
+/** npm runs scripts in the package's folder, and says where it was called. */
+export const givenPath = (path: string): string => resolve(process.env.INIT_CWD ?? ".", path);
+
+export function heddle(args: string[], settings: Environment = {}): Command {
+  return { file: process.execPath, args: [HEDDLE_MAIN, ...args], env: { ...BARE_ENV, ...settings } };
+}
+
 export function heddleRun(args: string[], settings: Environment = {}): Command {
-  return { file: process.execPath, args: [HEDDLE_MAIN, "run", ...args], env: { ...BARE_ENV, ...settings } };
+  return heddle(["run", ...args], settings);
+}
+
+/** A node of one CPU, with flags that a stack does not give its own. Its cache and `name`.log go in `folder`. */
+export function startNode(name: string, flags: string[], folder: string, settings: Environment): Supervised {
+  const command = heddle(["node", ...flags, "--cpus", "1", "--dir", folder], settings);
+  return new Supervised(command, join(folder, `${name}.log`));
 }
 
 /** Runs a command to its end, which is also that of all it started. Gives the lines of JSON that it printed. */

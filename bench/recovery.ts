@@ -1,6 +1,7 @@
 // Measures recovery from failures, and the largest loads, with default settings: npm run bench:recovery [names]
-import { connect, disconnect, get } from "heddle";
+import { disconnect, get } from "heddle";
 import { Rig } from "../test/chaos/rig.js";
+import { connectTo } from "./connect.js";
 import { FLOWS } from "./recovery/flows.js";
 import { newcomer } from "./recovery/newcomer.js";
 import { SCENARIOS as FAULTS } from "./recovery/scenarios.js";
@@ -24,8 +25,7 @@ for (const name of names) {
   try {
     for (const args of [["scheduler"], ["scheduler"], ["node", "--cpus", "2", "--dir", rig.dir]])
       await rig.daemon(args);
-    const { redisUrl, cluster, s3 } = rig.settings;
-    await connect({ redisUrl, cluster, s3Endpoint: s3.endpoint, s3Bucket: s3.bucket, s3Credentials: s3.credentials });
+    await connectTo(rig.settings);
     await get(echo.remote(0));
     await SCENARIOS[name]?.(rig, report);
   } catch (error) {

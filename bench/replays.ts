@@ -1,7 +1,6 @@
 // Runs the example that replays a recorded workflow.
-import { resolve } from "node:path";
 import { readTrace } from "../examples/lib/trace.js";
-import { beside, heddleRun, runProgram } from "./programs.js";
+import { beside, givenPath, heddleRun, runProgram } from "./programs.js";
 
 /** What `examples/replay.ts --json` prints. */
 export interface Replay {
@@ -14,8 +13,7 @@ export interface Replay {
 
 /** A bad trace should fail now, not minutes into the run. */
 export function checkedTraces(paths: string[]): string[] {
-  // npm runs scripts in the package's folder, and says where it was called.
-  const traces = paths.map((path) => resolve(process.env.INIT_CWD ?? ".", path));
+  const traces = paths.map(givenPath);
   for (const trace of traces) readTrace(trace);
   return traces;
 }

@@ -1,10 +1,11 @@
 // What one completion costs the replica under 20 sweeps, over 10,000 targets and over 100,000.
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
-import { connect, disconnect, setTargets, status, sweep } from "heddle";
+import { disconnect, setTargets, status, sweep } from "heddle";
 import { formatTable } from "../src/cli/table.js";
 import type { Stack } from "../src/cluster/stack.js";
 import { readSettings } from "../src/support/settings.js";
+import { connectTo } from "./connect.js";
 import { withStack } from "./programs.js";
 import { touch } from "./sweep-tasks.js";
 import { usageOf } from "./usage.js";
@@ -30,8 +31,7 @@ async function declare(targets: number): Promise<void> {
 }
 
 async function measure({ env, pids }: Stack, targets: number, toTheEnd: boolean) {
-  const { redisUrl, cluster, s3 } = readSettings(env);
-  await connect({ redisUrl, cluster, s3Endpoint: s3.endpoint, s3Bucket: s3.bucket, s3Credentials: s3.credentials });
+  await connectTo(readSettings(env));
   let peakKiB = 0;
   async function reach(completions: number) {
     for (; ; await sleep(200)) {

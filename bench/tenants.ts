@@ -3,9 +3,8 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { formatTable } from "../src/cli/table.js";
 import { claimFolder } from "../src/cluster/services/folder.js";
-import { HEDDLE_MAIN } from "../src/cluster/stack.js";
 import { median } from "./median.js";
-import { BARE_ENV, beside, heddleRun, runProgram, withStack } from "./programs.js";
+import { beside, heddle, heddleRun, runProgram, withStack } from "./programs.js";
 
 const ROUNDS = 5;
 const QUEUES = 1000;
@@ -26,8 +25,7 @@ export async function compareQueueCounts(): Promise<void> {
     for (let round = 0; round <= ROUNDS; round++) {
       for (const [count, measured] of rates) {
         writeFileSync(path, fileOf(count));
-        const args = [HEDDLE_MAIN, "config", "apply", path];
-        await runProgram("heddle config apply", { file: process.execPath, args, env: { ...BARE_ENV, ...env } });
+        await runProgram("heddle config apply", heddle(["config", "apply", path], env));
         const driver = heddleRun([beside("driver.ts"), `${Date.now()}`, "bullmq", "fanout"], env);
         const lines = await runProgram<{ value: number }>("The driver", driver);
         if (round > 0) measured.push(lines.at(-1)!.value);

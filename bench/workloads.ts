@@ -5,7 +5,7 @@ import { medianMillis } from "./measuring.js";
 
 const MIB = 1 << 20;
 
-export interface Workload {
+interface Workload {
   unit: "ms" | "tasks/s" | "MiB/s";
   /** How many tasks or calls one run has. */
   tasks: number;

@@ -4,9 +4,11 @@ import { writeFileSync } from "node:fs";
 import { hostname } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { connect, disconnect, get, status } from "heddle";
+import { disconnect, get, status } from "heddle";
 import { until } from "../../test/chaos/rig.js";
-import { HOARDER, LONG, QUEUED, seconds, timed } from "./scenarios.js";
+import { connectTo } from "../connect.js";
+import { seconds, timed } from "../measuring.js";
+import { HOARDER, LONG, QUEUED } from "./scenarios.js";
 import type { Scenario } from "./scenarios.js";
 import { tiny } from "./tasks.js";
 
@@ -16,8 +18,6 @@ const BETWEEN_ARRIVALS = 3000;
 
 export const newcomer: Scenario = async (rig, report) => {
   const run = async (...args: string[]): Promise<void> => assert.equal(await rig.heddle(args).ended, 0);
-  const { redisUrl, cluster, s3 } = rig.settings;
-  const services = { redisUrl, cluster, s3Endpoint: s3.endpoint, s3Bucket: s3.bucket, s3Credentials: s3.credentials };
   writeFileSync(join(rig.dir, "queues.yaml"), FILE);
   await run("config", "apply", join(rig.dir, "queues.yaml"));
   await run("drain", hostname());
@@ -30,7 +30,7 @@ export const newcomer: Scenario = async (rig, report) => {
   while (times.length < 5) {
     await disconnect();
     await sleep(BETWEEN_ARRIVALS);
-    await connect({ ...services, queue: "small" });
+    await connectTo(rig.settings, { queue: "small" });
     times.push(await timed(async () => assert.equal(await get(tiny.remote(1)), 1)));
   }
   report("A new job's first result, five times, 3 s apart", times.map(seconds).join(", "), "1 s");

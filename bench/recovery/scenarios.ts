@@ -4,6 +4,7 @@ import { fileURLToPath } from "node:url";
 import { get, put, status } from "heddle";
 import { until } from "../../test/chaos/rig.js";
 import type { Command, Rig } from "../../test/chaos/rig.js";
+import { seconds, timed } from "../measuring.js";
 import { echo, invert, make } from "./tasks.js";
 
 const MIB = 2 ** 20;
@@ -15,7 +16,6 @@ const FLOOD = fileURLToPath(new URL("flood.ts", import.meta.url));
 type Report = (what: string, figure: string, target?: string) => void;
 export type Scenario = (rig: Rig, report: Report) => Promise<void>;
 
-export const seconds = (millis: number): string => `${(millis / 1000).toFixed(2)} s`;
 const holderOf = (rig: Rig): Promise<Command> => until("a holder", () => rig.holder());
 const nodeIds = async (): Promise<string[]> => (await status()).nodes.map(({ id }) => id);
 
@@ -23,12 +23,6 @@ const nodeIds = async (): Promise<string[]> => (await status()).nodes.map(({ id 
 async function givenUp(before: string[]): Promise<string> {
   const now = await nodeIds();
   return `${before.filter((id) => !now.includes(id)).length}`;
-}
-
-export async function timed(action: () => Promise<unknown>): Promise<number> {
-  const started = performance.now();
-  await action();
-  return performance.now() - started;
 }
 
 /** The longest of the round trips that are made, one after the other, while `action` runs. */

@@ -1,8 +1,9 @@
-import { connect, disconnect } from "heddle";
+import { disconnect } from "heddle";
 import { formatTable } from "../../src/cli/table.js";
 import type { Stack } from "../../src/cluster/stack.js";
 import { UsageError } from "../../src/protocol/errors.js";
 import { readSettings } from "../../src/support/settings.js";
+import { connectTo } from "../connect.js";
 import { withStack } from "../programs.js";
 import { placing } from "./core.js";
 import { lightNodes } from "./light-nodes.js";
@@ -16,8 +17,7 @@ export type Row = [what: string, figure: string];
 function driving(measure: (stack: Stack) => Promise<Row[]>, nodes = 1): () => Promise<Row[]> {
   return () =>
     withStack({ nodes, cpus: 2 }, async (stack) => {
-      const { redisUrl, cluster, s3 } = readSettings(stack.env);
-      await connect({ redisUrl, cluster, s3Endpoint: s3.endpoint, s3Bucket: s3.bucket, s3Credentials: s3.credentials });
+      await connectTo(readSettings(stack.env));
       return measure(stack).finally(disconnect);
     });
 }

@@ -7,7 +7,7 @@ import { get, inspect, put, release, status, type Ref } from "heddle";
 import { Redis } from "ioredis";
 import { claimFolder } from "../../src/cluster/services/folder.js";
 import type { Stack } from "../../src/cluster/stack.js";
-import { seconds, timed } from "../recovery/scenarios.js";
+import { seconds, timed } from "../measuring.js";
 import { identity, times } from "../workloads.js";
 import type { Row } from "./index.js";
 import { count, gated, spin, spread } from "./tasks.js";

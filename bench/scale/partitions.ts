@@ -1,10 +1,7 @@
 // The same number of tasks over one, two and four partitions, each with a node and a driver of its own.
-import { join } from "node:path";
 import { Redis } from "ioredis";
 import { claimFolder } from "../../src/cluster/services/folder.js";
-import { Supervised } from "../../src/cluster/services/supervised.js";
-import { HEDDLE_MAIN } from "../../src/cluster/stack.js";
-import { BARE_ENV, beside, heddleRun, runProgram, withStack } from "../programs.js";
+import { beside, heddleRun, runProgram, startNode, withStack } from "../programs.js";
 import { usageOf } from "../usage.js";
 import type { Row } from "./index.js";
 
@@ -15,13 +12,7 @@ function measure(count: number): Promise<Row> {
     const folder = claimFolder(undefined, "bench");
     const redis = new Redis(env.HEDDLE_REDIS_URL!);
     const names = Array.from({ length: count }, (_, index) => (index === 0 ? "default" : `p${index}`));
-    const nodes = names.map((name) => {
-      const args = [HEDDLE_MAIN, "node", "--partition", name, "--cpus", "1", "--dir", folder.path];
-      return new Supervised(
-        { file: process.execPath, args, env: { ...BARE_ENV, ...env } },
-        join(folder.path, `${name}.log`),
-      );
-    });
+    const nodes = names.map((name) => startNode(name, ["--partition", name], folder.path, env));
     const redisPid = Number(/process_id:(\d+)/.exec(await redis.info("server"))![1]);
     const cpuSeconds = () => [pids.schedulers[0]!, redisPid].map((pid) => usageOf(pid).cpuSeconds);
     const run = (tasks: number) =>
