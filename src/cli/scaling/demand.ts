@@ -1,5 +1,5 @@
 // `heddle demand` and `heddle minimum`.
-import { userInfo } from "node:os";
+import { parseProfile } from "../../client/profile.js";
 import { parseMinimum, reportDemand } from "../../http/demand.js";
 import type { DemandReport } from "../../http/demand.js";
 import { parseText } from "../../protocol/checks.js";
@@ -14,6 +14,9 @@ import { withInspector } from "../session.js";
 import { formatTable } from "../table.js";
 import { describeAmounts, describeGroup, describeShape } from "./describe.js";
 import { TYPE_LABEL } from "./node-types.js";
+
+/** The options that the command line has other words for. */
+const WORDS: Record<string, string> = { count: "The count", cpu: "--cpus", resources: "--resource", labels: "--label" };
 
 interface MinimumFlags {
   partition: string;
@@ -60,14 +63,13 @@ function shapeIn(count: number, flags: MinimumFlags): Minimum["bundles"][number]
   const { cpus: cpu, memory, executor } = flags;
   const resources = plainAmounts(parseResources({ resource: flags.resource }));
   const labels = Object.fromEntries(parsePairs(flags.label, "--label", "zone=eu"));
-  const of = (option: string): string => (option === "count" ? "The count" : `--${option.replace(/s$/, "")}`);
   if (count === 0 && (cpu ?? memory ?? executor ?? flags.resource ?? flags.label) !== undefined)
     throw new UsageError("A count of 0 withdraws the whole minimum: leave out what each needs.");
-  return parseMinimum({ count, cpu, memory, resources, labels, executor }, of);
+  return parseMinimum({ count, cpu, memory, resources, labels, executor }, (option) => WORDS[option] ?? `--${option}`);
 }
 
 export function minimum(count: number, flags: MinimumFlags): Promise<number> {
-  const user = parseText(flags.user ?? userInfo().username, "--user");
+  const user = parseText(flags.user ?? parseProfile({}, "the command").user, "--user");
   const shape = shapeIn(count, flags);
   return withInspector(async (inspector) => {
     const bundles = count > 0 ? [shape] : [];
