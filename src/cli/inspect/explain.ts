@@ -1,8 +1,11 @@
+import { explainId, viewJob } from "../../http/by-id.js";
 import { formatDuration, formatSize, show } from "../../protocol/units.js";
 import type { Explanation, JobView } from "../../protocol/views.js";
-import { printable, printableJson } from "../../support/printable.js";
+import { printable } from "../../support/printable.js";
+import { formatAmounts, formatPairs, formatTime } from "../format.js";
+import { printOutcome } from "../output.js";
 import { withInspector } from "../session.js";
-import { formatAmounts, formatPairs, formatTable, formatTime } from "../table.js";
+import { formatTable } from "../table.js";
 
 /** A label with its lines. It is left out if it has none. */
 type Field = [label: string, lines: string | null | undefined | string[]];
@@ -123,9 +126,10 @@ function formatJob({ id, name, state, queue, user, cause, tasks, progress }: Job
 
 export async function explain(id: string, { json }: { json?: boolean }): Promise<number> {
   const found = await withInspector<JobView | Explanation>((inspector) =>
-    id.split(".").length === 2 ? inspector.job(id, null) : inspector.explain(id, null),
+    id.split(".").length === 2 ? viewJob(inspector, id, null) : explainId(inspector, id, null),
   );
-  if (json) console.log(printableJson(found));
-  else console.log(("progress" in found ? formatJob(found) : formatExplanation(found)).filter(Boolean).join("\n\n"));
+  printOutcome(json, found, () =>
+    ("progress" in found ? formatJob(found) : formatExplanation(found)).filter(Boolean).join("\n\n"),
+  );
   return 0;
 }

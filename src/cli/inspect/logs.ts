@@ -1,17 +1,19 @@
 // `heddle logs`: what tasks have printed, from the history.
+import { explainId, taskOf, viewJob } from "../../http/by-id.js";
 import type { EventFilter, Recorded } from "../../http/history.js";
 import type { Inspector } from "../../http/inspector.js";
 import { ConnectionError, UsageError } from "../../protocol/errors.js";
 import { partitionOf } from "../../protocol/ids.js";
 import type { Millis } from "../../protocol/ids.js";
 import { show } from "../../protocol/units.js";
-import { printable, printableJson, printableLines } from "../../support/printable.js";
+import { printable, printableLines } from "../../support/printable.js";
 import { pause } from "../../support/time.js";
 import { untilStopped } from "../daemon.js";
+import { counted } from "../format.js";
+import { printJsonLine } from "../output.js";
 import { withInspector } from "../session.js";
-import { counted } from "../table.js";
-import { executorLogs } from "../tenants/logs.js";
-import type { ExecutorLogFlags } from "../tenants/logs.js";
+import { executorLogs } from "../nodes/logs.js";
+import type { ExecutorLogFlags } from "../nodes/logs.js";
 
 const POLL: Millis = 250;
 const POLLS_PER_CHECK = 4;
@@ -21,7 +23,7 @@ const NODE_LINES = 10;
 type LogFlags = ExecutorLogFlags & { job?: string; task?: string; follow?: boolean };
 
 function print({ text, ...event }: Recorded<"logs">, json: boolean | undefined): void {
-  if (json) return console.log(printableJson({ ...event, text }, 0));
+  if (json) return printJsonLine({ ...event, text });
   const prefix = printable(`[${event.name}@${event.node} ${event.task}]`);
   console.log(printableLines(text).replace(/(?<=^|\n)/g, () => `${prefix} `));
 }
@@ -46,8 +48,8 @@ async function tail(
 
 /** Throws for an id that the cluster does not know. A node is never over, since it may come back. */
 async function isOver(inspector: Inspector, { job, id }: EventFilter): Promise<boolean> {
-  if (id !== undefined) return (await inspector.explain(id, null)).task === null;
-  return job !== undefined && (await inspector.job(job, null)).state === "ended";
+  if (id !== undefined) return (await explainId(inspector, id, null)).task === null;
+  return job !== undefined && (await viewJob(inspector, job, null)).state === "ended";
 }
 
 async function partitionsOf(inspector: Inspector, filter: EventFilter): Promise<string[]> {
@@ -122,7 +124,6 @@ export async function logs(node: string | undefined, flags: LogFlags): Promise<n
       throw new UsageError(
         `--${flag} is for a node's files, and does not go with --job, --task or --follow: leave it out.`,
       );
-  // A task has the id of its first result.
-  await withInspector((inspector) => taskLogs(inspector, { job, id: task?.replace(/:\d+$/, ""), node }, flags));
+  await withInspector((inspector) => taskLogs(inspector, { job, id: task && taskOf(task), node }, flags));
   return 0;
 }
