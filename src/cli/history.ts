@@ -4,6 +4,7 @@ import { readRow } from "../store/deployments.js";
 import { readEvents } from "../store/events.js";
 import { PartitionKeys } from "../store/keys.js";
 import { printOutcome } from "./output.js";
+import { checkPartition } from "./partition.js";
 import { withStore } from "./session.js";
 import { formatTable } from "./table.js";
 
@@ -16,6 +17,7 @@ interface HistoryFlags {
 /** It reads Redis alone, so it also works while no scheduler runs. */
 export function history(topic: Topic, { limit, partition, json }: HistoryFlags): Promise<number> {
   return withStore(async ({ redis, cluster }) => {
+    await checkPartition({ redis, cluster }, partition);
     const keys = new PartitionKeys(cluster, partition);
     const [last = 0] = (await readRow(redis, keys, "topics", topic)) ?? [];
     const source = { events: (_: Topic, after: number) => readEvents(redis, keys, topic, after) };
