@@ -1,6 +1,5 @@
 // Sends one object to S3, from memory or from a file, in one PUT or in parts.
-import { createReadStream } from "node:fs";
-import { Readable } from "node:stream";
+import type { Readable } from "node:stream";
 import {
   AbortMultipartUploadCommand,
   CompleteMultipartUploadCommand,
@@ -12,9 +11,11 @@ import type { S3Client } from "@aws-sdk/client-s3";
 import pLimit from "p-limit";
 import { ObjectLostError } from "../protocol/errors.js";
 import type { Millis } from "../protocol/ids.js";
-import { KIB, MIB } from "../protocol/units.js";
+import { MIB } from "../protocol/units.js";
 import { patiently } from "../support/blobs.js";
+import { piecesOf } from "../support/files.js";
 import { deferred, tryWithin } from "../support/time.js";
+import { PacedBody } from "./s3-body.js";
 
 /** From this size on a failure repeats only one part. S3 takes at most 5 GiB in one PUT. */
 export const MULTIPART_FROM = 128 * MIB;
@@ -23,8 +24,6 @@ const MOST_PARTS = 10_000;
 const PARTS_AT_ONCE = 2;
 /** After this long the caller hears of an outage, and starts again. */
 const PART_PATIENCE: Millis = 60_000;
-/** Larger pieces are no faster, and pile up as garbage. */
-const PIECE = 256 * KIB;
 
 export interface Upload {
   client: S3Client;
@@ -55,17 +54,16 @@ async function sendRange<T>(
   async function* pieces(): AsyncGenerator<Uint8Array> {
     const all =
       typeof source === "string"
-        ? createReadStream(source, { start, end: start + length - 1, highWaterMark: PIECE })
+        ? piecesOf(source, start, start + length)
         : slices(source.subarray(start, start + length));
-    for await (const piece of all as AsyncIterable<Uint8Array>) {
+    for await (const piece of all) {
       taken += piece.length;
       yield piece;
     }
     if (taken < length)
       throw new ObjectLostError("The file became shorter while it was read. Store it when it is whole.");
   }
-  // As a stream, the body is not hashed on this thread.
-  const body = Readable.from(pieces(), { objectMode: false });
+  const body = new PacedBody(pieces());
   const stop = new AbortController();
   const sent = send({ Body: length > 0 ? body : new Uint8Array(0), ContentLength: length }, stop.signal);
   const hangUp = (): void => (stop.abort(), void body.destroy());

@@ -5,13 +5,17 @@ import { join } from "node:path";
 import { codeOf } from "../protocol/errors.js";
 import { MIB } from "../protocol/units.js";
 
-/** Each piece is overwritten by the next. */
-export async function* piecesOf(path: string): AsyncGenerator<Buffer> {
+/** Of the bytes from `start` up to `end`. Each piece is overwritten by the next. */
+export async function* piecesOf(path: string, start = 0, end = Infinity): AsyncGenerator<Buffer> {
   const file = await open(path);
-  const buffer = Buffer.allocUnsafeSlow(MIB);
+  const buffer = Buffer.allocUnsafeSlow(Math.min(MIB, end - start));
   try {
-    for (let read = await file.read(buffer); read.bytesRead > 0; read = await file.read(buffer))
-      yield buffer.subarray(0, read.bytesRead);
+    for (let at = start; at < end;) {
+      const { bytesRead } = await file.read(buffer, 0, Math.min(buffer.length, end - at), at);
+      if (bytesRead === 0) return;
+      at += bytesRead;
+      yield buffer.subarray(0, bytesRead);
+    }
   } finally {
     await file.close();
   }
