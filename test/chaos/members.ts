@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
-import { TcpProxy } from "./proxy.js";
+import { TcpProxy } from "../support/proxy.js";
 
 const DRIVER = fileURLToPath(new URL("driver.ts", import.meta.url));
 const SETTINGS = { HEDDLE_HEARTBEAT: "500ms", HEDDLE_MISSED_HEARTBEATS: "10", HEDDLE_DRAIN_TIMEOUT: "2s" };

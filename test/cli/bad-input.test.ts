@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { connect, createServer } from "node:net";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { TestCluster } from "../support/cluster.js";
-import { expectRefusal, IMPORTS, project, run } from "./project.js";
+import { expectRefusal, IMPORTS, project, run } from "../support/project.js";
 
 const PASSWORD = "hunter2-hunter2";
 let cluster, server, socket;

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { expectOutput, expectRefusal, IMPORTS, project, run } from "./project.js";
+import { expectOutput, expectRefusal, IMPORTS, project, run } from "../support/project.js";
 
 const module = (source) => `${IMPORTS}\n${source}`;
 const SHOW = `const show = (ref) => get(ref).then(console.log, (error) => console.log(error.message));`;

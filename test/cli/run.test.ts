@@ -1,8 +1,9 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { HEDDLE, isAlive, ROOT, until } from "../support/processes.js";
-import { expectOutput, IMPORTS, project, run } from "./project.js";
+import { HEDDLE, isAlive, ROOT } from "../support/processes.js";
+import { expectOutput, IMPORTS, project, run } from "../support/project.js";
+import { until } from "../support/waiting.js";
 
 const TSX = join(ROOT, "node_modules/tsx/dist/cli.mjs");
 const REQUIRES = `const { get, main, task } = require("heddle");`;

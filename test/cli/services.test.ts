@@ -1,8 +1,9 @@
 import { readdirSync } from "node:fs";
 import { afterAll, beforeAll, describe, expect, inject, onTestFinished, test } from "vitest";
 import { TestCluster } from "../support/cluster.js";
-import { isAlive, until } from "../support/processes.js";
-import { IMPORTS, project, run } from "./project.js";
+import { isAlive } from "../support/processes.js";
+import { IMPORTS, project, run } from "../support/project.js";
+import { until } from "../support/waiting.js";
 
 describe("a program on the services", () => {
   let cluster;

@@ -3,7 +3,7 @@ import { afterAll, afterEach, beforeAll, expect, onTestFinished, test } from "vi
 import { PartitionKeys } from "../../src/store/keys.js";
 import { S3Blobs } from "../../src/store/s3.js";
 import { TestCluster } from "../support/cluster.js";
-import { until } from "../support/processes.js";
+import { until } from "../support/waiting.js";
 import { make, where } from "./fixtures/tasks.js";
 
 const LARGE = 200_000;

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { all, connect, disconnect, get, inspect, put, status, wait } from "heddle";
 import { afterAll, afterEach, beforeAll, beforeEach, expect, onTestFinished, test, vi } from "vitest";
 import { TestCluster } from "../support/cluster.js";
-import { until } from "../support/processes.js";
+import { until } from "../support/waiting.js";
 import { environment, hold, make, readSlowly, where } from "./fixtures/tasks.js";
 
 const KIB = 1024;

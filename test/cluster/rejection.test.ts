@@ -7,7 +7,7 @@ import { pack } from "../../src/protocol/wire.js";
 import { PartitionKeys } from "../../src/store/keys.js";
 import { join } from "../../src/support/link.js";
 import { TestCluster } from "../support/cluster.js";
-import { until } from "../support/processes.js";
+import { until } from "../support/waiting.js";
 import { where } from "./fixtures/tasks.js";
 import { unshipped } from "./fixtures/unshipped.js";
 

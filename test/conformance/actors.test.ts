@@ -1,6 +1,10 @@
 import { actor, ActorDiedError, cancel, get, getActor, history, kill, put, release, status, TaskError } from "heddle";
 import { afterEach, expect, test } from "vitest";
-import { isAlive, until } from "../support/processes.js";
+import { scratchFile } from "../support/files.js";
+import { failureOf, inEachMode } from "../support/modes.js";
+import { isAlive } from "../support/processes.js";
+import { range } from "../support/range.js";
+import { until } from "../support/waiting.js";
 import {
   addByName,
   Broken,
@@ -10,12 +14,10 @@ import {
   makeCounter,
   noteThrough,
   oneCpu,
-  sloppy,
   Saved,
+  sloppy,
 } from "./fixtures/actors.js";
-import { failureOf, inEachMode, scratchFile } from "./modes.js";
 
-const range = (count) => Array.from({ length: count }, (_, index) => index);
 const actorCount = async () => (await status()).actors.length;
 
 async function crash(handle) {

@@ -1,10 +1,11 @@
 import { existsSync } from "node:fs";
 import { context, get, inspect, put, Ref, status, TaskError, TimeoutError, UsageError, wait } from "heddle";
 import { describe, expect, test } from "vitest";
-import { until } from "../support/processes.js";
+import { scratchFile } from "../support/files.js";
+import { failureOf, inEachMode } from "../support/modes.js";
+import { until } from "../support/waiting.js";
 import * as tasks from "./fixtures/calls.js";
 import { add, echo, fail, gated, gatedOnce } from "./fixtures/common.js";
-import { failureOf, inEachMode, scratchFile } from "./modes.js";
 
 async function collect(iterable) {
   const items = [];

@@ -2,10 +2,11 @@ import { randomUUID } from "node:crypto";
 import { cancel, drop, get, inspect, keep, lookup, put, release, schedule, status, unschedule } from "heddle";
 import { afterEach, expect, test } from "vitest";
 import { collectGarbage } from "../../src/support/garbage.js";
-import { until } from "../support/processes.js";
+import { scratchFile } from "../support/files.js";
+import { failureOf, inEachMode, objectCount } from "../support/modes.js";
+import { until } from "../support/waiting.js";
 import { add, echo, fail, gatedOnce, record } from "./fixtures/common.js";
 import { clock, split, submitsAndLooksUp } from "./fixtures/durable.js";
-import { failureOf, inEachMode, objectCount, scratchFile } from "./modes.js";
 
 const ttl = "1s";
 

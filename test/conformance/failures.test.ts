@@ -14,10 +14,12 @@ import {
   TimeoutError,
 } from "heddle";
 import { describe, expect, test } from "vitest";
-import { isAlive, until } from "../support/processes.js";
+import { scratchFile } from "../support/files.js";
+import { failureOf, inEachMode } from "../support/modes.js";
+import { isAlive } from "../support/processes.js";
+import { until } from "../support/waiting.js";
 import { add, echo, fail, gated, record } from "./fixtures/common.js";
 import * as tasks from "./fixtures/failures.js";
-import { failureOf, inEachMode, scratchFile } from "./modes.js";
 
 const SOURCE = fileURLToPath(new URL("fixtures/failures.ts", import.meta.url));
 const lineOf = (text) =>

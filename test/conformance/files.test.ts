@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { all, concat, directory, entries, file, folder, get, pick, put, RejectedError, save, UsageError } from "heddle";
 import { expect, test } from "vitest";
 import { awkwardFolder, digest, listing, randomFile, temporaryFolder } from "../support/files.js";
+import { failureOf, inEachMode } from "../support/modes.js";
 import {
   count,
   describeFile,
@@ -14,7 +15,6 @@ import {
   makeFolder,
   scribble,
 } from "./fixtures/files.js";
-import { failureOf, inEachMode } from "./modes.js";
 
 const LARGE = 300_000;
 const textOf = async (ref) => readFileSync((await get<{ path: string }>(ref)).path, "utf8");

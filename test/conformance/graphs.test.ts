@@ -1,10 +1,11 @@
 import { cancel, get, inspect, put, release, ReleasedError, status, wait } from "heddle";
 import { beforeEach, describe, expect, test } from "vitest";
 import { collectGarbage } from "../../src/support/garbage.js";
-import { until } from "../support/processes.js";
+import { scratchFile } from "../support/files.js";
+import { failureOf, inEachMode, objectCount } from "../support/modes.js";
+import { until } from "../support/waiting.js";
 import { add, echo, gated, gatedOnce, record } from "./fixtures/common.js";
 import * as tasks from "./fixtures/graphs.js";
-import { failureOf, inEachMode, objectCount, scratchFile } from "./modes.js";
 
 const CHAIN = Number(process.env.ALIAS_CHAIN ?? 5000);
 const untilObjects = (count) => until(async () => (await objectCount()) === count);

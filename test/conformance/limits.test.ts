@@ -1,8 +1,9 @@
 import { all, cancel, get, put, RejectedError } from "heddle";
 import { expect, test } from "vitest";
+import { scratchFile } from "../support/files.js";
+import { failureOf, inEachMode } from "../support/modes.js";
 import { add, echo, gated } from "./fixtures/common.js";
 import { bytes, countArguments, range } from "./fixtures/values.js";
-import { failureOf, inEachMode, scratchFile } from "./modes.js";
 
 const env = {
   HEDDLE_MAX_ARGUMENTS: "5",

@@ -15,10 +15,10 @@ import {
   TimeoutError,
 } from "heddle";
 import { expect, test } from "vitest";
-import { isGone } from "../failures/support/scene.js";
-import { awkwardFolder, digest, listing, randomFile, temporaryFolder } from "../support/files.js";
-import { until } from "../support/processes.js";
-import { failureOf, inEachMode, scratchFile } from "./modes.js";
+import { awkwardFolder, digest, listing, randomFile, scratchFile, temporaryFolder } from "../support/files.js";
+import { failureOf, inEachMode } from "../support/modes.js";
+import { isGone } from "../support/processes.js";
+import { until } from "../support/waiting.js";
 
 const shell = (script, rest = {}, options = {}) => program({ argv: ["sh", "-c", script], ...rest }, options);
 const printed = async ({ stdout }) => String(await get(stdout));

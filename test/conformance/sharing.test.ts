@@ -1,11 +1,12 @@
 import { cancel, get, getGroup, group, history, kv, put, release, status, subscribe } from "heddle";
 import { describe, expect, test } from "vitest";
-import { until } from "../support/processes.js";
+import { scratchFile } from "../support/files.js";
+import { failureOf, inEachMode } from "../support/modes.js";
+import { range } from "../support/range.js";
+import { until } from "../support/waiting.js";
 import { Counter } from "./fixtures/actors.js";
 import { claim, crashy, double, firstJob, inBundle, meet, refuse, relay, speak, stall } from "./fixtures/sharing.js";
-import { failureOf, inEachMode, scratchFile } from "./modes.js";
 
-const range = (count) => Array.from({ length: count }, (_, index) => index);
 const usedCpus = async () => (await status()).nodes[0].resources.cpu.used;
 
 async function firstOf(events, matches) {

@@ -1,8 +1,9 @@
 import { cancel, get, history, inspect, release, status } from "heddle";
 import { expect, test } from "vitest";
-import { until } from "../support/processes.js";
+import { scratchFile } from "../support/files.js";
+import { inEachMode, objectCount } from "../support/modes.js";
+import { until } from "../support/waiting.js";
 import { flaky, mixed, numbers, spawner, total } from "./fixtures/sharing.js";
-import { inEachMode, objectCount, scratchFile } from "./modes.js";
 
 async function valuesOf(stream) {
   const values = [];

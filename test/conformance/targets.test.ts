@@ -11,10 +11,11 @@ import {
   target,
 } from "heddle";
 import { afterEach, expect, onTestFinished, test, vi } from "vitest";
-import { isGone } from "../failures/support/scene.js";
-import { until } from "../support/processes.js";
+import { scratchFile } from "../support/files.js";
+import { failureOf, inEachMode } from "../support/modes.js";
+import { isGone } from "../support/processes.js";
+import { until } from "../support/waiting.js";
 import { clock, span, spans, stubborn, visit, Worker } from "../targets/tasks.js";
-import { failureOf, inEachMode, scratchFile } from "./modes.js";
 
 const entries = (file) => file.lines().map((line) => JSON.parse(line));
 
@@ -48,7 +49,7 @@ function tests() {
     expect(await failureOf(orphan)).toMatchObject({ code: "CANCELLED", message: expect.stringContaining("orphan") });
     expect(clock() - disabledAt).toBeGreaterThan(2990);
     expect((await get(next)).from).toBeGreaterThan(entries(file).at(-1).at);
-    expect(await isGone(entries(file)[0].pid)).toBe(true);
+    expect(isGone(entries(file)[0].pid)).toBe(true);
   });
 
   test.each([

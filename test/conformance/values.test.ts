@@ -1,8 +1,9 @@
 import { all, get, put, Ref, RejectedError, UsageError } from "heddle";
 import { expect, test } from "vitest";
+import { scratchFile } from "../support/files.js";
+import { failureOf, inEachMode } from "../support/modes.js";
 import { add, echo, fail, gated, sum } from "./fixtures/common.js";
 import * as tasks from "./fixtures/values.js";
-import { failureOf, inEachMode, scratchFile } from "./modes.js";
 
 const LARGE = 300_000;
 

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { drive, startCluster } from "../failures/support/scene.js";
-import { run } from "../tenants/support.js";
+import { succeed } from "../support/commands.js";
+import { drive, startCluster } from "../support/scene.js";
 import { launchChromium } from "./chromium.js";
 import { button, link, rows, serve, textOf, visit } from "./support.js";
 
@@ -32,7 +32,7 @@ test("it asks for a token, keeps it out of URLs, and offers only what the role m
   const cluster = await startCluster({ schedulers: 0, nodes: [] });
   const { url } = await serve(cluster);
   const create = async (role) =>
-    JSON.parse(await run(cluster, "token", "create", "--user", "ann", "--role", role, "--json"));
+    JSON.parse(await succeed(cluster, "token", "create", "--user", "ann", "--role", role, "--json"));
   const [viewer, submitter] = await Promise.all([
     create("view"),
     create("submit"),
@@ -63,6 +63,6 @@ test("it asks for a token, keeps it out of URLs, and offers only what the role m
   expect(await link(page, "Dead letters").count()).toBe(0);
   expect(urls.join() + (await page.evaluate(() => JSON.stringify(localStorage)))).not.toContain(submitter.token);
 
-  await run(cluster, "token", "revoke", submitter.id);
+  await succeed(cluster, "token", "revoke", submitter.id);
   await button(page, "Sign in").waitFor();
 });

@@ -1,11 +1,13 @@
 import { readFileSync } from "node:fs";
 import { connect, disconnect, get, group, schedule, setTargets, sweep, wait } from "heddle";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { eventually, range } from "../failures/support/scene.js";
-import { BullProducer, deploy, listed, TASKS } from "../producers/support.js";
+import { BullProducer, deploy, TASKS } from "../producers/support.js";
 import { TestCluster } from "../support/cluster.js";
-import { ROOT, until } from "../support/processes.js";
-import { run, tenantFile, write } from "../tenants/support.js";
+import { listed, succeed } from "../support/commands.js";
+import { ROOT } from "../support/processes.js";
+import { range } from "../support/range.js";
+import { eventually, until } from "../support/waiting.js";
+import { tenantFile } from "../tenants/support.js";
 import { launchChromium } from "./chromium.js";
 import { button, confirm, link, panel, rows, serve, textOf, visit } from "./support.js";
 import { Counter, hold, hostile, MARKUP, measure, migrate, read, report, train } from "./tasks.js";
@@ -19,7 +21,7 @@ const open = (path) => visit(browser, url + path);
 
 beforeAll(async () => {
   cluster = new TestCluster();
-  const flags = ["--config", write(cluster, tenantFile(QUEUES))];
+  const flags = ["--config", cluster.write("queues.yaml", tenantFile(QUEUES))];
   [browser, { url }] = await Promise.all([launchChromium(), serve(cluster, flags)]);
   await cluster.addNode({ name: "alpha", cpus: 4 });
   await connect({ ...cluster.options, name: "nightly", queue: "root.web" });
@@ -34,7 +36,7 @@ beforeAll(async () => {
   await sweep("upgrade", migrate, { targets: "db/*", backoff: ["fail"] });
   await schedule("yearly", { cron: "0 0 1 1 *" }, report, [1]);
   await Promise.all([
-    run(cluster, "run", PROGRAM, "earlier"),
+    succeed(cluster, "run", PROGRAM, "earlier"),
     deploy(cluster, "texts", TASKS, "--queue", "root.batch"),
   ]);
 }, 120_000);

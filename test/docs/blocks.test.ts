@@ -10,8 +10,8 @@ import { ROUTES } from "../../src/http/routes/index.js";
 import { parseMessage } from "../../src/protocol/producer.js";
 import { parseTargetFile } from "../../src/protocol/target-file.js";
 import { parseTenantFile } from "../../src/protocol/tenant-file/index.js";
-import { project } from "../cli/project.js";
 import { ROOT } from "../support/processes.js";
+import { project } from "../support/project.js";
 import { BLOCKS, blocksIn } from "./pages.js";
 
 test("each block is in a language that is checked here", () => {

@@ -1,7 +1,7 @@
 import { chmodSync, mkdirSync, symlinkSync, truncateSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { expectOutput, expectRefusal, IMPORTS, project } from "../cli/project.js";
+import { expectOutput, expectRefusal, IMPORTS, project } from "../support/project.js";
 
 const TASKS = `${IMPORTS}\ntask("one", () => 1);`;
 const dryRun = (app, ...flags) => app.heddle(["deploy", "tasks.ts", "--name", "a", "--dry-run", "--json", ...flags]);

@@ -1,9 +1,11 @@
 import { existsSync } from "node:fs";
 import { expect, test } from "vitest";
-import { expectOutput, IMPORTS, project, run } from "../cli/project.js";
-import { scratchFile } from "../conformance/modes.js";
-import { eventually, isGone, startCluster } from "../failures/support/scene.js";
-import { succeed } from "../producers/support.js";
+import { outputOf, succeed } from "../support/commands.js";
+import { scratchFile } from "../support/files.js";
+import { isGone } from "../support/processes.js";
+import { expectOutput, IMPORTS, project, run } from "../support/project.js";
+import { startCluster } from "../support/scene.js";
+import { eventually } from "../support/waiting.js";
 import { environmentFolders, localPackage, offlineNpm } from "./support.js";
 
 const optionsWith = (...packages) => JSON.stringify({ runtimeEnv: { packages } });
@@ -107,6 +109,6 @@ test("a deployment keeps its environment, and its top level may use it", async (
       task("greet", () => text);`,
   });
   const flags = ["--env", "GREETING=a=b ", "--env-from-node", "KEY=NODE_KEY", "--package", spec, "--file", "words"];
-  await succeed(cluster, ["deploy", "tasks.mts", "--name", "app", ...flags], { cwd, env: offlineNpm() });
-  expect(JSON.parse(await succeed(cluster, ["submit", "app", "greet", "--wait"])).value).toBe("A=B WORLD6");
+  await outputOf(cluster.heddle(["deploy", "tasks.mts", "--name", "app", ...flags], { cwd, env: offlineNpm() }));
+  expect(JSON.parse(await succeed(cluster, "submit", "app", "greet", "--wait")).value).toBe("A=B WORLD6");
 });

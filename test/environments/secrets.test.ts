@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { IMPORTS, project, run } from "../cli/project.js";
-import { startCluster } from "../failures/support/scene.js";
+import { IMPORTS, project, run } from "../support/project.js";
+import { startCluster } from "../support/scene.js";
 import { everythingIn } from "./support.js";
 
 const SECRET = "k7Qz-not-for-storage-91xT";

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { S3Blobs } from "../../src/store/s3.js";
-import { folderWith } from "../examples/modes.js";
+import { folderWith } from "../support/files.js";
 
 /** Settings with which npm uses no network, and no cache but the test's. */
 export const offlineNpm = () => ({ npm_config_offline: "true", npm_config_cache: folderWith({}) });

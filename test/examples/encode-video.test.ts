@@ -1,10 +1,10 @@
 import { writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
-import { startCluster } from "../failures/support/scene.js";
 import { provide } from "../support/conda.js";
 import { temporaryFolder } from "../support/files.js";
 import { heddle, ROOT, start } from "../support/processes.js";
+import { startCluster } from "../support/scene.js";
 
 const EXAMPLE = `${ROOT}examples/encode-video.ts`;
 let env;

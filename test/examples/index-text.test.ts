@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { folderWith, modesOf } from "./modes.js";
+import { folderWith } from "../support/files.js";
+import { modesOf } from "./modes.js";
 
 const modes = modesOf("index-text.ts");
 

@@ -2,7 +2,8 @@ import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import Database from "libsql";
 import { expect, test } from "vitest";
-import { folderWith, modesOf } from "./modes.js";
+import { folderWith } from "../support/files.js";
+import { modesOf } from "./modes.js";
 
 const modes = modesOf("migrate-databases.ts");
 

@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { folderWith } from "../support/files.js";
 import { heddle } from "../support/processes.js";
-import { folderWith } from "./modes.js";
 
 test("TypeScript and Python find the closest files, and what Python prints reaches the driver", async () => {
   const folder = folderWith({ "a.txt": "One two three four", "b.txt": "nothing alike", "c.txt": "one two three five" });

@@ -2,7 +2,8 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { defaultScales, intermediateBytes, lowerBound } from "../../examples/lib/measures.js";
 import { readTrace } from "../../examples/lib/trace.js";
-import { folderWith, modesOf } from "./modes.js";
+import { folderWith } from "../support/files.js";
+import { modesOf } from "./modes.js";
 
 const modes = modesOf("replay.ts");
 

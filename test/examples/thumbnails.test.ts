@@ -2,9 +2,9 @@ import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import sharp from "sharp";
 import { expect, test } from "vitest";
-import { startCluster } from "../failures/support/scene.js";
+import { folderWith } from "../support/files.js";
 import { heddle, ROOT } from "../support/processes.js";
-import { folderWith } from "./modes.js";
+import { startCluster } from "../support/scene.js";
 
 const RUN = ["run", `${ROOT}examples/thumbnails.ts`];
 

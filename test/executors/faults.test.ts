@@ -2,9 +2,10 @@ import { existsSync, mkdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { cancel, connect, CrashError, disconnect, get, RejectedError } from "heddle";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { failureOf, scratchFile } from "../conformance/modes.js";
-import { isGone } from "../failures/support/scene.js";
 import { TestCluster } from "../support/cluster.js";
+import { scratchFile } from "../support/files.js";
+import { failureOf } from "../support/modes.js";
+import { isGone } from "../support/processes.js";
 import * as tasks from "./fixtures/tasks.js";
 import { FIXTURES, PYTHON } from "./support.js";
 
@@ -61,7 +62,7 @@ test("a breach of the protocol ends that executor only", async () => {
     expect(error.message).toContain(`about to do ${how}`);
   }
   expect(await get(tasks.faulty.remote("well"))).toHaveProperty("path");
-  expect(await isGone(pid)).toBe(false);
+  expect(isGone(pid)).toBe(false);
   expect(log.lines()).toEqual([pid]);
   await cancel(bystander);
 });

@@ -1,8 +1,9 @@
 import { get, inspect } from "heddle";
 import { expect, onTestFinished, test } from "vitest";
-import { drive, range, startCluster } from "../failures/support/scene.js";
 import { BullProducer, deploy } from "../producers/support.js";
-import { until } from "../support/processes.js";
+import { range } from "../support/range.js";
+import { drive, startCluster } from "../support/scene.js";
+import { until } from "../support/waiting.js";
 import { where } from "./fixtures/tasks.js";
 import { FIXTURES, PYTHON } from "./support.js";
 

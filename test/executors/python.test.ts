@@ -14,9 +14,10 @@ import {
   TimeoutError,
 } from "heddle";
 import { expect, test } from "vitest";
-import { failureOf, inEachMode, scratchFile } from "../conformance/modes.js";
-import { isGone } from "../failures/support/scene.js";
-import { until } from "../support/processes.js";
+import { scratchFile } from "../support/files.js";
+import { failureOf, inEachMode } from "../support/modes.js";
+import { isGone } from "../support/processes.js";
+import { until } from "../support/waiting.js";
 import * as tasks from "./fixtures/tasks.js";
 import { PYTHON } from "./support.js";
 

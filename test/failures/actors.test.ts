@@ -1,18 +1,11 @@
 import { get, getActor, getGroup, group, history, kill, kv, status, subscribe } from "heddle";
 import { expect, test } from "vitest";
-import { until } from "../support/processes.js";
+import { isGone } from "../support/processes.js";
+import { range } from "../support/range.js";
+import { drive, expectEmpty, IMPATIENT, journal, startCluster } from "../support/scene.js";
+import { eventually, until } from "../support/waiting.js";
 import { caller, counting, Ledger } from "./support/actors.js";
-import {
-  drive,
-  eventually,
-  expectEmpty,
-  IMPATIENT,
-  isGone,
-  journal,
-  range,
-  runProgram,
-  startCluster,
-} from "./support/scene.js";
+import { runProgram } from "./support/drivers.js";
 import { gated } from "./support/tasks.js";
 
 const usedCpus = async () => (await status()).nodes.map(({ resources }) => resources.cpu.used);

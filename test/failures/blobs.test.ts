@@ -2,8 +2,8 @@ import { cancel, CancelledError, disconnect, get, inspect, ObjectLostError, put 
 import { expect, onTestFinished, test } from "vitest";
 import { S3Blobs } from "../../src/store/s3.js";
 import { describeBytes as blobOf } from "../../src/support/blobs.js";
-import { until } from "../support/processes.js";
-import { drive, eventually, expectEmpty, IMPATIENT, proxyTo, startCluster } from "./support/scene.js";
+import { drive, expectEmpty, IMPATIENT, proxyTo, startCluster } from "../support/scene.js";
+import { eventually, until } from "../support/waiting.js";
 import { describeBytes, echo, make } from "./support/tasks.js";
 
 const values = async (cluster) => (await cluster.blobs()).filter((key) => !key.endsWith(".mjs"));

@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { journal, ownService, runProgram, startCluster } from "./support/scene.js";
+import { journal, ownService, startCluster } from "../support/scene.js";
+import { runProgram } from "./support/drivers.js";
 
 describe.each(["SIGKILL", "SIGSTOP"])("with Redis and S3 hit by %s", (signal) => {
   test("a driver, a node and a replica all end when they are told to", async () => {

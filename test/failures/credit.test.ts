@@ -1,8 +1,8 @@
 import { cancel, CancelledError, get, inspect, put, release } from "heddle";
 import { expect, test } from "vitest";
-import { until } from "../support/processes.js";
-import { drive, eventually, expectEmpty, journal, nodeIds, ownService, range } from "./support/scene.js";
-import { startCluster } from "./support/scene.js";
+import { range } from "../support/range.js";
+import { drive, expectEmpty, journal, nodeIds, ownService, startCluster } from "../support/scene.js";
+import { eventually, until } from "../support/waiting.js";
 import { describeBytes, echo, gated } from "./support/tasks.js";
 
 test("a driver without credit holds new work back, and can still cancel and release", async () => {

@@ -3,8 +3,10 @@ import { mkdirSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs
 import { join } from "node:path";
 import { CrashError, get, put } from "heddle";
 import { expect, onTestFinished, test } from "vitest";
-import { HEDDLE, start, until } from "../support/processes.js";
-import { drive, eventually, expectEmpty, IMPATIENT, nodeIds, range, startCluster } from "./support/scene.js";
+import { HEDDLE, start } from "../support/processes.js";
+import { range } from "../support/range.js";
+import { drive, expectEmpty, IMPATIENT, nodeIds, startCluster } from "../support/scene.js";
+import { eventually, until } from "../support/waiting.js";
 import { describeBytes, echo, make } from "./support/tasks.js";
 
 const MIB = 2 ** 20;

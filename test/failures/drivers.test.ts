@@ -3,10 +3,11 @@ import { join } from "node:path";
 import { get } from "heddle";
 import { expect, test } from "vitest";
 import { nodeQueueName, openQueue, sendParcel } from "../../src/broker/bullmq.js";
-import { strayKeys } from "../chaos/leftovers.js";
-import { until } from "../support/processes.js";
-import { drive, eventually, expectEmpty, IMPATIENT, isGone, journal, PATIENCE } from "./support/scene.js";
-import { runProgram, startCluster } from "./support/scene.js";
+import { isGone } from "../support/processes.js";
+import { drive, expectEmpty, IMPATIENT, journal, PATIENCE, startCluster } from "../support/scene.js";
+import { strayKeys } from "../support/stray-keys.js";
+import { eventually, until } from "../support/waiting.js";
+import { runProgram } from "./support/drivers.js";
 import { echo } from "./support/tasks.js";
 
 test("a driver that computes for five times its timeout keeps its refs", async () => {

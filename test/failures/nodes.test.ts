@@ -1,9 +1,10 @@
 import { readdirSync } from "node:fs";
 import { CrashError, get, inspect } from "heddle";
 import { expect, test } from "vitest";
-import { until } from "../support/processes.js";
-import { drive, eventually, expectEmpty, IMPATIENT, isGone, journal, nodeIds } from "./support/scene.js";
-import { range, startCluster } from "./support/scene.js";
+import { isGone } from "../support/processes.js";
+import { range } from "../support/range.js";
+import { drive, expectEmpty, IMPATIENT, journal, nodeIds, startCluster } from "../support/scene.js";
+import { eventually, until } from "../support/waiting.js";
 import { describeBytes, echo, gated, make, noted } from "./support/tasks.js";
 
 const isDraining = async (cluster) => (await cluster.status()).nodes.some(({ state }) => state === "draining");
@@ -23,7 +24,7 @@ test("kill -9 of a node ends its executors and their children, and its attempts 
   );
   await cluster.nodes[0].kill();
 
-  await until(async () => (await isGone(pid)) && isGone(child));
+  await until(() => isGone(pid) && isGone(child));
   gate.open();
   await cluster.addNode({ name: "heir" });
   expect(await get(retried)).toEqual({ value: "again", attempt: 2, node: "heir" });
@@ -46,7 +47,7 @@ test("a node that was given up kills what it ran, and joins again", async () => 
   cluster.nodes[0].signal("SIGCONT");
 
   await gate.started(2);
-  expect(await isGone(pid)).toBe(true);
+  expect(isGone(pid)).toBe(true);
   gate.open();
   expect(await get(result)).toMatchObject({ value: "again", attempt: 2 });
   await expectEmpty(cluster);
@@ -115,7 +116,7 @@ test.each([
   if (signals === 2) await node.printed(/Draining/).then(() => node.signal("SIGTERM"));
 
   expect((await node.ended).code).toBe(0);
-  await until(async () => (await isGone(pid)) && isGone(child));
+  await until(() => isGone(pid) && isGone(child));
   gate.open();
   await cluster.addNode({ name: "heir" });
   expect(await get(result)).toMatchObject({ value: "moved", node: "heir" });

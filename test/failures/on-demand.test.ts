@@ -1,8 +1,9 @@
 import { get } from "heddle";
 import { runScheduler } from "heddle/scheduler";
 import { expect, onTestFinished, test } from "vitest";
-import { until } from "../support/processes.js";
-import { drive, journal, ownService, proxyTo, range, startCluster } from "./support/scene.js";
+import { range } from "../support/range.js";
+import { drive, journal, ownService, proxyTo, startCluster } from "../support/scene.js";
+import { until } from "../support/waiting.js";
 import { echo, gated } from "./support/tasks.js";
 
 /** A node and a driver whose replica has gone. */

@@ -1,22 +1,14 @@
 import { get } from "heddle";
 import { expect, onTestFinished, test } from "vitest";
+import { consume, openQueue, removeQueue, sendParcel } from "../../src/broker/bullmq.js";
 import { RemoteLink } from "../../src/cluster/remote.js";
 import { SILENT } from "../../src/support/log.js";
 import { configureNode } from "../../src/workers/node/config.js";
 import { NodeDaemon } from "../../src/workers/node/node.js";
-import { consume, openQueue, removeQueue, sendParcel } from "../../src/broker/bullmq.js";
-import { BARE_ENV, until } from "../support/processes.js";
-import {
-  drive,
-  expectEmpty,
-  IMPATIENT,
-  journal,
-  nodeIds,
-  outlast,
-  PATIENCE,
-  range,
-  startCluster,
-} from "./support/scene.js";
+import { BARE_ENV } from "../support/processes.js";
+import { range } from "../support/range.js";
+import { drive, expectEmpty, IMPATIENT, journal, nodeIds, PATIENCE, startCluster } from "../support/scene.js";
+import { outlast, until } from "../support/waiting.js";
 import { echo, noted } from "./support/tasks.js";
 
 /** A real node in this process, whose orders pass through `relay` on their way from its queue. */

@@ -2,9 +2,19 @@ import { cpSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { ConnectionError, get, put } from "heddle";
 import { expect, test } from "vitest";
-import { until } from "../support/processes.js";
-import { drive, expectEmpty, IMPATIENT, journal, nodeIds, outlast, ownService } from "./support/scene.js";
-import { PATIENCE, proxyTo, range, startCluster } from "./support/scene.js";
+import { range } from "../support/range.js";
+import {
+  drive,
+  expectEmpty,
+  IMPATIENT,
+  journal,
+  nodeIds,
+  ownService,
+  PATIENCE,
+  proxyTo,
+  startCluster,
+} from "../support/scene.js";
+import { outlast, until } from "../support/waiting.js";
 import { describeBytes, echo, gated, make, noted } from "./support/tasks.js";
 
 test("Redis killed and restarted mid-run: every result arrives once, and no node is given up", async () => {

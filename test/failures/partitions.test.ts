@@ -1,6 +1,8 @@
 import { get } from "heddle";
 import { expect, test } from "vitest";
-import { drive, eventually, expectEmpty, journal, range, startCluster } from "./support/scene.js";
+import { range } from "../support/range.js";
+import { drive, expectEmpty, journal, startCluster } from "../support/scene.js";
+import { eventually } from "../support/waiting.js";
 import { noted } from "./support/tasks.js";
 
 /** How many partitions each replica holds, or undefined while one has no holder. */

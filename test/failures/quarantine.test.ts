@@ -5,7 +5,8 @@ import { route } from "../../src/handlers/route.js";
 import { Replica } from "../../src/replica/replica.js";
 import { SILENT } from "../../src/support/log.js";
 import { readPolicy } from "../../src/support/policy.js";
-import { drive, expectEmpty, IMPATIENT, journal, range, startCluster } from "./support/scene.js";
+import { range } from "../support/range.js";
+import { drive, expectEmpty, IMPATIENT, journal, startCluster } from "../support/scene.js";
 import { echo, noted } from "./support/tasks.js";
 
 vi.mock("../../src/handlers/route.js", { spy: true });

@@ -4,8 +4,9 @@ import { PartitionKeys } from "../../src/store/keys.js";
 import { Lease } from "../../src/store/lease.js";
 import { commit, readPosition } from "../../src/store/partition.js";
 import { connectRedis } from "../../src/store/redis.js";
-import { until } from "../support/processes.js";
-import { drive, expectEmpty, journal, range, startCluster } from "./support/scene.js";
+import { range } from "../support/range.js";
+import { drive, expectEmpty, journal, startCluster } from "../support/scene.js";
+import { until } from "../support/waiting.js";
 import { gated, noted } from "./support/tasks.js";
 
 /** Every key of the partition, with its content. */

@@ -5,8 +5,8 @@ import { ROLES } from "../../src/protocol/access.js";
 import { TOPICS } from "../../src/protocol/events.js";
 import { deploy, TASKS } from "../producers/support.js";
 import { TestCluster } from "../support/cluster.js";
-import { ROOT, until } from "../support/processes.js";
-import { write } from "../tenants/support.js";
+import { ROOT } from "../support/processes.js";
+import { until } from "../support/waiting.js";
 import { call, listen, serve, TENANTS, tokenFor } from "./support.js";
 
 const cluster = new TestCluster({}, true);
@@ -25,7 +25,7 @@ async function as(name, line, options = {}) {
 }
 
 beforeAll(async () => {
-  holder = await serve(cluster, { flags: ["--config", write(cluster, TENANTS), "--log-level", "debug"] });
+  holder = await serve(cluster, { flags: ["--config", cluster.write("queues.yaml", TENANTS), "--log-level", "debug"] });
   await cluster.holder();
   [url] = await Promise.all([serve(cluster, { flags: ["--log-level", "debug"] }), cluster.addNode({ cpus: 2 })]);
   const people = { view: "view", submit: "submit", admin: "admin", alice: "submit", bob: "submit", chief: "submit" };

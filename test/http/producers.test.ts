@@ -1,10 +1,11 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { AmqpProducer, BullProducer, deploy, rows, succeed } from "../producers/support.js";
+import { AmqpProducer, BullProducer, deploy, rows } from "../producers/support.js";
 import { TestCluster } from "../support/cluster.js";
-import { ROOT, until } from "../support/processes.js";
-import { write } from "../tenants/support.js";
+import { succeed } from "../support/commands.js";
+import { ROOT } from "../support/processes.js";
+import { until } from "../support/waiting.js";
 import { call, listen, serve, TENANTS } from "./support.js";
 
 const TASKS = `${ROOT}test/http/tasks.ts`;
@@ -18,7 +19,7 @@ const submit = (message, query = "?wait=30s") =>
 const letters = async (query = "") => (await call(url, `GET /api/dead-letters${query}`)).json;
 const letterOf = (key) => until(async () => (await letters()).rows.find((row) => row.key === key));
 const answersTo = (key) => amqp.answers.filter((answer) => answer.key === key);
-const tenants = (red) => write(cluster, TENANTS.replace("heddle", userId).replace("alice", red));
+const tenants = (red) => cluster.write("queues.yaml", TENANTS.replace("heddle", userId).replace("alice", red));
 
 async function send(key, deployment, options) {
   await amqp.send({ deployment, key, task: "add", args: [1, 2] }, options);
@@ -27,7 +28,7 @@ async function send(key, deployment, options) {
 
 beforeAll(async () => {
   url = await serve(cluster);
-  await Promise.all([succeed(cluster, ["config", "apply", tenants("alice")]), cluster.addNode({ cpus: 2 })]);
+  await Promise.all([succeed(cluster, "config", "apply", tenants("alice")), cluster.addNode({ cpus: 2 })]);
   await Promise.all([
     deploy(cluster, "blue", TASKS, "--queue", "blue", "--user", "bob"),
     deploy(cluster, "red", TASKS, "--queue", "red", "--user", "alice"),
@@ -134,7 +135,7 @@ test("RabbitMQ's user is checked, cannot be forged, and is kept when its dead le
   const resend = async () => call(url, `POST /api/dead-letters/${(await letterOf("refused")).id}/resend`);
   expect((await resend()).status).toBe(200);
   expect((await until(() => answersTo("refused")[1])).error.message).toContain("may not submit");
-  await succeed(cluster, ["config", "apply", tenants(userId)]);
+  await succeed(cluster, "config", "apply", tenants(userId));
   await resend();
   expect((await until(() => answersTo("refused")[2])).value).toBe(3);
 });

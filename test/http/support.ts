@@ -13,6 +13,9 @@ export const TENANTS = `partitions:
           - { name: blue, submitacl: "bob,heddle" }
 `;
 
+/** The address that a command with `--http` or `--dashboard` has printed. */
+export const urlOf = async (command) => (await command.printed(/http:\/\/127\.0\.0\.1:\d+/))[0];
+
 /** Adds a replica that serves HTTP, and gives its address. */
 export async function serve(cluster, { flags = [], env = {} } = {}) {
   const replica = await cluster.addScheduler({ flags: ["--http", "0", ...flags], env });

@@ -3,10 +3,11 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { Guard } from "../../src/http/guard.js";
 import { Tokens } from "../../src/store/tokens.js";
-import { expectOutput, expectRefusal, run } from "../cli/project.js";
-import { eventually, ownService, startCluster } from "../failures/support/scene.js";
-import { succeed } from "../producers/support.js";
-import { start, until } from "../support/processes.js";
+import { succeed } from "../support/commands.js";
+import { start } from "../support/processes.js";
+import { expectOutput, expectRefusal, run } from "../support/project.js";
+import { ownService, startCluster } from "../support/scene.js";
+import { eventually, until } from "../support/waiting.js";
 import { call, listen, serve, tokenFor } from "./support.js";
 
 const bare = (env = {}) => startCluster({ schedulers: 0, nodes: [], env });
@@ -19,19 +20,19 @@ test("loopback is open until the first token, and a revoked one ends its live ev
   const flags = ["--http", new URL(url).port, "--http-host", "0.0.0.0"];
   await expect(serve(cluster, { flags })).rejects.toThrow(/--http-host "0.0.0.0" is not loopback/);
 
-  const token = (await succeed(cluster, ["token", "create", "--user", "ann", "--group", "a", "--group", "b"])).trim();
+  const token = (await succeed(cluster, "token", "create", "--user", "ann", "--group", "a", "--group", "b")).trim();
   expect(await call(url, "GET /api/me")).toMatchObject({ status: 401, headers: { "www-authenticate": "Bearer" } });
   expect((await call(url, "GET /api/me", { token })).json).toMatchObject({
     user: "ann",
     groups: ["a", "b"],
     role: "view",
   });
-  const listed = await succeed(cluster, ["token", "list", "--json"]);
+  const listed = await succeed(cluster, "token", "list", "--json");
   expect(listed).not.toContain(token);
 
   await cluster.holder();
   const reader = await listen(url, "/api/events/nodes", { token });
-  await succeed(cluster, ["token", "revoke", JSON.parse(listed)[0].id]);
+  await succeed(cluster, "token", "revoke", JSON.parse(listed)[0].id);
   await until(() => reader.hasEnded);
   expect(reader.notices).toMatchObject([{ event: "end", error: { message: expect.stringMatching(/revoked/) } }]);
   expect((await call(url, "GET /api/me", { token })).status).toBe(401);

@@ -5,9 +5,10 @@ import { disconnect, drop, get, keep, lookup, ObjectLostError, put } from "heddl
 import { expect, test } from "vitest";
 import { findPrograms } from "../../src/cluster/services/programs.js";
 import { redis as recipe } from "../../src/cluster/services/redis.js";
-import { drive, eventually, ownService, startCluster } from "../failures/support/scene.js";
 import { describeBytes } from "../failures/support/tasks.js";
-import { start, until } from "../support/processes.js";
+import { start } from "../support/processes.js";
+import { drive, ownService, startCluster } from "../support/scene.js";
+import { eventually, until } from "../support/waiting.js";
 
 const large = (fill) => put(new Uint8Array(300_000).fill(fill));
 const read = async (name) => get(describeBytes.remote(await lookup(name)));

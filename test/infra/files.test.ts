@@ -4,10 +4,10 @@ import { get } from "heddle";
 import { beforeAll, expect, test } from "vitest";
 import { parseAllDocuments } from "yaml";
 import { parseDuration } from "../../src/protocol/units.js";
-import { drive, ownService, startCluster } from "../failures/support/scene.js";
 import { echo } from "../failures/support/tasks.js";
 import { provide } from "../support/conda.js";
 import { heddle, ROOT, start } from "../support/processes.js";
+import { drive, ownService, startCluster } from "../support/scene.js";
 
 const INFRA = join(ROOT, "infra");
 const PASSWORDS = { REDIS_PASSWORD: "one", RABBITMQ_PASSWORD: "two", S3_PASSWORD: "three" };

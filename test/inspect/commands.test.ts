@@ -2,10 +2,11 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { disconnect, get, schedule, setTargets, wait } from "heddle";
 import { expect, test } from "vitest";
-import { drive, journal, range, startCluster } from "../failures/support/scene.js";
 import { describeBytes, echo, gated, make } from "../failures/support/tasks.js";
-import { json, refusal, run } from "./support/commands.js";
-import { broken, chatty, ESCAPES, nap } from "./support/tasks.js";
+import { json, refusal, succeed } from "../support/commands.js";
+import { range } from "../support/range.js";
+import { drive, journal, startCluster } from "../support/scene.js";
+import { broken, chatty, ESCAPES, nap } from "./tasks.js";
 
 const jobOf = (ref) => ref.id.split(".", 2).join(".");
 const ids = ({ rows }) => rows.map(({ id }) => id);
@@ -22,7 +23,7 @@ test("a task is explained down to its root cause, and cancelled", async () => {
   await wait([large, failed], { count: 2 });
 
   const [waiting, failure, object, job, data] = await Promise.all([
-    ...[last.id, failed.id, large.id, jobOf(last)].map((id) => run(cluster, "explain", id)),
+    ...[last.id, failed.id, large.id, jobOf(last)].map((id) => succeed(cluster, "explain", id)),
     json(cluster, "explain", failed.id),
   ]);
   expect(waiting).toMatch(
@@ -38,7 +39,7 @@ test("a task is explained down to its root cause, and cancelled", async () => {
   expect(data.attempts.at(-1).cause).toContain(ESCAPES);
   await watcher.printed(/2 waiting, 1 ready/);
 
-  expect(await run(cluster, "cancel", root.id)).toBe(`Cancelled ${root.id}.\n`);
+  expect(await succeed(cluster, "cancel", root.id)).toBe(`Cancelled ${root.id}.\n`);
   await expect(get(last)).rejects.toMatchObject({ code: "CANCELLED" });
   await watcher.printed(/0 waiting, 0 ready, 0 running, 1 finished, 4 failed/);
   expect(await watcher.kill("SIGINT")).toMatchObject({ code: 0, stdout: expect.not.stringContaining("\x1b") });
@@ -47,7 +48,7 @@ test("a task is explained down to its root cause, and cancelled", async () => {
   const running = get(gated.remote(gate.path)).catch((error) => error);
   await gate.started();
   expect(await json(cluster, "cancel", root.id)).toEqual({ cancelled: false });
-  await run(cluster, "cancel", jobOf(last), "--force");
+  await succeed(cluster, "cancel", jobOf(last), "--force");
   expect(await running).toMatchObject({ code: "CANCELLED" });
   expect(await refusal(cluster, "explain", "default.1.\u009bx")).toMatch(
     /There is no task or object "default.1.\\u009bx"/,
@@ -74,10 +75,10 @@ test("lists are filtered and paged, from the tables and from the history", async
     twoPages("tasks", "--job", job, "--state", "ready"),
     list("tasks", "--all", "--name", "EC*", "--queue", "ops"),
     twoPages("tasks", "--state", "finished", "--node", "node-1", "--queue", "ops", "--limit", "3"),
-    run(cluster, "list", "tasks", "--state", "failed", "--name", "broken"),
+    succeed(cluster, "list", "tasks", "--state", "failed", "--name", "broken"),
     list("tasks", "--state", "failed", "--queue", "op"),
-    run(cluster, "list", "objects", "--state", "failed"),
-    run(cluster, "list", "nodes"),
+    succeed(cluster, "list", "objects", "--state", "failed"),
+    succeed(cluster, "list", "nodes"),
     list("targets", "h/*", "--limit", "1", "--after", "h/a"),
   ]);
   expect(live.flatMap(ids)).toEqual(stuck.slice(0, 200).map(({ id }) => id));
@@ -94,7 +95,7 @@ test("lists are filtered and paged, from the tables and from the history", async
   await disconnect();
   await cluster.schedulers[0].kill("SIGTERM");
   const [jobs, schedules] = await Promise.all([
-    run(cluster, "list", "jobs", "--state", "ended", "--name", "lister"),
+    succeed(cluster, "list", "jobs", "--state", "ended", "--name", "lister"),
     cluster.heddle(["list", "schedules", "--name", "ly", "--limit", "1", "--json"]).ended,
   ]);
   expect(jobs).toMatch(/lister +ended +root\.ops +\S+ +5 /);
@@ -142,7 +143,7 @@ test("logs are shown and followed by task, job and node, and a timeline is writt
   expect(await json(cluster, "logs", "--task", early.id, "--lines", "1")).toMatchObject({ text: "two", job });
 
   const file = join(cluster.dir, "trace.json");
-  expect(await run(cluster, "timeline", job, "-o", file)).toMatch(/Wrote 42 attempts/);
+  expect(await succeed(cluster, "timeline", job, "-o", file)).toMatch(/Wrote 42 attempts/);
   const { traceEvents } = JSON.parse(readFileSync(file, "utf8"));
   expect(traceEvents).toContainEqual(expect.objectContaining({ name: "process_name", args: { name: "node-1" } }));
   expect(traceEvents.filter(({ ph, name }) => ph === "X" && name === "nap")).toHaveLength(40);

@@ -1,9 +1,10 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { ownService, startCluster } from "../failures/support/scene.js";
-import { until } from "../support/processes.js";
-import { json, refusal, run, urlOf } from "./support/commands.js";
+import { urlOf } from "../http/support.js";
+import { json, refusal, succeed } from "../support/commands.js";
+import { ownService, startCluster } from "../support/scene.js";
+import { until } from "../support/waiting.js";
 
 test("each replica dumps on request, holder or not, and no password is in it", async () => {
   const cluster = await startCluster({ schedulers: 2, nodes: [], schedulerFlags: ["--http", "0"], amqp: true });
@@ -26,7 +27,7 @@ test("each replica dumps on request, holder or not, and no password is in it", a
   const served = await (await fetch(`${await urlOf(other)}/api/dump`)).json();
   expect(of(served, holder).dump.at).toBeGreaterThan(of(found, holder).dump.at);
   await other.kill("SIGTERM");
-  expect(await run(cluster, "dump")).toMatch(/answered .* default \(0 tasks\)\n.* gone .* nothing\n/);
+  expect(await succeed(cluster, "dump")).toMatch(/answered .* default \(0 tasks\)\n.* gone .* nothing\n/);
   await holder.kill("SIGTERM");
   expect(await refusal(cluster, "dump")).toMatch(/No replica runs/);
 });
@@ -37,7 +38,7 @@ test("periodic dumps go to a file, also while Redis is away, and do not keep a r
   const file = join(cluster.dir, "dump.json");
   const flags = ["--dump-file", file, "--dump-every", "100ms"];
   const read = () => JSON.parse(readFileSync(file, "utf8"));
-  await run(cluster, "scheduler", "--until-idle", ...flags);
+  await succeed(cluster, "scheduler", "--until-idle", ...flags);
   expect(read().partitions).toMatchObject([{ partition: "default" }]);
   expect(await cluster.redis.pttl(`${cluster.name}:dumps:of:${read().replica}`)).toBeGreaterThan(0);
 

@@ -2,13 +2,16 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { get, put } from "heddle";
 import { expect, test } from "vitest";
-import { unpackDebian } from "../support/debian.js";
 import { which } from "../../src/cluster/services/which.js";
 import { FAMILIES } from "../../src/http/metrics/families.js";
-import { drive, eventually, journal, range, startCluster } from "../failures/support/scene.js";
 import { describeBytes, echo, gated } from "../failures/support/tasks.js";
+import { urlOf } from "../http/support.js";
+import { succeed } from "../support/commands.js";
+import { unpackDebian } from "../support/debian.js";
 import { heddle, ROOT, start } from "../support/processes.js";
-import { run, urlOf } from "./support/commands.js";
+import { range } from "../support/range.js";
+import { drive, journal, startCluster } from "../support/scene.js";
+import { eventually } from "../support/waiting.js";
 
 const MONITORING = join(ROOT, "infra/monitoring");
 const TENANTS = `
@@ -46,7 +49,7 @@ test("promtool accepts the rules, and each alert fires when it should", async ()
 test("the holder alone gives a partition's metrics, and they follow a takeover", async () => {
   const cluster = await startCluster({ schedulers: 2, schedulerFlags: ["--http", "0"] });
   writeFileSync(join(cluster.dir, "tenants.yaml"), TENANTS);
-  await run(cluster, "config", "apply", join(cluster.dir, "tenants.yaml"));
+  await succeed(cluster, "config", "apply", join(cluster.dir, "tenants.yaml"));
   await drive(cluster, { name: "secret-job", user: "secret-user" });
   const large = put(new Uint8Array(300_000));
   for (let round = 0; round < 2; round++) await get(describeBytes.remote(large));

@@ -1,9 +1,11 @@
 import { connect, disconnect, get, status } from "heddle";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
-import { failureOf } from "../conformance/modes.js";
-import { isGone, journal, range } from "../failures/support/scene.js";
 import { TestCluster } from "../support/cluster.js";
-import { isAlive, until } from "../support/processes.js";
+import { failureOf } from "../support/modes.js";
+import { isAlive, isGone } from "../support/processes.js";
+import { range } from "../support/range.js";
+import { journal } from "../support/scene.js";
+import { until } from "../support/waiting.js";
 import { unreachable } from "./fixtures/bad-start.js";
 import { breakOff, crash, held, Holder, leak, print, sleeper, where } from "./fixtures/governed.js";
 

@@ -1,9 +1,10 @@
 import { cancel, connect, disconnect, get, kill, status } from "heddle";
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
-import { failureOf } from "../conformance/modes.js";
-import { isGone, journal } from "../failures/support/scene.js";
 import { TestCluster } from "../support/cluster.js";
-import { until } from "../support/processes.js";
+import { failureOf } from "../support/modes.js";
+import { isGone } from "../support/processes.js";
+import { journal } from "../support/scene.js";
+import { until } from "../support/waiting.js";
 import { held, Holder, large, parent, where } from "./fixtures/governed.js";
 
 const gpu = (amount) => ({ cpu: 0.1, resources: { gpu: amount } });

@@ -1,9 +1,10 @@
 import { writeFileSync } from "node:fs";
 import { get } from "heddle";
 import { expect, test } from "vitest";
-import { failureOf, inEachMode, scratchFile } from "../conformance/modes.js";
-import { isGone } from "../failures/support/scene.js";
-import { until } from "../support/processes.js";
+import { scratchFile } from "../support/files.js";
+import { failureOf, inEachMode } from "../support/modes.js";
+import { isGone } from "../support/processes.js";
+import { until } from "../support/waiting.js";
 import { hog, hogInChild, Holder, leak, neighbour } from "./fixtures/governed.js";
 
 const limited = { memory: "64Mi" };

@@ -2,7 +2,8 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { TestCluster } from "../support/cluster.js";
-import { deploy, rows, succeed } from "./support.js";
+import { succeed } from "../support/commands.js";
+import { deploy, rows } from "./support.js";
 
 let cluster;
 beforeAll(async () => {
@@ -19,7 +20,8 @@ const jsonLines = (text) =>
 const sum = (n) => JSON.stringify({ task: "add", args: [n, 1] });
 
 test("submit takes a task with arguments, each JSON or text", async () => {
-  const printed = await succeed(cluster, [
+  const printed = await succeed(
+    cluster,
     "submit",
     "demo",
     "echo",
@@ -29,20 +31,20 @@ test("submit takes a task with arguments, each JSON or text", async () => {
     "--key",
     "k",
     "--wait",
-  ]);
+  );
   expect(jsonLines(printed)).toEqual([{ key: "k", ok: true, value: [1, "two words", { $bigint: "3" }] }]);
 });
 
 test("without --wait it prints the key, and result tells how that stands", async () => {
   const gate = join(cluster.dir, "gate");
-  const [{ key }] = jsonLines(await succeed(cluster, ["submit", "demo", "gated", gate, "late"]));
+  const [{ key }] = jsonLines(await succeed(cluster, "submit", "demo", "gated", gate, "late"));
   const early = await cluster.heddle(["result", key]).ended;
   expect([early.code, jsonLines(early.stdout)]).toEqual([
     2,
     [expect.objectContaining({ key, state: expect.any(String) })],
   ]);
   writeFileSync(gate, "");
-  expect(jsonLines(await succeed(cluster, ["result", key, "--wait"]))).toEqual([{ key, ok: true, value: "late" }]);
+  expect(jsonLines(await succeed(cluster, "result", key, "--wait"))).toEqual([{ key, ok: true, value: "late" }]);
   expect(await cluster.heddle(["result", "nobody"]).ended).toMatchObject({
     code: 1,
     stderr: expect.stringContaining("is unknown"),

@@ -2,8 +2,9 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { TestCluster } from "../support/cluster.js";
-import { until } from "../support/processes.js";
-import { BullProducer, deploy, listed, rows, succeed, TASKS } from "./support.js";
+import { listed, outputOf, succeed } from "../support/commands.js";
+import { until } from "../support/waiting.js";
+import { BullProducer, deploy, rows, TASKS } from "./support.js";
 
 let cluster;
 let producer;
@@ -18,13 +19,8 @@ afterAll(async () => {
   await cluster.stop();
 });
 
-function write(name, text) {
-  writeFileSync(join(cluster.dir, name), text);
-  return join(cluster.dir, name);
-}
-
 const versionSaying = (word) =>
-  write(
+  cluster.write(
     "versioned.ts",
     `import { existsSync } from "node:fs";
      import { main, task } from "heddle";
@@ -53,9 +49,9 @@ test("versions: work in flight keeps its code, a message may pin one, and unused
   expect([await running, await queued]).toEqual(["one", "one"]);
   await until(async () => (await rows(cluster, "code")) === 2 && (await cluster.blobs()).length === 2);
 
-  expect(await succeed(cluster, ["deploy", "--name", "app", "--rollback"])).toContain(two.slice(0, 12));
+  expect(await succeed(cluster, "deploy", "--name", "app", "--rollback")).toContain(two.slice(0, 12));
   expect(await say()).toBe("two");
-  await succeed(cluster, ["deploy", "--name", "app", "--rollback", three.slice(0, 8)]);
+  await succeed(cluster, "deploy", "--name", "app", "--rollback", three.slice(0, 8));
   expect(await say()).toBe("three");
 });
 
@@ -66,7 +62,7 @@ test("removing a deployment finishes its work, and after ttl nothing is left", a
   const last = producer.ask({ deployment: "gone", tasks, ttl: "3s" });
   await until(async () => (await rows(cluster, "tasks")) === 2);
   for (const { name } of await listed(cluster, "deployments"))
-    await succeed(cluster, ["deploy", "--name", name, "--remove"]);
+    await succeed(cluster, "deploy", "--name", name, "--remove");
   writeFileSync(gate, "");
   expect(await last).toMatchObject({ ok: true, size: 300_000 });
   expect((await producer.ask({ deployment: "gone", task: "add" })).error.message).toMatch(/no deployment "gone"/);
@@ -91,17 +87,19 @@ test("a deployment runs in its own partition and tenant queue", async () => {
 });
 
 test("a dry run shows the tasks and needs no cluster", async () => {
-  const printed = await succeed(cluster, ["deploy", TASKS, "--name", "dry", "--dry-run"], {
-    env: { HEDDLE_REDIS_URL: "" },
-  });
+  const printed = await outputOf(
+    cluster.heddle(["deploy", TASKS, "--name", "dry", "--dry-run"], {
+      env: { HEDDLE_REDIS_URL: "" },
+    }),
+  );
   expect(printed).toMatch(/^Would deploy dry, version [0-9a-f]{12} .*: echo, add, pair/);
 });
 
 test.each([
   [() => ["nothing.ts"], /There is no file nothing.ts/],
-  [() => [write("empty.ts", "export {};")], /declares no task/],
-  [() => [write("broken.ts", "\nconst = 1;")], /broken.ts:2:/],
-  [() => [write("throws.ts", "throw new Error('no database');")], /throws on import: no database/],
+  [() => [cluster.write("empty.ts", "export {};")], /declares no task/],
+  [() => [cluster.write("broken.ts", "\nconst = 1;")], /broken.ts:2:/],
+  [() => [cluster.write("throws.ts", "throw new Error('no database');")], /throws on import: no database/],
   [() => ["--rollback"], /There is no deployment "bad"/],
   [() => [TASKS, "--remove"], /Give one of/],
 ])("a bad deploy gets one sentence: %#", async (args, sentence) => {

@@ -3,9 +3,10 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { TestCluster } from "../support/cluster.js";
+import { succeed } from "../support/commands.js";
 import { ROOT, start } from "../support/processes.js";
 import { pythonWithPika } from "./python.js";
-import { deploy, succeed } from "./support.js";
+import { deploy } from "./support.js";
 
 let cluster;
 beforeAll(async () => {
@@ -56,5 +57,5 @@ test("the web server returns an id at once; it is killed, and another process ge
   await poller.printed(/^ready$/m);
   await cluster.addNode();
   expect(await poller.ended).toMatchObject({ code: 0, stdout: expect.stringMatching(/\n3 words\n$/) });
-  expect(JSON.parse(await succeed(cluster, ["result", id]))).toEqual({ key: id, ok: true, value: 3 });
+  expect(JSON.parse(await succeed(cluster, "result", id))).toEqual({ key: id, ok: true, value: 3 });
 });

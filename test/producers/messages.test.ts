@@ -8,8 +8,10 @@ import { fromAmqp } from "../../src/replica/producers/incoming.js";
 import { DeadLetters } from "../../src/store/dead-letters.js";
 import { S3Blobs } from "../../src/store/s3.js";
 import { TestCluster } from "../support/cluster.js";
-import { until } from "../support/processes.js";
-import { AmqpProducer, BullProducer, deploy, linesOf, listed, succeed } from "./support.js";
+import { listed, succeed } from "../support/commands.js";
+import { linesOf } from "../support/files.js";
+import { until } from "../support/waiting.js";
+import { AmqpProducer, BullProducer, deploy } from "./support.js";
 
 const deployment = "demo";
 let cluster;
@@ -197,7 +199,7 @@ describe.each(["amqp", "bullmq"])("through %s", (broker) => {
     const { key } = await ask({ deployment: `late-${broker}`, task: "length", args: ["y".repeat(5000)] });
     await deploy(cluster, `late-${broker}`);
     const { id } = (await listed(cluster, "dead-letters")).find((letter) => letter.key === key);
-    expect(await succeed(cluster, ["resend", id])).toBe("Sent 1 message again.\n");
+    expect(await succeed(cluster, "resend", id)).toBe("Sent 1 message again.\n");
     expect(await until(() => producer.answers.find((answer) => answer.key === key && answer.ok))).toMatchObject({
       value: 5000,
     });
@@ -232,7 +234,7 @@ test("a BullMQ job returns a receipt with the key", async () => {
     accepted: false,
     error: { message: expect.stringMatching(/^task: it is missing/) },
   });
-  expect(JSON.parse(await succeed(cluster, ["result", "job-1", "--wait"]))).toEqual({
+  expect(JSON.parse(await succeed(cluster, "result", "job-1", "--wait"))).toEqual({
     key: "job-1",
     ok: true,
     value: 4,

@@ -4,9 +4,11 @@ import { connect, disconnect, get } from "heddle";
 import { expect, onTestFinished, test } from "vitest";
 import { startLocalService } from "../../src/cluster/services/index.js";
 import { TestCluster } from "../support/cluster.js";
-import { until } from "../support/processes.js";
+import { listed, succeed } from "../support/commands.js";
+import { linesOf } from "../support/files.js";
+import { until } from "../support/waiting.js";
 import { add } from "./fixtures/tasks.js";
-import { AmqpProducer, BullProducer, deploy, linesOf, listed, rows, succeed } from "./support.js";
+import { AmqpProducer, BullProducer, deploy, rows } from "./support.js";
 
 const deployment = "demo";
 
@@ -74,7 +76,7 @@ test("messages published while no replica runs are done by one that runs until i
     await Promise.all(Array.from({ length: 200 }, (_, n) => producer.send({ deployment, task: "add", args: [n, 1] })));
   }
   expect([...amqp.answers, ...bullmq.answers]).toEqual([]);
-  await succeed(cluster, ["scheduler", "--until-idle"]);
+  await succeed(cluster, "scheduler", "--until-idle");
   await until(() => amqp.answers.length === 200 && bullmq.answers.length === 200);
   expect([...amqp.answers, ...bullmq.answers].reduce((sum, { value }) => sum + value, 0)).toBe(200 * 201);
 });

@@ -1,31 +1,16 @@
 import { randomUUID } from "node:crypto";
-import { readFileSync } from "node:fs";
 import { Queue, Worker } from "bullmq";
 import { Redis } from "ioredis";
-import { expect } from "vitest";
 import { Amqp, AmqpPublisher, consumeAmqp, DURABLE } from "../../src/broker/amqp.js";
 import { SILENT } from "../../src/support/log.js";
-import { ROOT, until } from "../support/processes.js";
+import { json } from "../support/commands.js";
+import { ROOT } from "../support/processes.js";
+import { until } from "../support/waiting.js";
 
 export const TASKS = `${ROOT}test/producers/fixtures/tasks.ts`;
 
-/** Runs a command that must succeed, and gives what it printed. */
-export async function succeed(cluster, args, options = {}) {
-  const { code, stdout, stderr } = await cluster.heddle(args, options).ended;
-  expect(code, stderr).toBe(0);
-  return stdout;
-}
-
 export async function deploy(cluster, name, file = TASKS, ...flags) {
-  return JSON.parse(await succeed(cluster, ["deploy", file, "--name", name, "--json", ...flags])).version;
-}
-
-export async function listed(cluster, what) {
-  return JSON.parse(await succeed(cluster, ["list", what, "--json"]));
-}
-
-export function linesOf(file) {
-  return readFileSync(file, "utf8").split("\n").filter(Boolean);
+  return (await json(cluster, "deploy", file, "--name", name, ...flags)).version;
 }
 
 export function rows(cluster, table) {

@@ -6,9 +6,9 @@ import { expect, onTestFinished, test } from "vitest";
 import { FORMAT_VERSION } from "../../src/state/stored.js";
 import { S3Blobs } from "../../src/store/s3.js";
 import { call, serve } from "../http/support.js";
-import { succeed } from "../producers/support.js";
 import { TestCluster } from "../support/cluster.js";
-import { until } from "../support/processes.js";
+import { succeed } from "../support/commands.js";
+import { until } from "../support/waiting.js";
 import { restoreImage } from "./stored/image.js";
 import { Counter } from "./stored/tasks.js";
 
@@ -37,7 +37,7 @@ test.each(Array.from({ length: FORMAT_VERSION }, (_, index) => index + 1))(
     expect([await valueOf("finished"), await valueOf("waiting")]).toEqual([8, 2]);
     expect(await valueOf("unfinished")).toEqual([110_000, "naïve words"]);
     expect(await valueOf("graph", { deployment: "sums" })).toBe(20);
-    expect(JSON.parse(await succeed(cluster, ["submit", "sums", "double", "21", "--wait"])).value).toBe(42);
+    expect(JSON.parse(await succeed(cluster, "submit", "sums", "double", "21", "--wait")).value).toBe(42);
     expect(await get((await getActor(Counter, "hits")).add.remote(2))).toBe(42);
 
     await (await getSweep("visit")).wait();

@@ -2,10 +2,11 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { connect, disconnect, get, wait } from "heddle";
 import { expect, onTestFinished, test } from "vitest";
-import { scratchFile } from "../conformance/modes.js";
 import { TestCluster } from "../support/cluster.js";
-import { HEDDLE, isAlive, until } from "../support/processes.js";
-import { run, write } from "../tenants/support.js";
+import { succeed } from "../support/commands.js";
+import { scratchFile } from "../support/files.js";
+import { HEDDLE, isAlive } from "../support/processes.js";
+import { until } from "../support/waiting.js";
 import { unsaved, where } from "./tasks.js";
 
 const SLOW = { timeout: 120_000 };
@@ -15,7 +16,7 @@ async function setUp(options = {}) {
   const cluster = await TestCluster.start({ nodes: [], ...options });
   const pids = join(cluster.dir, "pids");
   const note = `if (process.argv[2] === "node") require("fs").appendFileSync(${JSON.stringify(pids)}, process.pid + "\\n");`;
-  const env = { NODE_OPTIONS: `--require ${write(cluster, note, "note.cjs")}` };
+  const env = { NODE_OPTIONS: `--require ${cluster.write("note.cjs", note)}` };
   const started = () => (existsSync(pids) ? readFileSync(pids, "utf8").trim().split("\n").map(Number) : []);
   const scalers = [];
   onTestFinished(async () => {
@@ -39,8 +40,8 @@ test(
   SLOW,
   async () => {
     const { cluster, autoscale, started, names } = await setUp();
-    const file = write(
-      cluster,
+    const file = cluster.write(
+      "nodes.yaml",
       `
 idle: 500ms
 max: 3
@@ -81,8 +82,8 @@ test(
     const { cluster, autoscale, started, names } = await setUp({ nodes: [{ name: "theirs" }] });
     const calls = scratchFile();
     const start = `echo "start {name} $HEDDLE_NODE_TYPE" >> "$0"; "$@" &`;
-    const file = write(
-      cluster,
+    const file = cluster.write(
+      "nodes.yaml",
       JSON.stringify({
         idle: "200ms",
         start: ["sh", "-c", start, calls.path, process.execPath, HEDDLE, "node", "--dir", cluster.dir, "{flags}"],
@@ -91,18 +92,18 @@ test(
       }),
     );
     const first = autoscale(file);
-    await Promise.all([run(cluster, "minimum", "2"), first.printed("Scaling partition")]);
+    await Promise.all([succeed(cluster, "minimum", "2"), first.printed("Scaling partition")]);
     const second = autoscale(file);
     await Promise.all([first.printed("has joined", 60_000), second.printed("stands by")]);
     const [name] = await names();
     expect((await cluster.status()).nodes.find((node) => node.name === name).labels.note).toBe("$(a); b");
-    expect(await run(cluster, "demand")).toMatch(/Wanted: cpu=2\n[^]*\n2 +cpu=1 [^]*rented-\w+ +rented +alive/);
+    expect(await succeed(cluster, "demand")).toMatch(/Wanted: cpu=2\n[^]*\n2 +cpu=1 [^]*rented-\w+ +rented +alive/);
 
     await first.kill();
     // Only the label is left to know the node by.
     await cluster.redis.del(`${cluster.name}:{default.autoscaler}:nodes`);
     await second.printed("counts as one of type rented");
-    await run(cluster, "minimum", "0");
+    await succeed(cluster, "minimum", "0");
     await second.printed("has stopped");
     expect(calls.lines()).toEqual([`start ${name} rented`, `stop ${name}`]);
     expect((await cluster.status()).nodes).toMatchObject([{ name: "theirs", state: "alive" }]);
@@ -113,8 +114,8 @@ test(
 test("a start that fails or hangs is cleaned up and backed off from", SLOW, async () => {
   const { cluster, autoscale } = await setUp();
   const stops = scratchFile();
-  const file = write(
-    cluster,
+  const file = cluster.write(
+    "nodes.yaml",
     `
 stop: [sh, -c, 'echo {type} >> "$0"', "${stops.path}"]
 types:
@@ -140,7 +141,7 @@ test("with flags alone it keeps --min nodes, which outlive it, and --down waits 
   expect((await scaler.kill("SIGTERM")).stderr).toContain("It leaves 1 node running");
   const down = autoscale("--down");
   await until(async () => (await cluster.status()).nodes[0].state === "drained");
-  await run(cluster, "demand");
+  await succeed(cluster, "demand");
   gate.open();
   expect((await get(ref)).attempt).toBe(1);
   expect((await down.ended).code).toBe(0);

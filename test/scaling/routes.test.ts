@@ -3,7 +3,7 @@ import { connect, disconnect } from "heddle";
 import { expect, onTestFinished, test } from "vitest";
 import { freePort } from "../../src/cluster/services/ports.js";
 import { TestCluster } from "../support/cluster.js";
-import { until } from "../support/processes.js";
+import { until } from "../support/waiting.js";
 import { where } from "./tasks.js";
 
 test("the API gives the demand, and takes a bounded minimum", async () => {

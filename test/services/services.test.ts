@@ -12,15 +12,14 @@ import { startLocalService, startServices, type Services } from "../../src/clust
 import { findPrograms } from "../../src/cluster/services/programs.js";
 import { RECIPES } from "../../src/cluster/services/recipes.js";
 import { ConnectionError, UsageError } from "../../src/protocol/errors.js";
+import { temporaryFolder } from "../support/files.js";
+import { BARE_ENV } from "../support/processes.js";
 
 type Settings = Record<string, string>;
 
 /** Whatever this machine is set up with, these tests are about local processes. */
-const LOCAL = {
-  ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^(HEDDLE|AWS)_/.test(name))),
-  HEDDLE_CONTAINERS: "off",
-};
-const SOON = { timeout: 10_000 };
+const LOCAL = { ...BARE_ENV, HEDDLE_CONTAINERS: "off" };
+const SOON = { timeout: 30_000 };
 
 test("the shared services answer", async () => {
   await expectAnswers(inject("services"));
@@ -98,7 +97,7 @@ describe("all three as local processes", () => {
 describe("choosing a way", () => {
   test("given settings are used as they are, with nothing to install or start", async () => {
     const given = { ...inject("services"), HEDDLE_S3_BUCKET: "mine", AWS_REGION: "eu-west-2" };
-    const services = await startServices({ env: { ...given, ...withOnly(scratch()) } });
+    const services = await startServices({ env: { ...given, ...withOnly(temporaryFolder()) } });
     expect(services.env).toEqual(given);
     await services.stop();
     await expectAnswers(inject("services"));
@@ -110,7 +109,7 @@ describe("choosing a way", () => {
   });
 
   test("a server on PATH is preferred to installing one", async () => {
-    const bin = scratch();
+    const bin = temporaryFolder();
     fs.symlinkSync((await findPrograms(RECIPES.redis, {})).files[0], join(bin, "redis-server"));
     script(bin, "micromamba", "exit 1");
     const env = withOnly(bin);
@@ -122,13 +121,13 @@ describe("choosing a way", () => {
   });
 
   test("with no way at all, the error lists the ways", async () => {
-    const start = startServices({ only: ["redis"], env: withOnly(scratch()) });
+    const start = startServices({ only: ["redis"], env: withOnly(temporaryFolder()) });
     await expect(start).rejects.toThrow(UsageError);
     await expect(start).rejects.toThrow(/HEDDLE_REDIS_URL.*Docker.*redis-server on PATH.*micromamba, mamba or conda/);
   });
 
   test("a failed install shows the installer's words and leaves no half-made cache", async () => {
-    const bin = scratch();
+    const bin = temporaryFolder();
     script(bin, "conda", "echo the disk is full; exit 3");
     const env = withOnly(bin);
     await expect(startServices({ env })).rejects.toThrow(/conda exited with code 3.*\n {2}the disk is full/);
@@ -146,14 +145,14 @@ describe("when things go wrong", () => {
   });
 
   test("an error never shows the password", async () => {
-    const bin = scratch();
+    const bin = temporaryFolder();
     script(bin, "minio", 'echo "cannot use $MINIO_ROOT_PASSWORD"; exit 1');
     const env = { ...LOCAL, PATH: bin + delimiter + process.env.PATH };
     await expect(startLocalService("s3", { env })).rejects.toThrow(/cannot use \*\*\*$/);
   });
 
   test.for(["redis", "s3"] as const)("%s moves on from a port that someone has taken", async (name) => {
-    const dir = scratch();
+    const dir = temporaryFolder();
     const squatter = createServer((socket) => socket.destroy()).listen(0, "127.0.0.1");
     onTestFinished(() => void squatter.close());
     await once(squatter, "listening");
@@ -167,7 +166,7 @@ describe("when things go wrong", () => {
   });
 
   test("kill -9 of the parent leaves no process and no folder", async () => {
-    const tmp = scratch();
+    const tmp = temporaryFolder();
     const entry = new URL("../../src/cluster/services/index.ts", import.meta.url);
     const program = `await (await import("${entry}")).startServices(); console.log("ready");`;
     const parent = spawn(process.execPath, ["--import", "tsx", "--input-type=module", "--eval", program], {
@@ -240,19 +239,13 @@ describe("a private service for failure tests", () => {
   });
 });
 
-function scratch(): string {
-  const dir = fs.mkdtempSync(join(tmpdir(), "heddle-test-"));
-  onTestFinished(() => fs.rmSync(dir, { recursive: true, force: true }));
-  return dir;
-}
-
 function script(bin: string, name: string, body: string): void {
   fs.writeFileSync(join(bin, name), `#!/bin/sh\n${body}\n`, { mode: 0o755 });
 }
 
 /** A machine with no Docker, an empty cache, and only the programs in `bin`. */
 function withOnly(bin: string): Settings {
-  return { PATH: bin, XDG_CACHE_HOME: scratch(), HEDDLE_CONTAINERS: "off" };
+  return { PATH: bin, XDG_CACHE_HOME: temporaryFolder(), HEDDLE_CONTAINERS: "off" };
 }
 
 function passwordsOf(env: Settings): string[] {

@@ -1,15 +1,17 @@
 import { randomBytes } from "node:crypto";
-import { existsSync, mkdtempSync, rmSync } from "node:fs";
+import { existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { inject } from "vitest";
 import { Amqp } from "../../src/broker/amqp.js";
+import { checkCluster } from "../../src/replica/check.js";
 import { clusterStatus } from "../../src/replica/status.js";
 import { createRedis } from "../../src/store/redis.js";
 import { S3Blobs } from "../../src/store/s3.js";
 import { SILENT } from "../../src/support/log.js";
 import { readSettings } from "../../src/support/settings.js";
-import { heddle, until } from "./processes.js";
+import { heddle } from "./processes.js";
+import { until } from "./waiting.js";
 
 /** Real replicas and nodes on the real services, under a cluster name of their own. */
 export class TestCluster {
@@ -65,13 +67,19 @@ export class TestCluster {
     return this.addDaemon(this.nodes, ["node", "--name", name, "--cpus", `${cpus}`, "--dir", this.dir, ...flags], env);
   }
 
+  /** Writes a file in its folder, and gives the path. */
+  write(name, content) {
+    writeFileSync(join(this.dir, name), content);
+    return join(this.dir, name);
+  }
+
   status() {
     return clusterStatus(this.settings);
   }
 
   /** The breaches that `heddle check` names. */
   async check() {
-    return JSON.parse((await this.heddle(["check", "--json"]).ended).stdout).breaches;
+    return (await checkCluster(this.settings)).breaches;
   }
 
   /** The scheduler process that holds a partition's lock, once one does. */

@@ -1,6 +1,7 @@
 import { createHash, randomBytes } from "node:crypto";
 import {
   chmodSync,
+  existsSync,
   lstatSync,
   mkdirSync,
   mkdtempSync,
@@ -12,13 +13,41 @@ import {
   writeFileSync,
 } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { onTestFinished } from "vitest";
+import { until } from "./waiting.js";
 
 export function temporaryFolder() {
   const folder = mkdtempSync(join(tmpdir(), "heddle-test-"));
   onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
   return folder;
+}
+
+/** Writes these contents by path, and gives `folder`. */
+export function fill(folder, files) {
+  for (const [name, content] of Object.entries(files)) {
+    mkdirSync(dirname(join(folder, name)), { recursive: true });
+    writeFileSync(join(folder, name), content);
+  }
+  return folder;
+}
+
+/** A folder with these contents by path, for the length of one test. */
+export const folderWith = (files) => fill(temporaryFolder(), files);
+
+/** The whole lines that a file has so far. */
+export const linesOf = (path) => (existsSync(path) ? readFileSync(path, "utf8").split("\n").slice(0, -1) : []);
+
+/** A file through which a test and its tasks signal to each other. */
+export function scratchFile() {
+  const path = join(temporaryFolder(), "file");
+  const lines = () => linesOf(path);
+  return {
+    path,
+    lines,
+    open: () => writeFileSync(path, ""),
+    written: (count = 1) => until(() => lines().length >= count && lines()),
+  };
 }
 
 export const digest = (bytes) => createHash("sha1").update(bytes).digest("hex");

@@ -1,6 +1,7 @@
 import { spawn } from "node:child_process";
+import { readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
-import { vi } from "vitest";
+import { until } from "./waiting.js";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 export const HEDDLE = `${ROOT}dist/cli/main.js`;
@@ -10,23 +11,16 @@ export const BARE_ENV = Object.fromEntries(
   Object.entries(process.env).filter(([name]) => !/^(HEDDLE|AWS)_/.test(name)),
 );
 
-/** Waits until `condition` gives something truthy, and gives that. A throw counts as "not yet". */
-export function until(condition, timeout = 30_000) {
-  const check = async () => {
-    const value = await condition();
-    if (!value) throw new Error(`Still not true after ${timeout} ms: ${condition}`);
-    return value;
-  };
-  return vi.waitFor(check, { timeout, interval: 25 });
-}
-
+/** A zombie is not alive: in a container, nothing may ever collect it. */
 export function isAlive(pid) {
   try {
-    return process.kill(pid, 0);
+    return !/\) Z [^)]*$/.test(readFileSync(`/proc/${pid}/stat`, "utf8"));
   } catch {
     return false;
   }
 }
+
+export const isGone = (pid) => !isAlive(pid);
 
 /** A child process whose output is kept. `ended` gives `{ code, signal, stdout, stderr }`. */
 export function start(file, args, { env = {}, cwd = ROOT, input = "", ...user } = {}) {
@@ -46,7 +40,7 @@ export function start(file, args, { env = {}, cwd = ROOT, input = "", ...user } 
     signal: (name) => child.kill(name),
     kill: (name = "SIGKILL") => (child.kill(name), running.ended),
     /** Waits until either stream matches, and gives the match. */
-    async printed(pattern, timeout = 30_000) {
+    async printed(pattern, timeout = undefined) {
       const find = () => new RegExp(pattern).exec(running.stdout + running.stderr);
       await until(() => find() || running.hasEnded, timeout).catch(() => {});
       const match = find();

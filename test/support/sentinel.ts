@@ -10,7 +10,7 @@ import { listenOn, redis as recipe } from "../../src/cluster/services/redis.js";
 import { Supervised } from "../../src/cluster/services/supervised.js";
 import { createRedis } from "../../src/store/redis.js";
 import { withTlsFiles } from "../../src/support/tls-files.js";
-import { until } from "./processes.js";
+import { until } from "./waiting.js";
 
 /** A master, its replica and three Sentinels, which end with the test. With `certificates` all speak only TLS. */
 export async function startSentinels(certificates = undefined) {

@@ -2,9 +2,10 @@ import { readFileSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { listTargets, setTargets, sweep, target } from "heddle";
 import { expect, test } from "vitest";
-import { drive, eventually, isGone, journal, ownService, startCluster } from "../failures/support/scene.js";
-import { until } from "../support/processes.js";
-import { run, write } from "../tenants/support.js";
+import { json, succeed } from "../support/commands.js";
+import { isGone } from "../support/processes.js";
+import { drive, journal, ownService, startCluster } from "../support/scene.js";
+import { eventually, until } from "../support/waiting.js";
 import { endless } from "./endless.js";
 import { visit } from "./tasks.js";
 
@@ -15,14 +16,13 @@ const FLEET = `targets:
   h2/c:
 `;
 
-const json = async (cluster, ...args) => JSON.parse(await run(cluster, ...args, "--json"));
 const leaves = async () => (await listTargets("*/*")).map(({ path }) => path);
 
 test("a file is applied whole or not at all, and its targets are listed, disabled and removed", async () => {
   const cluster = await startCluster({ nodes: [] });
   await drive(cluster);
-  const file = (text) => write(cluster, text, "targets.yaml");
-  const apply = (text, ...flags) => run(cluster, "targets", "apply", file(text), ...flags);
+  const file = (text) => cluster.write("targets.yaml", text);
+  const apply = (text, ...flags) => succeed(cluster, "targets", "apply", file(text), ...flags);
   expect(await apply(FLEET, "--dry-run")).toMatch(/is valid: 3 targets and 1 pattern/);
   await expect(apply(`${FLEET}  h2/d: { limit: 1 }`)).rejects.toThrow(/targets.yaml: Line 6: unknown option "limit"/);
   expect(await leaves()).toEqual([]);
@@ -33,20 +33,20 @@ test("a file is applied whole or not at all, and its targets are listed, disable
   expect(await json(cluster, "targets", "apply", edited)).toEqual({ added: 0, changed: 1, removed: 1 });
   expect(await leaves()).toEqual(["h1/a", "h1/b", "h3/x"]);
 
-  await run(cluster, "targets", "disable", "h1");
-  const table = await run(cluster, "list", "targets");
+  await succeed(cluster, "targets", "disable", "h1");
+  const table = await succeed(cluster, "list", "targets");
   expect(table).toMatch(/^h1 +no +concurrency 0\/2, memory 0 B\/1 GiB$/m);
   expect(table).toMatch(/^h1\/a +no +10 per 1 s +eu\\u001b\[2J +a$/m);
-  await Promise.all([run(cluster, "targets", "enable", "h1"), run(cluster, "targets", "remove", "h1/b")]);
+  await Promise.all([succeed(cluster, "targets", "enable", "h1"), succeed(cluster, "targets", "remove", "h1/b")]);
   expect(await json(cluster, "list", "targets", "h1/*")).toMatchObject([{ path: "h1/a", enabled: true }]);
 
   const mistyped = await cluster.heddle(["targets", "disable", "hh1"]).ended;
   expect(mistyped).toMatchObject({ code: 0, stderr: expect.stringContaining('Only a pattern matches "hh1"') });
 
   await Promise.all([
-    expect(run(cluster, "targets", "disable", "h9/x")).rejects.toThrow(/"h9\/x"/),
-    expect(run(cluster, "targets", "remove", "h9")).rejects.toThrow(/no target "h9"/),
-    expect(run(cluster, "list", "targets", "--partition", "typo")).rejects.toThrow(/No partition is named "typo"/),
+    expect(succeed(cluster, "targets", "disable", "h9/x")).rejects.toThrow(/"h9\/x"/),
+    expect(succeed(cluster, "targets", "remove", "h9")).rejects.toThrow(/no target "h9"/),
+    expect(succeed(cluster, "list", "targets", "--partition", "typo")).rejects.toThrow(/No partition is named "typo"/),
   ]);
   expect((await cluster.status()).partitions).toHaveLength(1);
 });
@@ -56,7 +56,7 @@ test("sync keeps the last good list through a failing command, and outlasts Redi
   const cluster = await startCluster({ nodes: [], env: redis.env });
   await drive(cluster);
   const script = join(cluster.dir, "list.sh");
-  const prints = (text) => renameSync(write(cluster, text, "next.sh"), script);
+  const prints = (text) => renameSync(cluster.write("next.sh", text), script);
   prints("echo h/a; echo h/b");
   const sync = cluster.heddle(["targets", "sync", "--every", "200ms", "--", "sh", script]);
   await sync.printed(/2 added/);
@@ -81,7 +81,7 @@ test("sync keeps the last good list through a failing command, and outlasts Redi
   expect((await sync.kill("SIGTERM")).code).toBe(0);
   await eventually(() => isGone(pid)).toBe(true);
 
-  const once = (...args) => run(cluster, "targets", "sync", "--once", ...args);
+  const once = (...args) => succeed(cluster, "targets", "sync", "--once", ...args);
   await Promise.all([
     expect(once("--timeout", "100ms", "--", "sleep", "600")).rejects.toThrow(/took longer than 100 ms/),
     expect(once("--", "echo h/a")).rejects.toThrow(/cannot be run \(ENOENT\)/),
@@ -94,7 +94,7 @@ test("a sweep is steered and watched, and its orphans are shown", async () => {
   const cluster = await startCluster();
   await drive(cluster, { queue: "ops" });
   await setTargets(["h/a", "h/b", "h/c", "h/bad"]);
-  const steer = (...args) => run(cluster, "sweep", ...args, "--queue", "ops");
+  const steer = (...args) => succeed(cluster, "sweep", ...args, "--queue", "ops");
   const runs = journal(cluster);
   const options = { targets: "h/*", backoff: ["fail"], fraction: 0, paused: true, args: [runs.path] };
   const migrate = await sweep("migrate", visit, options);
@@ -111,12 +111,12 @@ test("a sweep is steered and watched, and its orphans are shown", async () => {
   await runs.started(5);
   await migrate.wait();
   await Promise.all([
-    expect(run(cluster, "list", "targets", "h/bad")).resolves.toMatch(/^h\/bad +yes +0 +0 +0 +1 +0$/m),
-    expect(run(cluster, "sweep", "pause", "migrate")).rejects.toThrow(/"migrate" in queue root.default/),
+    expect(succeed(cluster, "list", "targets", "h/bad")).resolves.toMatch(/^h\/bad +yes +0 +0 +0 +1 +0$/m),
+    expect(succeed(cluster, "sweep", "pause", "migrate")).rejects.toThrow(/"migrate" in queue root.default/),
     expect(steer("change", "migrate", "--fraction", "50%")).rejects.toThrow(/from 0 to 1, not "50%"/),
-    expect(run(cluster, "sweep", "policy", "long-tail")).resolves.toBe("long-tail\n"),
+    expect(succeed(cluster, "sweep", "policy", "long-tail")).resolves.toBe("long-tail\n"),
   ]);
-  expect(await run(cluster, "sweep", "policy")).toBe("long-tail\n");
+  expect(await succeed(cluster, "sweep", "policy")).toBe("long-tail\n");
   await steer("delete", "migrate");
 
   const stuck = await sweep("stuck", endless, { targets: "h/a" });
@@ -126,7 +126,7 @@ test("a sweep is steered and watched, and its orphans are shown", async () => {
   const [orphans, sweeps, status] = await Promise.all([
     json(cluster, "list", "orphans"),
     json(cluster, "list", "sweeps", "--partition", "default"),
-    run(cluster, "status"),
+    succeed(cluster, "status"),
   ]);
   expect(orphans).toMatchObject([{ targets: ["h/a"], killAt: null }]);
   expect(sweeps).toMatchObject([{ name: "stuck", state: "paused", running: 1 }]);

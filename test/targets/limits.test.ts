@@ -1,7 +1,9 @@
 import { fileURLToPath } from "node:url";
 import { get, status, target, wait } from "heddle";
 import { expect, test } from "vitest";
-import { drive, eventually, expectEmpty, range, startCluster } from "../failures/support/scene.js";
+import { range } from "../support/range.js";
+import { drive, expectEmpty, startCluster } from "../support/scene.js";
+import { eventually } from "../support/waiting.js";
 import { span, Worker } from "./tasks.js";
 
 const PROGRAM = fileURLToPath(new URL("program.ts", import.meta.url));

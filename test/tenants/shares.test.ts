@@ -1,8 +1,10 @@
 import { connect, disconnect, get, history, status } from "heddle";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { drive, eventually, expectEmpty, journal, startCluster } from "../failures/support/scene.js";
-import { folderWith } from "../examples/modes.js";
-import { cpusByQueue, run, startJob, tenantFile, write } from "./support.js";
+import { succeed } from "../support/commands.js";
+import { folderWith } from "../support/files.js";
+import { drive, expectEmpty, journal, startCluster } from "../support/scene.js";
+import { eventually } from "../support/waiting.js";
+import { cpusByQueue, startJob, tenantFile } from "./support.js";
 import { nest, polite } from "./tasks.js";
 
 const guaranteed = (name, cpus) =>
@@ -10,7 +12,7 @@ const guaranteed = (name, cpus) =>
 
 async function clusterWith(file, options) {
   const cluster = await startCluster(options);
-  await run(cluster, "config", "apply", write(cluster, file));
+  await succeed(cluster, "config", "apply", cluster.write("queues.yaml", file));
   return cluster;
 }
 
@@ -26,7 +28,7 @@ test("a queue under its guarantee preempts just that, uncharged, and the shares 
   await b.started(2);
   await (await cluster.holder()).kill("SIGTERM");
   expect(await cpusByQueue(cluster)).toEqual({ a: 2, b: 2 });
-  expect(await run(cluster, "status")).toMatch(/root\.a +default +configured +1 +cpu 2 +cpu 2/);
+  expect(await succeed(cluster, "status")).toMatch(/root\.a +default +configured +1 +cpu 2 +cpu 2/);
   expect(await cluster.check()).toEqual([]);
 
   b.open();

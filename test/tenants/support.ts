@@ -1,5 +1,3 @@
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 
 const PROGRAM = fileURLToPath(new URL("program.ts", import.meta.url));
@@ -7,17 +5,6 @@ const PROGRAM = fileURLToPath(new URL("program.ts", import.meta.url));
 /** A file whose root is open to all. `queues` and `more` are YAML in flow style. */
 export function tenantFile(queues, more = "") {
   return `partitions:\n  - name: default\n    ${more}\n    queues: [{ name: root, submitacl: "*", queues: [${queues}] }]\n`;
-}
-
-export function write(cluster, text, name = "queues.yaml") {
-  writeFileSync(join(cluster.dir, name), text);
-  return join(cluster.dir, name);
-}
-
-export async function run(cluster, ...args) {
-  const { code, stdout, stderr } = await cluster.heddle(args).ended;
-  if (code !== 0) throw new Error(stderr);
-  return stdout;
 }
 
 /** A driver with these options of `main`, whose `count` tasks wait at a gate. */

@@ -10,9 +10,9 @@ import { connectRedis } from "../../src/store/redis.js";
 import { S3Blobs } from "../../src/store/s3.js";
 import { SILENT } from "../../src/support/log.js";
 import { readSettings } from "../../src/support/settings.js";
-import { expectRefusal } from "../cli/project.js";
-import { drive, IMPATIENT, ownService, PATIENCE, startCluster } from "../failures/support/scene.js";
 import { echo } from "../failures/support/tasks.js";
+import { expectRefusal } from "../support/project.js";
+import { drive, IMPATIENT, ownService, PATIENCE, startCluster } from "../support/scene.js";
 
 const services = inject("services");
 const { client, stranger } = inject("certificates");

@@ -2,10 +2,11 @@ import { ConnectionError, disconnect, get, ObjectLostError } from "heddle";
 import { expect, inject, onTestFinished, test } from "vitest";
 import { connectRedis, readStream } from "../../src/store/redis.js";
 import { readSettings } from "../../src/support/settings.js";
-import { drive, eventually, expectEmpty, journal, range, startCluster } from "../failures/support/scene.js";
 import { describeBytes, echo, gated, make } from "../failures/support/tasks.js";
-import { until } from "../support/processes.js";
+import { range } from "../support/range.js";
+import { drive, expectEmpty, journal, startCluster } from "../support/scene.js";
 import { startSentinels } from "../support/sentinel.js";
+import { eventually, until } from "../support/waiting.js";
 
 const certificates = inject("certificates");
 

@@ -3,11 +3,13 @@ import { NodeTracerProvider } from "@opentelemetry/sdk-trace-node";
 import { connect, disconnect, get } from "heddle";
 import { expect, onTestFinished, test } from "vitest";
 import { unpackRow } from "../../src/protocol/wire.js";
-import { inEachMode, scratchFile } from "../conformance/modes.js";
 import { call, serve } from "../http/support.js";
 import { AmqpProducer, BullProducer, deploy } from "../producers/support.js";
 import { TestCluster } from "../support/cluster.js";
-import { ROOT, start, until } from "../support/processes.js";
+import { scratchFile } from "../support/files.js";
+import { inEachMode } from "../support/modes.js";
+import { ROOT, start } from "../support/processes.js";
+import { until } from "../support/waiting.js";
 import { environment, flaky, leaf, parent, Relay } from "./fixtures/tasks.js";
 import { GIVEN, inTrace } from "./support.js";
 

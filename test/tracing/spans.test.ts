@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { get } from "heddle";
 import { afterAll, beforeEach, expect, test } from "vitest";
-import { inEachMode } from "../conformance/modes.js";
+import { inEachMode } from "../support/modes.js";
 import { withStep } from "./fixtures/provider.js";
 import { flaky, leaf, Relay } from "./fixtures/tasks.js";
 import { inTrace, SPAN_ID, TRACE_ID } from "./support.js";

@@ -3,8 +3,10 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { all, get, put, release, status, wait } from "heddle";
 import { expect, test } from "vitest";
-import { eventually, expectEmpty, range } from "../failures/support/scene.js";
 import { digest } from "../support/files.js";
+import { range } from "../support/range.js";
+import { expectEmpty } from "../support/scene.js";
+import { eventually } from "../support/waiting.js";
 import { cached, MIB, withNodes } from "./support.js";
 import { gated, hash, hashAll, hashLater, noise } from "./tasks.js";
 

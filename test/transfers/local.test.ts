@@ -1,10 +1,11 @@
 // Outputs of tasks with `durable: false`.
 import { writeFileSync } from "node:fs";
-import { get, drop, keep, ObjectLostError, put, wait } from "heddle";
+import { drop, get, keep, ObjectLostError, put, wait } from "heddle";
 import { expect, test } from "vitest";
 import { unpack } from "../../src/protocol/wire.js";
-import { eventually, expectEmpty } from "../failures/support/scene.js";
 import { digest } from "../support/files.js";
+import { expectEmpty } from "../support/scene.js";
+import { eventually } from "../support/waiting.js";
 import { cached, MIB, on, storedValues, withNodes } from "./support.js";
 import { hash, noise, noiseFile } from "./tasks.js";
 

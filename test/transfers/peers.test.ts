@@ -4,7 +4,7 @@ import { connect, createServer } from "node:net";
 import { get, status } from "heddle";
 import { expect, onTestFinished, test } from "vitest";
 import { freePort } from "../../src/cluster/services/ports.js";
-import { expectEmpty, startCluster } from "../failures/support/scene.js";
+import { expectEmpty, startCluster } from "../support/scene.js";
 import { cached, MIB, on, storedValues, withNodes } from "./support.js";
 import { hash, noise, noiseFile } from "./tasks.js";
 

@@ -12,8 +12,9 @@ import {
 import { directory, disconnect, file, get, ObjectLostError, program, put, RejectedError, save } from "heddle";
 import { expect, onTestFinished, test } from "vitest";
 import { MULTIPART_FROM } from "../../src/store/s3-upload.js";
-import { eventually, expectEmpty } from "../failures/support/scene.js";
 import { awkwardFolder, digest, listing, randomFile, temporaryFolder } from "../support/files.js";
+import { expectEmpty } from "../support/scene.js";
+import { eventually } from "../support/waiting.js";
 import { MIB, storedValues, withNodes } from "./support.js";
 import { hash } from "./tasks.js";
 

@@ -1,6 +1,6 @@
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { drive, IMPATIENT, startCluster } from "../failures/support/scene.js";
+import { drive, IMPATIENT, startCluster } from "../support/scene.js";
 
 export const MIB = 2 ** 20;
 export const on = (task, name, options = {}) => task.options({ labels: { name }, ...options });

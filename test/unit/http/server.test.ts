@@ -8,7 +8,8 @@ import { LIST_NAMES } from "../../../src/protocol/views.js";
 import { openSeal, sealOf } from "../../../src/replica/producers/seal.js";
 import { SILENT } from "../../../src/support/log.js";
 import { call, gather, listen, open } from "../../http/support.js";
-import { ROOT, start, until } from "../../support/processes.js";
+import { ROOT, start } from "../../support/processes.js";
+import { until } from "../../support/waiting.js";
 
 /** An embedded cluster of which only the history is there. */
 function sourceOf(eventsAfter) {

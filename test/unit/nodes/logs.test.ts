@@ -1,14 +1,12 @@
-import { mkdtempSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, test } from "vitest";
 import { LONGEST_LOGS } from "../../../src/protocol/usage.js";
 import { ExecutorLogs } from "../../../src/workers/node/logs.js";
+import { temporaryFolder } from "../../support/files.js";
 
 function open(limits = {}) {
-  const parent = mkdtempSync(join(tmpdir(), "heddle-test-"));
-  onTestFinished(() => rmSync(parent, { recursive: true }));
-  const folder = join(parent, "logs");
+  const folder = join(temporaryFolder(), "logs");
   const logs = new ExecutorLogs(folder, { fileSize: 4e6, totalSize: 1e8, keep: 60_000, ...limits });
   const texts = (pid = null, bytes = LONGEST_LOGS) => logs.read(pid, bytes).map(({ text }) => text);
   return { logs, folder, texts, sizes: () => readdirSync(folder).map((name) => statSync(join(folder, name)).size) };

@@ -1,23 +1,18 @@
 // Sets a test's scene, and takes it down when the test ends.
 import { randomUUID } from "node:crypto";
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 import { connect, disconnect } from "heddle";
 import { expect, onTestFinished } from "vitest";
-import { startLocalService } from "../../../src/cluster/services/index.js";
-import { TcpProxy } from "../../chaos/proxy.js";
-import { TestCluster } from "../../support/cluster.js";
-import { start, until } from "../../support/processes.js";
-
-const PROGRAM = fileURLToPath(new URL("program.ts", import.meta.url));
+import { startLocalService } from "../../src/cluster/services/index.js";
+import { TestCluster } from "./cluster.js";
+import { linesOf } from "./files.js";
+import { TcpProxy } from "./proxy.js";
+import { eventually, until } from "./waiting.js";
 
 /** How long a sender may be silent under `IMPATIENT`: short, but more than a busy machine makes one wait. */
 export const PATIENCE = 3000;
 export const IMPATIENT = { HEDDLE_HEARTBEAT: "200ms", HEDDLE_MISSED_HEARTBEATS: "15" };
-
-export const range = (length) => Array.from({ length }, (_, index) => index);
-export const eventually = (look) => expect.poll(look, { timeout: 30_000, interval: 100 });
 
 export async function startCluster(options = {}) {
   const cluster = await TestCluster.start(options);
@@ -33,11 +28,6 @@ export async function startCluster(options = {}) {
 export async function drive(cluster, options = {}) {
   onTestFinished(() => disconnect());
   await connect({ ...cluster.options, ...options });
-}
-
-/** A driver in a process of its own. */
-export function runProgram(cluster, name, argument, env = {}) {
-  return cluster.heddle(["run", PROGRAM, name, `${argument}`], { env });
 }
 
 /** A Redis or an S3 that the test may break. */
@@ -57,8 +47,7 @@ export async function proxyTo(url) {
 /** A file in which tasks note their runs. It is also the gate that `gated` waits at. */
 export function journal(cluster) {
   const path = join(cluster.dir, randomUUID());
-  const runs = () =>
-    (existsSync(path) ? readFileSync(path, "utf8").split("\n").slice(0, -1) : []).map((line) => JSON.parse(line));
+  const runs = () => linesOf(path).map((line) => JSON.parse(line));
   return {
     path,
     runs,
@@ -72,14 +61,6 @@ export function journal(cluster) {
 export async function nodeIds(cluster) {
   return (await cluster.status()).nodes.map(({ id }) => id).sort();
 }
-
-/** A zombie counts as gone: in a container, nothing may ever collect it. */
-export async function isGone(pid) {
-  return /^(Z.*)?$/.test((await start("ps", ["-o", "stat=", "-p", `${pid}`]).ended).stdout.trim());
-}
-
-/** Lets time pass where its length is the fault. */
-export { setTimeout as outlast } from "node:timers/promises";
 
 /** Ends the test's job, if it has one, and expects that nothing of any job is left. */
 export async function expectEmpty(cluster) {

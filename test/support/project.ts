@@ -1,8 +1,9 @@
-import { mkdirSync, mkdtempSync, realpathSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, realpathSync, rmSync, symlinkSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
-import { heddle, ROOT, start } from "../support/processes.js";
+import { fill } from "./files.js";
+import { heddle, ROOT, start } from "./processes.js";
 
 export const IMPORTS = `import { connect, context, disconnect, get, main, put, status, task, variable, wait } from "heddle";`;
 
@@ -16,10 +17,7 @@ export function project(files = {}) {
     rmSync(root, { recursive: true, force: true, maxRetries: 3 });
   });
   for (const folder of [cwd, temp]) mkdirSync(folder);
-  for (const [name, text] of Object.entries(files)) {
-    mkdirSync(dirname(join(cwd, name)), { recursive: true });
-    writeFileSync(join(cwd, name), text);
-  }
+  fill(cwd, files);
   const track = (child) => (children.push(child), child);
   const options = (env) => ({ cwd, env: { TMPDIR: temp, HEDDLE_CPUS: "1", ...env } });
   return {

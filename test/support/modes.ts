@@ -1,10 +1,7 @@
-import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import { connect, disconnect, get, status } from "heddle";
-import { afterAll, beforeAll, describe, expect, inject, onTestFinished, vi } from "vitest";
-import { TestCluster } from "../support/cluster.js";
-import { until } from "../support/processes.js";
+import { afterAll, beforeAll, describe, expect, inject, vi } from "vitest";
+import { TestCluster } from "./cluster.js";
+import { until } from "./waiting.js";
 
 /** Every conformance test runs in each of these. A mode without a transport is embedded. */
 const MODES = [
@@ -42,20 +39,6 @@ export function inEachMode(tests, { cpus = 2, env = {}, transports = ["bullmq", 
       tests(() => disconnect().then(open));
     },
   );
-}
-
-/** A file through which a test and its tasks signal to each other. */
-export function scratchFile() {
-  const folder = mkdtempSync(join(tmpdir(), "heddle-test-"));
-  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
-  const path = join(folder, "file");
-  const lines = () => (existsSync(path) ? readFileSync(path, "utf8").split("\n").slice(0, -1) : []);
-  return {
-    path,
-    lines,
-    open: () => writeFileSync(path, ""),
-    written: (count = 1) => until(() => lines().length >= count && lines()),
-  };
 }
 
 /** The error that a ref fails with. */
