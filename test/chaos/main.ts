@@ -1,5 +1,8 @@
 // Runs a checked workload on real processes and services while they break at random.
 import { randomInt } from "node:crypto";
+import { mkdtempSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { Command } from "commander";
 import { formatDuration, numberIn, parseCount, parseDuration } from "../../src/protocol/units.js";
 import { runChaos } from "./run.js";
@@ -19,7 +22,9 @@ const { seed = randomInt(1_000_000), duration = 60_000 } = program
   .opts();
 
 console.log(`Seed ${seed}, for ${formatDuration(duration)}.`);
-const { faults, jobs, checked, lost, problems, logFile } = await runChaos(seed, duration);
+const { faults, jobs, checked, lost, problems, output } = await runChaos(seed, duration);
+const logFile = lost.length + problems.length > 0 && join(mkdtempSync(join(tmpdir(), "heddle-chaos-")), "output.log");
+if (logFile) writeFileSync(logFile, output);
 const count = Object.values(faults).reduce((sum, times) => sum + times, 0);
 console.log(`Faults ${logFile ? "injected" : "survived"}: ${count}`);
 for (const kind of Object.keys(faults).sort()) console.log(`  ${kind.padEnd(18)} ${faults[kind]}`);

@@ -1,6 +1,3 @@
-import { mkdtempSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { clusterStatus } from "../../src/replica/status.js";
 import { S3Blobs } from "../../src/store/s3.js";
@@ -80,17 +77,10 @@ async function windDown({ rig, members, tally }) {
   await untilNone("keys", () => strayKeys(rig.client, settings.cluster));
 }
 
-function saveLogs({ rig, log }) {
-  const file = join(mkdtempSync(join(tmpdir(), "heddle-chaos-")), "output.log");
-  const outputs = rig.commands.flatMap(({ pid, stdout, stderr }) => [`== ${pid}`, ...stdout, ...stderr]);
-  writeFileSync(file, [...log, ...outputs].join("\n"));
-  return file;
-}
-
 export async function runChaos(seed, duration) {
   // With everysec, a Redis whose disk is busy answers before it writes, and kill -9 is then a rollback.
   const rig = await Rig.start({ appendfsync: "always" });
-  const tally = { faults: {}, jobs: 0, checked: 0, lost: [], problems: [], logFile: undefined };
+  const tally = { faults: {}, jobs: 0, checked: 0, lost: [], problems: [] };
   const run = { seed, rig, tally, members: [], broken: new Set(), log: [] };
   try {
     for (const [role, count] of Object.entries(MEMBERS))
@@ -109,6 +99,6 @@ export async function runChaos(seed, duration) {
   await rig.stop();
   await Promise.all(run.members.map(({ done }) => done));
   for (const proxy of run.members.flatMap(({ proxies }) => Object.values(proxies))) proxy.close();
-  if (tally.lost.length + tally.problems.length > 0) tally.logFile = saveLogs(run);
-  return tally;
+  const outputs = rig.commands.flatMap(({ pid, stdout, stderr }) => [`== ${pid}`, ...stdout, ...stderr]);
+  return { ...tally, output: [...run.log, ...outputs].join("\n") };
 }

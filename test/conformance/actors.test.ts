@@ -247,5 +247,5 @@ inEachMode(
       expect(items).toEqual(range(10).map((n) => n + 2));
     });
   },
-  { env: { HEDDLE_CANCEL_GRACE: "200ms" }, transports: ["bullmq"] },
+  { env: { HEDDLE_CANCEL_GRACE: "200ms" } },
 );

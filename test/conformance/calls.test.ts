@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { context, get, inspect, put, Ref, status, TaskError, TimeoutError, UsageError, wait } from "heddle";
 import { describe, expect, test } from "vitest";
 import { scratchFile } from "../support/files.js";
-import { failureOf, inEachMode } from "../support/modes.js";
+import { failureOf, inEachMode, TRANSPORTS } from "../support/modes.js";
 import { until } from "../support/waiting.js";
 import * as tasks from "./fixtures/calls.js";
 import { add, echo, fail, gated, gatedOnce } from "./fixtures/common.js";
@@ -35,7 +35,7 @@ test("without a connection, a call says how to get one", () => {
   expect(() => context()).toThrow("only inside a task");
 });
 
-inEachMode(() => {
+function tests() {
   describe("get, wait and inspect", () => {
     test("get keeps the order, and takes repeats and nothing", async () => {
       const ref = echo.remote("a");
@@ -228,4 +228,6 @@ inEachMode(() => {
       expect(await tasks.sumSquares.local([3])).toBe(5);
     });
   });
-});
+}
+
+inEachMode(tests, { transports: TRANSPORTS });

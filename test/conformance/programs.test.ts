@@ -169,5 +169,5 @@ inEachMode(
       for (const pid of pids) await until(() => isGone(pid));
     });
   },
-  { transports: ["bullmq"], env: { HEDDLE_CANCEL_GRACE: "200ms" } },
+  { env: { HEDDLE_CANCEL_GRACE: "200ms" } },
 );

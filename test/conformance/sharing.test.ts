@@ -185,5 +185,5 @@ inEachMode(
     describe("kv", kvTests);
     describe("events", () => eventTests(restart));
   },
-  { env: { HEDDLE_CANCEL_GRACE: "200ms", HEDDLE_TASK_EVENTS: "100" }, transports: ["bullmq"] },
+  { env: { HEDDLE_CANCEL_GRACE: "200ms", HEDDLE_TASK_EVENTS: "100" } },
 );

@@ -128,4 +128,4 @@ function tests() {
   });
 }
 
-inEachMode(tests, { transports: ["bullmq"], env: { HEDDLE_CANCEL_GRACE: "200ms" } });
+inEachMode(tests, { env: { HEDDLE_CANCEL_GRACE: "200ms" } });

@@ -1,7 +1,7 @@
 import { all, get, put, Ref, RejectedError, UsageError } from "heddle";
 import { expect, test } from "vitest";
 import { scratchFile } from "../support/files.js";
-import { failureOf, inEachMode } from "../support/modes.js";
+import { failureOf, inEachMode, TRANSPORTS } from "../support/modes.js";
 import { add, echo, fail, gated, sum } from "./fixtures/common.js";
 import * as tasks from "./fixtures/values.js";
 
@@ -24,7 +24,7 @@ class Secret {
   }
 }
 
-inEachMode(() => {
+function tests() {
   test("a call gives a ref at once, and takes values and refs alike", async () => {
     const ref = add.remote(put(1), add.remote(2, put(3)));
     expect(ref).toBeInstanceOf(Ref);
@@ -146,4 +146,6 @@ inEachMode(() => {
     expect(await get(sum.remote(all(refs)))).toBe(49_995_000);
     expect(await get(tasks.range.options({ returns: 3000 }).remote(3000))).toEqual(numbers.slice(0, 3000));
   });
-});
+}
+
+inEachMode(tests, { transports: TRANSPORTS });

@@ -39,7 +39,7 @@ beforeAll(async () => {
     succeed(cluster, "run", PROGRAM, "earlier"),
     deploy(cluster, "texts", TASKS, "--queue", "root.batch"),
   ]);
-}, 120_000);
+});
 
 afterAll(async () => {
   await browser?.close();

@@ -1,5 +1,6 @@
 import { expect, onTestFinished } from "vitest";
 import { freePort } from "../../src/cluster/services/ports.js";
+import { eventually } from "../support/waiting.js";
 
 /** Adds a replica that serves HTTP. */
 export async function serve(cluster, flags = [], port = undefined) {
@@ -15,6 +16,7 @@ export async function visit(browser, url) {
     viewport: { width: 1360, height: 900 },
     reducedMotion: "reduce",
   });
+  context.setDefaultTimeout(60_000);
   const faults = [];
   context.on("weberror", (thrown) => faults.push(thrown.error().message));
   context.on("console", (line) => /Content Security Policy/i.test(line.text()) && faults.push(line.text()));
@@ -31,7 +33,7 @@ export async function visit(browser, url) {
 /** The text of all that a locator finds, with its spaces collapsed, polled. */
 export function textOf(locator) {
   const read = async () => (await locator.allInnerTexts()).join(" ").replace(/\s+/g, " ");
-  return expect.poll(read, { timeout: 30_000, interval: 100 });
+  return eventually(read);
 }
 
 export const button = (within, name) => within.getByRole("button", { name, exact: true });

@@ -132,5 +132,5 @@ inEachMode(
       expect(await get(innocent)).toBe("innocent");
     });
   },
-  { env, transports: ["bullmq"] },
+  { env },
 );

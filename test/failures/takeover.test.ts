@@ -20,7 +20,7 @@ async function dump(cluster) {
   return Object.fromEntries(await Promise.all(keys.map(async (key) => [key, await read(key)])));
 }
 
-test("kill -9 of the holder during 20,000 tasks loses none and repeats none", { timeout: 120_000 }, async () => {
+test("kill -9 of the holder during 20,000 tasks loses none and repeats none", async () => {
   const cluster = await startCluster({ schedulers: 2, nodes: [{ cpus: 2 }] });
   await drive(cluster);
   const [runs, holder] = [journal(cluster), await cluster.holder()];

@@ -8,6 +8,7 @@ import { describeBytes, echo, gated } from "../failures/support/tasks.js";
 import { urlOf } from "../http/support.js";
 import { succeed } from "../support/commands.js";
 import { unpackDebian } from "../support/debian.js";
+import { temporaryFolder } from "../support/files.js";
 import { heddle, ROOT, start } from "../support/processes.js";
 import { range } from "../support/range.js";
 import { drive, journal, startCluster } from "../support/scene.js";
@@ -48,8 +49,7 @@ test("promtool accepts the rules, and each alert fires when it should", async ()
 
 test("the holder alone gives a partition's metrics, and they follow a takeover", async () => {
   const cluster = await startCluster({ schedulers: 2, schedulerFlags: ["--http", "0"] });
-  writeFileSync(join(cluster.dir, "tenants.yaml"), TENANTS);
-  await succeed(cluster, "config", "apply", join(cluster.dir, "tenants.yaml"));
+  await succeed(cluster, "config", "apply", cluster.write("tenants.yaml", TENANTS));
   await drive(cluster, { name: "secret-job", user: "secret-user" });
   const large = put(new Uint8Array(300_000));
   for (let round = 0; round < 2; round++) await get(describeBytes.remote(large));
@@ -103,12 +103,11 @@ test("the holder alone gives a partition's metrics, and they follow a takeover",
 });
 
 test("the dashboard's queries are valid", async () => {
-  const cluster = await startCluster({ schedulers: 0, nodes: [] });
   const { panels } = JSON.parse(readFileSync(join(MONITORING, "grafana-dashboard.json"), "utf8"));
   const rules = panels
     .flatMap(({ targets = [] }) => targets)
     .map(({ expr }, index) => ({ record: `query:${index}`, expr: expr.replaceAll("$__rate_interval", "1m") }));
-  const file = join(cluster.dir, "queries.json");
+  const file = join(temporaryFolder(), "queries.json");
   writeFileSync(file, JSON.stringify({ groups: [{ name: "dashboard", rules }] }));
   await promtool(["check", "rules", file]);
 });

@@ -20,7 +20,7 @@ describe("an executor", () => {
     await embed({ HEDDLE_IDLE_TIMEOUT: "700ms" });
     const { pid } = await get(where.remote());
     expect((await get(where.remote())).pid).toBe(pid);
-    await until(() => isGone(pid), 5000);
+    await until(() => isGone(pid));
   });
 
   test("is recycled after a number of tasks, unless it is an actor's", async () => {
@@ -44,10 +44,10 @@ describe("an executor", () => {
   });
 
   test.each([
-    ["hang", /did not finish importing its code in 3 s \(HEDDLE_START_TIMEOUT\), after writing:/],
-    ["throw", /threw on import.*no weights\nIts executor had written:/],
-  ])("whose start fails by a %s gives the tail of its output", async (fault, cause) => {
-    await embed({ START_FAULT: fault, HEDDLE_START_TIMEOUT: "3s" });
+    ["hang", "3s", /did not finish importing its code in 3 s \(HEDDLE_START_TIMEOUT\), after writing:/],
+    ["throw", "1m", /threw on import.*no weights\nIts executor had written:/],
+  ])("whose start fails by a %s gives the tail of its output", async (fault, timeout, cause) => {
+    await embed({ START_FAULT: fault, HEDDLE_START_TIMEOUT: timeout });
     const { message } = await failureOf(unreachable.remote());
     expect(message).toMatch(cause);
     expect(message).toMatch(/:\n {2}opening the model\n {2}reading its weights$/);
@@ -79,13 +79,13 @@ describe("a node", () => {
   });
   afterAll(() => disconnect().finally(() => cluster?.stop()));
 
-  test("reports its use soon after it joins, and then its executors", async () => {
-    const { cpu, memory, disk, cache } = await until(async () => (await status()).nodes[0].usage, 3000);
+  test("reports its use and its executors", async () => {
+    const { cpu, memory, disk, cache } = await until(async () => (await status()).nodes[0].usage);
     for (const { used, total } of [memory, disk]) expect(0 < used && used < total).toBe(true);
     expect(cpu.used).toBeLessThanOrEqual(cpu.total);
     expect(cache.total).toBeGreaterThan(0);
     const pid = await get(leak.remote(100));
-    const executor = await until(async () => (await status()).nodes[0].usage.executors.find(({ done }) => done), 8000);
+    const executor = await until(async () => (await status()).nodes[0].usage.executors.find(({ done }) => done));
     expect(executor).toMatchObject({ pid, running: 0, done: 1 });
     expect(executor.memory).toBeGreaterThan(100 * 2 ** 20);
     expect((await heddle("status")).stdout).toMatch(

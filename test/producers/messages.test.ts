@@ -171,9 +171,8 @@ describe.each(["amqp", "bullmq"])("through %s", (broker) => {
   ])("a bad message is refused with its cause, and the next one runs: %#", async (message, cause) => {
     const answer = await ask(message);
     expect(answer).toMatchObject({ ok: false, error: { code: "REJECTED", message: expect.stringMatching(cause) } });
-    const letter = await until(async () =>
-      (await listed(cluster, "dead-letters")).find(({ key }) => key === answer.key),
-    );
+    const letters = new DeadLetters(cluster.redis, undefined, cluster.name);
+    const letter = await until(async () => (await letters.page("-", 100)).find(({ key }) => key === answer.key));
     expect(letter).toMatchObject({ broker, reason: answer.error.message });
     expect(await value("add", 1, 1)).toBe(2);
   });
@@ -191,7 +190,7 @@ describe.each(["amqp", "bullmq"])("through %s", (broker) => {
     const letter = await until(async () =>
       (await listed(cluster, "dead-letters")).find(({ message }) => message === `not JSON, through ${broker}`),
     );
-    expect(letter.reason).toMatch(/^The message is not JSON/);
+    expect(letter).toMatchObject({ broker, reason: expect.stringMatching(/^The message is not JSON/) });
   });
 
   test("a dead letter is sent again, and answered where it asked to be", async () => {

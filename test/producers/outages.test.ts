@@ -128,10 +128,10 @@ test("a deployment that is out of credit holds up no other deployment and no dri
   expect(await listed(cluster, "deployments")).toMatchObject([{ hasCredit: false }, { hasCredit: true }]);
 
   writeFileSync(gate, "");
-  await until(() => amqp.answers.length === 604 && bullmq.answers.length === 601, 50_000);
+  await until(() => amqp.answers.length === 604 && bullmq.answers.length === 601);
 });
 
-test("during a resource alarm, BullMQ's answers go on and RabbitMQ's wait", { timeout: 120_000 }, async () => {
+test("during a resource alarm, BullMQ's answers go on and RabbitMQ's wait", async () => {
   const rabbit = await startLocalService("amqp", {});
   onTestFinished(() => rabbit.stop());
   const { cluster, amqp, bullmq } = await setUp({ nodes: [{ cpus: 2 }], env: rabbit.env });

@@ -49,5 +49,4 @@ test.each(Array.from({ length: FORMAT_VERSION }, (_, index) => index + 1))(
     expect(queues.find(({ path }) => path === "root.team")).toMatchObject({ guaranteed: { cpu: 1 }, max: { cpu: 3 } });
     expect(await cluster.check()).toEqual([]);
   },
-  120_000,
 );

@@ -9,8 +9,6 @@ import { HEDDLE, isAlive } from "../support/processes.js";
 import { until } from "../support/waiting.js";
 import { unsaved, where } from "./tasks.js";
 
-const SLOW = { timeout: 120_000 };
-
 /** The autoscaler's nodes outlive it, so each notes its pid for the clean-up. */
 async function setUp(options = {}) {
   const cluster = await TestCluster.start({ nodes: [], ...options });
@@ -35,83 +33,75 @@ async function setUp(options = {}) {
 
 const typeOf = (name) => name.split("-")[0];
 
-test(
-  "from no nodes, a burst starts the right types within their bounds, and idleness returns to none",
-  SLOW,
-  async () => {
-    const { cluster, autoscale, started, names } = await setUp();
-    const file = cluster.write(
-      "nodes.yaml",
-      `
+test("from no nodes, a burst starts the right types within their bounds, and idleness returns to none", async () => {
+  const { cluster, autoscale, started, names } = await setUp();
+  const file = cluster.write(
+    "nodes.yaml",
+    `
 idle: 500ms
 max: 3
 types:
   gpu: { cpus: 1, resources: { gpu: 1 }, max: 2 }
   plain: { cpus: 1, max: 2 }`,
-    );
-    const gate = scratchFile();
-    await connect(cluster.options);
-    const refs = [
-      where.options({ resources: { gpu: 1 } }).remote(gate.path),
-      ...Array.from({ length: 20 }, () => where.remote(gate.path)),
-    ];
-    const large = unsaved.remote(1 << 20);
-    where.options({ cpu: 64 }).remote(gate.path);
-    await until(async () => (await cluster.status()).tasks.ready === 23);
-    const scaler = autoscale(file);
-    await until(async () => (await cluster.status()).tasks.running === 3, 60_000);
-    expect((await names()).map(typeOf)).toEqual(["gpu", "plain", "plain"]);
+  );
+  const gate = scratchFile();
+  await connect(cluster.options);
+  const refs = [
+    where.options({ resources: { gpu: 1 } }).remote(gate.path),
+    ...Array.from({ length: 20 }, () => where.remote(gate.path)),
+  ];
+  const large = unsaved.remote(1 << 20);
+  where.options({ cpu: 64 }).remote(gate.path);
+  await until(async () => (await cluster.status()).tasks.ready === 23);
+  const scaler = autoscale(file);
+  await until(async () => (await cluster.status()).tasks.running === 3);
+  expect((await names()).map(typeOf)).toEqual(["gpu", "plain", "plain"]);
 
-    gate.open();
-    const results = await get(refs);
-    expect(typeOf(results[0].node)).toBe("gpu");
-    expect(results.map(({ attempt }) => attempt)).toEqual(Array(21).fill(1));
-    await wait([large]);
-    await until(() => scaler.stderr.match(/has stopped/g)?.length === 3, 60_000);
-    expect([await names(), started().length, started().filter(isAlive)]).toEqual([[], 3, []]);
-    expect((await get(large)).equals(Buffer.alloc(1 << 20, 7))).toBe(true);
-    expect(scaler.stderr.match(/No node type fits cpu=64/g)).toHaveLength(1);
-    expect(await cluster.redis.hlen(`${cluster.name}:{default}:nodeSettings`)).toBe(0);
-  },
-);
+  gate.open();
+  const results = await get(refs);
+  expect(typeOf(results[0].node)).toBe("gpu");
+  expect(results.map(({ attempt }) => attempt)).toEqual(Array(21).fill(1));
+  await wait([large]);
+  await until(() => scaler.stderr.match(/has stopped/g)?.length === 3);
+  expect([await names(), started().length, started().filter(isAlive)]).toEqual([[], 3, []]);
+  expect((await get(large)).equals(Buffer.alloc(1 << 20, 7))).toBe(true);
+  expect(scaler.stderr.match(/No node type fits cpu=64/g)).toHaveLength(1);
+  expect(await cluster.redis.hlen(`${cluster.name}:{default}:nodeSettings`)).toBe(0);
+});
 
-test(
-  "a minimum starts a node by command; a standby takes it over, stops it, and leaves others' nodes",
-  SLOW,
-  async () => {
-    const { cluster, autoscale, started, names } = await setUp({ nodes: [{ name: "theirs" }] });
-    const calls = scratchFile();
-    const start = `echo "start {name} $HEDDLE_NODE_TYPE" >> "$0"; "$@" &`;
-    const file = cluster.write(
-      "nodes.yaml",
-      JSON.stringify({
-        idle: "200ms",
-        start: ["sh", "-c", start, calls.path, process.execPath, HEDDLE, "node", "--dir", cluster.dir, "{flags}"],
-        stop: ["sh", "-c", `echo "stop $HEDDLE_NODE_NAME" >> "$0"`, calls.path],
-        types: { rented: { cpus: 1, max: 5, labels: { note: "$(a); b" } } },
-      }),
-    );
-    const first = autoscale(file);
-    await Promise.all([succeed(cluster, "minimum", "2"), first.printed("Scaling partition")]);
-    const second = autoscale(file);
-    await Promise.all([first.printed("has joined", 60_000), second.printed("stands by")]);
-    const [name] = await names();
-    expect((await cluster.status()).nodes.find((node) => node.name === name).labels.note).toBe("$(a); b");
-    expect(await succeed(cluster, "demand")).toMatch(/Wanted: cpu=2\n[^]*\n2 +cpu=1 [^]*rented-\w+ +rented +alive/);
+test("a minimum starts a node by command; a standby takes it over, stops it, and leaves others' nodes", async () => {
+  const { cluster, autoscale, started, names } = await setUp({ nodes: [{ name: "theirs" }] });
+  const calls = scratchFile();
+  const start = `echo "start {name} $HEDDLE_NODE_TYPE" >> "$0"; "$@" &`;
+  const file = cluster.write(
+    "nodes.yaml",
+    JSON.stringify({
+      idle: "200ms",
+      start: ["sh", "-c", start, calls.path, process.execPath, HEDDLE, "node", "--dir", cluster.dir, "{flags}"],
+      stop: ["sh", "-c", `echo "stop $HEDDLE_NODE_NAME" >> "$0"`, calls.path],
+      types: { rented: { cpus: 1, max: 5, labels: { note: "$(a); b" } } },
+    }),
+  );
+  const first = autoscale(file);
+  await Promise.all([succeed(cluster, "minimum", "2"), first.printed("Scaling partition")]);
+  const second = autoscale(file);
+  await Promise.all([first.printed("has joined"), second.printed("stands by")]);
+  const [name] = await names();
+  expect((await cluster.status()).nodes.find((node) => node.name === name).labels.note).toBe("$(a); b");
+  expect(await succeed(cluster, "demand")).toMatch(/Wanted: cpu=2\n[^]*\n2 +cpu=1 [^]*rented-\w+ +rented +alive/);
 
-    await first.kill();
-    // Only the label is left to know the node by.
-    await cluster.redis.del(`${cluster.name}:{default.autoscaler}:nodes`);
-    await second.printed("counts as one of type rented");
-    await succeed(cluster, "minimum", "0");
-    await second.printed("has stopped");
-    expect(calls.lines()).toEqual([`start ${name} rented`, `stop ${name}`]);
-    expect((await cluster.status()).nodes).toMatchObject([{ name: "theirs", state: "alive" }]);
-    expect(started()).toHaveLength(1);
-  },
-);
+  await first.kill();
+  // Only the label is left to know the node by.
+  await cluster.redis.del(`${cluster.name}:{default.autoscaler}:nodes`);
+  await second.printed("counts as one of type rented");
+  await succeed(cluster, "minimum", "0");
+  await second.printed("has stopped");
+  expect(calls.lines()).toEqual([`start ${name} rented`, `stop ${name}`]);
+  expect((await cluster.status()).nodes).toMatchObject([{ name: "theirs", state: "alive" }]);
+  expect(started()).toHaveLength(1);
+});
 
-test("a start that fails or hangs is cleaned up and backed off from", SLOW, async () => {
+test("a start that fails or hangs is cleaned up and backed off from", async () => {
   const { cluster, autoscale } = await setUp();
   const stops = scratchFile();
   const file = cluster.write(
@@ -131,13 +121,13 @@ types:
   expect(JSON.parse(starts[1]).time - JSON.parse(starts[0]).time).toBeGreaterThanOrEqual(2000);
 });
 
-test("with flags alone it keeps --min nodes, which outlive it, and --down waits for their tasks", SLOW, async () => {
+test("with flags alone it keeps --min nodes, which outlive it, and --down waits for their tasks", async () => {
   const { cluster, autoscale, started, names } = await setUp({ env: { HEDDLE_DRAIN_TIMEOUT: "1ms" } });
   const gate = scratchFile();
   const scaler = autoscale("--min", "1", "--max", "1", "--cpus", "2");
   await connect(cluster.options);
   const ref = where.options({ cpu: 2 }).remote(gate.path);
-  await until(async () => (await cluster.status()).tasks.running === 1, 60_000);
+  await until(async () => (await cluster.status()).tasks.running === 1);
   expect((await scaler.kill("SIGTERM")).stderr).toContain("It leaves 1 node running");
   const down = autoscale("--down");
   await until(async () => (await cluster.status()).nodes[0].state === "drained");

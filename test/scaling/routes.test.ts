@@ -1,21 +1,19 @@
 import { userInfo } from "node:os";
-import { connect, disconnect } from "heddle";
-import { expect, onTestFinished, test } from "vitest";
-import { freePort } from "../../src/cluster/services/ports.js";
-import { TestCluster } from "../support/cluster.js";
+import { expect, test } from "vitest";
+import { serve } from "../http/support.js";
+import { drive, startCluster } from "../support/scene.js";
 import { until } from "../support/waiting.js";
 import { where } from "./tasks.js";
 
 test("the API gives the demand, and takes a bounded minimum", async () => {
-  const port = await freePort();
-  const cluster = await TestCluster.start({ nodes: [], schedulerFlags: ["--http", `${port}`] });
-  onTestFinished(() => disconnect().then(() => cluster.stop()));
+  const cluster = await startCluster({ schedulers: 0, nodes: [] });
+  const url = await serve(cluster);
   const call = async (method, path, body) => {
     const json = body && { body: JSON.stringify(body), headers: { "content-type": "application/json" } };
-    const response = await fetch(`http://127.0.0.1:${port}/api/demand${path}`, { method, ...json });
+    const response = await fetch(`${url}/api/demand${path}`, { method, ...json });
     return { status: response.status, ...(await response.json()) };
   };
-  await connect(cluster.options);
+  await drive(cluster);
   for (let count = 0; count < 3; count++) where.options({ cpu: 2 }).remote("");
   await until(async () => (await call("GET", "")).unmet.cpu === 6);
 

@@ -1,5 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
+import { readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { claimFolder } from "../../src/cluster/services/folder.js";
 import { freePort } from "../../src/cluster/services/ports.js";
@@ -39,12 +40,18 @@ async function startSeaweed(folder) {
   };
   await until("SeaweedFS", () => !server.running || stores().catch(() => false));
   if (!server.running) throw new Error(`SeaweedFS did not start: ${server.output()}`);
-  return { env, server };
+  // Its sockets are in /tmp, whatever TMPDIR says, and it does not remove them.
+  const own = new RegExp(`^seaweedfs-.*-(${Object.values(ports).join("|")})\\.sock$`);
+  const stop = async () => {
+    await server.stop();
+    for (const name of readdirSync("/tmp")) if (own.test(name)) rmSync(join("/tmp", name));
+  };
+  return { env, stop };
 }
 
 export default async function setup(project) {
   const folder = claimFolder(undefined, "seaweedfs");
-  const { env, server } = await startSeaweed(folder.path);
-  const stop = await provideWith(project, await provide("valkey-server"), env);
-  return () => Promise.all([stop(), server.stop()]).then(() => folder.release());
+  const seaweed = await startSeaweed(folder.path);
+  const stop = await provideWith(project, await provide("valkey-server"), seaweed.env);
+  return () => Promise.all([stop(), seaweed.stop()]).then(() => folder.release());
 }

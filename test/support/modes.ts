@@ -3,20 +3,21 @@ import { afterAll, beforeAll, describe, expect, inject, vi } from "vitest";
 import { TestCluster } from "./cluster.js";
 import { until } from "./waiting.js";
 
-/** Every conformance test runs in each of these. A mode without a transport is embedded. */
+export const TRANSPORTS = ["bullmq", "amqp", "direct"];
+
+/** A mode without a transport is embedded. */
 const MODES = [
   { name: "embedded" },
-  { name: "services, bullmq", transport: "bullmq" },
-  { name: "services, amqp", transport: "amqp" },
-  { name: "services, direct", transport: "direct" },
+  ...TRANSPORTS.map((transport) => ({ name: `services, ${transport}`, transport })),
   // An embedded cluster has no connection, so the project that runs over TLS has nothing to learn from it.
 ].filter(({ transport }) => transport || !inject("services").HEDDLE_CA_FILE);
 
 /**
  * Declares `tests` once for each mode, with this process as the driver of one job on one node. `tests` is given a
- * function that ends that job and starts another. `transports` leaves the others out, for tests that start many processes.
+ * function that ends that job and starts another. A transport carries batches without opening them, so most tests
+ * need only the default one.
  */
-export function inEachMode(tests, { cpus = 2, env = {}, transports = ["bullmq", "amqp", "direct"] } = {}) {
+export function inEachMode(tests, { cpus = 2, env = {}, transports = ["bullmq"] } = {}) {
   let cluster;
   beforeAll(async () => {
     cluster = await TestCluster.start({ nodes: [{ cpus }], env, amqp: transports.includes("amqp") });

@@ -11,6 +11,7 @@ import { S3Blobs } from "../../src/store/s3.js";
 import { SILENT } from "../../src/support/log.js";
 import { readSettings } from "../../src/support/settings.js";
 import { echo } from "../failures/support/tasks.js";
+import { block } from "../support/block.js";
 import { expectRefusal } from "../support/project.js";
 import { drive, IMPATIENT, ownService, PATIENCE, startCluster } from "../support/scene.js";
 
@@ -101,7 +102,7 @@ test("a driver's heartbeat thread has the certificates that were given to connec
   await drive(cluster);
   const kept = echo.remote("kept");
   await getValue(kept);
-  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1.5 * PATIENCE);
+  block(1.5 * PATIENCE);
   expect(await getValue(echo.remote(kept))).toBe("kept");
 });
 

@@ -33,7 +33,7 @@ function startWorkload() {
   return {
     /** Waits for some more rounds, and gives the error that came first, if one did. */
     advance(goal = rounds + 3) {
-      return Promise.race([failure, until(() => rounds >= goal || isStopped, 45_000).then(() => undefined)]);
+      return Promise.race([failure, until(() => rounds >= goal || isStopped).then(() => undefined)]);
     },
     stop: () => ((isStopped = true), failure),
   };
@@ -64,7 +64,7 @@ test("kill -9 of the master, and of a Sentinel, under load and over TLS: results
   await workload.advance();
   expect(await workload.stop()).toSatisfy(isRightOrNamed);
   await expectRecovery(scene);
-}, 120_000);
+});
 
 test("SENTINEL FAILOVER loses what the old master takes meanwhile, and the driver is told", async () => {
   const scene = await startScene(false);
@@ -80,7 +80,7 @@ test("SENTINEL FAILOVER loses what the old master takes meanwhile, and the drive
   expect(await waiting).toSatisfy(isRollback);
   expect(await workload.stop()).toSatisfy(isRightOrNamed);
   await expectRecovery(scene);
-}, 120_000);
+});
 
 test("SENTINEL FAILOVER with writes paused loses nothing", async () => {
   const scene = await startScene(false);
@@ -93,7 +93,7 @@ test("SENTINEL FAILOVER with writes paused loses nothing", async () => {
   expect(await workload.advance()).toBeUndefined();
   expect(await workload.stop()).toBeUndefined();
   await expectRecovery(scene);
-}, 120_000);
+});
 
 test("a write and a blocked read that meet a demoted master go on at the new one", async () => {
   const { url, master, replica, sentinels } = await startSentinels();

@@ -16,27 +16,24 @@ import { GIVEN, inTrace } from "./support.js";
 new NodeTracerProvider().register();
 const NONE = [null, null];
 
-inEachMode(
-  () => {
-    test("the active span passes unchanged to a task, its children and its programs, and to no other call", async () => {
-      const refs = [leaf.remote(), inTrace(() => parent.remote()), parent.remote()];
-      expect(await get(refs)).toEqual([NONE, [GIVEN, GIVEN], [NONE, NONE]]);
-      expect(await get(inTrace(() => leaf.remote(Buffer.alloc(1 << 20))))).toEqual(GIVEN);
-      expect(`${await get(inTrace(() => environment.remote()))}`).toBe(`${GIVEN.join(" ")}\n`);
-      expect(await inTrace(() => leaf.local([]))).toEqual(GIVEN);
-    });
+inEachMode(() => {
+  test("the active span passes unchanged to a task, its children and its programs, and to no other call", async () => {
+    const refs = [leaf.remote(), inTrace(() => parent.remote()), parent.remote()];
+    expect(await get(refs)).toEqual([NONE, [GIVEN, GIVEN], [NONE, NONE]]);
+    expect(await get(inTrace(() => leaf.remote(Buffer.alloc(1 << 20))))).toEqual(GIVEN);
+    expect(`${await get(inTrace(() => environment.remote()))}`).toBe(`${GIVEN.join(" ")}\n`);
+    expect(await inTrace(() => leaf.local([]))).toEqual(GIVEN);
+  });
 
-    test("each call of an actor has its own caller's", async () => {
-      const relay = inTrace(() => Relay.create());
-      expect(await get([inTrace(() => relay.pass.remote()), relay.pass.remote()])).toEqual([GIVEN, NONE]);
-    });
+  test("each call of an actor has its own caller's", async () => {
+    const relay = inTrace(() => Relay.create());
+    expect(await get([inTrace(() => relay.pass.remote()), relay.pass.remote()])).toEqual([GIVEN, NONE]);
+  });
 
-    test("submit() passes it", async () => {
-      expect(await get(await inTrace(() => leaf.submit([], { ttl: 1 })))).toEqual(GIVEN);
-    });
-  },
-  { transports: ["bullmq"] },
-);
+  test("submit() passes it", async () => {
+    expect(await get(await inTrace(() => leaf.submit([], { ttl: 1 })))).toEqual(GIVEN);
+  });
+});
 
 test("it survives a takeover and a retry, and only a traced task's row has it", async () => {
   const cluster = await TestCluster.start({ schedulers: 2 });

@@ -57,5 +57,5 @@ inEachMode(
       expect([traceparent, parent]).toEqual([`00-${traceId}-${spanId}-01`, undefined]);
     });
   },
-  { transports: ["bullmq"], env: { SPANS_FILE } },
+  { env: { SPANS_FILE } },
 );

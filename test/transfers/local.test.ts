@@ -4,7 +4,7 @@ import { drop, get, keep, ObjectLostError, put, wait } from "heddle";
 import { expect, test } from "vitest";
 import { unpack } from "../../src/protocol/wire.js";
 import { digest } from "../support/files.js";
-import { expectEmpty } from "../support/scene.js";
+import { expectEmpty, IMPATIENT } from "../support/scene.js";
 import { eventually } from "../support/waiting.js";
 import { cached, MIB, on, storedValues, withNodes } from "./support.js";
 import { hash, noise, noiseFile } from "./tasks.js";
@@ -12,7 +12,7 @@ import { hash, noise, noiseFile } from "./tasks.js";
 const localNoise = on(noise, "a", { durable: false });
 
 test("it stays out of S3 while tasks read it, and goes there for a get or a keep", async () => {
-  const { cluster, a } = await withNodes({ a: {}, b: {} });
+  const { cluster, a } = await withNodes({ a: {}, b: {} }, IMPATIENT);
   const [[read, expected], [kept]] = [localNoise.remote(MIB), localNoise.remote(MIB)];
   const file = on(noiseFile, "a", { durable: false }).remote(MIB);
   expect(await get(["a", "b"].map((name) => on(hash, name).remote(read)))).toEqual(await get([expected, expected]));
@@ -29,7 +29,7 @@ test("it stays out of S3 while tasks read it, and goes there for a get or a keep
 });
 
 test("it is lost with its node, for a driver and for a task", async () => {
-  const { cluster, a } = await withNodes({ a: {}, b: {} });
+  const { cluster, a } = await withNodes({ a: {}, b: {} }, IMPATIENT);
   const [bytes] = localNoise.remote(MIB);
   await wait([bytes]);
   await a.kill();
@@ -45,7 +45,7 @@ test("it is lost with its node, for a driver and for a task", async () => {
 });
 
 test("a damaged only copy is lost by name, and never read", async () => {
-  const { cluster, a } = await withNodes({ a: {}, b: {} });
+  const { cluster, a } = await withNodes({ a: {}, b: {} }, IMPATIENT);
   const [[first], [second]] = [localNoise.remote(MIB), localNoise.remote(MIB)];
   await wait([first, second], { count: 2 });
   for (const { path } of cached(cluster, a)) writeFileSync(path, "damage", { flag: "r+" });
@@ -54,7 +54,7 @@ test("a damaged only copy is lost by name, and never read", async () => {
 });
 
 test.each(["SIGTERM", "heddle drain"])("it is still there after %s", async (how) => {
-  const { cluster, a } = await withNodes({ a: {}, b: {} });
+  const { cluster, a } = await withNodes({ a: {}, b: {} }, IMPATIENT);
   const [bytes, expected] = localNoise.remote(8 * MIB);
   await wait([bytes]);
   if (how === "SIGTERM") {

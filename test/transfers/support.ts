@@ -1,6 +1,6 @@
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { drive, IMPATIENT, startCluster } from "../support/scene.js";
+import { drive, startCluster } from "../support/scene.js";
 
 export const MIB = 2 ** 20;
 export const on = (task, name, options = {}) => task.options({ labels: { name }, ...options });
@@ -12,7 +12,7 @@ export async function withNodes(nodes, env = {}) {
     ...rest,
     flags: [...flags, "--label", `name=${name}`],
   }));
-  const cluster = await startCluster({ nodes: described, env: { ...IMPATIENT, ...env } });
+  const cluster = await startCluster({ nodes: described, env });
   await drive(cluster);
   return { cluster, ...Object.fromEntries(described.map(({ name }, index) => [name, cluster.nodes[index]])) };
 }

@@ -1,5 +1,6 @@
 // Drivers for tests that need one in a process of its own: program.ts NAME [ARGUMENT]
 import { get, group, main, put } from "heddle";
+import { block } from "../../support/block.js";
 import { counting, Ledger } from "./actors.js";
 import { describeBytes, echo, gated, make } from "./tasks.js";
 
@@ -25,7 +26,7 @@ const PROGRAMS = {
   async compute(millis) {
     const refs = [put("small"), make.remote(300_000, 1)];
     await get(refs);
-    for (const end = Date.now() + Number(millis); Date.now() < end;);
+    block(Number(millis));
     console.log(JSON.stringify(await get([refs[0], describeBytes.remote(refs[1])])));
   },
 };

@@ -3,14 +3,9 @@ import { ingressUploader } from "../../../src/protocol/durable.js";
 import { parseMessage } from "../../../src/protocol/producer.js";
 import { CODE, specOf } from "../support/callers.js";
 import { inline, scenario } from "../support/scenario.js";
+import { ask } from "../support/tethers.js";
 
 const MINUTE = 60_000;
-
-function ask(sim, body, driver = sim.driver) {
-  driver.send({ type: "request", request: 1, body });
-  const { response, error } = driver.replies.findLast(({ type }) => type === "response");
-  return error ?? response;
-}
 
 const call = (sim) => ({ id: sim.driver.peer.mint(), args: Buffer.from(""), inputs: [], refs: [] });
 const running = (sim) => [...sim.nodes.a.attempts.keys()];
@@ -19,7 +14,7 @@ describe("a schedule", () => {
   function scheduled(overlap = "allow") {
     const sim = scenario({ nodes: { a: { cpu: 8 } } });
     const timetable = { cron: "* * * * *", tz: "UTC", overlap, ttl: 0 };
-    const set = () => ask(sim, { op: "schedule", name: "s", timetable, spec: specOf(), call: call(sim) });
+    const set = () => ask(sim.driver, { op: "schedule", name: "s", timetable, spec: specOf(), call: call(sim) });
     sim.pass(set() - sim.now - 1000);
     return { sim, set };
   }
@@ -62,13 +57,13 @@ describe("a schedule", () => {
 test("keys and names belong to a tenant queue, and outlive their job", () => {
   const sim = scenario();
   const other = sim.job("other", { queue: "root.other" });
-  const id = ask(sim, { op: "submit", spec: specOf(), call: call(sim), key: "k", ttl: MINUTE, retry: false });
-  ask(sim, { op: "keep", name: "n", id: sim.driver.put("kept") });
+  const id = ask(sim.driver, { op: "submit", spec: specOf(), call: call(sim), key: "k", ttl: MINUTE, retry: false });
+  ask(sim.driver, { op: "keep", name: "n", id: sim.driver.put("kept") });
   sim.driver.finish({ cancel: true });
   sim.reload();
   sim.finish(id, inline("done"));
   const later = sim.job("later");
-  const found = (driver) => ["k", "n"].map((key) => ask(sim, { op: "lookup", key, deployment: null }, driver));
+  const found = (driver) => ["k", "n"].map((key) => ask(driver, { op: "lookup", key, deployment: null }));
   expect(found(other)).toEqual([null, null]);
   expect(found(later).map((each) => later.get(each))).toEqual(["done", "kept"]);
 });
@@ -76,7 +71,7 @@ test("keys and names belong to a tenant queue, and outlive their job", () => {
 describe("a producer's message", () => {
   function deployed(policy = {}) {
     const sim = scenario(policy);
-    ask(sim, { op: "deploy", name: "d", hash: CODE, tasks: [["f", {}]], keep: 1 });
+    ask(sim.driver, { op: "deploy", name: "d", hash: CODE, tasks: [["f", {}]], keep: 1 });
     sim.driver.finish();
     const produce = (key, more = {}) => {
       const message = parseMessage({ deployment: "d", task: "f", ttl: "10s", ...more });

@@ -1,0 +1,35 @@
+// Gives a run a temporary folder of its own, and fails the run if it leaves a process or one of heddle's folders.
+import { readdirSync, readFileSync } from "node:fs";
+import type { TestProject } from "vitest/node";
+import { claimFolder } from "../../src/cluster/services/folder.js";
+import { until } from "./waiting.js";
+
+/** Those that have inherited the folder, or one inside it, whoever their parent is by now. */
+function processesOf(folder) {
+  return readdirSync("/proc").flatMap((pid) => {
+    try {
+      if (!Number(pid) || !readFileSync(`/proc/${pid}/environ`, "utf8").includes(`TMPDIR=${folder}`)) return [];
+      return [`process ${pid}: ${readFileSync(`/proc/${pid}/cmdline`, "utf8").replaceAll("\0", " ")}`];
+    } catch {
+      return []; // It has ended, or is another user's.
+    }
+  });
+}
+
+export default function setup({ vitest }: TestProject) {
+  const folder = claimFolder(undefined, "run");
+  process.env.TMPDIR = folder.path;
+  const leftovers = () => [
+    ...processesOf(folder.path),
+    ...readdirSync(folder.path).filter((name) => name.startsWith("heddle-")),
+  ];
+
+  // A teardown would come before those of the projects, whose services still run then.
+  vitest.onClose(async () => {
+    await until(() => leftovers().length === 0, 8000).catch(() => {
+      console.error(`The tests have left these behind:\n${leftovers().join("\n")}`);
+      process.exitCode = 1;
+    });
+    await folder.release();
+  });
+}
