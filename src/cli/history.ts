@@ -3,11 +3,12 @@ import type { Topic } from "../protocol/events.js";
 import { readRow } from "../store/deployments.js";
 import { readEvents } from "../store/events.js";
 import { PartitionKeys } from "../store/keys.js";
-import { printableJson } from "../support/printable.js";
+import { printOutcome } from "./output.js";
+import { checkPartition } from "./partition.js";
 import { withStore } from "./session.js";
 import { formatTable } from "./table.js";
 
-export interface HistoryFlags {
+interface HistoryFlags {
   limit: number;
   partition: string;
   json?: boolean;
@@ -16,6 +17,7 @@ export interface HistoryFlags {
 /** It reads Redis alone, so it also works while no scheduler runs. */
 export function history(topic: Topic, { limit, partition, json }: HistoryFlags): Promise<number> {
   return withStore(async ({ redis, cluster }) => {
+    await checkPartition({ redis, cluster }, partition);
     const keys = new PartitionKeys(cluster, partition);
     const [last = 0] = (await readRow(redis, keys, "topics", topic)) ?? [];
     const source = { events: (_: Topic, after: number) => readEvents(redis, keys, topic, after) };
@@ -28,7 +30,7 @@ export function history(topic: Topic, { limit, partition, json }: HistoryFlags):
         .map(([name, value]) => `${name}=${JSON.stringify(value)}`)
         .join(" "),
     ]);
-    console.log(json ? printableJson(events) : formatTable(["CURSOR", "TIME", "EVENT", "DETAILS"], rows, "No events."));
+    printOutcome(json, events, () => formatTable(["CURSOR", "TIME", "EVENT", "DETAILS"], rows, "No events."));
     return 0;
   });
 }

@@ -4,9 +4,10 @@ import { checkTaskKeys, optionOf, parseExecutorType } from "../protocol/options.
 import type { TaskOptions } from "../protocol/options.js";
 import { show } from "../protocol/units.js";
 import { declareTask } from "./task.js";
-import type { Task } from "./task.js";
+import type { Task } from "./task-types.js";
 import type { Returns } from "./types.js";
 
+/** The options of `external`. */
 export interface ExternalOptions extends TaskOptions {
   /** The type of executor that has its code, as in `heddle node --executor NAME=COMMAND`. */
   executor: string;

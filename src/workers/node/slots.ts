@@ -3,10 +3,12 @@ import Denque from "denque";
 import type { Result } from "../../protocol/chaining.js";
 import type { RunOrder } from "../../protocol/frames.js";
 import type { AllocationId, AttemptId, Millis } from "../../protocol/ids.js";
-import type { AttemptFailure, TaskSpec } from "../../protocol/messages.js";
+import type { AttemptFailure } from "../../protocol/messages.js";
+import type { Log } from "../../support/log.js";
 import { after } from "../../support/time.js";
-import { failureAround, timedOut } from "../failures.js";
+import { crashOf, failureAround, timedOut } from "../failures.js";
 import { monotonicNow } from "../protocol.js";
+import type { TaskList } from "../protocol.js";
 import type { Devices } from "./devices.js";
 import { claimDevices, lackOfDevices } from "./gpus.js";
 import type { Inputs } from "./inputs.js";
@@ -31,6 +33,7 @@ export interface SlotParts {
   devices: Devices;
   cancelGrace: Millis;
   nodeName: string;
+  log: Log;
 }
 
 /** It may have passed its memory among others, so it gets a list to itself. */
@@ -117,6 +120,32 @@ export class Slots {
     this.parts.devices.release(slot.id);
   }
 
+  /** Hands back attempts of one list that its executor will not start. */
+  skip(works: SlotWork[]): void {
+    const slot = works[0]?.slot;
+    if (!slot) return;
+    this.parts.reporter.giveBack(works);
+    this.delist(slot, works);
+    this.advance(slot);
+  }
+
+  onExit(executor: Executor, how: string): void {
+    const { reporter, nodeName, log } = this.parts;
+    const slots = [...executor.slots];
+    // Among several, nobody knows whose fault it was.
+    const kind = slots.length > 1 ? "bumped" : "crash";
+    for (const slot of slots) {
+      const works = [...slot.list];
+      const [running, ...unstarted] = works as [SlotWork, ...SlotWork[]];
+      const error = crashOf(running.order.spec, nodeName, how);
+      if (!running.verdict) log.warn(error.message);
+      reporter.giveBack(unstarted);
+      reporter.fail(running, { kind, error, names: [] });
+      this.delist(slot, works);
+      this.advance(slot);
+    }
+  }
+
   /** Its attempt is waiting in `get`, and gives up what is queued behind it. */
   pause(slot: Slot): void {
     slot.paused = true;
@@ -186,16 +215,17 @@ export class Slots {
       work?.phase === "queued" && work.order.spec.code === order.spec.code && (work === first || !isOnTrial(work));
     while (slot.list.length < length && fits(queue.peekFront())) slot.list.push(queue.shift() as SlotWork);
 
-    const specs: TaskSpec[] = [];
-    const tasks = slot.list.map((work) => {
+    const specs: TaskList["specs"] = [];
+    const assignments = slot.list.map((work, index) => {
       const { spec } = work.order;
       work.phase = "listed";
       executor.shares ||= spec.readonly;
-      return { spec: specs.at(-1) === spec ? specs.length - 1 : specs.push(spec) - 1, assignment: work.assignment };
+      if (specs.at(-1)?.[1] !== spec) specs.push([index, spec]);
+      return work.assignment;
     });
     const previous = assignment.after && this.results.get(slot.id);
     const deadline = monotonicNow() + LIST_DEADLINE;
-    executor.process.send({ type: "run", deadline, inlineLimit: order.inlineLimit, specs, tasks, previous });
+    executor.process.send({ type: "run", deadline, inlineLimit: order.inlineLimit, assignments, specs, previous });
     if (executor.loaded) this.startClocks(slot);
   }
 

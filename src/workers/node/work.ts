@@ -24,7 +24,7 @@ interface WorkBase {
 }
 
 /** What attempts say waits here behind their uploads. An actor's calls share the turn of its life. */
-export interface Turn {
+interface Turn {
   last: Promise<void> | null;
 }
 
@@ -50,6 +50,10 @@ export function condemn(work: Work, verdict: AttemptFailure, force: boolean): At
   work.verdict ??= verdict;
   work.uploads?.abort();
   return isDue ? work.verdict : undefined;
+}
+
+export function hasStarted(work: Work): boolean {
+  return work.phase === "reporting" || (work.slot ? work.slot.list[0] === work : work.heard !== "nothing");
 }
 
 export function executorOf(work: Work): Executor | null {
@@ -104,4 +108,12 @@ export interface Executor {
   idleSince: Millis;
   /** When its memory was last held against the limit for recycling. */
   weighedAt: Millis;
+}
+
+export function isIdle({ slots, crowd }: Executor): boolean {
+  return slots.size === 0 && !crowd;
+}
+
+export function poolOf({ job, spec }: RunOrder): string {
+  return `${job} ${spec.code}`;
 }

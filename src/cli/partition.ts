@@ -1,17 +1,17 @@
-import type { Scope } from "../../client/scope.js";
-import { UsageError } from "../../protocol/errors.js";
-import { DEFAULT_PARTITION } from "../../protocol/ids.js";
-import { show } from "../../protocol/units.js";
-import { listPartitions } from "../../store/cluster.js";
-import { asDriver, withStore } from "../session.js";
-import type { Store } from "../session.js";
+import type { Scope } from "../client/scope.js";
+import { UsageError } from "../protocol/errors.js";
+import { DEFAULT_PARTITION } from "../protocol/ids.js";
+import { show } from "../protocol/units.js";
+import { listPartitions } from "../store/cluster.js";
+import { asDriver, withStore } from "./session.js";
+import type { Store } from "./session.js";
 
 export interface PartitionFlags {
   partition: string;
   queue?: string;
 }
 
-export async function checkPartition({ redis, cluster }: Store, partition: string): Promise<void> {
+export async function checkPartition({ redis, cluster }: Pick<Store, "redis" | "cluster">, partition: string): Promise<void> {
   if (partition === DEFAULT_PARTITION || (await listPartitions(redis, cluster)).includes(partition)) return;
   throw new UsageError(`No partition is named ${show(partition)}: see "heddle status".`);
 }
