@@ -5,7 +5,7 @@ import { LongestFirst } from "./test/support/sequencer.js";
 const WITHOUT_SERVICES = [
   "test/{unit,simulation,types}/**/*.test.ts",
   "test/docs/references.test.ts",
-  "test/promises/surface.test.ts",
+  "test/promises/{columns,surface}.test.ts",
 ];
 const ONLY_TLS = "test/tls/**/*.test.ts";
 // By default, the files that between them use every transport, large values and the store's commands.

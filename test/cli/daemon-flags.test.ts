@@ -3,8 +3,8 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { TestCluster } from "../support/cluster.js";
 import { temporaryFolder } from "../support/files.js";
-import { until } from "../support/processes.js";
-import { expectOutput, run } from "./project.js";
+import { expectOutput, run } from "../support/project.js";
+import { until } from "../support/waiting.js";
 
 test("daemons take --log-file and --log-level, and a scheduler --algorithm", async () => {
   const folder = temporaryFolder();

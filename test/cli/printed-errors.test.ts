@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { run } from "./project.js";
+import { run } from "../support/project.js";
 
 test("a failed program's error is printed once", async () => {
   const { code, stderr } = await run(`import { program } from "heddle";

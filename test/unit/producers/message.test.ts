@@ -74,6 +74,11 @@ test("an answer's value, sent back as an argument, is the value", () => {
   );
 });
 
+test("repeated parts count towards an answer's length, even empty ones", () => {
+  const doubled = Array.from({ length: 40 }).reduce((inner) => [inner, inner], []);
+  expect(() => toJson(doubled, 10_000)).toThrow(/too large as JSON/);
+});
+
 test("any JSON is read or refused, and nothing else is thrown", () => {
   const field = fc.constantFrom("task", "args", "options", "tasks", "result", "ttl", "key", "retry", "version");
   fc.assert(
