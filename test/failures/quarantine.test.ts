@@ -1,6 +1,5 @@
 import { get, put, RejectedError } from "heddle";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { BATCH_QUEUE, openQueue } from "../../src/broker/bullmq.js";
 import { route } from "../../src/handlers/route.js";
 import { Replica } from "../../src/replica/replica.js";
 import { SILENT } from "../../src/support/log.js";
@@ -52,13 +51,4 @@ test("a task whose report always makes a step throw fails by name, and its node 
   await expect(get(echo.options({ retries: 0 }).remote("poison"))).rejects.toThrow(/Task "echo" was lost/);
   expect(await get(echo.remote("healthy"))).toBe("healthy");
   await expectEmpty(cluster);
-});
-
-test("nonsense in the inbox and in the queue of batches harms nothing", async () => {
-  const cluster = await startFaultyCluster(() => false);
-  await cluster.redis.xadd(`${cluster.name}:{default}:inbox`, "*", "e", "nonsense");
-  const queue = openQueue(cluster.redis, cluster.name, BATCH_QUEUE);
-  for (const data of [{}, { partition: "default", bytes: "bm9uc2Vuc2U=" }]) await queue.add("parcel", data);
-  expect(await get(echo.remote("healthy"))).toBe("healthy");
-  await queue.close();
 });

@@ -1,5 +1,3 @@
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { TestCluster } from "../support/cluster.js";
 
@@ -8,12 +6,11 @@ const NAMELESS = `require("node:os").userInfo = () => { throw new Error("ENOENT:
 require("node:module").syncBuiltinESMExports();`;
 
 let cluster;
-beforeAll(async () => void (cluster = await TestCluster.start()));
+beforeAll(async () => void (cluster = await TestCluster.start({ nodes: [] })));
 afterAll(() => cluster.stop());
 
 test("a user with no name sets a minimum under the name that their jobs have", async () => {
-  const preload = join(cluster.dir, "nameless.cjs");
-  writeFileSync(preload, NAMELESS);
+  const preload = cluster.write("nameless.cjs", NAMELESS);
   const env = { NODE_OPTIONS: `--require ${JSON.stringify(preload)}` };
   const { code, stdout } = await cluster.heddle(["minimum", "2"], { env }).ended;
   expect([code, stdout]).toEqual([0, expect.stringContaining(`"uid-${process.getuid()}"`)]);

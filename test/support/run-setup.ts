@@ -19,6 +19,8 @@ function processesOf(folder) {
 export default function setup({ vitest }: TestProject) {
   const folder = claimFolder(undefined, "run");
   process.env.TMPDIR = folder.path;
+  // The tests' thousands of processes stay on loopback, and with this each would first parse every root certificate.
+  delete process.env.NODE_EXTRA_CA_CERTS;
   const leftovers = () => [
     ...processesOf(folder.path),
     ...readdirSync(folder.path).filter((name) => name.startsWith("heddle-")),

@@ -9,32 +9,37 @@ import {
   PutObjectCommand,
   S3Client,
 } from "@aws-sdk/client-s3";
-import { directory, disconnect, file, get, ObjectLostError, program, put, RejectedError, save } from "heddle";
-import { expect, onTestFinished, test } from "vitest";
+import { connect, directory, disconnect, file, get, ObjectLostError, program, put, RejectedError, save } from "heddle";
+import { afterAll, afterEach, beforeAll, beforeEach, expect, test } from "vitest";
 import { MULTIPART_FROM } from "../../src/store/s3-upload.js";
+import { TestCluster } from "../support/cluster.js";
 import { awkwardFolder, digest, listing, randomFile, temporaryFolder } from "../support/files.js";
 import { expectEmpty } from "../support/scene.js";
 import { eventually } from "../support/waiting.js";
-import { MIB, storedValues, withNodes } from "./support.js";
+import { MIB, storedValues } from "./support.js";
 import { hash } from "./tasks.js";
 
-async function withBucket(env = {}) {
-  const { cluster } = await withNodes({ a: {} }, env);
-  const { endpoint, region, credentials, bucket: Bucket } = cluster.settings.s3;
-  const client = new S3Client({
+let cluster, client, Bucket;
+const own = (name) => ({ Bucket, Key: `of-${cluster.name}/${name}` });
+const url = (name) => `s3://${Bucket}/${own(name).Key}`;
+
+beforeAll(async () => {
+  cluster = await TestCluster.start({ env: { HEDDLE_MAX_VALUE_SIZE: "1.5Mi" } });
+  const { endpoint, region, credentials, bucket } = cluster.settings.s3;
+  Bucket = bucket;
+  client = new S3Client({
     endpoint,
     region,
     credentials,
     forcePathStyle: true,
     responseChecksumValidation: "WHEN_REQUIRED",
   });
-  onTestFinished(() => client.destroy());
-  const own = (name) => ({ Bucket, Key: `of-${cluster.name}/${name}` });
-  return { cluster, client, Bucket, own, url: (name) => `s3://${Bucket}/${own(name).Key}` };
-}
+});
+afterAll(() => (client?.destroy(), cluster?.stop()));
+beforeEach(() => connect(cluster.options));
+afterEach(() => expectEmpty(cluster));
 
 test("s3:// files and folders are read and written by a node, and never deleted", async () => {
-  const { cluster, client, own, url } = await withBucket();
   const { bytes, hash: expected } = randomFile(MIB);
   await client.send(new PutObjectCommand({ ...own("in put é.bin"), Body: bytes }));
   await save(program({ argv: ["cat", "in"], inputs: { in: file(url("in put é.bin")) } }).stdout, url("out.bin"));
@@ -51,7 +56,6 @@ test("s3:// files and folders are read and written by a node, and never deleted"
 });
 
 test("an address that cannot be read or written fails by name", async () => {
-  const { url } = await withBucket();
   await expect(get(file(url("absent")))).rejects.toThrow(
     new ObjectLostError(`${url("absent")} cannot be read (NoSuchKey): check the address and the node's access to it.`),
   );
@@ -60,7 +64,6 @@ test("an address that cannot be read or written fails by name", async () => {
 });
 
 test("a file above the limit on values goes up in parts", async () => {
-  const { cluster, client, Bucket } = await withBucket({ HEDDLE_MAX_VALUE_SIZE: "1Mi" });
   const { path } = randomFile(MIB);
   truncateSync(path, MULTIPART_FROM + 5);
   const ref = file(path);
@@ -70,11 +73,9 @@ test("a file above the limit on values goes up in parts", async () => {
   await expect(get(program({ argv: ["head", "-c", "2000000"], stdin: ref }).stdout)).rejects.toThrow(
     "only save() or a program can take",
   );
-  await expectEmpty(cluster);
 });
 
 test("the unfinished upload of a sender that is gone is aborted", async () => {
-  const { cluster, client, Bucket } = await withBucket();
   await get(hash.remote("the code is here"));
   const Key = `${(await cluster.blobs())[0]}-unfinished`;
   await client.send(new CreateMultipartUploadCommand({ Bucket, Key }));
