@@ -15,6 +15,8 @@ const DIST = new RegExp(fileURLToPath(new URL("dist/", import.meta.url)).replace
 const SHARED = {
   testTimeout: 120_000,
   hookTimeout: 120_000,
+  // For the tests' own S3 clients. No child inherits it.
+  env: { AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: "true" },
   // Node loads the built package itself, as it does for users: the SDK reads its own files and spawns from them.
   server: { deps: { external: [DIST, /^heddle(\/|$)/] } },
 };

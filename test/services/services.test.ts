@@ -279,7 +279,6 @@ async function withAmqp<T>(env: Settings, use: (channel: ConfirmChannel) => Prom
 }
 
 async function withS3<T>(env: Settings, use: (s3: S3Client) => Promise<T>): Promise<T> {
-  process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = "true";
   const s3 = new S3Client({
     endpoint: env.HEDDLE_S3_ENDPOINT,
     region: env.AWS_REGION,
