@@ -4,8 +4,9 @@ import { PartitionKeys } from "../../src/store/keys.js";
 import { Lease } from "../../src/store/lease.js";
 import { commit, readPosition } from "../../src/store/partition.js";
 import { connectRedis } from "../../src/store/redis.js";
-import { until } from "../support/processes.js";
-import { drive, expectEmpty, journal, range, startCluster } from "./support/scene.js";
+import { range } from "../support/range.js";
+import { drive, expectEmpty, journal, startCluster } from "../support/scene.js";
+import { until } from "../support/waiting.js";
 import { gated, noted } from "./support/tasks.js";
 
 /** Every key of the partition, with its content. */
@@ -19,7 +20,7 @@ async function dump(cluster) {
   return Object.fromEntries(await Promise.all(keys.map(async (key) => [key, await read(key)])));
 }
 
-test("kill -9 of the holder during 20,000 tasks loses none and repeats none", { timeout: 120_000 }, async () => {
+test("kill -9 of the holder during 20,000 tasks loses none and repeats none", async () => {
   const cluster = await startCluster({ schedulers: 2, nodes: [{ cpus: 2 }] });
   await drive(cluster);
   const [runs, holder] = [journal(cluster), await cluster.holder()];

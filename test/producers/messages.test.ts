@@ -8,8 +8,10 @@ import { fromAmqp } from "../../src/replica/producers/incoming.js";
 import { DeadLetters } from "../../src/store/dead-letters.js";
 import { S3Blobs } from "../../src/store/s3.js";
 import { TestCluster } from "../support/cluster.js";
-import { until } from "../support/processes.js";
-import { AmqpProducer, BullProducer, deploy, linesOf, listed, succeed } from "./support.js";
+import { listed, succeed } from "../support/commands.js";
+import { linesOf } from "../support/files.js";
+import { until } from "../support/waiting.js";
+import { AmqpProducer, BullProducer, deploy } from "./support.js";
 
 const deployment = "demo";
 let cluster;
@@ -169,9 +171,8 @@ describe.each(["amqp", "bullmq"])("through %s", (broker) => {
   ])("a bad message is refused with its cause, and the next one runs: %#", async (message, cause) => {
     const answer = await ask(message);
     expect(answer).toMatchObject({ ok: false, error: { code: "REJECTED", message: expect.stringMatching(cause) } });
-    const letter = await until(async () =>
-      (await listed(cluster, "dead-letters")).find(({ key }) => key === answer.key),
-    );
+    const letters = new DeadLetters(cluster.redis, undefined, cluster.name);
+    const letter = await until(async () => (await letters.page("-", 100)).find(({ key }) => key === answer.key));
     expect(letter).toMatchObject({ broker, reason: answer.error.message });
     expect(await value("add", 1, 1)).toBe(2);
   });
@@ -189,7 +190,7 @@ describe.each(["amqp", "bullmq"])("through %s", (broker) => {
     const letter = await until(async () =>
       (await listed(cluster, "dead-letters")).find(({ message }) => message === `not JSON, through ${broker}`),
     );
-    expect(letter.reason).toMatch(/^The message is not JSON/);
+    expect(letter).toMatchObject({ broker, reason: expect.stringMatching(/^The message is not JSON/) });
   });
 
   test("a dead letter is sent again, and answered where it asked to be", async () => {
@@ -197,7 +198,7 @@ describe.each(["amqp", "bullmq"])("through %s", (broker) => {
     const { key } = await ask({ deployment: `late-${broker}`, task: "length", args: ["y".repeat(5000)] });
     await deploy(cluster, `late-${broker}`);
     const { id } = (await listed(cluster, "dead-letters")).find((letter) => letter.key === key);
-    expect(await succeed(cluster, ["resend", id])).toBe("Sent 1 message again.\n");
+    expect(await succeed(cluster, "resend", id)).toBe("Sent 1 message again.\n");
     expect(await until(() => producer.answers.find((answer) => answer.key === key && answer.ok))).toMatchObject({
       value: 5000,
     });
@@ -232,7 +233,7 @@ test("a BullMQ job returns a receipt with the key", async () => {
     accepted: false,
     error: { message: expect.stringMatching(/^task: it is missing/) },
   });
-  expect(JSON.parse(await succeed(cluster, ["result", "job-1", "--wait"]))).toEqual({
+  expect(JSON.parse(await succeed(cluster, "result", "job-1", "--wait"))).toEqual({
     key: "job-1",
     ok: true,
     value: 4,

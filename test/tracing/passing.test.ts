@@ -3,38 +3,37 @@ import { NodeTracerProvider } from "@opentelemetry/sdk-trace-node";
 import { connect, disconnect, get } from "heddle";
 import { expect, onTestFinished, test } from "vitest";
 import { unpackRow } from "../../src/protocol/wire.js";
-import { inEachMode, scratchFile } from "../conformance/modes.js";
 import { call, serve } from "../http/support.js";
 import { AmqpProducer, BullProducer, deploy } from "../producers/support.js";
 import { TestCluster } from "../support/cluster.js";
-import { ROOT, start, until } from "../support/processes.js";
+import { scratchFile } from "../support/files.js";
+import { inEachMode } from "../support/modes.js";
+import { ROOT, start } from "../support/processes.js";
+import { until } from "../support/waiting.js";
 import { environment, flaky, leaf, parent, Relay } from "./fixtures/tasks.js";
 import { GIVEN, inTrace } from "./support.js";
 
 new NodeTracerProvider().register();
 const NONE = [null, null];
 
-inEachMode(
-  () => {
-    test("the active span passes unchanged to a task, its children and its programs, and to no other call", async () => {
-      const refs = [leaf.remote(), inTrace(() => parent.remote()), parent.remote()];
-      expect(await get(refs)).toEqual([NONE, [GIVEN, GIVEN], [NONE, NONE]]);
-      expect(await get(inTrace(() => leaf.remote(Buffer.alloc(1 << 20))))).toEqual(GIVEN);
-      expect(`${await get(inTrace(() => environment.remote()))}`).toBe(`${GIVEN.join(" ")}\n`);
-      expect(await inTrace(() => leaf.local([]))).toEqual(GIVEN);
-    });
+inEachMode(() => {
+  test("the active span passes unchanged to a task, its children and its programs, and to no other call", async () => {
+    const refs = [leaf.remote(), inTrace(() => parent.remote()), parent.remote()];
+    expect(await get(refs)).toEqual([NONE, [GIVEN, GIVEN], [NONE, NONE]]);
+    expect(await get(inTrace(() => leaf.remote(Buffer.alloc(1 << 20))))).toEqual(GIVEN);
+    expect(`${await get(inTrace(() => environment.remote()))}`).toBe(`${GIVEN.join(" ")}\n`);
+    expect(await inTrace(() => leaf.local([]))).toEqual(GIVEN);
+  });
 
-    test("each call of an actor has its own caller's", async () => {
-      const relay = inTrace(() => Relay.create());
-      expect(await get([inTrace(() => relay.pass.remote()), relay.pass.remote()])).toEqual([GIVEN, NONE]);
-    });
+  test("each call of an actor has its own caller's", async () => {
+    const relay = inTrace(() => Relay.create());
+    expect(await get([inTrace(() => relay.pass.remote()), relay.pass.remote()])).toEqual([GIVEN, NONE]);
+  });
 
-    test("submit() passes it", async () => {
-      expect(await get(await inTrace(() => leaf.submit([], { ttl: 1 })))).toEqual(GIVEN);
-    });
-  },
-  { transports: ["bullmq"] },
-);
+  test("submit() passes it", async () => {
+    expect(await get(await inTrace(() => leaf.submit([], { ttl: 1 })))).toEqual(GIVEN);
+  });
+});
 
 test("it survives a takeover and a retry, and only a traced task's row has it", async () => {
   const cluster = await TestCluster.start({ schedulers: 2 });

@@ -1,25 +1,23 @@
-import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import { connect, disconnect, get, status } from "heddle";
-import { afterAll, beforeAll, describe, expect, inject, onTestFinished, vi } from "vitest";
-import { TestCluster } from "../support/cluster.js";
-import { until } from "../support/processes.js";
+import { afterAll, beforeAll, describe, expect, inject, vi } from "vitest";
+import { TestCluster } from "./cluster.js";
+import { until } from "./waiting.js";
 
-/** Every conformance test runs in each of these. A mode without a transport is embedded. */
+export const TRANSPORTS = ["bullmq", "amqp", "direct"];
+
+/** A mode without a transport is embedded. */
 const MODES = [
   { name: "embedded" },
-  { name: "services, bullmq", transport: "bullmq" },
-  { name: "services, amqp", transport: "amqp" },
-  { name: "services, direct", transport: "direct" },
+  ...TRANSPORTS.map((transport) => ({ name: `services, ${transport}`, transport })),
   // An embedded cluster has no connection, so the project that runs over TLS has nothing to learn from it.
 ].filter(({ transport }) => transport || !inject("services").HEDDLE_CA_FILE);
 
 /**
  * Declares `tests` once for each mode, with this process as the driver of one job on one node. `tests` is given a
- * function that ends that job and starts another. `transports` leaves the others out, for tests that start many processes.
+ * function that ends that job and starts another. A transport carries batches without opening them, so most tests
+ * need only the default one.
  */
-export function inEachMode(tests, { cpus = 2, env = {}, transports = ["bullmq", "amqp", "direct"] } = {}) {
+export function inEachMode(tests, { cpus = 2, env = {}, transports = ["bullmq"] } = {}) {
   let cluster;
   beforeAll(async () => {
     cluster = await TestCluster.start({ nodes: [{ cpus }], env, amqp: transports.includes("amqp") });
@@ -42,20 +40,6 @@ export function inEachMode(tests, { cpus = 2, env = {}, transports = ["bullmq", 
       tests(() => disconnect().then(open));
     },
   );
-}
-
-/** A file through which a test and its tasks signal to each other. */
-export function scratchFile() {
-  const folder = mkdtempSync(join(tmpdir(), "heddle-test-"));
-  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
-  const path = join(folder, "file");
-  const lines = () => (existsSync(path) ? readFileSync(path, "utf8").split("\n").slice(0, -1) : []);
-  return {
-    path,
-    lines,
-    open: () => writeFileSync(path, ""),
-    written: (count = 1) => until(() => lines().length >= count && lines()),
-  };
 }
 
 /** The error that a ref fails with. */
