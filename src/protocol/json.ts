@@ -25,6 +25,9 @@ export function isBinary(value: unknown): boolean {
   );
 }
 
+/** In characters. They stand for time and memory too, which a small value that repeats its parts could take without end. */
+const COST = { value: 8, container: 20 };
+
 interface Walk {
   ancestors: Set<object>;
   /** Roughly, the characters that it may still write. */
@@ -32,7 +35,7 @@ interface Walk {
 }
 
 function spend(walk: Walk, length: number): void {
-  if ((walk.left -= 2 + length) >= 0) return;
+  if ((walk.left -= length) >= 0) return;
   throw new RejectedError(
     "The result is too large as JSON, which spells out repeated parts and holes. Return less, or bytes.",
   );
@@ -40,7 +43,7 @@ function spend(walk: Walk, length: number): void {
 
 function convert(value: unknown, walk: Walk): unknown {
   const { ancestors } = walk;
-  spend(walk, typeof value === "string" ? value.length : (bytesOf(value)?.length ?? 0));
+  spend(walk, COST.value + (typeof value === "string" ? value.length : (bytesOf(value)?.length ?? 0)));
   if (typeof value === "bigint") return { $bigint: String(value) };
   if (typeof value !== "object" || value === null) return value;
   if (types.isDate(value)) return Number.isNaN(+value) ? null : { $date: value.toISOString() };
@@ -54,6 +57,7 @@ function convert(value: unknown, walk: Walk): unknown {
   if (Object.hasOwn(value, REF_MARKER)) return { $ref: Reflect.get(value, REF_MARKER) as string };
   if (ancestors.has(value))
     throw new RejectedError("The result contains itself, which JSON cannot say. Return a tree.");
+  spend(walk, COST.container);
   ancestors.add(value);
   const inner = (item: unknown): unknown => convert(item, walk);
   const isRecord = types.isMap(value)

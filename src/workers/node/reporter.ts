@@ -26,8 +26,9 @@ function isLocal(value: Value): boolean {
   return value.kind === "blob" && value.isLocal === true;
 }
 
+/** The attempt itself is still among them. */
 function countBehind({ slot, crowd }: Work): number {
-  return slot ? slot.list.length + slot.queue.length : crowd.works.size;
+  return (slot ? slot.list.length + slot.queue.length : crowd.works.size) - 1;
 }
 
 /** Large values on their way to the cache and the store. */

@@ -1,4 +1,4 @@
-import { deserialize } from "node:v8";
+import { deserialize, serialize } from "node:v8";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
@@ -6,6 +6,7 @@ import { nextTick } from "../../../src/protocol/cron.js";
 import { RejectedError } from "../../../src/protocol/errors.js";
 import { toJson } from "../../../src/protocol/json.js";
 import { messageJsonSchema } from "../../../src/protocol/producer-schema.js";
+import { INLINE_LIMIT } from "../../../src/protocol/limits.js";
 import { parseMessage } from "../../../src/protocol/producer.js";
 
 const single = (more) => ({ deployment: "d", task: "t", ...more });
@@ -77,6 +78,12 @@ test("an answer's value, sent back as an argument, is the value", () => {
 test("repeated parts count towards an answer's length, even empty ones", () => {
   const doubled = Array.from({ length: 40 }).reduce((inner) => [inner, inner], []);
   expect(() => toJson(doubled, 10_000)).toThrow(/too large as JSON/);
+});
+
+test("an answer has room for any value that is small enough to be inline, and for few more containers", () => {
+  const most = (make) => Array.from({ length: Math.floor(INLINE_LIMIT / (serialize([make()]).length - 7)) }, make);
+  for (const make of [() => ({}), () => [], () => true]) expect(toJson(most(make), 1_000_000)).toEqual(most(make));
+  expect(() => toJson(new Array(40_000).fill([]), 1_000_000)).toThrow(/too large as JSON/);
 });
 
 test("any JSON is read or refused, and nothing else is thrown", () => {
