@@ -1,5 +1,5 @@
 // Makes a task's attempt, and the order that takes it to its node.
-import type { Assignment, Order } from "../protocol/frames.js";
+import type { Assignment, Content, Order } from "../protocol/frames.js";
 import type { AttemptId, Millis } from "../protocol/ids.js";
 import { INLINE_LIMIT } from "../protocol/limits.js";
 import type { Placed } from "../protocol/views.js";
@@ -12,6 +12,7 @@ import { accountCall } from "../state/actors.js";
 import { accountCharge } from "../state/charges.js";
 import { isHeavy, pressureOf } from "../state/credit.js";
 import { rootOf } from "../state/durable.js";
+import { idsOf, mapList } from "../state/lists.js";
 import { measure } from "../state/meters.js";
 import { addCopy, blobsBehind, isSettled } from "../state/objects.js";
 import type { Allocation, Attempt, Code, Job, Node, Sender, Task } from "../state/records.js";
@@ -55,10 +56,10 @@ function describe(
     task: task.id,
     number: task.tries.made + 1,
     args: task.args,
-    inputs: task.inputs.map((input) =>
+    inputs: mapList(task.inputs, (input): Content =>
       isEarly && !isSettled(input) ? { kind: "deferred", id: input.id } : describer.describe(input),
-    ),
-    refs: task.refs.map((ref) => ref.id),
+    ) as Content[],
+    refs: idsOf(task.refs),
     alone: task.tries.alone,
   };
   if (job.owner !== "driver") assignment.keyScope = rootOf(task).id;

@@ -6,8 +6,8 @@ import type { ObjectId, SenderId, TaskId } from "../protocol/ids.js";
 import { formatSize, show } from "../protocol/units.js";
 import { isHeavy, pressureOf } from "../state/credit.js";
 import { indexKeyed, rootOf } from "../state/durable.js";
+import { mapList } from "../state/lists.js";
 import { addHolder, indexObject, setObjectState } from "../state/objects.js";
-import { NONE } from "../state/records.js";
 import type { Holder, Job, ObjectRecord, Task } from "../state/records.js";
 import { newObject } from "../state/rows.js";
 import type { Tables } from "../state/tables.js";
@@ -65,10 +65,9 @@ export function unknownObject(tables: Tables, id: ObjectId): string {
 
 /** The objects, or a sentence about the first that is not there. */
 export function lookUp(tables: Tables, ids: ObjectId[]): readonly ObjectRecord[] | string {
-  if (ids.length === 0) return NONE;
-  const objects = ids.map((id) => tables.objects.get(id));
+  const objects = mapList(ids, (id) => tables.objects.get(id));
   const absent = objects.indexOf(undefined);
-  return absent < 0 ? (objects as ObjectRecord[]) : unknownObject(tables, ids[absent] as ObjectId);
+  return absent < 0 ? (objects as readonly ObjectRecord[]) : unknownObject(tables, ids[absent] as ObjectId);
 }
 
 export function orThrow<T>(outcome: T | string): T {

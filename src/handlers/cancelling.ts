@@ -1,6 +1,6 @@
 import type { MessageOf } from "../protocol/messages.js";
 import { show } from "../protocol/units.js";
-import { NONE } from "../state/records.js";
+import { NONE } from "../state/lists.js";
 import type { ObjectRecord, Task } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
 import { killActor } from "./actors.js";

@@ -1,6 +1,7 @@
 import type { BlobContent, Content } from "../protocol/frames.js";
 import type { ObjectId } from "../protocol/ids.js";
 import { MIB } from "../protocol/units.js";
+import { idsOf } from "../state/lists.js";
 import { canonical } from "../state/objects.js";
 import type { Node, ObjectRecord, ObjectState } from "../state/records.js";
 
@@ -16,7 +17,7 @@ export function describeBlob(
   reader: Node | null,
 ): BlobContent {
   const { blob, contains, copies, home } = state;
-  const content: BlobContent = { kind: "blob", id, blob, refs: contains.map((each) => each.id) };
+  const content: BlobContent = { kind: "blob", id, blob, refs: idsOf(contains) };
   if (home) content.isLocal = true;
   if (!reader) return content;
   // The first is the surest, since the later ones may still be on their way.
@@ -41,7 +42,7 @@ export class Describer {
       return { kind: "list", members: state.members.map((member) => this.describe(member, depth + 1)) };
     }
     if (state.kind !== "inline" && state.kind !== "blob") throw new Error(`Object ${id} is ${state.kind}.`);
-    const refs = state.contains.map((each) => each.id);
+    const refs = idsOf(state.contains);
     this.weight += refs.length * ENTRY_WEIGHT + (state.kind === "inline" ? state.bytes.length : 2 * ENTRY_WEIGHT);
     return state.kind === "inline"
       ? { kind: "inline", bytes: state.bytes, refs }

@@ -1,8 +1,8 @@
 // Objects settle, and that moves on whoever waits for them: tasks, lists and watches.
 import { nodesNear } from "../scheduler/locality.js";
 import { stirLine } from "../state/actors.js";
+import { NONE } from "../state/lists.js";
 import { canonical, isSettled } from "../state/objects.js";
-import { NONE } from "../state/records.js";
 import type { Attempt, Failure, ObjectRecord, ObjectState, Task, Waiter } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
 import { accountUnfinished, isSpent, makeReady, removeTask, setTaskState } from "../state/tasks.js";

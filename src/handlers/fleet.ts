@@ -3,7 +3,7 @@ import type { JobId, Millis } from "../protocol/ids.js";
 import { RECORD_WEIGHT } from "../protocol/weight.js";
 import { fitOf } from "../scheduler/targets.js";
 import { leaveLots } from "../state/gates.js";
-import { NONE } from "../state/records.js";
+import { NONE } from "../state/lists.js";
 import type { Task } from "../state/records.js";
 import { unitOf } from "../state/sweep-filter.js";
 import { reopenPiles, review, setProgress } from "../state/sweeps.js";

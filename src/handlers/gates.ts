@@ -5,7 +5,7 @@ import { nodesNear } from "../scheduler/locality.js";
 import { explainStuck, fitOf } from "../scheduler/targets.js";
 import { headOfGate, isOffered, joinLots, leaveLots } from "../state/gates.js";
 import type { Gate, Lot } from "../state/gates.js";
-import { NONE } from "../state/records.js";
+import { NONE } from "../state/lists.js";
 import type { Tables } from "../state/tables.js";
 import type { Target } from "../state/targets.js";
 import { offerTask } from "../state/tasks.js";

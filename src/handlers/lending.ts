@@ -1,8 +1,8 @@
 // Gives attempts that have waited in `get` their CPU back, ahead of new work.
 import { amountOf, CPU } from "../protocol/resources.js";
 import { reclaim } from "../state/ledger.js";
+import { NONE } from "../state/lists.js";
 import { headroomOf, limitOf } from "../state/quotas.js";
-import { NONE } from "../state/records.js";
 import type { Allocation } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
 import { setAttemptPhase, setInLine } from "../state/tasks.js";

@@ -2,7 +2,7 @@
 import { show } from "../protocol/units.js";
 import { decidePreemptions } from "../scheduler/preemption.js";
 import { markPreempted } from "../state/ledger.js";
-import { NONE } from "../state/records.js";
+import { NONE } from "../state/lists.js";
 import type { Allocation } from "../state/records.js";
 import { reserve, unreserve } from "../state/reservations.js";
 import type { Tables } from "../state/tables.js";

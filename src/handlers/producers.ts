@@ -10,7 +10,7 @@ import { show } from "../protocol/units.js";
 import { maySubmit } from "../scheduler/admission.js";
 import { deploymentScope, scoped } from "../state/durable.js";
 import type { Deployment, Ticket } from "../state/durable.js";
-import { NONE } from "../state/records.js";
+import { NONE } from "../state/lists.js";
 import type { ObjectRecord } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
 import { rejection } from "./callers.js";

@@ -2,7 +2,7 @@
 import { subjectOf } from "../protocol/options.js";
 import { CPU } from "../protocol/resources.js";
 import { explainStandoff } from "../scheduler/standoffs.js";
-import { NONE } from "../state/records.js";
+import { NONE } from "../state/lists.js";
 import type { Attempt, Task } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
 import type { Outbox } from "./outbox.js";

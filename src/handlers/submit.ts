@@ -1,5 +1,5 @@
 import type { ErrorRecord } from "../protocol/errors.js";
-import { outputId } from "../protocol/ids.js";
+import { outputIds } from "../protocol/ids.js";
 import type { Millis, ObjectId, SpecId, TaskId } from "../protocol/ids.js";
 import { pastLimit } from "../protocol/limits.js";
 import type { Call, Delay, MessageOf, TaskSpec } from "../protocol/messages.js";
@@ -7,6 +7,7 @@ import type { Trace } from "../protocol/trace.js";
 import { show } from "../protocol/units.js";
 import { targetingProblem } from "../scheduler/targets.js";
 import { lineUp } from "../state/actors.js";
+import { mapList } from "../state/lists.js";
 import { canonical } from "../state/objects.js";
 import type { Job, ObjectRecord, Spec, Task } from "../state/records.js";
 import { newSpec, newTask, specKey } from "../state/rows.js";
@@ -36,10 +37,6 @@ export function internSpec(tables: Tables, job: Job, task: TaskSpec): Spec {
   let spec = job.specs.get(key);
   if (!spec) job.specs.set(key, (spec = tables.specs.add(newSpec(tables, tables.mint<SpecId>(), job, task))));
   return spec;
-}
-
-function outputIds(id: TaskId, returns: number): ObjectId[] {
-  return returns === 1 ? [id] : Array.from({ length: returns }, (_, index) => outputId(id, index));
 }
 
 export function notBefore({ now }: Tables, delay: Delay | undefined): Millis | null {
@@ -105,7 +102,7 @@ export function addTask(
   task.args = parts.args;
   task.inputs = parts.inputs;
   task.refs = parts.refs;
-  task.outputs = outputIds(id, spec.task.returns).map(makeOutput);
+  task.outputs = mapList(outputIds(id, spec.task.returns), makeOutput);
   task.caller = parts.caller ?? null;
   task.trace = parts.trace ?? null;
   if (parent) adopt(parent, task);

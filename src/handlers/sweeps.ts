@@ -10,7 +10,7 @@ import { explainStalled } from "../scheduler/stalled.js";
 import { usesProblem } from "../scheduler/targets.js";
 import { accountPinning, scoped, unscoped } from "../state/durable.js";
 import { sweepStatus } from "../state/fleet-status.js";
-import { NONE } from "../state/records.js";
+import { NONE } from "../state/lists.js";
 import type { Job } from "../state/records.js";
 import { unitOf } from "../state/sweep-filter.js";
 import { membersOf, newSweep, policyOf, review, setbackOf, setProgress } from "../state/sweeps.js";

@@ -8,7 +8,7 @@ import type { ListChanges, TargetSettings } from "../protocol/targets.js";
 import { RECORD_WEIGHT } from "../protocol/weight.js";
 import { unknownTarget } from "../scheduler/targets.js";
 import { pageOfTargets } from "../state/fleet-status.js";
-import { NONE } from "../state/records.js";
+import { NONE } from "../state/lists.js";
 import type { Job } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
 import { choicesFor, isInForce, putEntry, settingsOf, targetAt } from "../state/targets.js";

@@ -3,7 +3,7 @@ import { z } from "zod";
 import { DEFAULT_QUEUE, QUEUE_PATTERN } from "./durable.js";
 import type { Submission } from "./durable.js";
 import { messageOf, RejectedError } from "./errors.js";
-import { outputId } from "./ids.js";
+import { outputIds } from "./ids.js";
 import { DEFAULT_LIMITS, MAX_ENVELOPE_BYTES } from "./limits.js";
 import { PROTOCOL_VERSION } from "./messages.js";
 import type { Envelope, InvalidMessage, Message } from "./messages.js";
@@ -124,7 +124,7 @@ export function invalidate(raw: unknown, reason: string): InvalidMessage {
   const { data } = made.safeParse(raw);
   if (!data) return { type: "invalid", reason, ids: [] };
   const roots = [data.id, ...data.calls.map((each) => each.id)].filter((each) => each !== undefined);
-  const outputs = roots.flatMap((root) => Array.from({ length: data.spec.returns }, (_, i) => outputId(root, i)));
+  const outputs = roots.flatMap((root) => outputIds(root, data.spec.returns));
   return {
     type: "invalid",
     reason,

@@ -30,6 +30,10 @@ export function outputId(task: TaskId, index: number): ObjectId {
   return index === 0 ? task : (`${task}:${index}` as ObjectId);
 }
 
+export function outputIds(task: TaskId, returns: number): ObjectId[] {
+  return returns === 1 ? [task] : Array.from({ length: returns }, (_, index) => outputId(task, index));
+}
+
 export function keyPrefix(job: JobId): string {
   return `${job}.k-`;
 }

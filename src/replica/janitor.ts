@@ -2,7 +2,7 @@ import type { Effects } from "../handlers/outbox.js";
 import type { Finding } from "../handlers/step.js";
 import { messageOf } from "../protocol/errors.js";
 import type { Millis } from "../protocol/ids.js";
-import { firstFew } from "../state/few.js";
+import { firstFew } from "../state/lists.js";
 import type { Tables } from "../state/tables.js";
 import type { Blobs } from "../support/blobs.js";
 import type { Log } from "../support/log.js";

@@ -1,5 +1,5 @@
 // Sends a short task ahead of its inputs, right behind the short task that makes them.
-import { NONE } from "../state/records.js";
+import { NONE } from "../state/lists.js";
 import type { Allocation, ObjectRecord, Task, Waiter } from "../state/records.js";
 import { expectedOn } from "./durations.js";
 

@@ -2,10 +2,9 @@
 import type { Millis } from "../protocol/ids.js";
 import { DEFAULT_WEIGHTS } from "../protocol/tenants.js";
 import type { Placed } from "../protocol/views.js";
-import { firstFew } from "../state/few.js";
 import type { Lane } from "../state/lanes.js";
+import { firstFew, NONE } from "../state/lists.js";
 import { blobsBehind, sizeOf } from "../state/objects.js";
-import { NONE } from "../state/records.js";
 import type { Allocation, Node, ObjectRecord, Ready, Task } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
 

@@ -1,12 +1,11 @@
 // When work reserves room, and when it takes what was kept for it: a reservation, or its gang's placeholder.
 import { amountOf } from "../protocol/resources.js";
 import type { Amounts } from "../protocol/resources.js";
-import { firstFew } from "../state/few.js";
 import type { Bundle } from "../state/groups.js";
 import type { Lane } from "../state/lanes.js";
+import { firstFew, NONE } from "../state/lists.js";
 import { allows, hasHeadroom, headroomOf, isReserved, tooSmallFor } from "../state/quotas.js";
 import type { Quota } from "../state/quotas.js";
-import { NONE } from "../state/records.js";
 import { eventualRoom, RESERVE_AFTER } from "../state/reservations.js";
 import type { Reservation } from "../state/reservations.js";
 import { ACTOR, freeOf, hasRoom, SLOT, spareOf } from "../state/shapes.js";

@@ -1,7 +1,7 @@
 // Why a sweep will not end unless somebody changes something.
 import { show } from "../protocol/units.js";
 import { unscoped } from "../state/durable.js";
-import { NONE } from "../state/records.js";
+import { NONE } from "../state/lists.js";
 import { membersOf, placeOf } from "../state/sweeps.js";
 import type { Sweep } from "../state/sweeps.js";
 import type { Tables } from "../state/tables.js";

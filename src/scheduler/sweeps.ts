@@ -1,6 +1,6 @@
 // Which sweep goes next, and on which target.
 import type { SweepPolicy } from "../protocol/sweeps.js";
-import { NONE } from "../state/records.js";
+import { NONE } from "../state/lists.js";
 import { spread, unitOf } from "../state/sweep-filter.js";
 import { pileUp, policyOf, review } from "../state/sweeps.js";
 import type { Sweep } from "../state/sweeps.js";

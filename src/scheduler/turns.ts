@@ -2,9 +2,9 @@
 import TinyQueue from "tinyqueue";
 import type { Amounts } from "../protocol/resources.js";
 import { totalCapacityOf } from "../state/ledger.js";
+import { NONE } from "../state/lists.js";
 import { newQuota } from "../state/quotas.js";
 import type { Quota } from "../state/quotas.js";
-import { NONE } from "../state/records.js";
 import type { Job } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
 import type { Tenant } from "../state/tenants.js";

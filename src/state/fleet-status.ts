@@ -8,7 +8,7 @@ import type { OrphanStatus, TargetStatus } from "../protocol/targets.js";
 import { show } from "../protocol/units.js";
 import { unscoped } from "./durable.js";
 import { isOffered } from "./gates.js";
-import { NONE } from "./records.js";
+import { NONE } from "./lists.js";
 import type { Attempt } from "./records.js";
 import { unitOf } from "./sweep-filter.js";
 import { setbackOf } from "./sweeps.js";

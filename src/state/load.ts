@@ -1,7 +1,7 @@
 import { messageOf } from "../protocol/errors.js";
 import type { Topic } from "../protocol/events.js";
 import type { OrderFrame } from "../protocol/frames.js";
-import { outputId } from "../protocol/ids.js";
+import { outputIds } from "../protocol/ids.js";
 import type { AllocationId, AttemptId, FailureId, JobId, ObjectId, SenderId, SpecId } from "../protocol/ids.js";
 import { unpack, unpackRow } from "../protocol/wire.js";
 import { accountCall, isAlive } from "./actors.js";
@@ -10,8 +10,9 @@ import { accountPinning, indexKeyed, setDue } from "./durable.js";
 import type { Pinning } from "./durable.js";
 import { indexEntry } from "./kv.js";
 import { applySettings } from "./ledger.js";
+import { mapList } from "./lists.js";
 import { account, indexObject, linkHolder, linkWatch } from "./objects.js";
-import { NONE, PENDING } from "./records.js";
+import { PENDING } from "./records.js";
 import type { Holder, ObjectRecord, ObjectState, Task } from "./records.js";
 import {
   restoreActor,
@@ -73,7 +74,7 @@ export class Loader {
   }
 
   private objectsOf(ids: ObjectId[]): readonly ObjectRecord[] {
-    return ids.length === 0 ? NONE : ids.map((id) => need(this.tables.objects, id, "object"));
+    return mapList(ids, (id) => need(this.tables.objects, id, "object"));
   }
 
   private stateOf(object: ObjectRecord, stored: StoredState): ObjectState {
@@ -149,7 +150,7 @@ export class Loader {
     task.caller = caller ?? null;
     task.trace = trace ?? null;
     if (state === "finished") task.state = { kind: "finished", stopping: null };
-    else task.outputs = this.objectsOf(Array.from({ length: task.spec.task.returns }, (_, i) => outputId(id, i)));
+    else task.outputs = this.objectsOf(outputIds(task.id, task.spec.task.returns));
     if (typeof state === "number") {
       task.state = { kind: "delayed", until: state };
       tables.timers.push({ at: state, task, state: task.state });

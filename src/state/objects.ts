@@ -1,6 +1,6 @@
 // The graph of objects: what each one names, who holds it, and where its copies are.
 import { RECORD_WEIGHT } from "../protocol/weight.js";
-import { NONE } from "./records.js";
+import { NONE } from "./lists.js";
 import type { Holder, Node, ObjectRecord, ObjectState, Watch } from "./records.js";
 import type { Tables } from "./tables.js";
 

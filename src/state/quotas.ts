@@ -2,7 +2,7 @@
 import { CPU } from "../protocol/resources.js";
 import type { Amounts } from "../protocol/resources.js";
 import type { Lane } from "./lanes.js";
-import { NONE } from "./records.js";
+import { NONE } from "./lists.js";
 
 export interface Books {
   readonly used: Map<string, number>;

@@ -25,15 +25,13 @@ import type { Charge } from "./charges.js";
 import type { Schedule, Ticket } from "./durable.js";
 import type { Bundle, Group } from "./groups.js";
 import type { Lane } from "./lanes.js";
+import { NONE } from "./lists.js";
 import type { Books, Quota } from "./quotas.js";
 import type { Needs } from "./shapes.js";
 import type { Run, Sweep } from "./sweeps.js";
 import type { NameTally, Sketch } from "./tallies.js";
 import type { Tenant } from "./tenants.js";
 import type { Tether } from "./tethers.js";
-
-/** Shared by the many rows whose list is empty. It is not frozen, which would put every array method on its slow path. */
-export const NONE: readonly never[] = [];
 
 export interface Sender {
   readonly id: SenderId;

@@ -6,7 +6,7 @@ import { indexGroup, newGroup } from "./groups.js";
 import type { Bundle } from "./groups.js";
 import { laneFor } from "./lanes.js";
 import { charge, moveBundle } from "./ledger.js";
-import { NONE } from "./records.js";
+import { NONE } from "./lists.js";
 import type { ObjectRecord } from "./records.js";
 import { newAllocation, newJob } from "./rows.js";
 import { shapeFor } from "./shapes.js";

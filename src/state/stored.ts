@@ -24,6 +24,7 @@ import type { PartitionPolicy, QueueSettings } from "../protocol/tenants.js";
 import type { Trace } from "../protocol/trace.js";
 import { packOnce } from "../protocol/wire.js";
 import type { Charge, Pace } from "./charges.js";
+import { idsOf, mapList } from "./lists.js";
 import { UNTRIED } from "./records.js";
 import type { Attempt, Job, Node, NodeSettings, ObjectState, Task, Tries } from "./records.js";
 import type { Progress } from "./sweeps.js";
@@ -84,8 +85,8 @@ export interface StoredRows {
     creator: true | TaskId | null,
     state: StoredState,
     attempt: number,
-    holders: StoredHolder[],
-    watches: [holder: StoredHolder, wantsValue: boolean][],
+    holders: readonly StoredHolder[],
+    watches: readonly [holder: StoredHolder, wantsValue: boolean][],
     flags: number,
     keyOwner: TaskId | null,
   ];
@@ -191,10 +192,6 @@ export interface StoredRows {
 export type TableName = keyof StoredRows;
 type RowOf<Name extends TableName> = NonNullable<ReturnType<Tables[Name]["get"]>>;
 
-function idsOf<Id>(rows: readonly { id: Id }[]): Id[] {
-  return rows.map(({ id }) => id);
-}
-
 function storeState(state: ObjectState): StoredState {
   switch (state.kind) {
     case "pending":
@@ -259,8 +256,8 @@ const ENCODERS: { [Name in TableName]: (row: RowOf<Name>) => StoredRows[Name] } 
     row.creator === row.id || row.creator,
     storeState(row.state),
     row.attempt,
-    row.holders.map(({ id }) => id === row.job || id),
-    row.watches.map(({ holder, wantsValue }) => [holder.id === row.job || holder.id, wantsValue]),
+    mapList(row.holders, ({ id }) => id === row.job || id),
+    mapList(row.watches, ({ holder, wantsValue }) => [holder.id === row.job || holder.id, wantsValue]),
     (row.keyed ? KEYED : 0) | (row.excused ? EXCUSED : 0),
     row.keyOwner,
   ],

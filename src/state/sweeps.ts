@@ -4,7 +4,7 @@ import type { Millis, TaskId } from "../protocol/ids.js";
 import type { TaskSpec } from "../protocol/messages.js";
 import type { Standing, SweepPolicy, SweepTerms } from "../protocol/sweeps.js";
 import { scoped, unscoped } from "./durable.js";
-import { NONE } from "./records.js";
+import { NONE } from "./lists.js";
 import type { Job, ObjectRecord, Task } from "./records.js";
 import { needsOf } from "./shapes.js";
 import { filterOf, unitOf } from "./sweep-filter.js";

@@ -6,7 +6,7 @@ import type { Amounts } from "../protocol/resources.js";
 import { CONCURRENCY } from "../protocol/targets.js";
 import type { Rate, TargetSettings } from "../protocol/targets.js";
 import type { Lot } from "./gates.js";
-import { NONE } from "./records.js";
+import { NONE } from "./lists.js";
 import type { Pile, Sweep } from "./sweeps.js";
 import type { Tables } from "./tables.js";
 

@@ -1,5 +1,5 @@
 import Denque from "denque";
-import { outputId } from "../protocol/ids.js";
+import { outputIds } from "../protocol/ids.js";
 import type { ObjectId } from "../protocol/ids.js";
 import { BATCH_BYTES } from "../protocol/limits.js";
 import type { Message, TaskSpec } from "../protocol/messages.js";
@@ -27,9 +27,7 @@ function merge(into: Message, next: Message): boolean {
 function subjectsOf(message: Message): ObjectId[] {
   if (message.type === "hold" || message.type === "release") return [];
   if (message.type !== "submit") return "ids" in message ? message.ids : "id" in message ? [message.id] : [];
-  return message.calls.flatMap(({ id }) =>
-    Array.from({ length: message.spec.returns }, (_, index) => outputId(id, index)),
-  );
+  return message.calls.flatMap(({ id }) => outputIds(id, message.spec.returns));
 }
 
 function handlesIn({ method, group }: TaskSpec): ObjectId[] {

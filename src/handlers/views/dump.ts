@@ -1,6 +1,6 @@
 import { plainAmounts } from "../../protocol/resources.js";
 import type { Dump } from "../../protocol/views.js";
-import { firstFew } from "../../state/few.js";
+import { firstFew } from "../../state/lists.js";
 import { TABLE_NAMES } from "../../state/stored.js";
 import { Tables } from "../../state/tables.js";
 

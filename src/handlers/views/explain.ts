@@ -6,7 +6,7 @@ import { show } from "../../protocol/units.js";
 import { describePlacement } from "../../protocol/views.js";
 import type { Explanation } from "../../protocol/views.js";
 import { unscoped } from "../../state/durable.js";
-import { firstFew } from "../../state/few.js";
+import { firstFew } from "../../state/lists.js";
 import { canonical, namedBy } from "../../state/objects.js";
 import type { Holder, ObjectRecord, Task } from "../../state/records.js";
 import { Tables } from "../../state/tables.js";

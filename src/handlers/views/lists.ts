@@ -7,7 +7,7 @@ import type { ExecutorRow, Filter, ListName, Page, Rows } from "../../protocol/v
 import { isAlive } from "../../state/actors.js";
 import { unscoped } from "../../state/durable.js";
 import { sweepStatus, targetStatus } from "../../state/fleet-status.js";
-import { NONE } from "../../state/records.js";
+import { NONE } from "../../state/lists.js";
 import type { Attempt, Job, Task } from "../../state/records.js";
 import { actorStatus, groupStatus, jobStatus, nodeStatus, queueStatus } from "../../state/status.js";
 import { Tables } from "../../state/tables.js";

@@ -1,4 +1,4 @@
-import { NONE } from "../records.js";
+import { NONE } from "../lists.js";
 import { unitOf } from "../sweep-filter.js";
 import { membersOf, placeOf } from "../sweeps.js";
 import type { Sweep } from "../sweeps.js";

@@ -1,5 +1,5 @@
 // An invariant that cannot fail checks nothing: each is shown a breach.
-import { NONE } from "../../../src/state/records.js";
+import { NONE } from "../../../src/state/lists.js";
 import { testBreaches } from "../support/breaches.js";
 import { alias, scenario } from "../support/scenario.js";
 

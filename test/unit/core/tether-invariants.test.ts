@@ -1,5 +1,5 @@
 // As invariants.test.ts, for actors, groups and streams.
-import { NONE } from "../../../src/state/records.js";
+import { NONE } from "../../../src/state/lists.js";
 import { testBreaches } from "../support/breaches.js";
 import { inline, scenario } from "../support/scenario.js";
 import { bornActor, callActor, createGroup } from "../support/tethers.js";
