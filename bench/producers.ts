@@ -1,8 +1,10 @@
 // How fast a backlog of single-task messages is drained and answered, beside what each broker does with no heddle.
 import { Queue, Worker } from "bullmq";
-import { Amqp, AmqpPublisher, consumeAmqp, DURABLE } from "../src/broker/amqp.js";
+import { consumeAmqp } from "../src/broker/amqp-consumer.js";
+import { AmqpPublisher } from "../src/broker/amqp-publisher.js";
+import { Amqp, DURABLE } from "../src/broker/amqp.js";
 import { formatTable } from "../src/cli/table.js";
-import { startStack, type Stack } from "../src/cluster/stack.js";
+import { type Stack, startStack } from "../src/cluster/stack.js";
 import { createRedis } from "../src/store/redis.js";
 import { SILENT } from "../src/support/log.js";
 import { deferred, pause } from "../src/support/time.js";

@@ -32,8 +32,9 @@ import type { BeatData } from "./beat.js";
 type Transmit = (envelope: Buffer) => Promise<unknown>;
 
 async function overAmqp(amqp: Amqp, cluster: string, partition: string): Promise<Transmit> {
-  const [{ AmqpPublisher, amqpQueueName, EXPENDABLE }, { BATCH_QUEUE }] = await Promise.all([
+  const [{ amqpQueueName, EXPENDABLE }, { AmqpPublisher }, { BATCH_QUEUE }] = await Promise.all([
     import("../broker/amqp.js"),
+    import("../broker/amqp-publisher.js"),
     import("../broker/bullmq.js"),
   ]);
   const queue = amqpQueueName(cluster, BATCH_QUEUE);

@@ -1,5 +1,6 @@
 import type { Redis } from "ioredis";
-import { Amqp, AmqpPublisher } from "../broker/amqp.js";
+import { AmqpPublisher } from "../broker/amqp-publisher.js";
+import { Amqp } from "../broker/amqp.js";
 import { identify } from "../store/cluster.js";
 import { DeadLetters } from "../store/dead-letters.js";
 import { connectRedis } from "../store/redis.js";

@@ -1,6 +1,7 @@
 import type { Redis } from "ioredis";
 import { z } from "zod";
-import { amqpQueueName, consumeAmqp, EXPENDABLE } from "../broker/amqp.js";
+import { consumeAmqp } from "../broker/amqp-consumer.js";
+import { amqpQueueName, EXPENDABLE } from "../broker/amqp.js";
 import type { Amqp } from "../broker/amqp.js";
 import { BATCH_QUEUE, consume } from "../broker/bullmq.js";
 import type { Consumer } from "../broker/bullmq.js";

@@ -1,7 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { Queue, Worker } from "bullmq";
 import { Redis } from "ioredis";
-import { Amqp, AmqpPublisher, consumeAmqp, DURABLE } from "../../src/broker/amqp.js";
+import { consumeAmqp } from "../../src/broker/amqp-consumer.js";
+import { AmqpPublisher } from "../../src/broker/amqp-publisher.js";
+import { Amqp, DURABLE } from "../../src/broker/amqp.js";
 import { SILENT } from "../../src/support/log.js";
 import { json } from "../support/commands.js";
 import { ROOT } from "../support/processes.js";

@@ -1,9 +1,9 @@
 import type { Queue } from "bullmq";
 import type { Redis } from "ioredis";
-import type { AmqpPublisher } from "../../broker/amqp.js";
+import type { AmqpPublisher } from "../../broker/amqp-publisher.js";
+import { openForeignQueue } from "../../broker/bullmq.js";
 import type { ReplyTo } from "../../protocol/durable.js";
 import { ConnectionError } from "../../protocol/errors.js";
-import { openForeignQueue } from "../../broker/bullmq.js";
 
 const OPEN_QUEUES = 256;
 

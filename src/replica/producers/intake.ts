@@ -1,7 +1,9 @@
 import type { Queue } from "bullmq";
 import type { Redis } from "ioredis";
-import { amqpQueueName, consumeAmqp, DURABLE } from "../../broker/amqp.js";
-import type { Amqp, AmqpPublisher } from "../../broker/amqp.js";
+import { consumeAmqp } from "../../broker/amqp-consumer.js";
+import { amqpQueueName, DURABLE } from "../../broker/amqp.js";
+import type { AmqpPublisher } from "../../broker/amqp-publisher.js";
+import type { Amqp } from "../../broker/amqp.js";
 import { consume, openForeignQueue } from "../../broker/bullmq.js";
 import type { Consumer } from "../../broker/bullmq.js";
 import type { Original } from "../../protocol/durable.js";

@@ -1,11 +1,11 @@
 import type { Options } from "amqplib";
 import type { Queue } from "bullmq";
 import { amqpQueueName, DURABLE } from "../../broker/amqp.js";
-import type { AmqpPublisher } from "../../broker/amqp.js";
+import type { AmqpPublisher } from "../../broker/amqp-publisher.js";
 import type { Original } from "../../protocol/durable.js";
 import { UsageError } from "../../protocol/errors.js";
-import { SEAL_HEADER, sealOf } from "./seal.js";
 import { traceHeaders } from "../../protocol/trace.js";
+import { SEAL_HEADER, sealOf } from "./seal.js";
 
 export const SUBMIT_QUEUE = "submit";
 

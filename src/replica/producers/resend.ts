@@ -1,5 +1,6 @@
 import type { Redis } from "ioredis";
-import { Amqp, AmqpPublisher } from "../../broker/amqp.js";
+import { AmqpPublisher } from "../../broker/amqp-publisher.js";
+import { Amqp } from "../../broker/amqp.js";
 import { openForeignQueue } from "../../broker/bullmq.js";
 import { clusterSecret } from "../../store/cluster.js";
 import type { DeadLetter, DeadLetters } from "../../store/dead-letters.js";

@@ -1,6 +1,7 @@
 import { writeSync } from "node:fs";
 import { reviveError } from "../../protocol/thrown.js";
-import { framer, REPORT_FD } from "../protocol.js";
+import { framer } from "../framing.js";
+import { REPORT_FD } from "../protocol.js";
 import type { Answer, Command, Report } from "../protocol.js";
 
 type Reply = Extract<Command, { type: "answer" }>;

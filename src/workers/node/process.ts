@@ -5,9 +5,10 @@ import { fileURLToPath } from "node:url";
 import { messageOf } from "../../protocol/errors.js";
 import { packageFile } from "../../support/package.js";
 import type { Environment } from "../../support/settings.js";
+import { framer, unframer } from "../framing.js";
 import { LineBuffer } from "../output.js";
 import type { Stream } from "../output.js";
-import { COMMAND_FD, framer, LIFELINE_FD, REPORT_FD, unframer } from "../protocol.js";
+import { COMMAND_FD, LIFELINE_FD, REPORT_FD } from "../protocol.js";
 import type { Command, Report } from "../protocol.js";
 
 const ENTRY = fileURLToPath(packageFile("dist/executor.js"));

@@ -17,8 +17,11 @@ import type { Executor, Work } from "./work.js";
 /** Tasks' output is left out while this much is waiting to be sent. */
 const LOG_BACKLOG = 16 * MIB;
 
-/** A result waits for others for a part of the time that the work behind it will take, since each batch costs a commit. */
-const GATHER = { part: 0.5, least: 1, most: 50 };
+/**
+ * A result waits for others for a part of the time that the work behind it will take, since each batch costs a commit.
+ * The `least` is about what a commit takes. The last of a list ends the wait.
+ */
+const GATHER = { part: 0.5, least: 3, most: 50 };
 /** The least that an attempt takes of its node. */
 const OVERHEAD: Millis = 0.03;
 
@@ -26,9 +29,12 @@ function isLocal(value: Value): boolean {
   return value.kind === "blob" && value.isLocal === true;
 }
 
-/** The attempt itself is still among them. */
-function countBehind({ slot, crowd }: Work): number {
-  return (slot ? slot.list.length + slot.queue.length : crowd.works.size) - 1;
+function patienceOf({ slot, crowd }: Work): Millis {
+  const behind = (slot ? slot.list.length + slot.queue.length : crowd.works.size) - 1;
+  const patience = Math.min(GATHER.most, GATHER.part * behind * (OVERHEAD + (slot?.executor?.pace ?? 0)));
+  // What shares an executor may be waiting for something else.
+  if (!slot) return patience >= GATHER.least ? patience : 0;
+  return behind > 0 ? Math.max(GATHER.least, patience) : 0;
 }
 
 /** Large values on their way to the cache and the store. */
@@ -133,9 +139,8 @@ export class Reporter {
   }
 
   private last(work: Work, message: Message | null): void {
-    const each = OVERHEAD + (work.slot?.executor?.pace ?? 0);
-    const patience = Math.min(GATHER.most, GATHER.part * countBehind(work) * each);
-    if (message && patience >= GATHER.least) this.parts.batcher.gather(message, patience);
+    const patience = patienceOf(work);
+    if (message && patience > 0) this.parts.batcher.gather(message, patience);
     else if (message) this.parts.batcher.push(message);
     this.parts.works.delete(work.id);
     work.phase = "reporting";

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { packRow, unpackRow } from "../../../src/protocol/wire.js";
 import { joinOperands } from "../../../src/store/operands.js";
-import { framer, unframer } from "../../../src/workers/protocol.js";
+import { framer, unframer } from "../../../src/workers/framing.js";
 
 const bytes = fc.uint8Array({ maxLength: 600, size: "max" }).map((array) => Buffer.from(array));
 const text = fc.oneof(fc.string({ maxLength: 400, size: "max" }), fc.string({ unit: "grapheme" }));

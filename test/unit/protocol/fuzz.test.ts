@@ -9,7 +9,7 @@ import { parseDuration, parseSize } from "../../../src/protocol/units.js";
 import { decodeValue, encodeValue } from "../../../src/protocol/values.js";
 import { frameReader, writeFrame } from "../../../src/workers/executor/foreign/frames.js";
 import { decodeResult } from "../../../src/workers/executor/foreign/values.js";
-import { framer, unframer } from "../../../src/workers/protocol.js";
+import { framer, unframer } from "../../../src/workers/framing.js";
 
 fc.configureGlobal({ seed: 1, numRuns: 500 });
 
