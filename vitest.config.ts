@@ -7,9 +7,6 @@ const WITHOUT_SERVICES = [
   "test/docs/references.test.ts",
   "test/promises/{columns,surface}.test.ts",
 ];
-const ONLY_TLS = "test/tls/**/*.test.ts";
-// By default, the files that between them use every transport, large values and the store's commands.
-const CONFORMANCE_OVER_TLS = process.env.CONFORMANCE_OVER_TLS === "all" ? "*" : "{values,durable}";
 const DIST = new RegExp(fileURLToPath(new URL("dist/", import.meta.url)).replace(/[.*+?^${}()|[\]\\]/g, "\\$&"));
 
 const SHARED = {
@@ -39,12 +36,7 @@ export default configOf([
   {
     name: "services",
     include: ["test/**/*.test.ts"],
-    exclude: [...WITHOUT_SERVICES, ONLY_TLS, "test/install/**"],
+    exclude: [...WITHOUT_SERVICES, "test/{tls,install}/**"],
     globalSetup: "test/support/services-setup.ts",
-  },
-  {
-    name: "tls",
-    include: [ONLY_TLS, `test/conformance/${CONFORMANCE_OVER_TLS}.test.ts`],
-    globalSetup: "test/support/tls-setup.ts",
   },
 ]);

@@ -17,6 +17,8 @@ const PARTS = {
   core: "handlers/step",
 };
 
+const COMMONJS = ["@aws-sdk/client-s3", "amqplib", "bullmq", "ioredis"];
+
 const moduleOf = (id) => relative("src", id).replace(/\.ts$/, "");
 
 function importersOf(id, graph, found = new Set([id])) {
@@ -35,13 +37,23 @@ function chunkOf(id, graph) {
 function isLeftOut(id, importer) {
   // The entry must keep its own code, for `deferToOriginal`. It would be moved to a chunk if another file took it in.
   if (id === "./index.js") return moduleOf(importer) === "executor";
-  return !/^([./]|@oxc-project\/runtime)/.test(id);
+  return !COMMONJS.includes(id) && !id.startsWith("\0") && !/^([./]|@oxc-project\/runtime)/.test(id);
 }
+
+/** To find a CommonJS package's names, `import` reads its files a second time, which takes a quarter of a replica's start. */
+const requireInstead = {
+  name: "require-instead",
+  resolveId(id, importer) {
+    if (COMMONJS.includes(id)) return importer.startsWith("\0") ? false : `\0${id}.cjs`;
+  },
+  load: (id) => (COMMONJS.includes(id.slice(1, -4)) ? `module.exports = require("${id.slice(1, -4)}");` : null),
+};
 
 export async function bundle() {
   await build({
     input: Object.fromEntries(ENTRIES.map((name) => [name, `src/${name}.ts`])),
     platform: "node",
+    plugins: [requireInstead],
     external: isLeftOut,
     makeAbsoluteExternalsRelative: false,
     transform: { target: "node20" },

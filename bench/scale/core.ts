@@ -1,10 +1,11 @@
-// The real core with no store, among nodes that end each task at once, under a thousand tenant queues.
+// The real core with no store, under a thousand tenant queues, among nodes that end each task at once or never.
 import assert from "node:assert/strict";
 import { Core, type Input } from "../../src/handlers/step.js";
 import type { Frame } from "../../src/protocol/frames.js";
 import type { Address, ObjectId, SenderId } from "../../src/protocol/ids.js";
 import { PROTOCOL_VERSION, type Hello, type Message } from "../../src/protocol/messages.js";
 import { parseTaskOptions } from "../../src/protocol/options.js";
+import { ONE } from "../../src/protocol/resources.js";
 import { parseTenantFile } from "../../src/protocol/tenant-file/index.js";
 import { takeChanges } from "../../src/state/stored.js";
 import { DEFAULT_POLICY, Tables } from "../../src/state/tables.js";
@@ -12,7 +13,7 @@ import { collectGarbage } from "../../src/support/garbage.js";
 import type { Row } from "./index.js";
 
 const QUEUES = 1000;
-const TASKS_PER_QUEUE = 300;
+const TASKS_PER_QUEUE = 200;
 const SPEC = { ...parseTaskOptions("work", {}), code: "c0de" };
 const BYTES = new Uint8Array(8);
 
@@ -29,6 +30,8 @@ class Rig {
   /** The time spent in the core, with making its rows. */
   millis = 0;
   private readonly senders = new Map<Address, { sender: SenderId; seq: number; confirmed: number }>();
+
+  constructor(private readonly endsTasks: boolean) {}
 
   join(address: string, profile: Hello["profile"]): SenderId {
     this.inputs.push({
@@ -60,7 +63,7 @@ class Rig {
 
   private receive(address: Address, frame: Frame): void {
     if (frame.type === "welcome") this.senders.set(address, { sender: frame.sender, seq: 0, confirmed: 0 });
-    if (frame.type !== "orders") return;
+    if (frame.type !== "orders" || !this.endsTasks) return;
     this.senders.get(address)!.confirmed = frame.seq;
     // They say that they took long, so that none queues behind another and each is placed by itself.
     const ended = frame.orders
@@ -80,8 +83,11 @@ function heapUsed(): number {
   return process.memoryUsage().heapUsed;
 }
 
-function measure(nodes: number): { rate: number; heapPerTask: number } {
-  const rig = new Rig();
+/** Nodes that end no task have room for all, so that only placing is timed. */
+function measure(nodes: number, endsTasks: boolean): { rate: number; heapPerTask: number } {
+  const rig = new Rig(endsTasks);
+  const tasks = QUEUES * TASKS_PER_QUEUE;
+  const cpus = endsTasks ? 4 : tasks / nodes;
   const names = Array.from({ length: QUEUES }, (_, index) => `q${index}`);
   const queues = names.map((name) => ({ name, resources: { guaranteed: { vcore: "1m" } } }));
   const file = parseTenantFile(
@@ -92,7 +98,7 @@ function measure(nodes: number): { rate: number; heapPerTask: number } {
     rig.join(name, { role: "driver", name, queue: `root.${name}`, tags: [], priority: 0 }),
   );
   const addresses = Array.from({ length: nodes }, (_, index) => `n${index}`);
-  for (const name of addresses) rig.join(name, { role: "node", name, capacity: [["cpu", 4000]], labels: [] });
+  for (const name of addresses) rig.join(name, { role: "node", name, capacity: [["cpu", cpus * ONE]], labels: [] });
 
   const empty = heapUsed();
   for (const [index, job] of jobs.entries()) {
@@ -109,22 +115,28 @@ function measure(nodes: number): { rate: number; heapPerTask: number } {
     );
     while (rig.step());
   }
-  const tasks = QUEUES * TASKS_PER_QUEUE;
   const heapPerTask = (heapUsed() - empty) / tasks;
 
   rig.millis = 0;
   for (const name of addresses) rig.send(name, { type: "join" });
   while (rig.step());
-  assert.equal(rig.core.tables.totals.get("totals")?.finished, tasks);
+  const { totals, attempts } = rig.core.tables;
+  assert.equal(endsTasks ? totals.get("totals")?.finished : attempts.size, tasks);
   return { rate: (1000 * tasks) / rig.millis, heapPerTask };
 }
 
 export async function placing(): Promise<Row[]> {
-  const [few, many] = [measure(50), measure(5000)];
-  const rate = ({ rate }: typeof few) => `${Math.round(rate).toLocaleString("en-US")} tasks/s`;
-  return [
-    ["placed and ended, with 1,000 queues and 50 nodes", rate(few)],
-    ["the same with 5,000 nodes", rate(many)],
-    ["heap for each queued task", `${many.heapPerTask.toFixed(0)} bytes`],
-  ];
+  const rows: Row[] = [];
+  let heapPerTask = 0;
+  for (const endsTasks of [false, true]) {
+    for (const nodes of [50, 5000]) {
+      const measured = measure(nodes, endsTasks);
+      heapPerTask = measured.heapPerTask;
+      rows.push([
+        `${endsTasks ? "placed and ended" : "placed"}, with 1,000 queues and ${nodes.toLocaleString("en-US")} nodes`,
+        `${Math.round(measured.rate).toLocaleString("en-US")} tasks/s`,
+      ]);
+    }
+  }
+  return [...rows, ["heap for each queued task", `${heapPerTask.toFixed(0)} bytes`]];
 }

@@ -1,6 +1,8 @@
 import type { Redis } from "ioredis";
 import { Core } from "../handlers/step.js";
+import type { Status } from "../protocol/status.js";
 import { Loader } from "../state/load.js";
+import { statusOf } from "../state/status.js";
 import { DEFAULT_POLICY } from "../state/tables.js";
 import type { Tables } from "../state/tables.js";
 import { blobPrefix, identify } from "../store/cluster.js";
@@ -15,4 +17,8 @@ export async function loadSnapshot(redis: Redis, keys: PartitionKeys): Promise<T
   await snapshotTables(redis, keys, (table, id, row) => loader.add(table, id, row));
   for (const work of [loader.link(), new Core(loader.tables).resume(Date.now())]) while (!work.next().done);
   return loader.tables;
+}
+
+export async function storedStatus(redis: Redis, keys: PartitionKeys): Promise<Status> {
+  return statusOf(await loadSnapshot(redis, keys));
 }

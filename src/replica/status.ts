@@ -1,18 +1,16 @@
 import type { Redis } from "ioredis";
 import { mergeStatus } from "../protocol/status.js";
 import type { Status } from "../protocol/status.js";
-import { statusOf } from "../state/status.js";
 import { identify, listPartitions } from "../store/cluster.js";
 import { PartitionKeys } from "../store/keys.js";
 import { connectRedis } from "../store/redis.js";
 import type { Settings } from "../support/settings.js";
 import { askHolder } from "./ask.js";
-import { loadSnapshot } from "./snapshot.js";
 
 /** Asks the holder, which has the figures at hand. Without one, they are worked out from the store. */
 async function partitionStatus(redis: Redis, keys: PartitionKeys): Promise<Status> {
   const asked = await askHolder<"status">(redis, keys, (address) => ({ kind: "status", address }));
-  const status = asked?.frame.status ?? statusOf(await loadSnapshot(redis, keys));
+  const status = asked?.frame.status ?? (await (await import("./snapshot.js")).storedStatus(redis, keys));
   return { ...status, partitions: [{ name: keys.partition, holder: asked?.holder ?? null }] };
 }
 

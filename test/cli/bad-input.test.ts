@@ -88,3 +88,7 @@ test("a wrong password or a malformed address is named and not shown", async () 
 test("a cluster without a scheduler says how to start one", async () => {
   await expectRefusal(command("run", { HEDDLE_CONNECT_TIMEOUT: "1s" }), /No scheduler.*"heddle scheduler"/);
 });
+
+test("the history of a mistyped partition is refused", async () => {
+  await expectRefusal(cluster.heddle(["history", "jobs", "--partition", "typo"]), /No partition is named "typo"/);
+});

@@ -56,6 +56,15 @@ test("the commands and their flags", async () => {
   await expect(`${usageOf(heddle, "heddle").join("\n")}\n`).toMatchFileSnapshot("surface/commands.txt");
 });
 
+test("each command's help says what it and each of its flags is for", () => {
+  const below = (command) => [command, ...command.commands.flatMap(below)];
+  for (const command of below(heddle)) {
+    const help = command.helpInformation().replace(/\s+/g, " ");
+    for (const about of [command.description(), ...command.options.map(({ description }) => description)])
+      expect([command.name(), about !== "" && help.includes(about)]).toEqual([command.name(), true]);
+  }
+});
+
 test("the HTTP routes", async () => {
   const lines = ROUTES.map(({ method, path, role, input }) => {
     const { properties = {}, required = [] } = z.toJSONSchema(input, { io: "input", unrepresentable: "any" });
