@@ -1,5 +1,4 @@
 import TinyQueue from "tinyqueue";
-import { firstFew } from "./lists.js";
 import type { Allocation, Job, Node, Ready, Shape } from "./records.js";
 import { FIRST_PATIENCE } from "./reservations.js";
 import type { Reserver } from "./reservations.js";

@@ -62,7 +62,7 @@ const BUGS = [
   },
   {
     name: "a task takes its CPU back without regard to its quota",
-    file: "handlers/dispatch.ts",
+    file: "handlers/lending.ts",
     sound: "limits.every((quota) => cpu <= headroomOf(quota, CPU, false)),",
     broken: "true,",
     symptom: /above its max of cpu/,

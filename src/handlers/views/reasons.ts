@@ -14,7 +14,6 @@ import { allows, tooSmallFor } from "../../state/quotas.js";
 import type { Attempt, Job, Ready, Task } from "../../state/records.js";
 import { Tables } from "../../state/tables.js";
 import { settingsOf } from "../../state/targets.js";
-import type { Target } from "../../state/targets.js";
 
 export function because(kind: ReasonKind, text: string, remedy: string | null = null): Reason {
   return { kind, text, remedy };
