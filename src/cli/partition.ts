@@ -11,7 +11,10 @@ export interface PartitionFlags {
   queue?: string;
 }
 
-export async function checkPartition({ redis, cluster }: Pick<Store, "redis" | "cluster">, partition: string): Promise<void> {
+export async function checkPartition(
+  { redis, cluster }: Pick<Store, "redis" | "cluster">,
+  partition: string,
+): Promise<void> {
   if (partition === DEFAULT_PARTITION || (await listPartitions(redis, cluster)).includes(partition)) return;
   throw new UsageError(`No partition is named ${show(partition)}: see "heddle status".`);
 }
