@@ -5,7 +5,7 @@ import { LongestFirst } from "./test/support/sequencer.js";
 const WITHOUT_SERVICES = [
   "test/{unit,simulation,types}/**/*.test.ts",
   "test/docs/references.test.ts",
-  "test/promises/{columns,surface}.test.ts",
+  "test/promises/{lists,surface}.test.ts",
 ];
 const DIST = new RegExp(fileURLToPath(new URL("dist/", import.meta.url)).replace(/[.*+?^${}()|[\]\\]/g, "\\$&"));
 

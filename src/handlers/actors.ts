@@ -117,23 +117,34 @@ export function keepSnapshot(tables: Tables, { host }: Attempt, id: ObjectId, ou
   freeIfUnheld(tables, earlier, out);
 }
 
-/** Fails the calls of a dead actor, which each job then sees as a failure of its own, and removes it. */
-export function* bury(tables: Tables, actor: Actor, wasMeant: boolean, out: Outbox): Generator<void> {
-  const { failure: cause } = actor.handle.state as Extract<ObjectState, { kind: "failed" }>;
+/** Each job sees an actor's death as a failure of its own. */
+function failureFor(tables: Tables, job: Job, { handle, wasKilled }: Actor): Failure {
+  const { failure: cause } = handle.state as Extract<ObjectState, { kind: "failed" }>;
+  observe(tables, cause);
+  return newFailure(tables, job.id, cause.error, wasKilled);
+}
+
+/** For a call that reports before its turn in the burial. It may name objects that its life was too late to make. */
+export function failIfActorIsDead(tables: Tables, call: Task, out: Outbox): void {
+  const { actor, job } = call.spec;
+  if (actor && !isAlive(actor) && call.state.kind !== "finished")
+    failTask(tables, call, failureFor(tables, job, actor), out);
+}
+
+/** Fails the calls of a dead actor, and removes it. */
+export function* bury(tables: Tables, actor: Actor, out: Outbox): Generator<void> {
   const failures = new Map<Job, Failure>();
   for (const call of actor.calls) {
     const { job } = call.spec;
     let failure = failures.get(job);
-    if (!failure || !tables.failures.holds(failure))
-      failures.set(job, (failure = newFailure(tables, job.id, cause.error, wasMeant)));
-    observe(tables, cause);
+    if (!failure || !tables.failures.holds(failure)) failures.set(job, (failure = failureFor(tables, job, actor)));
     yield failTask(tables, call, failure, out);
   }
   removeActor(tables, actor);
   letGo(tables, pinnedByTether(actor), out);
 }
 
-function die(tables: Tables, actor: Actor, failure: Failure, wasMeant: boolean, out: Outbox): void {
+function die(tables: Tables, actor: Actor, failure: Failure, out: Outbox): void {
   settle(tables, actor.handle, { kind: "failed", failure }, out);
   if (actor.name) tables.named.delete(actor.name);
   recordActor(tables, actor, "died", { cause: clip(failure.error.message, 1000) });
@@ -144,14 +155,15 @@ function die(tables: Tables, actor: Actor, failure: Failure, wasMeant: boolean, 
       out.order(attempt.node, { type: "stop", attempt: attempt.id, force: true });
     retire(tables, task, out);
   }
-  tables.agenda.add(actor.handle.job, bury(tables, actor, wasMeant, out));
+  tables.agenda.add(actor.handle.job, bury(tables, actor, out));
 }
 
 /** `why` completes "Actor … has died". False if it was dead already. */
 export function killActor(tables: Tables, actor: Actor | undefined, why: string, out: Outbox): boolean {
   if (!actor || !isAlive(actor)) return false;
   const error: ErrorRecord = { code: "ACTOR_DIED", message: `${titleOf(actor)} has died${why}.` };
-  die(tables, actor, newFailure(tables, actor.handle.job, error, true), true, out);
+  actor.wasKilled = true;
+  die(tables, actor, newFailure(tables, actor.handle.job, error, true), out);
   return true;
 }
 
@@ -163,7 +175,7 @@ export function onKill(tables: Tables, { id }: RequestOf<"kill">, out: Outbox): 
 /** A life has failed for good. What its constructor or its arguments failed with stays the error of its calls. */
 export function onLifeFailed(tables: Tables, task: Task, failure: Failure, out: Outbox): void {
   const { actor } = tables.members.get(task.id) as { actor: Actor };
-  if (failure.error.code !== "CRASHED" || task.state.kind === "waiting") return die(tables, actor, failure, false, out);
+  if (failure.error.code !== "CRASHED" || task.state.kind === "waiting") return die(tables, actor, failure, out);
   const hint = actor.isPool ? "Its members die before they are ready" : `It has no restarts left`;
   const error: ErrorRecord = {
     ...failure.error,
@@ -171,5 +183,5 @@ export function onLifeFailed(tables: Tables, task: Task, failure: Failure, out: 
     message: `${failure.error.message.replace(/\.$/, "")}. ${hint}.`,
   };
   if (failure.objects === 0) tables.failures.delete(failure);
-  die(tables, actor, newFailure(tables, failure.job, error, true), false, out);
+  die(tables, actor, newFailure(tables, failure.job, error, true), out);
 }

@@ -30,7 +30,7 @@ function begin(tables: Tables, task: Task, node: Node, expected: Millis, placed:
   if (task.state.kind === "ready") measure(meters.wait, now - task.state.since);
   node.idleSince = null;
   const frame = (tables.senders.get(node.id) as Sender).sent + 1;
-  const attempt = tables.attempts.add(newAttempt(tables.mint<AttemptId>(), task, node, frame, expected));
+  const attempt = newAttempt(tables.mint<AttemptId>(), task, node, frame, expected);
   attempt.sentAt = now;
   attempt.placed = placed;
   if (task.spec.task.targeting) accountCharge(tables, attempt, (attempt.charge = chargeFor(tables, task)), 1);
@@ -84,6 +84,7 @@ export function assign(tables: Tables, task: Task, allocation: Allocation, out: 
   const attempt = begin(tables, task, node, expectedOn(node, task), whyThere(tables, task, allocation));
   attempt.isEarly = isEarly;
   joinAllocation(attempt, allocation);
+  tables.attempts.add(attempt);
   allocation.tail = allocation.lane.shape.concurrency === 1 ? attempt : null;
   if (task.outputs[0]?.waiters) tables.chains.add(allocation);
   const [assignment, last] = describe(tables, attempt, out);
@@ -104,7 +105,7 @@ export function assignCall(tables: Tables, { task, member, life, expected }: Cal
   const attempt = begin(tables, task, node, expected, "actor");
   attempt.slot = life.slot;
   attempt.host = { member: member.id, life: id };
-  accountCall(tables, attempt, 1);
+  accountCall(tables, tables.attempts.add(attempt), 1);
   const [assignment, last] = describe(tables, attempt, out);
   if (last?.type === "call" && last.life === id && last.spec === spec) return void last.assignments.push(assignment);
   out.order(node, { type: "call", life: id, spec, inlineLimit: inlineLimitOf(tables, job), assignments: [assignment] });

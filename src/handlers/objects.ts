@@ -4,8 +4,17 @@ import type { ObjectId } from "../protocol/ids.js";
 import { pastLimit } from "../protocol/limits.js";
 import type { Blob, MessageOf, Value } from "../protocol/messages.js";
 import { RECORD_WEIGHT } from "../protocol/weight.js";
+import type { WatchList } from "../state/implied.js";
 import { NONE } from "../state/lists.js";
-import { addHolder, canonical, isSettled, linkWatch, removeHolder, setObjectState } from "../state/objects.js";
+import {
+  addHolder,
+  canonical,
+  implyWatch,
+  isSettled,
+  linkWatch,
+  removeHolder,
+  setObjectState,
+} from "../state/objects.js";
 import type { Holder, Job, Node, ObjectRecord, ObjectState } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
 import { createObject, lookUp, mayCreate, memoryRefusal, refuse, rejection, unknownObject } from "./callers.js";
@@ -107,11 +116,18 @@ export function onRelease(tables: Tables, { holder }: Caller, { ids }: MessageOf
 }
 
 export function onWatch(tables: Tables, { holder }: Caller, { ids, values }: MessageOf<"watch">, out: Outbox): void {
+  let list: WatchList | undefined;
   for (const id of ids) {
     const object = tables.objects.get(id);
     if (!object) {
       const error = rejection(unknownObject(tables, id));
       out.answer(holder, { type: "delivery", id, delivery: { kind: "failed", error } });
+      continue;
+    }
+    if (object.implied === true && holder.kind === "job" && ids.length > 1) {
+      list ??= tables.watchLists.add({ id: tables.mint(), job: holder, wantsValue: values, objects: [], left: 0 });
+      list.objects.push(id);
+      enlist(tables, implyWatch(list, object), object, out);
       continue;
     }
     const known = object.watches.find((watch) => watch.holder === holder);

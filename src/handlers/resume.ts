@@ -37,7 +37,7 @@ export function* resume(tables: Tables, out: Outbox): Generator<void> {
   for (const row of tables.tethers.values()) {
     tables.loose.add(row);
     if (row.kind === "stream") tables.stirredStreams.add(row);
-    if (row.kind === "actor" && !isAlive(row)) tables.agenda.add(row.handle.job, bury(tables, row, false, out));
+    if (row.kind === "actor" && !isAlive(row)) tables.agenda.add(row.handle.job, bury(tables, row, out));
     if (row.kind === "group" && row.isRemoved) tables.agenda.add(row.handle.job, stopTasksIn(tables, row, out));
     yield;
   }

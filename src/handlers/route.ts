@@ -6,7 +6,7 @@ import { isHeavy, pressureOf } from "../state/credit.js";
 import type { Attempt, Job, Node, Sender } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
 import { isStopping } from "../state/tasks.js";
-import { keepSnapshot, onActor, onBorn } from "./actors.js";
+import { failIfActorIsDead, keepSnapshot, onActor, onBorn } from "./actors.js";
 import { discardOutputs, onFailed, onFinished, onReturned, vacate } from "./attempts.js";
 import { describeMemory, refuse, rejection } from "./callers.js";
 import type { Caller } from "./callers.js";
@@ -115,6 +115,7 @@ function fromDriver(tables: Tables, sender: Sender, job: Job, message: Message, 
 }
 
 function aboutAttempt(tables: Tables, attempt: Attempt, report: AttemptReport, out: Outbox): void {
+  failIfActorIsDead(tables, attempt.task, out);
   if ("snapshot" in report && report.snapshot) keepSnapshot(tables, attempt, report.snapshot, out);
   if (attempt.isEarly && (report.type === "finished" || report.type === "failed") && !countsEarly(attempt.task)) {
     if (report.type === "finished") discardOutputs(tables, attempt.node, report.outputs, out);
@@ -152,6 +153,7 @@ function fromAttempt(
   const attempt = "by" in message && message.by ? attemptOn(tables, node, message.by) : undefined;
   // Ahead of its job's clean-up, or its result would count though it names objects that were never made.
   if (attempt?.task.spec.job.phase === "ending") cancelWithJob(tables, attempt.task, out);
+  if (attempt) failIfActorIsDead(tables, attempt.task, out);
   if (attempt && !isStopping(attempt)) {
     const { task } = attempt;
     markStarted(tables, attempt);

@@ -8,7 +8,7 @@ import { show } from "../protocol/units.js";
 import { targetingProblem } from "../scheduler/targets.js";
 import { lineUp } from "../state/actors.js";
 import { mapList } from "../state/lists.js";
-import { canonical } from "../state/objects.js";
+import { canonical, implyOutput } from "../state/objects.js";
 import type { Job, ObjectRecord, Spec, Task } from "../state/records.js";
 import { newSpec, newTask, specKey } from "../state/rows.js";
 import type { Tables } from "../state/tables.js";
@@ -148,7 +148,10 @@ export function onSubmit(tables: Tables, caller: Caller, message: MessageOf<"sub
     }
     spec ??= internSpec(tables, job, bound);
     if (method) parts.caller = caller.holder.id;
-    addTask(tables, id, spec, parent, parts, (output) => createObject(tables, caller, output, id), out);
+    const isImplied = caller.holder === job && !window && !isKey(caller, id);
+    const makeOutput = (output: ObjectId): ObjectRecord =>
+      isImplied ? implyOutput(tables, job, output, id) : createObject(tables, caller, output, id);
+    addTask(tables, id, spec, parent, parts, makeOutput, out);
   }
   for (const [problem, ids] of refused) refuse(tables, caller, ids, problem);
 }

@@ -16,7 +16,7 @@ import { formatSize } from "./units.js";
 import { LONGEST_LOGS } from "./usage.js";
 import { LIST_NAMES, LONGEST_PAGE } from "./views.js";
 import { weighSubmission } from "./weight.js";
-import { unpack } from "./wire.js";
+import { unpack, unpackOuter } from "./wire.js";
 
 const { sender, address, count, millis, name, amounts, labels, userKey, replyTo, submission, by, newId, message, op } =
   schemas;
@@ -150,13 +150,13 @@ export function submissionProblem(candidate: Submission): string | undefined {
 }
 
 /** Checks an envelope but not the messages in it, which is all that ingress needs to route it. */
-export function openEnvelope(packed: Uint8Array): z.infer<typeof envelope> {
+export function openEnvelope(packed: Uint8Array, read = unpackOuter): z.infer<typeof envelope> {
   if (packed.length > MAX_ENVELOPE_BYTES) {
     throw new RejectedError(`The envelope is larger than ${formatSize(MAX_ENVELOPE_BYTES)}.`);
   }
   let raw: unknown;
   try {
-    raw = unpack(packed);
+    raw = read(packed);
   } catch (cause) {
     throw new RejectedError(`The envelope is not MessagePack: ${clip(messageOf(cause), 100)}`);
   }
@@ -172,6 +172,6 @@ export function openEnvelope(packed: Uint8Array): z.infer<typeof envelope> {
 
 /** Throws if the envelope is malformed. A malformed message in a sound envelope is rejected alone. */
 export function parseEnvelope(packed: Uint8Array): Envelope {
-  const opened = openEnvelope(packed);
+  const opened = openEnvelope(packed, unpack);
   return opened.kind === "batch" ? { ...opened, messages: opened.messages.map(parseMessage) } : opened;
 }

@@ -138,13 +138,17 @@ export function condense(message: unknown): unknown {
   return message;
 }
 
-/** Undoes `condense`, in place. */
-export function expand(message: unknown): unknown {
+/** Undoes `condense`, in place. `inner` is for the items of its list. */
+export function expand(message: unknown, inner = expandItem): unknown {
   for (const [field, form] of FORMS) {
     const list = (message as Fields)?.[field];
-    if (Array.isArray(list)) list.forEach(expand);
+    if (Array.isArray(list)) list.forEach(inner);
     else if (form && (list as Columns | undefined)?.data)
-      (message as NonNullable<Fields>)[field] = fromColumns(list as Columns, form, expand);
+      (message as NonNullable<Fields>)[field] = fromColumns(list as Columns, form, inner);
   }
   return message;
+}
+
+function expandItem(item: unknown): unknown {
+  return expand(item);
 }

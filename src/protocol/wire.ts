@@ -15,6 +15,11 @@ export function unpack(bytes: Uint8Array): unknown {
   return expand(messages.unpack(bytes));
 }
 
+/** Leaves the lists within its items as they came. */
+export function unpackOuter(bytes: Uint8Array): unknown {
+  return expand(messages.unpack(bytes), (item) => item);
+}
+
 /** For one direction of one connection, on which each shape's fields are named only once. */
 export function streamCodec(): { pack: typeof pack; unpack: typeof unpack } {
   const stream = new Packr({ sequential: true });

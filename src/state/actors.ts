@@ -37,6 +37,8 @@ export interface Actor {
   readonly isPool: boolean;
   readonly members: readonly Member[];
   // derived
+  /** It was ended on purpose, so its calls' failures are no news. False after a load. */
+  wasKilled: boolean;
   readonly calls: Set<Task>;
   readonly lines: Map<string, Line>;
   /** The lines whose first call may be able to go, in the order of their turns. */
@@ -64,6 +66,7 @@ export function newActor(stored: StoredActor, snapshots: (ObjectRecord | null)[]
     detached,
     isPool,
     members,
+    wasKilled: false,
     calls: new Set(),
     lines: new Map(),
     open: new Set(),
@@ -92,11 +95,14 @@ export function servingLife(tables: Tables, { id }: Member): Attempt | undefined
   return state?.kind === "assigned" && state.attempt.phase === "serving" ? state.attempt : undefined;
 }
 
+function bySerial(a: Task, b: Task): number {
+  return a.serial - b.serial;
+}
+
 function lineOf(actor: Actor, task: Task): Line {
   const caller = task.caller ?? "";
   let line = actor.lines.get(caller);
-  if (!line)
-    actor.lines.set(caller, (line = { caller, calls: new TinyQueue<Task>([], (a, b) => a.serial - b.serial) }));
+  if (!line) actor.lines.set(caller, (line = { caller, calls: new TinyQueue([], bySerial) }));
   return line;
 }
 

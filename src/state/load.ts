@@ -5,13 +5,14 @@ import { outputIds } from "../protocol/ids.js";
 import type { AllocationId, AttemptId, FailureId, JobId, ObjectId, SenderId, SpecId } from "../protocol/ids.js";
 import { unpack, unpackRow } from "../protocol/wire.js";
 import { accountCall, isAlive } from "./actors.js";
+import { joinList } from "./attempt-lists.js";
 import { accountCharge, expireStarts } from "./charges.js";
 import { accountPinning, indexKeyed, setDue } from "./durable.js";
 import type { Pinning } from "./durable.js";
 import { indexEntry } from "./kv.js";
 import { applySettings } from "./ledger.js";
 import { mapList } from "./lists.js";
-import { account, indexObject, linkHolder, linkWatch } from "./objects.js";
+import { account, implyOutput, indexObject, linkHolder, linkWatch } from "./objects.js";
 import { PENDING } from "./records.js";
 import type { Holder, ObjectRecord, ObjectState, Task } from "./records.js";
 import {
@@ -24,6 +25,7 @@ import {
   restoreStream,
   restoreSweep,
   restoreTally,
+  restoreWatchList,
 } from "./restore.js";
 import { newNode, newObject, newSender, newSpec, newTask } from "./rows.js";
 import { EXCUSED, KEYED } from "./stored.js";
@@ -44,6 +46,7 @@ export class Loader {
   readonly tables: Tables;
   /** Rows that name rows which may come later. */
   private readonly unlinkedObjects: [ObjectRecord, StoredRows["objects"]][] = [];
+  private readonly unlinkedTasks: [Task, inputs: ObjectId[], refs: ObjectId[]][] = [];
   private readonly orphans: [Task, ObjectId][] = [];
 
   constructor(setup: Setup) {
@@ -63,6 +66,7 @@ export class Loader {
   *link(): Generator<void> {
     const { tables } = this;
     for (const [object, row] of this.unlinkedObjects) yield this.linkObject(object, row);
+    for (const [task, inputs, refs] of this.unlinkedTasks) yield this.linkTask(task, inputs, refs);
     // A dead actor's name may be another's by now, and only its handle says that it is dead.
     for (const actor of tables.actors.values()) if (actor.name && isAlive(actor)) tables.named.set(actor.name, actor);
     for (const [task, parent] of this.orphans) yield adopt(need(tables.tasks, parent, "task"), task);
@@ -137,20 +141,32 @@ export class Loader {
     else this.unlinkedObjects.push([object, row]);
   }
 
+  private outputsOf({ id, spec: { job, task } }: Task, isRoot: boolean): readonly ObjectRecord[] {
+    const { tables } = this;
+    const ids = outputIds(id, task.returns);
+    if (!isRoot || job.owner !== "driver") return this.objectsOf(ids);
+    return mapList(ids, (output) => tables.objects.get(output) ?? implyOutput(tables, job, output, id));
+  }
+
+  private linkTask(task: Task, inputs: ObjectId[], refs: ObjectId[]): void {
+    task.inputs = this.objectsOf(inputs);
+    task.refs = this.objectsOf(refs);
+    for (const objects of [task.inputs, task.refs]) for (const object of objects) object.pins++;
+  }
+
   private addTask(id: ObjectId, row: StoredRows["tasks"]): void {
     const { tables } = this;
     const [spec, serial, parent, depth, args, inputs, refs, state, tries, cancelling, usesKeys, caller, trace] = row;
     const task = newTask(tables.objects.get(id)?.id ?? id, need(tables.specs, spec, "spec"), serial, depth);
     task.args = args;
-    task.inputs = this.objectsOf(inputs);
-    task.refs = this.objectsOf(refs);
+    if (inputs.length + refs.length > 0) this.unlinkedTasks.push([task, inputs, refs]);
     task.tries = tries ?? task.tries;
     task.cancelling = cancelling;
     task.usesKeys = usesKeys;
     task.caller = caller ?? null;
     task.trace = trace ?? null;
     if (state === "finished") task.state = { kind: "finished", stopping: null };
-    else task.outputs = this.objectsOf(outputIds(task.id, task.spec.task.returns));
+    else task.outputs = this.outputsOf(task, parent === null);
     if (typeof state === "number") {
       task.state = { kind: "delayed", until: state };
       tables.timers.push({ at: state, task, state: task.state });
@@ -181,6 +197,15 @@ export class Loader {
     tables.taskCounts[task.state.kind]--;
     tables.taskCounts.assigned++;
     task.state = { kind: "assigned", attempt };
+  }
+
+  private addAttemptList(id: AttemptId, row: StoredRows["attemptLists"]): void {
+    const [node, frame, allocation, host, attempts, tasks] = row;
+    const list = this.tables.attemptLists.restore({ id, attempts: [], left: 0 });
+    attempts.forEach((attempt, index) => {
+      this.addAttempt(attempt, [tasks[index] as ObjectId, node, frame, allocation, "sent", null, host]);
+      joinList(list, need(this.tables.attempts, attempt, "attempt"));
+    });
   }
 
   private addPinning(row: Pinning): void {
@@ -223,6 +248,7 @@ export class Loader {
     aliases: (id: ObjectId, [target]) => void this.tables.aliases.restore({ id, target }),
     objects: (id: ObjectId, row) => this.addObject(id, row),
     tasks: (id: ObjectId, row) => this.addTask(id, row),
+    watchLists: (id: string, row) => restoreWatchList(this.tables, id, row),
     actors: (id: ObjectId, row) => restoreActor(this.tables, id, row),
     groups: (id: ObjectId, row) => restoreGroup(this.tables, id, row),
     streams: (id: ObjectId, row) => restoreStream(this.tables, id, row),
@@ -230,6 +256,7 @@ export class Loader {
     topics: (id: Topic, [count]) => void this.tables.topics.restore({ id, count }),
     allocations: (id: AllocationId, row) => restoreAllocation(this.tables, id, row),
     attempts: (id: AttemptId, row) => this.addAttempt(id, row),
+    attemptLists: (id: AttemptId, row) => this.addAttemptList(id, row),
     outbox: (id: string, [node, frame]) =>
       void this.tables.outbox.restore({ id, node, frame: unpack(frame) as OrderFrame }),
     trash: (id: string) => void this.tables.trash.restore({ id }),

@@ -1,7 +1,10 @@
 // The graph of objects: what each one names, who holds it, and where its copies are.
+import type { ObjectId, TaskId } from "../protocol/ids.js";
 import { RECORD_WEIGHT } from "../protocol/weight.js";
+import type { WatchList } from "./implied.js";
 import { NONE } from "./lists.js";
-import type { Holder, Node, ObjectRecord, ObjectState, Watch } from "./records.js";
+import type { Holder, Job, Node, ObjectRecord, ObjectState, Watch } from "./records.js";
+import { newObject } from "./rows.js";
 import type { Tables } from "./tables.js";
 
 function plus<Item>(items: readonly Item[], item: Item): readonly Item[] {
@@ -107,6 +110,22 @@ export function linkWatch(holder: Holder, object: ObjectRecord, wantsValue: bool
   (holder.watches ??= new Set()).add(watch);
   object.watches = plus(object.watches, watch);
   return watch;
+}
+
+/** A pending output that its driver holds. */
+export function implyOutput(tables: Tables, job: Job, id: ObjectId, task: TaskId): ObjectRecord {
+  const object = tables.objects.restore(newObject(id, job.id, task));
+  object.implied = true;
+  indexObject(tables, object);
+  linkHolder(job, object);
+  return object;
+}
+
+/** For an object of the list that has neither a row nor a watch. */
+export function implyWatch(list: WatchList, object: ObjectRecord): Watch {
+  object.implied = list;
+  list.left++;
+  return linkWatch(list.job, object, list.wantsValue);
 }
 
 export function removeWatch(tables: Tables, watch: Watch): void {

@@ -21,9 +21,11 @@ import type { Trace } from "../protocol/trace.js";
 import type { Usage } from "../protocol/usage.js";
 import type { Placed } from "../protocol/views.js";
 import type { Actor } from "./actors.js";
+import type { AttemptList } from "./attempt-lists.js";
 import type { Charge } from "./charges.js";
 import type { Schedule, Ticket } from "./durable.js";
 import type { Bundle, Group } from "./groups.js";
+import type { WatchList } from "./implied.js";
 import type { Lane } from "./lanes.js";
 import { NONE } from "./lists.js";
 import type { Books, Quota } from "./quotas.js";
@@ -276,6 +278,8 @@ export interface Attempt extends Holdings {
   /** What it has of its targets. */
   charge: Charge | null;
   // derived
+  /** The row that it shares, until it changes. */
+  list: AttemptList | null;
   /** How long it should take; Infinity if nothing may queue behind it. */
   readonly expected: Millis;
   /** When and why it went to its node; null after a load. */
@@ -358,6 +362,8 @@ export interface ObjectRecord {
   /** Should it fail, another failure already speaks for it. */
   excused: boolean;
   // derived
+  /** While it has no row: true, or the list that has its one watch. */
+  implied: boolean | WatchList;
   /** How many unfinished tasks and other objects name it. */
   pins: number;
   /** Null for what no task has as an output, and after a load for what is finished. */

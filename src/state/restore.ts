@@ -7,6 +7,7 @@ import type { Bundle } from "./groups.js";
 import { laneFor } from "./lanes.js";
 import { charge, moveBundle } from "./ledger.js";
 import { NONE } from "./lists.js";
+import { implyWatch } from "./objects.js";
 import type { ObjectRecord } from "./records.js";
 import { newAllocation, newJob } from "./rows.js";
 import { shapeFor } from "./shapes.js";
@@ -50,6 +51,15 @@ export function restoreStream(
   const handle = need(tables.objects, id, "object");
   const items = Array.from({ length: unread }, (_, index) => need(tables.objects, itemId(id, read + index), "object"));
   accountTether(tables, tables.streams.restore({ kind: "stream", id, handle, window, read, items, reader }), 1);
+}
+
+export function restoreWatchList(tables: Tables, id: string, row: StoredRows["watchLists"]): void {
+  const [job, wantsValue, objects] = row;
+  const list = tables.watchLists.restore({ id, job: need(tables.jobs, job, "job"), wantsValue, objects, left: 0 });
+  for (const each of objects) {
+    const object = tables.objects.get(each);
+    if (object?.implied === true) implyWatch(list, object);
+  }
 }
 
 export function restoreAllocation(tables: Tables, id: AllocationId, row: StoredRows["allocations"]): void {

@@ -152,6 +152,7 @@ export function newObject(id: ObjectId, job: JobId, creator: TaskId | null): Obj
     keyed: false,
     keyOwner: null,
     excused: false,
+    implied: false,
     pins: 0,
     maker: null,
     waiters: null,

@@ -23,6 +23,8 @@ import type { TargetSettings } from "../protocol/targets.js";
 import type { PartitionPolicy, QueueSettings } from "../protocol/tenants.js";
 import type { Trace } from "../protocol/trace.js";
 import { packOnce } from "../protocol/wire.js";
+import { membersOf } from "./attempt-lists.js";
+import type { AttemptList } from "./attempt-lists.js";
 import type { Charge, Pace } from "./charges.js";
 import { idsOf, mapList } from "./lists.js";
 import { UNTRIED } from "./records.js";
@@ -105,6 +107,7 @@ export interface StoredRows {
     caller?: string | null,
     trace?: Trace,
   ];
+  watchLists: [job: JobId, wantsValue: boolean, objects: ObjectId[]];
   allocations: [
     node: NodeId,
     job: JobId,
@@ -124,6 +127,14 @@ export interface StoredRows {
     host?: [member: TaskId, life: AttemptId] | null,
     charge?: Charge | null,
     isEarly?: boolean,
+  ];
+  attemptLists: [
+    node: NodeId,
+    frame: number,
+    allocation: AllocationId | null,
+    host: [member: TaskId, life: AttemptId] | null,
+    attempts: AttemptId[],
+    tasks: TaskId[],
   ];
   actors: [className: string, name: string | null, detached: boolean, isPool: boolean, snapshots: (ObjectId | null)[]];
   groups: [
@@ -230,6 +241,13 @@ function storeTask(row: Task): StoredRows["tasks"] {
   return stored;
 }
 
+function storeAttemptList(row: AttemptList): StoredRows["attemptLists"] {
+  const attempts = membersOf(row);
+  const { node, frame, allocation, host } = attempts[0] as Attempt;
+  const tasks = attempts.map(({ task }) => task.id);
+  return [node.id, frame, allocation?.id ?? null, host && [host.member, host.life], idsOf(attempts), tasks];
+}
+
 const ENCODERS: { [Name in TableName]: (row: RowOf<Name>) => StoredRows[Name] } = {
   totals: (row) => [row.finished, row.failed, row.transfers, row.transferBytes, row.peerTransfers, row.peerBytes],
   senders: (row) => [row.address, row.heartbeat, row.handled, row.sent],
@@ -280,6 +298,7 @@ const ENCODERS: { [Name in TableName]: (row: RowOf<Name>) => StoredRows[Name] } 
   streams: (row) => [row.window, row.read, row.items.length, row.reader],
   specs: (row) => [row.job.id, row.task],
   tasks: storeTask,
+  watchLists: (row) => [row.job.id, row.wantsValue, row.objects],
   allocations: (row) => [
     row.node.id,
     row.lane.job.id,
@@ -300,6 +319,7 @@ const ENCODERS: { [Name in TableName]: (row: RowOf<Name>) => StoredRows[Name] } 
     row.charge,
     row.isEarly,
   ],
+  attemptLists: storeAttemptList,
   outbox: (row) => [row.node, packOnce(row.frame)],
   trash: () => [],
   deployments: (row) => [row.job.id, row.versions],

@@ -33,7 +33,7 @@ export class Table<Id extends string, Row extends { readonly id: Id }> {
     return row;
   }
 
-  /** Adds a row that came from the store. */
+  /** Adds a row that came from the store, or that follows from another there. */
   restore(row: Row): Row {
     this.rows.set(row.id, row);
     return row;
@@ -66,6 +66,16 @@ export class Table<Id extends string, Row extends { readonly id: Id }> {
 
   stopNotingChanges(): void {
     this.changed = null;
+  }
+
+  /** For a row that has followed from another, and now needs to be stored. */
+  protected noteNew(row: Row): void {
+    this.changed?.set(row.id, false);
+  }
+
+  /** Deletes a row that follows from another. */
+  protected forget(row: Row): void {
+    this.rows.delete(row.id);
   }
 }
 

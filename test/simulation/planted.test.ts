@@ -1,10 +1,6 @@
 // A simulation that passes proves little unless it can fail. Each bug here is planted in a bundled copy of the core.
-import { readFile } from "node:fs/promises";
-import { createRequire } from "node:module";
-import { fileURLToPath } from "node:url";
-import { compileFunction } from "node:vm";
-import { build } from "esbuild";
 import { expect, test } from "vitest";
+import { simulatorWith } from "./bundled.js";
 import { TARGETS_EVERY } from "./world.js";
 
 const MOST_SEEDS = 250;
@@ -76,29 +72,6 @@ const BUGS = [
     stride: TARGETS_EVERY,
   },
 ];
-
-async function simulatorWith({ file, sound, broken }) {
-  const plant = async ({ path }) => {
-    const source = await readFile(path, "utf8");
-    expect(source.split(sound), `${file} has changed, so this bug needs a new place`).toHaveLength(2);
-    return { contents: source.replace(sound, broken), loader: "ts" };
-  };
-  const { outputFiles } = await build({
-    entryPoints: [fileURLToPath(new URL("simulate.ts", import.meta.url))],
-    plugins: [
-      {
-        name: "plant",
-        setup: (bundler) => bundler.onLoad({ filter: new RegExp(`/src/${file.replace(".", "\\.")}$`) }, plant),
-      },
-    ],
-    bundle: true,
-    platform: "node",
-    write: false,
-  });
-  const module = { exports: {} };
-  compileFunction(outputFiles[0].text, ["module", "require"])(module, createRequire(import.meta.url));
-  return module.exports.simulate;
-}
 
 function failureOf(simulate, seed) {
   try {

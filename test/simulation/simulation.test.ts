@@ -1,5 +1,8 @@
 import { expect, test } from "vitest";
-import { addCounts, simulate } from "./simulate.js";
+import { simulatorWith } from "./bundled.js";
+import { addCounts } from "./simulate.js";
+
+const simulate = await simulatorWith();
 
 const SEEDS = Array.from({ length: 170 }, (_, index) => index + 1);
 
@@ -17,6 +20,7 @@ const EXERCISED = [
   ...["messages dropped", "messages doubled", "messages delayed", "node deaths", "driver deaths"],
   ...["replica deaths before a commit", "replica deaths before a relay", "cascades cut by a reload"],
   ...["attempts mislaid by their node", "store outages", "senders told of a rollback"],
+  ...["watchLists loaded", "attemptLists loaded"],
   ...["calls answered", "calls handed back", "handles passed to tasks", "actors restarted", "snapshots restored"],
   ...["actors: named", "actors killed", "actors that outlived their job", "pools", "handles collected on request"],
   ...["items read", "items not made again", "streams paused", "streams left early", "streams from actors"],

@@ -14,6 +14,7 @@ export abstract class Client {
   private condition = null;
   private readonly handles = new Map();
   private awaited = null;
+  private unsettled = new Set();
   private asked = null;
   /** Handles that the code has dropped, which stay held until garbage is collected. */
   private readonly garbage = [];
@@ -113,11 +114,18 @@ export abstract class Client {
       asked.reply = reply;
       return this.poke();
     }
+    if (reply.type === "delivery" && this.unsettled.delete(reply.id)) this.poke();
     if (reply.type !== "delivery" || reply.id !== awaited?.id) return;
     // The answer to a `wait` that was given up is no answer to a `get`.
     if (awaited.values && reply.delivery.kind === "settled") return;
     awaited.delivery = reply.delivery;
     this.poke();
+  }
+
+  *waitForAll(ids) {
+    const unsettled = (this.unsettled = new Set(ids));
+    this.send({ type: "watch", ids, values: false });
+    yield* this.block(() => unsettled.size === 0);
   }
 
   /** The delivery, or undefined after `timeout`. */

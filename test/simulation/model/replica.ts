@@ -53,6 +53,7 @@ export class Replica {
     // A scan has no order, and may give a row twice.
     const scan = (rows) => random.shuffle([...rows, ...random.some(rows, 1)]);
     this.core = store.load(`e${++this.loads}`, policy, clock.now, scan);
+    for (const name of ["watchLists", "attemptLists"]) this.world.count(`${name} loaded`, this.core.tables[name].size);
     this.findings = [];
     this.emptyTrash();
     this.wake();

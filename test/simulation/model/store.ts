@@ -2,6 +2,7 @@ import { Core } from "../../../src/handlers/step.js";
 import { packRow, unpackRow } from "../../../src/protocol/wire.js";
 import { Loader } from "../../../src/state/load.js";
 import { storedRow, TABLE_NAMES, takeChanges } from "../../../src/state/stored.js";
+import { impliedOutputs, listedAttempts } from "./implied.js";
 
 export const PARTITION = "p";
 export const BLOB_PREFIX = "blobs/";
@@ -23,7 +24,8 @@ export class Store {
 
   row(table, id) {
     const packed = this.rows.get(table).get(id);
-    return packed && unpackRow(packed);
+    if (packed) return unpackRow(packed);
+    return table === "attempts" ? listedAttempts(this).get(id) : undefined;
   }
 
   /** Writes what has changed in the tables, and gives the number of rows. */
@@ -51,14 +53,21 @@ export class Store {
   /** Where the store is not a fresh encoding of the tables, which means that a change was not noted. */
   differences(tables) {
     const found = [];
+    const listed = listedAttempts(this);
+    const implied = { objects: impliedOutputs(this), attempts: (id) => listed.get(id) };
     for (const [table, rows] of this.rows) {
+      let kept = 0;
       for (const row of tables[table].values()) {
         const { id } = row;
+        if (rows.has(id)) kept++;
         if (tables.outdated.has(row)) continue;
-        if (!rows.get(id)?.equals(packRow(storedRow(tables, table, id)))) found.push(`Row ${id} of ${table} is stale.`);
+        const stored = rows.get(id) ?? packRow(implied[table]?.(id));
+        if (!stored.equals(packRow(storedRow(tables, table, id)))) found.push(`Row ${id} of ${table} is stale.`);
       }
-      if (rows.size > tables[table].size) found.push(`The store keeps deleted rows of ${table}.`);
+      if (rows.size > kept) found.push(`The store keeps deleted rows of ${table}.`);
     }
+    for (const id of listed.keys())
+      if (!tables.attempts.has(id) || this.rows.get("attempts").has(id)) found.push(`A list keeps attempt ${id}.`);
     return found;
   }
 

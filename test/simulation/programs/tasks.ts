@@ -2,6 +2,20 @@
 import { keyPrefix, outputId } from "../../../src/protocol/ids.js";
 import { encode } from "../model/client.js";
 
+/** `count` short tasks, each on the one before. */
+function generateChain(scope, count) {
+  const calls = [];
+  while (calls.length < count && scope.generator.budget > 0) {
+    calls.push({
+      inputs: scope.live.slice(-1).slice(0, calls.length),
+      refs: [],
+      site: scope.generator.site(scope, 0, true),
+    });
+    scope.grow(1);
+  }
+  return calls.length > 0 && { calls };
+}
+
 function generateCalls(scope, count, isPlain) {
   const { generator, random } = scope;
   if (generator.budget <= 0) return undefined;
@@ -49,8 +63,14 @@ export const TASK_OPERATIONS = {
     weight: 2,
     generate: (scope) => generateCalls(scope, scope.random.int(3, 8), true),
     evaluate: evaluateCalls,
-    run: runCalls,
+    *run(operation, frame) {
+      const { client, slots } = frame;
+      yield* runCalls(operation, frame);
+      if (client.world.random.chance(0.5)) yield* client.waitForAll(slots.slice(-operation.calls.length));
+    },
   },
+
+  chain: { weight: 1, generate: (scope) => generateChain(scope, 4), evaluate: evaluateCalls, run: runCalls },
 
   cancel: {
     weight: 4,

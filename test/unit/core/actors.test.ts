@@ -52,3 +52,22 @@ test.each([false, true])("a cycle that a detached actor kept past its job is fre
   sim.fail(actor, "stopped");
   expect(sim.exists(cycle)).toBe(false);
 });
+
+test.each(["result", "item"])("a call's %s that names what a killed actor has made fails with the actor", (what) => {
+  const sim = scenario();
+  const actor = bornActor(sim);
+  const call = callActor(sim.driver, actor, what === "item" ? { window: 2 } : {});
+  const killer = sim.submit({ refs: [actor] });
+  const [life, attempt, by] = [actor, call, killer].map((task) => sim.attempt(task).attempt);
+  const id = sim.nodes.a.mint();
+  const late = { kind: "alias", target: id };
+  sim.nodes.a.send(
+    { type: "request", by, request: 1, body: { op: "kill", id: actor } },
+    { type: "put", by: life, id, value: inline() },
+    what === "item"
+      ? { type: "yield", by: attempt, position: 0, item: late }
+      : { type: "finished", attempt, millis: 1, outputs: [late] },
+  );
+  const outcome = what === "item" ? ask(sim.driver, { op: "next", id: call, from: 0 }) : sim.get(call);
+  expect(outcome).toMatchObject({ code: "ACTOR_DIED" });
+});

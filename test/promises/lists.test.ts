@@ -1,7 +1,11 @@
-// The image of format 1 has only short lists. Long ones are stored as columns.
+// The image of format 1 has only short lists. Long ones are stored as columns, and some rows stand for several.
 import { expect, test } from "vitest";
 import { unpack } from "../../src/protocol/wire.js";
+import { checkInvariants } from "../../src/state/invariants.js";
+import { DEFAULT_POLICY } from "../../src/state/tables.js";
+import { Store } from "../simulation/model/store.js";
 import stored from "./stored/format-1-columns.json";
+import lists from "./stored/format-1-lists.json";
 
 const read = (name) => unpack(Buffer.from(stored[name], "base64"));
 const eight = (make) => Array.from({ length: 8 }, (_, index) => make(index));
@@ -23,4 +27,14 @@ test("a long order of format 1 is read", () => {
       alone: false,
     })),
   );
+});
+
+test("the lists of format 1 give their attempts and watches", () => {
+  const store = new Store();
+  for (const [table, rows] of Object.entries(lists))
+    for (const [id, row] of Object.entries(rows)) store.rows.get(table).set(id, Buffer.from(row, "base64"));
+  const { tables } = store.load("later", DEFAULT_POLICY, 0);
+  expect(checkInvariants(tables)).toEqual([]);
+  const summary = ({ state, outputs: [{ holders, watches }] }) => [state.attempt.id, holders.length, watches.length];
+  expect([...tables.tasks.values()].map(summary)).toEqual(["e1-8", "e1-9", "e1-a"].map((id) => [id, 1, 1]));
 });
