@@ -26,6 +26,8 @@ export class Keeper {
     add(0, policyOf(random));
     for (const name of SWEEPS.slice(0, random.pick([0, 1, 2, 2, 3]))) add(0, sweepOf(random, name));
     const span = random.pick([400, 1200, 2500]);
+    // Few seeds have sweeps that run, so each goes through several policies.
+    for (let at = 75; at < span; at *= 2) add(at, policyOf(random));
     for (let count = random.pick([0, 4, 8, 12]); count > 0; count--) {
       const at = random.int(50, span);
       changeOf(random).forEach((request, index) => add(at + index * random.pick([1, 40, 400]), request));
