@@ -56,7 +56,8 @@ export class Tree {
   /** The paths that a call on `name` may take. */
   choices(name) {
     const { isListed, isKnown } = this.at(name);
-    const replicas = PATHS.filter((path) => this.at(path).replicaOf === name);
+    // What was set by hand outlasts a replica's listing.
+    const replicas = PATHS.filter((path) => this.at(path).isListed && this.at(path).replicaOf === name);
     return isListed || (isKnown && replicas.length === 0) ? [name, ...replicas] : replicas;
   }
 
