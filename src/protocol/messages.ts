@@ -131,7 +131,7 @@ export type NodeMessage =
   /** An actor's call may bring the `snapshot` of the state that it left. */
   | { type: "finished"; attempt: AttemptId; millis: Millis; outputs: Output[]; snapshot?: ObjectId | undefined }
   | { type: "failed"; attempt: AttemptId; failure: AttemptFailure; snapshot?: ObjectId | undefined }
-  /** The function of an attempt that counts against a rate is about to be called. */
+  /** The function of an attempt that counts against a rate has been called. */
   | { type: "started"; attempt: AttemptId }
   /** An actor's life is ready for calls. */
   | { type: "born"; attempt: AttemptId }

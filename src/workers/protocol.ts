@@ -100,6 +100,8 @@ export type Report =
       next?: AttemptId;
     }
   | MessageOf<"failed" | "born" | "started">
+  /** Its code is about to run. If it computes without a pause, or in another process, no `started` follows soon. */
+  | { type: "starting"; attempt: AttemptId }
   /** A hosted attempt is about to run, or has been told of its stop. */
   | { type: "began"; attempt: AttemptId }
   | { type: "heard"; attempt: AttemptId }

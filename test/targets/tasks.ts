@@ -1,6 +1,7 @@
 import { appendFileSync, readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { actor, context, INCOMPLETE, task } from "heddle";
+import { actor, context, external, INCOMPLETE, task } from "heddle";
+import { block } from "../support/block.js";
 
 /** All processes of a machine share this clock. */
 export const clock = () => Number(process.hrtime.bigint()) / 1e6;
@@ -20,7 +21,15 @@ async function stay(path) {
 
 export const span = task("span", work, { cpu: 0.25 });
 export const stubborn = task("stubborn", stay);
+export const late = external("late", { executor: "late", function: "echo" });
 export const spans = task("spans", (paths, millis) => paths.map((target) => span.options({ target }).remote(millis)));
+
+/** It never yields, and ends once a second one has begun. */
+export const meet = task("meet", (path) => {
+  appendFileSync(path, "x");
+  while (readFileSync(path).length < 2) block(10);
+  return process.pid;
+});
 
 export const Worker = actor(
   "worker",

@@ -230,6 +230,11 @@ export class Attempt implements Runtime, RunningTask {
     this.keepsRefs = true;
   }
 
+  /** Tells of its start, if that counts against a rate. */
+  pace(type: "starting" | "started"): void {
+    if (this.assignment.charged?.isPaced) this.report({ type, attempt: this.id });
+  }
+
   /** Says its last word. */
   end(report: Report): void {
     this.endLines();

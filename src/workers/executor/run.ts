@@ -70,12 +70,13 @@ export function guarded(attempt: Attempt, run: () => Ending | Promise<Ending>): 
   }
 }
 
-/** Calls the function of a task or of an actor's call, and writes its outputs. */
+/** Calls the function of a task or of an actor's call, and writes its outputs. A foreign one's bridge tells of its start. */
 export function invoke(
   workspace: Workspace,
   attempt: Attempt,
   inlineLimit: number,
   call: () => unknown,
+  isForeign = false,
 ): Ending | Promise<Ending> {
   const { id, spec } = attempt;
   const started = performance.now();
@@ -88,9 +89,10 @@ export function invoke(
     return { type: "finished", attempt: id, millis: performance.now() - started, outputs };
   };
   let result: unknown;
-  if (attempt.assignment.charged?.isPaced) attempt.report({ type: "started", attempt: id });
   try {
+    if (!isForeign) attempt.pace("starting");
     result = enter(attempt, spec.window ? () => emitItems(attempt, call() as AsyncIterable<unknown>) : call);
+    if (!isForeign) attempt.pace("started");
   } catch (thrown) {
     return fail(thrown);
   }
@@ -112,7 +114,6 @@ async function performBuiltIn(
 ): Promise<Ending> {
   const { id, spec } = attempt;
   const started = performance.now();
-  if (attempt.assignment.charged?.isPaced) attempt.report({ type: "started", attempt: id });
   try {
     const result = await runBuiltIn(workspace, attempt, task);
     // An answer's address needs a blob.
@@ -134,9 +135,9 @@ function perform(workspace: Workspace, attempt: Attempt, inlineLimit: number): E
   const { fn, foreign } = declared;
   return andThen(readArguments(workspace, attempt), (args) => {
     const all = spec.targeting?.sweep ? [attempt.assignment.charged?.targets[0], ...args] : args;
-    return invoke(workspace, attempt, inlineLimit, () =>
-      foreign ? callForeign(workspace, attempt, foreign, all) : fn(...(all as never[])),
-    );
+    if (foreign)
+      return invoke(workspace, attempt, inlineLimit, () => callForeign(workspace, attempt, foreign, all), true);
+    return invoke(workspace, attempt, inlineLimit, () => fn(...(all as never[])));
   });
 }
 

@@ -1,5 +1,5 @@
 // What a node does when an executor starts, reports, prints or exits.
-import type { AttemptId } from "../../protocol/ids.js";
+import type { AttemptId, Millis } from "../../protocol/ids.js";
 import type { Message, NodeMessage } from "../../protocol/messages.js";
 import type { Link } from "../../support/link.js";
 import type { Log } from "../../support/log.js";
@@ -16,6 +16,9 @@ import type { Transfers } from "./transfers.js";
 import { executorOf } from "./work.js";
 import type { Executor, SlotWork, Work } from "./work.js";
 
+/** How long after `starting` an attempt is taken to have started. On a busy machine its process waits for a CPU. */
+const START_ALLOWANCE: Millis = 100;
+
 interface EventParts {
   works: Map<AttemptId, Work>;
   pool: Pool;
@@ -31,6 +34,8 @@ interface EventParts {
 }
 
 export class ExecutorEvents {
+  private readonly starting = new Map<Work, NodeJS.Timeout>();
+
   constructor(private readonly parts: EventParts) {}
 
   onStarted({ process, job }: Executor): void {
@@ -92,6 +97,10 @@ export class ExecutorEvents {
       case "blocked":
         if (work.slot) slots.pause(work.slot);
         return reporter.say(work, report);
+      case "starting":
+        return void this.starting.set(work, setTimeout(() => this.onCalled(work), START_ALLOWANCE).unref());
+      case "started":
+        return this.onCalled(work);
       case "began":
         return void (work.crowd && crowds.began(work));
       case "heard":
@@ -115,6 +124,13 @@ export class ExecutorEvents {
       default:
         return reporter.say(work, report satisfies Message);
     }
+  }
+
+  /** The end of an attempt counts as its start too, so nothing is said after that. */
+  private onCalled(work: Work): void {
+    clearTimeout(this.starting.get(work));
+    if (this.starting.delete(work) && executorOf(work))
+      this.parts.reporter.say(work, { type: "started", attempt: work.id });
   }
 
   private onEnded(executor: Executor, work: Work, report: Extract<Report, { type: "finished" | "failed" }>): void {

@@ -75,8 +75,11 @@ export class Bridge {
     return call.outcome.promise.finally(() => signal.removeEventListener("abort", cancel));
   }
 
-  private send(id: number, { task, frame }: Call, tasks: Set<string>): void {
-    if (tasks.has(task)) return this.process.send(frame.splice(0));
+  private send(id: number, { attempt, task, frame }: Call, tasks: Set<string>): void {
+    if (tasks.has(task)) {
+      this.process.send(frame.splice(0));
+      return attempt.pace("starting");
+    }
     const known = clip([...tasks].sort().join(", "), 1000) || "none";
     this.refuse(id, `has no function ${show(task)}: correct the name, or add it there. It has ${known}.`);
   }
