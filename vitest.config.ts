@@ -7,6 +7,11 @@ const WITHOUT_SERVICES = [
   "test/docs/references.test.ts",
   "test/promises/{lists,surface}.test.ts",
 ];
+/** Each starts whole clusters, services or a browser for a few tests. With them, `npm test` would pass 15 minutes on two slow cores. */
+export const LONG = [
+  "test/{dashboard,examples,failures,infra,scaling,services,transfers}/**/*.test.ts",
+  "test/producers/outages.test.ts",
+];
 const DIST = new RegExp(fileURLToPath(new URL("dist/", import.meta.url)).replace(/[.*+?^${}()|[\]\\]/g, "\\$&"));
 
 const SHARED = {
@@ -36,7 +41,7 @@ export default configOf([
   {
     name: "services",
     include: ["test/**/*.test.ts"],
-    exclude: [...WITHOUT_SERVICES, "test/{tls,install}/**"],
+    exclude: [...WITHOUT_SERVICES, ...LONG, "test/{tls,install}/**"],
     globalSetup: "test/support/services-setup.ts",
   },
 ]);
