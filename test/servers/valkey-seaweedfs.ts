@@ -20,6 +20,8 @@ async function startSeaweed(folder) {
   for (const part of ["master", "volume", "filer", "s3"])
     for (const kind of ["port", "port.grpc"]) ports[`${part}.${kind}`] = await freePort();
   const args = [
+    // Its log files would stay in /tmp.
+    "-logtostderr",
     ...["server", "-s3", `-dir=${folder}`, "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3.ip.bind=127.0.0.1"],
     ...["-master.telemetry=false", "-s3.port.iceberg=0", "-master.volumeSizeLimitMB=1024", "-volume.max=100"],
     ...Object.entries(ports).map(([flag, port]) => `-${flag}=${port}`),
