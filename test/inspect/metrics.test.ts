@@ -57,6 +57,9 @@ test("the holder alone gives a partition's metrics, and they follow a takeover",
   const holder = await cluster.holder();
   const other = cluster.schedulers.find((each) => each !== holder);
   await eventually(async () => valuesOf(await scrape(holder))).toMatchObject({ nodes_idle: 1 });
+  // A node that stalls hands queued tasks back, and each then waits again.
+  const waits = valuesOf(await scrape(holder)).task_wait_seconds_count;
+  expect(waits).toBeGreaterThanOrEqual(202);
   const gate = journal(cluster);
   gated.remote(gate.path);
   await gate.started();
@@ -67,7 +70,7 @@ test("the holder alone gives a partition's metrics, and they follow a takeover",
     'tasks{state="running"}': 1,
     'tasks_ended_total{outcome="finished"}': 202,
     'task_run_seconds_bucket{le="+Inf"}': 202,
-    task_wait_seconds_count: 203,
+    task_wait_seconds_count: waits + 1,
     locality_hits_total: 1,
     locality_misses_total: 1,
     'transfers_total{source="s3"}': 1,

@@ -43,6 +43,20 @@ describe("queueing behind an allocation", () => {
     expect([sim.nodeOf(queued), sim.attempt(queued).number]).toEqual(["b", 1]);
   });
 
+  test("a task's wait is measured each time that it is sent, and its run once", () => {
+    const sim = scenario();
+    learnShort(sim);
+    const [first, queued] = sim.driver.submitMany(2);
+    const { wait, run } = sim.tables.meters;
+    const countOf = ({ counts }) => counts.reduce((sum, count) => sum + count);
+    expect([countOf(wait), wait.sum]).toEqual([3, 0]);
+    sim.report(queued, "returned");
+    sim.pass(2000);
+    sim.finish(first);
+    sim.finish(queued);
+    expect([countOf(wait), wait.sum, countOf(run)]).toEqual([4, 2000, 3]);
+  });
+
   test("a stream of short tasks does not keep another job off the node", () => {
     const sim = scenario();
     learnShort(sim);
