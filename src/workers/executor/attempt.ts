@@ -230,8 +230,8 @@ export class Attempt implements Runtime, RunningTask {
     this.keepsRefs = true;
   }
 
-  /** Tells of its start, if that counts against a rate. */
-  pace(type: "starting" | "started"): void {
+  /** Silent unless its start counts against a rate. */
+  reportStart(type: "starting" | "started"): void {
     if (this.assignment.charged?.isPaced) this.report({ type, attempt: this.id });
   }
 

@@ -90,9 +90,9 @@ export function invoke(
   };
   let result: unknown;
   try {
-    if (!isForeign) attempt.pace("starting");
+    if (!isForeign) attempt.reportStart("starting");
     result = enter(attempt, spec.window ? () => emitItems(attempt, call() as AsyncIterable<unknown>) : call);
-    if (!isForeign) attempt.pace("started");
+    if (!isForeign) attempt.reportStart("started");
   } catch (thrown) {
     return fail(thrown);
   }
@@ -135,9 +135,8 @@ function perform(workspace: Workspace, attempt: Attempt, inlineLimit: number): E
   const { fn, foreign } = declared;
   return andThen(readArguments(workspace, attempt), (args) => {
     const all = spec.targeting?.sweep ? [attempt.assignment.charged?.targets[0], ...args] : args;
-    if (foreign)
-      return invoke(workspace, attempt, inlineLimit, () => callForeign(workspace, attempt, foreign, all), true);
-    return invoke(workspace, attempt, inlineLimit, () => fn(...(all as never[])));
+    const call = (): unknown => (foreign ? callForeign(workspace, attempt, foreign, all) : fn(...(all as never[])));
+    return invoke(workspace, attempt, inlineLimit, call, Boolean(foreign));
   });
 }
 

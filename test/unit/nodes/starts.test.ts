@@ -10,7 +10,7 @@ function paced() {
   const work = { id: 1, phase: "listed", slot: { executor } };
   const reporter = { say: (_, { type }) => said.push(type) };
   const events = new ExecutorEvents({ works: new Map([[1, work]]), reporter });
-  const attempt = { id: 1, spec: {}, pace: (type) => events.onReport(executor, { type, attempt: 1 }) };
+  const attempt = { id: 1, spec: {}, reportStart: (type) => events.onReport(executor, { type, attempt: 1 }) };
   return { work, attempt, said };
 }
 
@@ -27,7 +27,7 @@ test.each([
   ["reporting", []],
 ])("100 ms after its call, an attempt that is %s has reported %j", (phase, expected) => {
   const { work, attempt, said } = paced();
-  attempt.pace("starting");
+  attempt.reportStart("starting");
   vi.advanceTimersByTime(99);
   expect(said).toEqual([]);
   work.phase = phase;

@@ -59,7 +59,7 @@ async function execute(
   const [code, killer] = await (async () => {
     const child = spawn(command, args, { cwd, stdio, env: variables });
     signal.addEventListener("abort", (stop = () => child.kill()));
-    attempt.pace("starting");
+    attempt.reportStart("starting");
     return (await once(child, "exit")) as [number | null, string | null];
   })()
     .catch((error: unknown) => {

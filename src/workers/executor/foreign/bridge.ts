@@ -78,7 +78,7 @@ export class Bridge {
   private send(id: number, { attempt, task, frame }: Call, tasks: Set<string>): void {
     if (tasks.has(task)) {
       this.process.send(frame.splice(0));
-      return attempt.pace("starting");
+      return attempt.reportStart("starting");
     }
     const known = clip([...tasks].sort().join(", "), 1000) || "none";
     this.refuse(id, `has no function ${show(task)}: correct the name, or add it there. It has ${known}.`);
