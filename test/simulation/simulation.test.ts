@@ -4,7 +4,7 @@ import { addCounts } from "./simulate.js";
 
 const simulate = await simulatorWith();
 
-const SEEDS = Array.from({ length: 170 }, (_, index) => index + 1);
+const SEEDS = Array.from({ length: 300 }, (_, index) => index + 1);
 
 /** A change to the generator or the models must not quietly stop exercising these. */
 const EXERCISED = [
@@ -41,7 +41,7 @@ const EXERCISED = [
   ...["requests: changeSweep", "requests: forgive", "charged attempts slow to stop"],
 ];
 
-test(`${SEEDS.length} seeds keep every guarantee, and meet every kind of fault`, { timeout: 600_000 }, () => {
+test(`${SEEDS.length} seeds keep every guarantee, and meet every kind of fault`, { timeout: 900_000 }, () => {
   const totals = SEEDS.map((seed) => simulate(seed)).reduce(addCounts, new Map());
   expect(EXERCISED.filter((what) => !totals.get(what))).toEqual([]);
 });
