@@ -4,7 +4,6 @@ import { createHash } from "node:crypto";
 import { chmodSync, cpSync, existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
-import { tsImport } from "tsx/esm/api";
 import { bundle } from "./bundle.js";
 
 const DASHBOARD_STAMP = "dist/.dashboard-sources";
@@ -32,6 +31,9 @@ rmSync("dist/chunks", { recursive: true, force: true });
 await bundle();
 cpSync("src/store/lua", "dist/chunks/lua", { recursive: true });
 cpSync("src/cli/sdk.cjs", "dist/cli/sdk.cjs");
+// tsx reads this as it loads. Its cache would stay behind in the system's temporary folder.
+process.env.TSX_DISABLE_CACHE = "1";
+const { tsImport } = await import("tsx/esm/api");
 const { messageJsonSchema } = await tsImport("../src/protocol/producer-schema.ts", import.meta.url);
 writeFileSync("dist/message.schema.json", `${JSON.stringify(messageJsonSchema(), null, 2)}\n`);
 chmodSync("dist/cli/main.js", 0o755);

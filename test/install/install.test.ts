@@ -1,6 +1,6 @@
 // The package as its users get it. `npm run test:install` runs this; it needs the npm registry and conda-forge.
 import { execFileSync } from "node:child_process";
-import { cpSync, existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { transformSync } from "esbuild";
@@ -50,6 +50,13 @@ test.each([
 ])("%s accepts the tarball", async (tool, ...flags) => {
   const { code, stdout, stderr } = await start(`${ROOT}node_modules/.bin/${tool}`, [tarball, ...flags]).ended;
   expect(code, stdout + stderr).toBe(0);
+});
+
+test("the build leaves nothing in the temporary folder", () => {
+  const temp = join(stranger.root, "build-temp");
+  mkdirSync(temp);
+  execFileSync(process.execPath, ["scripts/build.js"], { cwd: ROOT, env: { ...process.env, TMPDIR: temp } });
+  expect(readdirSync(temp)).toEqual([]);
 });
 
 describe.each(PROJECTS)("%s", (project) => {
