@@ -21,6 +21,8 @@ export class Stranger {
       .filter((folder) => !folder.includes("node_modules") && !(IS_ROOT && folder.startsWith("/root")))
       .join(":"),
     HOME: this.home,
+    // What tsx and Node cache there goes when the stranger leaves.
+    TMPDIR: this.root,
     XDG_CACHE_HOME: join(this.root, "cache"),
     MAMBA_ROOT_PREFIX: join(this.root, "mamba"),
     npm_config_registry: execFileSync("npm", ["config", "get", "registry"], { encoding: "utf8" }).trim(),
