@@ -1,5 +1,5 @@
 import { connect, type ConnectOptions } from "heddle";
-import type { Settings } from "../src/support/settings.js";
+import type { Settings } from "../src/config/settings.js";
 
 /** Makes this process a driver of the benchmark's own cluster. */
 export async function connectTo({ redisUrl, cluster, s3 }: Settings, options: ConnectOptions = {}): Promise<void> {

@@ -6,7 +6,7 @@ import { claimFolder } from "../src/cluster/services/folder.js";
 import { freePort } from "../src/cluster/services/ports.js";
 import { logTail, Supervised } from "../src/cluster/services/supervised.js";
 import { CrashError } from "../src/protocol/errors.js";
-import { LIST_NAMES } from "../src/protocol/views.js";
+import { LIST_NAMES } from "../src/protocol/lists.js";
 import type { Page as ListPage, TaskRow } from "../src/protocol/views.js";
 import { launchChromium } from "../test/dashboard/chromium.js";
 import { timed } from "./measuring.js";

@@ -38,6 +38,7 @@ bench
   .command("producers")
   .description("drain and answer a backlog of single-task messages, beside each bare broker")
   .option("--messages <n>", "the backlog's size", (text) => parseCount(text, "--messages", 1), 20_000)
+  .option("--redis-replica", "give Redis a replica, for which acknowledgements then wait")
   .action(compareBrokers);
 
 bench
@@ -45,6 +46,23 @@ bench
   .description("long queues, wide tasks, efficiency, many partitions and nodes, and a 20-minute run")
   .argument("[names...]", "run only these")
   .action(async (names) => (await import("./scale/index.js")).measureScale(names));
+
+bench
+  .command("workflows")
+  .description("steps and runs beside DBOS and Restate; or a run of 100,000 steps, and 100,000 sleeping runs")
+  .addArgument(new Argument("[name]", "which of them").choices(["engines", "long", "sleepers"]).default("engines"))
+  .action(async (name) => (await import("./workflows/index.js")).measureWorkflows(name));
+
+bench
+  .command("runs")
+  .description("search by key among a thousand records of runs, and among a million")
+  .action(async () => (await import("./runs.js")).measureRuns());
+
+bench
+  .command("pipelines")
+  .description("1 GB of CSV beside plain Node.js and piscina; or memory at 10 GB, and cache hits beside empty tasks")
+  .addArgument(new Argument("[name]", "which of them").choices(["times", "memory", "hits"]).default("times"))
+  .action(async (name) => (await import("./pipelines/index.js")).measurePipelines(name));
 
 bench.command("tenants").description("fanout under 1,000 tenant queues, beside one").action(compareQueueCounts);
 

@@ -3,6 +3,7 @@
 usage: python peer_workloads.py ray|dask STARTED_AT CPUS FOLDER [WORKLOAD...]
 """
 
+import asyncio
 import json
 import sys
 import time
@@ -32,6 +33,14 @@ def edges(block):
     return int(block[0]) + int(block[-1])
 
 
+def pieces(size, count):
+    return [numpy.ones(size, dtype=numpy.uint8) for _ in range(count)]
+
+
+def merge(*parts):
+    return sum(int(part[0]) * len(part) for part in parts)
+
+
 class Counter:
     count = 0
 
@@ -54,6 +63,7 @@ class Ray:
         )
         self.get, self.put, self.close = ray.get, ray.put, ray.shutdown
         self.task = cache(lambda fn: ray.remote(fn).remote)
+        self.ray = ray
         self.counter = ray.remote(num_cpus=0)(Counter)
 
     def map(self, fn, items):
@@ -159,7 +169,47 @@ def pipeline(on, blocks=32, mebibytes=16):
     return rate(on.get, blocks * mebibytes, 2 * blocks, submit)
 
 
-WORKLOADS = {run.__name__: run for run in (fanout, roundtrip, chain, tree, actor, broadcast, pipeline)}
+def callers(on, count=100, calls=50):
+    async def caller():
+        for call in range(calls):
+            check(await on.task(identity)(call), call)
+
+    async def together():
+        await asyncio.gather(*(caller() for _ in range(count)))
+
+    start = time.perf_counter()
+    asyncio.run(together())
+    return count * calls / (time.perf_counter() - start)
+
+
+@cache
+def recursive(ray):
+    @ray.remote
+    def descend(depth):
+        return 1 if depth == 0 else sum(ray.get([descend.remote(depth - 1), descend.remote(depth - 1)]))
+
+    return descend
+
+
+def recursion(on, depth=7):
+    return rate(on.get, 2 ** (depth + 1) - 1, 2**depth, lambda: [recursive(on.ray).remote(depth)])
+
+
+def shuffle(on, width=300, size=20_000):
+    def submit():
+        split = on.ray.remote(num_returns=width)(pieces)
+        made = [split.remote(size, width) for _ in range(width)]
+        return [on.task(merge)(*(refs[index] for refs in made)) for index in range(width)]
+
+    return rate(on.get, width * width * size / MIB, width * width * size, submit)
+
+
+def by_name(*runs):
+    return {run.__name__: run for run in runs}
+
+
+COMMON = by_name(fanout, roundtrip, chain, tree, actor, broadcast, pipeline)
+WORKLOADS = {"dask": COMMON, "ray": {**COMMON, **by_name(callers, recursion, shuffle)}}
 
 
 def report(workload, value, began):
@@ -172,9 +222,9 @@ def main(system, started_at, cpus, folder, *names):
         check(on.get(on.task(identity)(1)), 1)
         report("startup", 1000 * time.time() - float(started_at), float(started_at))
         fanout(on, WARM_UP_TASKS)
-        for name in names:
+        for name in filter(WORKLOADS[system].__contains__, names):
             began = 1000 * time.time()
-            report(name, median(WORKLOADS[name](on) for _ in range(RUNS)), began)
+            report(name, median(WORKLOADS[system][name](on) for _ in range(RUNS)), began)
     finally:
         on.close()
 

@@ -10,7 +10,8 @@ import { BARE_ENV, beside, runProgram } from "./programs.js";
 
 const VERSION = "2.54";
 const PACKAGES = ["python=3.11", `ray-core=${VERSION}`, "distributed", "dask-core", "numpy"];
-const PREFIX = resolve(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "heddle", "peers");
+export const CACHE = resolve(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "heddle");
+const PREFIX = join(CACHE, "peers");
 const PYTHON = join(PREFIX, "bin", "python");
 
 function isInstalled(): boolean {
@@ -37,22 +38,24 @@ export async function installPeers(): Promise<void> {
  * What to put before a command so that it sees only loopback, since Ray listens on every address whatever it is told.
  * The command also gets process ids of its own, so all that it starts ends with it.
  */
-function isolation(): string[] {
+export function isolation(): string[] | undefined {
   const namespaces = ["--net", "--pid", "--fork", "--kill-child", "--mount-proc"];
   const withLoopback = ["sh", "-c", 'PATH="$PATH:/usr/sbin:/sbin" ip link set lo up && "$@"', "sh"];
   for (const user of [[], ["--map-root-user"]]) {
     const args = [...user, ...namespaces, ...withLoopback];
     if (spawnSync("unshare", [...args, "true"], { stdio: "ignore" }).status === 0) return ["unshare", ...args];
   }
-  console.error("No network namespace can be made here, so Ray listens on this machine's network while it runs.");
-  return [];
+  return undefined;
 }
 
 export async function runPeer<Line>(system: "ray" | "dask", workloads: string[], cpus: number): Promise<Line[]> {
   // A short name, since Ray keeps sockets there and their paths are limited.
   const folder = temporaryFolder(join(tmpdir(), "ray-"));
   try {
-    const python = [...isolation(), PYTHON, beside("peer_workloads.py"), system];
+    const isolated = isolation();
+    if (!isolated)
+      console.error("No network namespace can be made here, so Ray listens on this machine's network while it runs.");
+    const python = [...(isolated ?? []), PYTHON, beside("peer_workloads.py"), system];
     const [file, ...args] = [...python, `${Date.now()}`, `${cpus}`, folder.path, ...workloads];
     const env = { ...BARE_ENV, RAY_USAGE_STATS_ENABLED: "0", RAY_TMPDIR: folder.path, TMPDIR: folder.path };
     return await runProgram<Line>(system, { file: file!, args, env });

@@ -2,14 +2,17 @@
 import { Queue, Worker } from "bullmq";
 import { consumeAmqp } from "../src/broker/amqp-consumer.js";
 import { AmqpPublisher } from "../src/broker/amqp-publisher.js";
-import { Amqp, DURABLE } from "../src/broker/amqp.js";
+import { Amqp, QUORUM_QUEUE } from "../src/broker/amqp.js";
 import { formatTable } from "../src/cli/table.js";
+import { startLocalService } from "../src/cluster/services/index.js";
+import type { Services } from "../src/cluster/services/types.js";
 import { type Stack, startStack } from "../src/cluster/stack.js";
 import { createRedis } from "../src/store/redis.js";
 import { SILENT } from "../src/support/log.js";
 import { deferred, pause } from "../src/support/time.js";
+import type { Measured } from "./measuring.js";
 import { median } from "./median.js";
-import { BARE_ENV, beside, heddle, runProgram } from "./programs.js";
+import { BARE_ENV, beside, heddle, heddleRun, runProgram } from "./programs.js";
 
 const RUNS = 3;
 const WINDOW = 500;
@@ -38,7 +41,7 @@ function rabbitmq(url: string): Broker {
     },
     async consume(name, take) {
       // Work waits in a quorum queue; answers go to a private one, as is usual.
-      const options = name.startsWith("replies") ? { exclusive: true } : DURABLE;
+      const options = name.startsWith("replies") ? { exclusive: true } : QUORUM_QUEUE;
       const handle = async ({ content }: { content: Buffer }): Promise<void> => take(JSON.parse(content.toString()));
       const consumer = consumeAmqp(receiving, { queue: `heddle.${name}`, options, prefetch: WINDOW, handle });
       return consumer.ready.then(() => consumer.close);
@@ -119,11 +122,29 @@ async function measure(broker: Broker, count: number, stack?: Stack): Promise<nu
   return rate;
 }
 
-export async function compareBrokers({ messages }: { messages: number }): Promise<void> {
+async function startReplicaOf(url: string): Promise<Services> {
+  const { hostname, port, password } = new URL(url);
+  const redisConfig = { replicaof: `${hostname} ${port}`, masterauth: password };
+  const replica = await startLocalService("redis", { redisConfig, env: BARE_ENV });
+  const master = createRedis(url, "patient");
+  while (!(await master.info("replication")).includes("state=online")) await pause(100);
+  master.disconnect();
+  return replica;
+}
+
+export async function compareBrokers({
+  messages,
+  redisReplica,
+}: {
+  messages: number;
+  redisReplica?: boolean;
+}): Promise<void> {
   const stack = await startStack({ nodes: 1, cpus: 2, schedulers: 1, env: BARE_ENV });
   const redisUrl = stack.env.HEDDLE_REDIS_URL as string;
   const brokers = [rabbitmq(stack.env.HEDDLE_AMQP_URL as string), bullmq(redisUrl, false), bullmq(redisUrl, true)];
+  let replica: Services | undefined;
   try {
+    if (redisReplica) replica = await startReplicaOf(redisUrl);
     await runProgram("heddle deploy", heddle(["deploy", beside("producer-tasks.ts"), "--name", "bench"], stack.env));
     const rows: (string | number)[][] = [];
     for (const broker of brokers) {
@@ -138,8 +159,11 @@ export async function compareBrokers({ messages }: { messages: number }): Promis
       rows.push([broker.name, bare, ours, (ours / bare).toFixed(2), Math.min(TARGET, Math.round(bare / 2))]);
     }
     console.log(formatTable(["BROKER", "BARE, /s", "HEDDLE, /s", "RATIO", "TARGET, /s"], rows, ""));
+    const [submit] = await runProgram<Measured>("submit", heddleRun([beside("submit-driver.ts")], stack.env));
+    console.log(`One submit takes ${submit?.value.toFixed(2)} ms.`);
   } finally {
     await Promise.all(brokers.map((broker) => broker.close()));
     await stack.stop();
+    await replica?.stop();
   }
 }

@@ -7,7 +7,7 @@ import { logTail, Supervised } from "../src/cluster/services/supervised.js";
 import type { Command } from "../src/cluster/services/types.js";
 import { HEDDLE_MAIN, startStack, type Stack, type StackOptions } from "../src/cluster/stack.js";
 import { CrashError } from "../src/protocol/errors.js";
-import type { Environment } from "../src/support/settings.js";
+import type { Environment } from "../src/config/settings.js";
 
 /** Without heddle's and AWS's settings: a benchmark measures the defaults, and never a cluster of the user's. */
 export const BARE_ENV: Environment = Object.fromEntries(

@@ -1,6 +1,6 @@
 // Measures recovery from failures, and the largest loads, with default settings: npm run bench:recovery [names]
 import { disconnect, get } from "heddle";
-import { Rig } from "../test/chaos/rig.js";
+import { Rig } from "../test/support/rig.js";
 import { connectTo } from "./connect.js";
 import { FLOWS } from "./recovery/flows.js";
 import { newcomer } from "./recovery/newcomer.js";

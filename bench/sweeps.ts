@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { disconnect, setTargets, status, sweep } from "heddle";
 import { formatTable } from "../src/cli/table.js";
 import type { Stack } from "../src/cluster/stack.js";
-import { readSettings } from "../src/support/settings.js";
+import { readSettings } from "../src/config/settings.js";
 import { connectTo } from "./connect.js";
 import { withStack } from "./programs.js";
 import { touch } from "./sweep-tasks.js";

@@ -2,8 +2,8 @@
 //
 //   heddle run examples/thumbnails.ts [FOLDER] [--width N] [--install]
 //
-// The thumbnails go to ./thumbnails. Without a folder it draws some images first. sharp has native code, so it stays
-// out of the shipped bundle: nodes use their own copy, or with --install get one from npm.
+// The thumbnails go to ./thumbnails. Without a folder it draws some images first. sharp has native code, which is
+// shipped like the rest. With --install, nodes get it from npm instead.
 import { basename, join } from "node:path";
 import { context, directory, entries, file, main, save, task } from "heddle";
 import type { Entry, LocalFile } from "heddle";

@@ -1,4 +1,4 @@
-# The whole stack on one machine. docs/operations.md has the three commands that start it.
+# The whole stack on one machine. docs/production/deploying.md has the three commands that start it.
 name: heddle
 
 x-heddle: &heddle
@@ -27,7 +27,9 @@ services:
     build:
       context: ..
       dockerfile: infra/Dockerfile
-    command: [scheduler, --http, "7400", --http-host, 0.0.0.0, --ready-file, /dev/shm/ready]
+    # Docker forwards the port from the host's loopback alone, so no token leaves the machine.
+    # To publish it further, put a proxy with TLS before it.
+    command: [scheduler, --http, "7400", --http-host, 0.0.0.0, --http-behind-proxy, --ready-file, /dev/shm/ready]
     ports: ["127.0.0.1:${HEDDLE_HTTP_PORT:-7400}:7400"]
 
   standby:

@@ -9,22 +9,26 @@
     if __name__ == "__main__":
         serve()
 
-A node starts that file: heddle node --executor python="python3 tasks.py". See docs/executors.md.
+A node starts that file: heddle node --executor python="python3 tasks.py". See docs/guides/python.md.
 """
 
 import contextvars
 import dataclasses
 import errno
 import faulthandler
+import functools
 import inspect
 import json
 import math
 import os
 import queue
+import reprlib
+import signal
 import socket
 import struct
 import sys
 import threading
+import time
 import traceback
 from datetime import datetime, timezone
 from typing import Any, Callable, Dict, Optional
@@ -37,6 +41,10 @@ _HEAD = struct.Struct(">II")
 _LARGEST_EXACT = 2**53 - 1
 _MOST_CAUSES = 8
 _LONGEST_TEXT = 16_000
+#: Seconds in which what a failed call has started may heed `cancelled`.
+_WIND_UP = 0.25
+_SPAWNS = frozenset({"subprocess.Popen", "os.fork", "os.posix_spawn", "os.system"})
+_CALL_THREAD = "heddle-call"
 
 _tasks: Dict[str, Callable] = {}
 _running: contextvars.ContextVar = contextvars.ContextVar("heddle_context")
@@ -67,10 +75,11 @@ class Context:
         self.targets: list = given["targets"]
         #: An empty folder of the attempt's own, removed when it ends.
         self.dir: str = given["dir"]
-        #: Set when the attempt is cancelled or times out.
+        #: Set when the attempt ends, however it does.
         self.cancelled = threading.Event()
         self._id = call["id"]
         self._line = line
+        self._has_spawned = False
 
     def progress(self, fraction: float) -> None:
         """Reports a fraction from 0 to 1."""
@@ -108,22 +117,39 @@ def _tag_of(mapping: dict) -> Optional[str]:
     return key if key.startswith("$") else None
 
 
-def _decode(value: Any, raw: bytes) -> Any:
+class _Kept:
+    """A large argument as it came. Each call decodes a copy of its own, unless its task is readonly."""
+
+    def __init__(self, value: Any, raw: bytes) -> None:
+        self._value = value
+        self._raw = raw
+
+    def copy(self) -> Any:
+        return _decode(self._value, self._raw, None)
+
+    @functools.cached_property
+    def shared(self) -> Any:
+        return self.copy()
+
+
+def _decode(value: Any, raw: bytes, kept: Optional[Callable]) -> Any:
     if isinstance(value, list):
-        return [_decode(item, raw) for item in value]
+        return [_decode(item, raw, kept) for item in value]
     if not isinstance(value, dict):
         return value
     tag = _tag_of(value)
     content = value[tag] if tag else value
     if tag == "$bytes":
         return raw[content[0] : content[0] + content[1]]
+    if tag == "$kept":
+        return kept(content)
     if tag == "$date":
         return datetime.fromisoformat(content.replace("Z", "+00:00"))
     if tag == "$bigint":
         return int(content)
     if tag == "$float":
         return float(content)
-    return {key: _decode(item, raw) for key, item in content.items()}
+    return {key: _decode(item, raw, kept) for key, item in content.items()}
 
 
 def _encode(value: Any, raw: bytearray) -> Any:
@@ -160,6 +186,17 @@ def _encode(value: Any, raw: bytearray) -> Any:
     )
 
 
+def _field(value: Any) -> Any:
+    """An exception's attribute as plain JSON, or else its description."""
+    try:
+        text = json.dumps(value, allow_nan=False)
+        if len(text) <= _LONGEST_TEXT and _encode(value, bytearray()) == json.loads(text):
+            return value
+    except (TypeError, ValueError, RecursionError):
+        pass
+    return reprlib.repr(value)
+
+
 def _describe(error: BaseException, depth: int = 1) -> dict:
     frames = error.__traceback__
     while frames and frames.tb_frame.f_globals is globals():
@@ -175,6 +212,12 @@ def _describe(error: BaseException, depth: int = 1) -> dict:
     }
     if isinstance(error, OSError) and isinstance(error.errno, int):
         described["code"] = errno.errorcode.get(error.errno, error.errno)
+    fields = {key: _field(value) for key, value in vars(error).items() if not key.startswith("_")}
+    if fields:
+        described["fields"] = fields
+    members = getattr(error, "exceptions", None)
+    if isinstance(members, tuple) and all(isinstance(each, BaseException) for each in members) and depth < _MOST_CAUSES:
+        described["errors"] = [_describe(member, depth + 1) for member in members]
     if error.__cause__ is not None and depth < _MOST_CAUSES:
         described["cause"] = _describe(error.__cause__, depth + 1)
     return described
@@ -185,6 +228,32 @@ def _frame(message: dict, raw: Any = b"") -> tuple:
     if len(text) + len(raw) > _FRAME_LIMIT:
         raise ValueError(f"The result is over {_FRAME_LIMIT >> 20} MiB. Write it to context().dir, and return file().")
     return _HEAD.pack(len(text), len(raw)) + text, raw
+
+
+def _note_spawn(event: str, _: tuple) -> None:
+    running = event in _SPAWNS and _running.get(None)
+    if running:
+        running._has_spawned = True
+
+
+def _has_children() -> bool:
+    try:
+        # Where Python cannot look without collecting them, they are taken to be there.
+        return not hasattr(os, "waitid") or os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT) is None
+    except ChildProcessError:
+        return False
+
+
+def _lingers(ended: Context, older_threads: set) -> bool:
+    """Whether a thread or a process that a call has started goes on."""
+    deadline = time.monotonic() + _WIND_UP
+    while (ended._has_spawned and _has_children()) or any(
+        thread not in older_threads and thread.name != _CALL_THREAD for thread in threading.enumerate()
+    ):
+        if time.monotonic() > deadline:
+            return True
+        time.sleep(0.005)
+    return False
 
 
 class _Line:
@@ -218,10 +287,12 @@ class _Executor:
     def __init__(self, line: _Line) -> None:
         self._line = line
         self._contexts: Dict[int, Context] = {}
+        self._kept: Dict[str, _Kept] = {}
         self._for_main_thread: queue.SimpleQueue = queue.SimpleQueue()
+        self._home = os.getcwd()
 
     def serve(self) -> None:
-        self._line.send(_frame({"type": "hello", "version": VERSION, "tasks": list(_tasks)}))
+        self._line.send(_frame({"type": "hello", "version": VERSION, "tasks": list(_tasks), "keeps": True}))
         threading.Thread(target=self._or_exit, args=(self._listen,), daemon=True).start()
         while True:
             self._or_exit(self._run, *self._for_main_thread.get())
@@ -248,18 +319,29 @@ class _Executor:
             running = self._contexts.get(message["id"])
             if running:
                 running.cancelled.set()
+        elif message["type"] == "keep":
+            self._kept = {**self._kept, message["key"]: _Kept(message["value"], raw)}
+        elif message["type"] == "drop":
+            self._kept = {key: value for key, value in self._kept.items() if key not in message["keys"]}
         elif message["type"] == "call":
+            # As they are now, since a later message may drop one before the call runs.
+            message["kept"] = self._kept
             self._contexts[message["id"]] = Context(message, self._line)
             if message["concurrency"] > 1:
-                threading.Thread(target=self._or_exit, args=(self._run, message, raw), daemon=True).start()
+                args = (self._run, message, raw)
+                threading.Thread(target=self._or_exit, args=args, name=_CALL_THREAD, daemon=True).start()
             else:
                 # Signal handlers, and some libraries, work only there.
                 self._for_main_thread.put((message, raw))
 
     def _run(self, call: dict, raw: bytes) -> None:
-        token = _running.set(self._contexts[call["id"]])
+        running = self._contexts[call["id"]]
+        token = _running.set(running)
+        threads = set(threading.enumerate())
         try:
-            value = _tasks[call["task"]](*_decode(call["args"], raw))
+            kept = call.pop("kept")
+            read = (lambda key: kept[key].shared) if call.get("readonly") else (lambda key: kept[key].copy())
+            value = _tasks[call["task"]](*_decode(call["args"], raw, read))
             if inspect.iscoroutine(value):
                 import asyncio  # It is slow to import, and most executors never need it.
 
@@ -267,7 +349,12 @@ class _Executor:
             out = bytearray()
             answer = _frame({"type": "result", "id": call["id"], "value": _encode(value, out)}, out)
         except BaseException as error:
-            answer = _frame({"type": "error", "id": call["id"], "error": _describe(error)})
+            running.cancelled.set()
+            lingers = _lingers(running, threads)
+            answer = _frame({"type": "error", "id": call["id"], "error": _describe(error), "lingers": lingers})
+        running.cancelled.set()
+        if call["concurrency"] == 1:
+            os.chdir(self._home)
         _running.reset(token)
         del self._contexts[call["id"]]
         sys.stdout.flush()
@@ -280,6 +367,10 @@ def serve() -> None:
     path = os.environ.pop("HEDDLE_SOCKET", None)
     if not path:
         sys.exit(f'A heddle node starts this program: heddle node --executor python="python3 {sys.argv[0]}"')
+    # A service manager sends it to the node's whole process tree, and the node lets running tasks end.
+    if threading.current_thread() is threading.main_thread() and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+        signal.signal(signal.SIGTERM, lambda *_: None)
+    sys.addaudithook(_note_spawn)
     # A crash in native code then says where Python was.
     faulthandler.enable(sys.__stderr__)
     for stream in (sys.__stdout__, sys.__stderr__):

@@ -5,7 +5,8 @@ import { build } from "rolldown";
 /** What is started as a process or a thread, or imported by users. Each keeps its path. */
 const ENTRIES = [
   ...["index", "executor", "cluster/scheduler", "cluster/beat"],
-  ...["cli/main", "cli/hooks", "cli/replica-thread", "cli/dashboard-thread"],
+  ...["loader/hooks", "loader/register"],
+  ...["cli/main", "cli/replica-thread", "cli/dashboard-thread"],
 ];
 
 /** Modules that the same of these load share a chunk, so nobody loads a library that it has no use for. */
@@ -14,10 +15,12 @@ const PARTS = {
   sdk: "index",
   executor: "workers/executor/serve",
   node: "workers/node/node",
-  core: "handlers/step",
+  core: "core",
+  hooks: "loader/hooks",
+  register: "loader/register",
 };
 
-const COMMONJS = ["@aws-sdk/client-s3", "amqplib", "bullmq", "ioredis"];
+const COMMONJS = ["@aws-sdk/client-s3", "@smithy/core/config", "amqplib", "bullmq", "ioredis"];
 
 const moduleOf = (id) => relative("src", id).replace(/\.ts$/, "");
 

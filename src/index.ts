@@ -1,6 +1,6 @@
 // The package's entry. It loads the SDK alone: clusters, brokers and S3 are loaded on connecting.
-import { closeConnection, openConnection, runMain } from "./client/connection.js";
-import type { ConnectOptions, OpenLink } from "./client/connection.js";
+import { closeConnection, openConnection, runMain } from "./client/driver/connection.js";
+import type { ConnectOptions, OpenLink } from "./client/driver/connection.js";
 import { deferToOriginal } from "./client/single-copy.js";
 
 export type {
@@ -11,35 +11,39 @@ export type {
   MethodOptions,
   PoolOptions,
   StreamMethod,
-} from "./client/actor-types.js";
-export { actor, getActor, kill } from "./client/actors.js";
-export type { ConnectOptions } from "./client/connection.js";
+} from "./client/actors/actor-types.js";
+export { actor, getActor, kill } from "./client/actors/actors.js";
+export { codec } from "./client/objects/codec.js";
+export type { Codec } from "./protocol/values/cloning/codecs.js";
+export type { ConnectOptions } from "./client/driver/connection.js";
 export { context } from "./client/context.js";
 export type { TaskContext } from "./client/context.js";
-export type { EnvValue, RuntimeEnv } from "./client/environment/options.js";
-export { drop, keep, lookup, unschedule } from "./client/durable.js";
-export type { ScheduleOptions, SubmitOptions } from "./client/durable.js";
+export type { EnvValue, RuntimeEnv } from "./client/code/runtime-env.js";
+export { drop, keep, lookup, unschedule } from "./client/submissions.js";
+export type { ScheduleOptions, SubmitOptions } from "./client/submissions.js";
 export { history, subscribe } from "./client/events.js";
 export type { HeddleEvent, MissedEvents, SubscribeOptions } from "./client/events.js";
-export { external } from "./client/external.js";
-export type { ExternalOptions } from "./client/external.js";
-export { concat, directory, entries, file, folder, pick, save } from "./client/files/files.js";
-export type { Entry, FileInput } from "./client/files/files.js";
+export { external } from "./client/tasks/external.js";
+export type { ExternalOptions } from "./client/tasks/external.js";
+export { concat, directory, entries, file, folder, pick, save, split } from "./client/files/files.js";
+export type { Entry, FileInput, SplitOptions } from "./client/files/files.js";
+export { files } from "./client/files/glob.js";
+export type { FileRef } from "./client/files/glob.js";
 export { program } from "./client/files/program.js";
 export type { Program, ProgramRun } from "./client/files/program.js";
-export type { LocalFile, LocalFolder } from "./protocol/files.js";
+export type { LocalFile, LocalFolder } from "./protocol/values/files.js";
 export type { Usage } from "./protocol/usage.js";
 export { getGroup, group } from "./client/groups.js";
 export type { Bundle, Group, GroupOptions } from "./client/groups.js";
 export { kv } from "./client/kv.js";
 export type { Kv } from "./client/kv.js";
-export type { MapOptions } from "./client/map.js";
-export { all, cancel, get, inspect, put, release, status, wait } from "./client/objects.js";
-export type { GetOptions, Inspection, WaitOptions } from "./client/objects.js";
+export type { MapOptions } from "./client/tasks/map.js";
+export { all, cancel, get, inspect, put, release, status, wait } from "./client/objects/objects.js";
+export type { GetOptions, Inspection, WaitOptions } from "./client/objects/objects.js";
 export type { Topic } from "./protocol/events.js";
 export type { Resources, TaskOptions } from "./protocol/options.js";
-export type { GangOptions } from "./client/profile.js";
-export { Ref } from "./client/ref.js";
+export type { GangOptions } from "./client/driver/profile.js";
+export { Ref } from "./client/objects/ref.js";
 export type { Stream } from "./client/streams.js";
 export { getSweep, sweep, sweepPolicy } from "./client/sweeps.js";
 export type { Sweep } from "./client/sweeps.js";
@@ -47,9 +51,15 @@ export { INCOMPLETE } from "./protocol/sweeps.js";
 export type { SweepOptions, SweepPolicy, SweepStatus } from "./protocol/sweeps.js";
 export { listTargets, removeTarget, setTargets, target } from "./client/targets.js";
 export type { ListChanges, OrphanStatus, TargetOptions, TargetStatus } from "./protocol/targets.js";
-export { schedule, task } from "./client/task.js";
-export type { StreamOptions, StreamTask, Task } from "./client/task-types.js";
-export type { Cloned, Result } from "./client/types.js";
+export { schedule, task } from "./client/tasks/task.js";
+export type { StreamOptions, StreamTask, Task } from "./client/tasks/task-types.js";
+export type { Cloned, Codecs, Result } from "./client/types.js";
+export { send } from "./client/workflows/send.js";
+export type { SendOptions } from "./client/workflows/send.js";
+export { receive, sleep, step } from "./client/workflows/steps.js";
+export type { ReceiveOptions, StepContext, StepOptions } from "./client/workflows/steps.js";
+export { workflow } from "./client/workflows/workflow.js";
+export type { Workflow, WorkflowOptions } from "./client/workflows/workflow.js";
 export { variable } from "./client/variable.js";
 export type { Variable } from "./client/variable.js";
 export {
@@ -71,11 +81,11 @@ export type { Duration, Size } from "./protocol/units.js";
 
 if (typeof module === "object") deferToOriginal(module, import.meta.url);
 
-const openLink: OpenLink = async (options) => (await import("./cluster/link.js")).openLink(options);
+const openLink: OpenLink = async (options) => (await import("./cluster/open-link.js")).openLink(options);
 
 /** Connects a long-lived program, or starts an embedded cluster for it. It sets no signal handlers. */
 export async function connect(options: ConnectOptions = {}): Promise<void> {
-  await openConnection(options, "connect()", openLink);
+  await openConnection(options, openLink);
 }
 
 /** Cancels the job's unfinished tasks, frees its objects and disconnects. */

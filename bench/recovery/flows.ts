@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 import { actor, get, task } from "heddle";
-import { until } from "../../test/chaos/rig.js";
+import { until } from "../../test/support/rig.js";
 import { usageOf } from "../usage.js";
 import type { Scenario } from "./scenarios.js";
 

@@ -5,7 +5,7 @@ import { hostname } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { disconnect, get, status } from "heddle";
-import { until } from "../../test/chaos/rig.js";
+import { until } from "../../test/support/rig.js";
 import { connectTo } from "../connect.js";
 import { seconds, timed } from "../measuring.js";
 import { HOARDER, LONG, QUEUED } from "./scenarios.js";

@@ -2,8 +2,8 @@ import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { get, put, status } from "heddle";
-import { until } from "../../test/chaos/rig.js";
-import type { Command, Rig } from "../../test/chaos/rig.js";
+import { until } from "../../test/support/rig.js";
+import type { Command, Rig } from "../../test/support/rig.js";
 import { seconds, timed } from "../measuring.js";
 import { echo, invert, make } from "./tasks.js";
 
@@ -16,7 +16,7 @@ const FLOOD = fileURLToPath(new URL("flood.ts", import.meta.url));
 type Report = (what: string, figure: string, target?: string) => void;
 export type Scenario = (rig: Rig, report: Report) => Promise<void>;
 
-const holderOf = (rig: Rig): Promise<Command> => until("a holder", () => rig.holder());
+const leaderOf = (rig: Rig): Promise<Command> => until("a holder", () => rig.holder());
 const nodeIds = async (): Promise<string[]> => (await status()).nodes.map(({ id }) => id);
 
 /** How many of these nodes the cluster no longer has. One that rejoins has a new id. */
@@ -41,7 +41,7 @@ function failover(signal: NodeJS.Signals, target: string): Scenario {
   return async (rig, report) => {
     const pauses: number[] = [];
     for (let round = 0; round < 3; round++) {
-      const holder = await holderOf(rig);
+      const holder = await leaderOf(rig);
       const replace = async (): Promise<void> => {
         await sleep(500);
         await holder.kill(signal);
@@ -72,7 +72,7 @@ const million: Scenario = async (rig, report) => {
   report("Queueing a million tasks", seconds(await timed(() => until("the tasks to be queued", queued, LONG))));
 
   let tenures = await rig.tenures();
-  await (await holderOf(rig)).kill();
+  await (await leaderOf(rig)).kill();
   report("Takeover with them queued, from kill -9 to a result", seconds(await timed(() => get(echo.remote(0)))));
   await rig.daemon(["scheduler"]);
   assert.equal((await status()).jobs.find(({ name }) => name === "hoarder.ts")?.tasks, QUEUED);

@@ -1,14 +1,16 @@
 // The real core with no store, under a thousand tenant queues, among nodes that end each task at once or never.
 import assert from "node:assert/strict";
-import { Core, type Input } from "../../src/handlers/step.js";
+import { Core } from "../../src/core.js";
+import type { Input } from "../../src/handlers/step.js";
 import type { Frame } from "../../src/protocol/frames.js";
 import type { Address, ObjectId, SenderId } from "../../src/protocol/ids.js";
 import { PROTOCOL_VERSION, type Hello, type Message } from "../../src/protocol/messages.js";
 import { parseTaskOptions } from "../../src/protocol/options.js";
 import { ONE } from "../../src/protocol/resources.js";
-import { parseTenantFile } from "../../src/protocol/tenant-file/index.js";
+import { parseTenantFile } from "../../src/config/tenant-file/index.js";
 import { takeChanges } from "../../src/state/stored.js";
-import { DEFAULT_POLICY, Tables } from "../../src/state/tables.js";
+import { newTables } from "../../src/core.js";
+import { DEFAULT_POLICY } from "../../src/state/policy.js";
 import { collectGarbage } from "../../src/support/garbage.js";
 import type { Row } from "./index.js";
 
@@ -19,7 +21,7 @@ const BYTES = new Uint8Array(8);
 
 class Rig {
   readonly core = new Core(
-    new Tables({
+    newTables({
       partition: "default",
       epoch: "e",
       blobPrefix: "b/",
@@ -53,11 +55,11 @@ class Rig {
   /** Gives whether there is more to do. */
   step(): boolean {
     const start = performance.now();
-    const { consumed, letters, orders, wakeAt } = this.core.step(this.inputs, start);
+    const { consumed, letters, wakeAt } = this.core.step(this.inputs, start);
     takeChanges(this.core.tables);
     this.millis += performance.now() - start;
     this.inputs.splice(0, consumed);
-    for (const { address, frame } of [...letters, ...orders]) this.receive(address, frame);
+    for (const { address, frame } of letters) this.receive(address, frame);
     return this.inputs.length > 0 || wakeAt <= start;
   }
 

@@ -2,7 +2,7 @@ import { disconnect } from "heddle";
 import { formatTable } from "../../src/cli/table.js";
 import type { Stack } from "../../src/cluster/stack.js";
 import { UsageError } from "../../src/protocol/errors.js";
-import { readSettings } from "../../src/support/settings.js";
+import { readSettings } from "../../src/config/settings.js";
 import { connectTo } from "../connect.js";
 import { withStack } from "../programs.js";
 import { placing } from "./core.js";
@@ -10,6 +10,7 @@ import { lightNodes } from "./light-nodes.js";
 import { efficiency, growth, straggler, wide } from "./loads.js";
 import { partitions } from "./partitions.js";
 import { soak } from "./soak.js";
+import { deployments, drivers, shuffles, unread } from "./shapes.js";
 
 export type Row = [what: string, figure: string];
 
@@ -27,6 +28,10 @@ const MEASUREMENTS: Record<string, () => Promise<Row[]>> = {
   wide: driving(wide),
   efficiency: driving(efficiency),
   straggler: driving(straggler),
+  drivers: (): Promise<Row[]> => withStack({ nodes: 1, cpus: 2 }, drivers),
+  deployments: (): Promise<Row[]> => withStack({ nodes: 1, cpus: 2 }, deployments),
+  shuffles: driving(shuffles),
+  unread: driving(unread),
   partitions,
   growth: driving(growth),
   nodes: driving(lightNodes, 0),

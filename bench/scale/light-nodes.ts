@@ -5,10 +5,10 @@ import { RemoteLink } from "../../src/cluster/remote.js";
 import type { Stack } from "../../src/cluster/stack.js";
 import type { Frame } from "../../src/protocol/frames.js";
 import type { AttemptId } from "../../src/protocol/ids.js";
-import { encodeValue } from "../../src/protocol/values.js";
-import { Batcher } from "../../src/support/batcher.js";
-import { join } from "../../src/support/link.js";
-import { readSettings, type Settings } from "../../src/support/settings.js";
+import { encodeValue } from "../../src/protocol/values/values.js";
+import { Batcher } from "../../src/link/batcher.js";
+import { join } from "../../src/link/link.js";
+import { readSettings, type Settings } from "../../src/config/settings.js";
 import { usageOf } from "../usage.js";
 import { identity, times } from "../workloads.js";
 import type { Row } from "./index.js";
@@ -31,9 +31,8 @@ async function startNode(settings: Settings, name: string): Promise<LightNode> {
 
   const receive = (frame: Frame): void => {
     if (frame.type === "gone") node.wasGivenUp = true;
-    // A frame out of turn comes again.
-    if (frame.type !== "orders" || frame.seq !== batcher.confirmed + 1) return;
-    batcher.applied.set(frame.epoch, ++batcher.confirmed);
+    if (frame.type !== "orders") return;
+    batcher.confirmed = frame.seq;
     batcher.confirm(false);
     for (const { attempt } of frame.orders.flatMap((order) => (order.type === "run" ? order.assignments : []))) {
       running.add(attempt);

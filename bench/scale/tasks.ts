@@ -30,3 +30,10 @@ export const Tally = actor(
     }
   },
 );
+
+export const produce = task("produce", () => ({ made: Date.now(), bytes: new Uint8Array(1 << 20).fill(1) }));
+export const consume = task("consume", async ({ made }: { made: number }) => {
+  const read = Date.now();
+  await new Promise((resolve) => setTimeout(resolve, 100));
+  return { made, read };
+});

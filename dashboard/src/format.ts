@@ -2,11 +2,18 @@ const COUNT = new Intl.NumberFormat("en", { maximumFractionDigits: 2 });
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact" });
 const CLOCK = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
 const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium", hourCycle: "h23" });
+const DAY = new Intl.DateTimeFormat(undefined, {
+  weekday: "short",
+  hour: "2-digit",
+  minute: "2-digit",
+  hourCycle: "h23",
+});
 const LAST_DATE = 8.64e15;
 
 export const count = (value: number): string => COUNT.format(value);
 export const compact = (value: number): string => COMPACT.format(value);
 export const clock = (at: number): string => CLOCK.format(at);
+export const day = (at: number): string => DAY.format(at);
 export const moment = (at: number): string => (at > LAST_DATE ? "never" : MOMENT.format(at));
 
 export function counted(value: number, noun: string): string {

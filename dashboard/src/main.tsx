@@ -6,7 +6,7 @@ import { QueryClientProvider } from "@tanstack/react-query";
 import { createRoot } from "react-dom/client";
 import { BrowserRouter } from "react-router";
 import { queries } from "./api/use-api";
-import { Gate } from "./shell/gate";
+import { App } from "./shell/app";
 
 const theme = createTheme({
   primaryColor: "indigo",
@@ -20,7 +20,7 @@ createRoot(document.getElementById("root") as HTMLElement).render(
   <MantineProvider theme={theme} defaultColorScheme="auto">
     <QueryClientProvider client={queries}>
       <BrowserRouter>
-        <Gate />
+        <App />
       </BrowserRouter>
     </QueryClientProvider>
   </MantineProvider>,

@@ -15,7 +15,8 @@ import pika
 with open(sys.argv[1], "rb") as file:
     content = file.read()
 
-connection = pika.BlockingConnection(pika.URLParameters(os.environ["HEDDLE_AMQP_URL"]))
+parameters = pika.URLParameters(os.environ["HEDDLE_AMQP_URL"])
+connection = pika.BlockingConnection(parameters)
 channel = connection.channel()
 channel.confirm_delivery()
 replies = channel.queue_declare("", exclusive=True).method.queue
@@ -27,7 +28,10 @@ channel.basic_publish(
     exchange="",
     routing_key=os.environ.get("HEDDLE_CLUSTER", "heddle") + ".submit",
     body=json.dumps(message),
-    properties=pika.BasicProperties(reply_to=replies, correlation_id=key, delivery_mode=2),
+    # RabbitMQ vouches for user_id, and the tenant file's ACLs go by it.
+    properties=pika.BasicProperties(
+        reply_to=replies, correlation_id=key, user_id=parameters.credentials.username, delivery_mode=2
+    ),
     mandatory=True,
 )
 

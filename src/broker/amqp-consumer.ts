@@ -1,13 +1,19 @@
 // Consumes a RabbitMQ queue, on a new channel whenever the last has closed.
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Channel, ConsumeMessage, Options } from "amqplib";
-import { ConnectionError, messageOf } from "../protocol/errors.js";
+import { codeOf, ConnectionError, HeddleError, messageOf } from "../protocol/errors.js";
 import type { Millis } from "../protocol/ids.js";
+import { KIB, MIB } from "../protocol/units.js";
 import { deferred, pause, tryWithin } from "../support/time.js";
-import type { Amqp } from "./amqp.js";
+import { AmqpAway, type Amqp } from "./amqp.js";
 import type { Consumer } from "./bullmq.js";
 
 const RETRY_DELAY: Millis = 500;
+const ACCESS_REFUSED = 403;
+/** Of the stored messages that wait for their ack beside the prefetch. Each counts for a little more than its body. */
+const STORED_BYTES = { most: 64 * MIB, each: 2 * KIB };
+/** Two of Redis's fsyncs, which is how long a stored message may wait. */
+const LAST_ACKS: Millis = 2300;
 
 /** Acknowledges all that one turn has handled together, which a quorum queue takes as one write. */
 class Acknowledger {
@@ -17,9 +23,9 @@ class Acknowledger {
 
   constructor(private readonly channel: Channel) {}
 
-  async track(message: ConsumeMessage, handle: Subscription["handle"]): Promise<void> {
+  async track(message: ConsumeMessage, handle: () => Promise<unknown>): Promise<void> {
     this.open.set(message, false);
-    await handle(message);
+    await handle();
     this.open.set(message, true);
     await (this.flushed ??= nextTurn().then(() => this.flush()));
   }
@@ -39,59 +45,139 @@ class Acknowledger {
   }
 }
 
+export interface Delivery {
+  /** Aborts when the channel has closed, as at RabbitMQ's `consumer_timeout`. The message then comes again. */
+  signal: AbortSignal;
+  /** Says that only its ack has yet to wait, so that it need not hold up the next messages. */
+  onStored(): void;
+}
+
 export interface Subscription {
   queue: string;
   options: Options.AssertQueue;
   prefetch: number;
   /** The message is acknowledged when this resolves. If it rejects, the message comes again on a new channel. */
-  handle(message: ConsumeMessage): Promise<unknown>;
+  handle(message: ConsumeMessage, delivery: Delivery): Promise<unknown>;
 }
 
-/** `ready` settles with the outcome of its first try. */
-export function consumeAmqp(
-  amqp: Amqp,
-  { queue, options, prefetch, handle }: Subscription,
-): Consumer & { ready: Promise<void> } {
+/**
+ * One channel's messages. A prefetch that covered the wait for Redis's disk would flood the process whenever Redis is
+ * away. So it is small, and once half of it is taken by stored messages, a new consumer takes the place of the last.
+ */
+class Session {
+  private readonly closed = new AbortController();
+  private readonly ending = deferred();
+  /** Its handlers end first, so that channels which time out during a long outage leave no pile of them. */
+  readonly ended: Promise<unknown> = this.ending.promise.then(() => Promise.all(this.running));
+  private readonly acknowledger: Acknowledger;
+  private readonly running = new Set<Promise<unknown>>();
+  private consumer = { tag: "", stored: 0 };
+  private readonly stored = { count: 0, bytes: 0 };
+  private replacing: Promise<void> | undefined;
+  private isStopping = false;
+
+  constructor(
+    private readonly channel: Channel,
+    private readonly subscription: Subscription,
+  ) {
+    this.acknowledger = new Acknowledger(channel);
+    channel.on("close", () => (this.closed.abort(), this.ending.resolve()));
+  }
+
+  async start(): Promise<void> {
+    await this.channel.prefetch(this.subscription.prefetch);
+    await this.consume();
+  }
+
+  async stop(): Promise<void> {
+    this.isStopping = true;
+    const cancelled = Promise.resolve(this.replacing).then(() => this.channel.cancel(this.consumer.tag));
+    await tryWithin(
+      300,
+      cancelled.then(() => Promise.all(this.running)),
+    );
+    const deadline = performance.now() + LAST_ACKS;
+    while (this.stored.count > 0 && performance.now() < deadline && !this.closed.signal.aborted) await pause(20);
+    await tryWithin(300, this.close());
+  }
+
+  private readonly close = (): Promise<void> => this.channel.close().catch(() => {});
+
+  private async consume(): Promise<void> {
+    const consumer = (this.consumer = { tag: "", stored: 0 });
+    // Null says that the broker has cancelled it, as when the queue is deleted.
+    const { consumerTag } = await this.channel.consume(this.subscription.queue, (message) =>
+      message ? this.take(message, consumer) : void this.close(),
+    );
+    consumer.tag = consumerTag;
+  }
+
+  private take(message: ConsumeMessage, consumer: Session["consumer"]): void {
+    let isStored = false;
+    const count = (change: number): void => {
+      consumer.stored += change;
+      this.stored.count += change;
+      this.stored.bytes += change * (message.content.length + STORED_BYTES.each);
+      this.replaceIfDue();
+    };
+    const onStored = (): void => void (isStored || ((isStored = true), count(1)));
+    const handle = (): Promise<unknown> => this.subscription.handle(message, { signal: this.closed.signal, onStored });
+    const handled = this.acknowledger.track(message, handle).catch(this.close);
+    this.running.add(handled);
+    void handled.then(() => (this.running.delete(handled), isStored && count(-1)));
+  }
+
+  private replaceIfDue(): void {
+    const { consumer, stored, running } = this;
+    const half = this.subscription.prefetch / 2;
+    const isDue = consumer.stored >= half && running.size - stored.count <= half && stored.bytes < STORED_BYTES.most;
+    if (!isDue || !consumer.tag || this.replacing || this.isStopping || this.closed.signal.aborted) return;
+    this.replacing = this.channel
+      .cancel(consumer.tag)
+      .then(() => this.consume())
+      .catch(this.close)
+      .then(() => ((this.replacing = undefined), this.replaceIfDue()));
+  }
+}
+
+function explain(queue: string, error: unknown): HeddleError {
+  if (error instanceof HeddleError) return error;
+  const text = `Cannot consume RabbitMQ's queue ${queue}: ${messageOf(error)}`;
+  return codeOf(error) === ACCESS_REFUSED ? new ConnectionError(text) : new AmqpAway(text);
+}
+
+/** `ready` settles with the outcome of its first try. It tries again whatever that was. */
+export function consumeAmqp(amqp: Amqp, subscription: Subscription): Consumer & { ready: Promise<void> } {
+  const { queue, options } = subscription;
   const closing = new AbortController();
   const ready = deferred();
-  const running = new Set<Promise<unknown>>();
-  let stop = async (): Promise<void> => {};
+  let session: Session | undefined;
+  let trouble: string | undefined;
 
-  async function session(): Promise<void> {
+  async function consumeOnce(): Promise<void> {
     await amqp.declare(queue, options);
-    const channel = await amqp.channel();
-    const ended = deferred();
-    channel.on("close", ended.resolve);
-    const close = (): Promise<void> => channel.close().catch(() => {});
-    const acknowledger = new Acknowledger(channel);
-    await channel.prefetch(prefetch);
-    const { consumerTag } = await channel.consume(queue, (message) => {
-      // Null says that the queue has been deleted.
-      if (!message) return void close();
-      const handled = acknowledger.track(message, handle).catch(close);
-      running.add(handled);
-      void handled.then(() => running.delete(handled));
-    });
-    stop = async () => {
-      await tryWithin(
-        300,
-        channel.cancel(consumerTag).then(() => Promise.all(running)),
-      );
-      await tryWithin(300, close());
-    };
+    const next = new Session(await amqp.channel(), subscription);
+    await next.start();
+    session = next;
+    if (trouble) amqp.log.info(`RabbitMQ's queue ${queue} is served again.`);
+    trouble = undefined;
     ready.resolve();
-    await (closing.signal.aborted ? stop() : ended.promise);
+    await (closing.signal.aborted ? next.stop() : next.ended);
   }
 
   async function keepConsuming(): Promise<void> {
-    for (; !closing.signal.aborted; await pause(RETRY_DELAY, closing.signal)) {
-      await session().catch((error: unknown) => {
-        ready.reject(new ConnectionError(`Cannot consume RabbitMQ's queue ${queue}: ${messageOf(error)}`));
-        amqp.log.debug(`Queue ${queue} is away: ${messageOf(error)}`);
+    for (let isFirst = true; !closing.signal.aborted; isFirst = false) {
+      await consumeOnce().catch((thrown: unknown) => {
+        const error = explain(queue, thrown);
+        ready.reject(error);
+        // A refusal at the first try is for the reader of `ready` to report.
+        if (closing.signal.aborted || error.message === trouble || (isFirst && !(error instanceof AmqpAway))) return;
+        amqp.log.warn(`Queue ${queue} is not served, and is tried again. ${(trouble = error.message)}`);
       });
+      await pause(RETRY_DELAY, closing.signal);
     }
   }
 
   void keepConsuming();
-  return { ready: ready.promise, close: () => (closing.abort(), stop()) };
+  return { ready: ready.promise, close: async () => (closing.abort(), session?.stop()) };
 }

@@ -1,27 +1,25 @@
-// A connection to RabbitMQ that outlasts restarts of the broker, and the kinds of queue that heddle declares.
+// A connection to RabbitMQ that outlasts restarts of the broker.
 import type { Socket } from "node:net";
-import { connect } from "amqplib";
-import type { Channel, ChannelModel, ConfirmChannel, Options } from "amqplib";
-import { codeOf, ConnectionError, HeddleError, messageOf } from "../protocol/errors.js";
+import { type ChannelModel, type Channel, type ConfirmChannel, connect, type Options } from "amqplib";
+import { codeOf, ConnectionError, HeddleError, messageOf, UsageError } from "../protocol/errors.js";
 import type { Millis } from "../protocol/ids.js";
 import type { Log } from "../support/log.js";
-import { publicAddress } from "../support/settings.js";
+import { publicAddress } from "../config/settings.js";
 import { tryWithin } from "../support/time.js";
-import { tlsFilesOf, usesTls } from "../support/tls-files.js";
-import { explainFailure, secureContext } from "../support/tls.js";
+import { tlsFilesOf, usesTls } from "../config/tls-files.js";
+import { explainFailure, secureContext } from "../config/tls.js";
+import { QUORUM_QUEUE, quorumQueueOn, whyLossy } from "./amqp-queues.js";
 import { gatherWrites } from "./sockets.js";
 
 const HEARTBEAT_SECONDS = 10;
 const CONNECT_TIMEOUT: Millis = 5000;
 const NOT_FOUND = 404;
+const AWAY = /ECONN(REFUSED|RESET)|ENOTFOUND|EAI_AGAIN|ETIMEDOUT|E(HOST|NET)UNREACH|EPIPE|closed abruptly/;
 
-/** A quorum queue would otherwise drop a message that has been delivered 20 times, as during an outage of Redis. */
-export const DURABLE: Options.AssertQueue = {
-  durable: true,
-  arguments: { "x-queue-type": "quorum", "x-delivery-limit": -1 },
-};
-/** For drivers' batches, which their senders repeat until the core has them. */
-export const EXPENDABLE: Options.AssertQueue = { durable: true, arguments: { "x-queue-type": "classic" } };
+export { QUORUM_QUEUE, CLASSIC_QUEUE } from "./amqp-queues.js";
+
+/** RabbitMQ is not there for now. Unlike a refused login or certificate, that passes by itself. */
+export class AmqpAway extends ConnectionError {}
 
 export function amqpQueueName(cluster: string, name: string): string {
   return `${cluster}.${name}`;
@@ -57,14 +55,19 @@ export class Amqp {
     return (await (await this.connection()).createConfirmChannel()).on("error", () => {});
   }
 
-  /** A queue that exists is taken as it is, since declaring it with other arguments would fail. */
+  /** A queue that exists is taken as it is, unless it is to be `QUORUM_QUEUE` and would lose messages. */
   async declare(queue: string, options: Options.AssertQueue): Promise<void> {
-    let channel = await this.channel();
-    await channel.checkQueue(queue).catch(async (error: unknown) => {
+    const { version } = (await this.connection()).connection.serverProperties;
+    const assert = (wanted: Options.AssertQueue): Promise<void> =>
+      this.onChannel((own) => own.assertQueue(queue, wanted));
+    try {
+      await this.onChannel((own) => own.checkQueue(queue));
+    } catch (error) {
       if (codeOf(error) !== NOT_FOUND) throw error;
-      await (channel = await this.channel()).assertQueue(queue, options);
-    });
-    await channel.close();
+      return assert(options === QUORUM_QUEUE ? quorumQueueOn(version) : options);
+    }
+    const problem = options === QUORUM_QUEUE && (await whyLossy(version, assert));
+    if (problem) throw new UsageError(`On RabbitMQ ${version}, the queue ${queue} ${problem}.`);
   }
 
   async close(): Promise<void> {
@@ -75,6 +78,13 @@ export class Amqp {
       socketOf(model).destroy(new Error("closed"));
     });
     await tryWithin(1000, Promise.resolve(closing));
+  }
+
+  /** A refusal closes its channel, so each question has its own. */
+  private async onChannel(ask: (channel: Channel) => Promise<unknown>): Promise<void> {
+    const channel = await this.channel();
+    await ask(channel);
+    await channel.close();
   }
 
   private connection(): Promise<ChannelModel> {
@@ -95,7 +105,8 @@ export class Amqp {
       this.model = undefined;
       if (error instanceof HeddleError) throw error;
       const reason = /ACCESS.REFUSED/.test(messageOf(error)) ? new Error("the login was refused") : error;
-      throw new ConnectionError(`Cannot reach ${where} ${explainFailure(reason, "HEDDLE_AMQP_URL")}.`);
+      const Failure = AWAY.test(`${String(codeOf(error))} ${messageOf(error)}`) ? AmqpAway : ConnectionError;
+      throw new Failure(`Cannot reach ${where} ${explainFailure(reason, "HEDDLE_AMQP_URL")}.`);
     });
     gatherWrites(socketOf(model));
     return model

@@ -1,38 +1,43 @@
 // heddle's BullMQ queues. Senders number what they send and send it again, so no job here is ever retried.
-import { Queue, Worker } from "bullmq";
-import type { Job } from "bullmq";
+import { type JobJson, type Job, Queue } from "bullmq";
 import type { Redis } from "ioredis";
-import type { Address } from "../protocol/ids.js";
+import { KIB } from "../protocol/units.js";
 import { createRedis, runScript } from "../store/redis.js";
-import type { Settings } from "../support/settings.js";
+import type { Settings } from "../config/settings.js";
 import { tryWithin } from "../support/time.js";
+import { RepeatingWorker } from "./bullmq-repeat.js";
 import { gatherWrites } from "./sockets.js";
 
 /** Drivers' batches. */
 export const BATCH_QUEUE = "batches";
 
+const LONGEST_KEPT_DATA = KIB;
+
 /** Job data is JSON, so bytes travel as base64. */
-export interface Parcel {
+export interface PackedJob {
   partition: string;
   bytes: string;
 }
 
-export function nodeQueueName(partition: string, address: Address): string {
-  return `node-${partition}.${address}`;
-}
+const unbarred = new WeakSet<Redis>();
 
-/** The addresses of the partition's nodes that have any key of a queue. One may come more than once. */
-export async function* findNodeQueues(redis: Redis, cluster: string, partition: string): AsyncGenerator<Address> {
-  const prefix = `${cluster}:${nodeQueueName(partition, "" as Address)}`;
-  for await (const keys of redis.scanStream({ match: `${prefix}*`, count: 1000 }) as AsyncIterable<string[]>) {
-    yield* new Set(keys.map((key) => key.slice(prefix.length).split(":", 1)[0] as Address));
-  }
+/**
+ * Lets BullMQ's scripts run on this connection when Redis is full. Orders, answers and the taking of messages are
+ * what frees memory, and each has a bound of its own.
+ */
+function pastMaxmemory(redis: Redis): Redis {
+  if (unbarred.has(redis)) return redis;
+  unbarred.add(redis);
+  const define = redis.defineCommand.bind(redis);
+  redis.defineCommand = (name, { lua, ...rest }) =>
+    define(name, { ...rest, lua: lua.startsWith("#!") ? lua : `#!lua flags=allow-oom\n${lua}` });
+  return redis;
 }
 
 /** `redis` stays open when the queue is closed. */
-export function openQueue<Data = Parcel>(redis: Redis, cluster: string, name: string): Queue<Data> {
+export function openQueue<Data = PackedJob>(redis: Redis, cluster: string, name: string): Queue<Data> {
   const queue = new Queue<Data>(name, {
-    connection: redis,
+    connection: pastMaxmemory(redis),
     prefix: cluster,
     skipVersionCheck: true,
     streams: { events: { maxLen: 0 } },
@@ -43,16 +48,36 @@ export function openQueue<Data = Parcel>(redis: Redis, cluster: string, name: st
 
 /** A queue that producers use too, and whose settings are left to them. */
 export function openForeignQueue(redis: Redis, cluster: string, name: string): Queue {
+  return openAsProducer(pastMaxmemory(redis), cluster, name);
+}
+
+/** A full Redis refuses its jobs. */
+export function openAsProducer(redis: Redis, cluster: string, name: string): Queue {
   const options = { connection: redis, prefix: cluster, skipVersionCheck: true, skipMetasUpdate: true };
   return new Queue(name, options).on("error", () => {});
 }
 
-export async function sendParcel(queue: Queue<Parcel>, partition: string, bytes: Buffer): Promise<void> {
+export async function addPackedJob(queue: Queue<PackedJob>, partition: string, bytes: Buffer): Promise<void> {
   await queue.add("parcel", { partition, bytes: bytes.toString("base64") });
 }
 
 export async function removeQueue(redis: Redis, cluster: string, name: string): Promise<void> {
   await runScript(redis, "discard", [`${cluster}:${name}:`], []);
+}
+
+const written = new WeakMap<Job, string>();
+
+class TextKeepingWorker extends RepeatingWorker {
+  protected override createJob(stored: JobJson, id: string): Job {
+    const job = super.createJob(stored, id);
+    written.set(job, stored.data);
+    return job;
+  }
+}
+
+/** The JSON of a job from `consume`. In its `data`, BullMQ has already rounded any number that a double cannot hold. */
+export function dataAsWritten(job: Job): string {
+  return written.get(job) ?? "";
 }
 
 export interface Consumer {
@@ -66,7 +91,7 @@ export function consume(
   { concurrency, shared }: { concurrency: number; shared: boolean },
   handle: (data: unknown, job: Job) => Promise<unknown>,
 ): Consumer {
-  const connection = createRedis(redisUrl, "patient");
+  const connection = pastMaxmemory(createRedis(redisUrl, "patient"));
   connection.on("connect", () => gatherWrites(connection.stream));
   const running = new Set<Promise<unknown>>();
   const work = (job: Job): Promise<unknown> => {
@@ -74,7 +99,7 @@ export function consume(
     running.add(result);
     return result;
   };
-  const worker = new Worker(name, work, {
+  const worker = new TextKeepingWorker(name, work, {
     connection,
     prefix: cluster,
     concurrency,
@@ -88,6 +113,11 @@ export function consume(
     removeOnComplete: { count: 1000 },
   });
   worker.on("error", () => {});
+  worker.on("completed", (job) => {
+    // A receipt needs no copy of its message.
+    const isKept = job.opts.removeOnComplete !== true;
+    if (isKept && dataAsWritten(job).length > LONGEST_KEPT_DATA) job.updateData({}).catch(() => {});
+  });
   return {
     async close() {
       // A plain close hangs while Redis is away, and cannot be forced afterwards.

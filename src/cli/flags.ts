@@ -1,11 +1,12 @@
+import { type Command, Option } from "commander";
 import { parseText } from "../protocol/checks.js";
-import { parseQueue } from "../protocol/durable.js";
+import { parseQueue } from "../protocol/submissions.js";
 import { UsageError } from "../protocol/errors.js";
 import type { Millis } from "../protocol/ids.js";
-import { CPU, MEMORY, parseAmount } from "../protocol/resources.js";
-import type { Amounts } from "../protocol/resources.js";
-import { isAmount, numberIn, parseDuration, show } from "../protocol/units.js";
-import { parseName } from "../support/settings.js";
+import { type Amounts, CPU, MEMORY, parseAmount } from "../protocol/resources.js";
+import { isAmount, numberIn, parseInterval, show } from "../protocol/units.js";
+import { LOG_LEVELS } from "../support/log.js";
+import { parseName } from "../config/settings.js";
 
 export function parseCpus(text: string): number {
   const cpus = numberIn(text);
@@ -30,13 +31,8 @@ export function parseNodeName(text: string): string {
   return parseText(text, "A node's name");
 }
 
-/** It needs a unit: `--every 60` would be milliseconds, which nobody means. */
-export function parseInterval(flag: string): (text: string) => Millis {
-  return (text) => {
-    const millis = parseDuration(text, flag);
-    if (millis > 0 && typeof numberIn(text) === "string") return millis;
-    throw new UsageError(`${flag} must be above 0 and have a unit, such as "30s", not ${show(text)}.`);
-  };
+export function intervalOf(flag: string): (text: string) => Millis {
+  return (text) => parseInterval(text, flag);
 }
 
 /** Gathers a flag that may be repeated. */
@@ -56,10 +52,25 @@ export function parsePairs(texts: string[] = [], flag: string, example: string):
   return [...pairs];
 }
 
-export function parseResources({ resource, memory }: { resource?: string[]; memory?: string }): Amounts {
+export interface AmountFlags {
+  cpus?: number;
+  memory?: string;
+  resource?: string[];
+  label?: string[];
+}
+
+/** All but the CPUs. */
+export function parseResources({ resource, memory }: AmountFlags): Amounts {
   const amounts = parsePairs(resource, "--resource", "gpu=2").map(([name, text]): [string, number] => {
     if (name === CPU) throw new UsageError("--resource cannot set cpu: use --cpus.");
     return [name, parseAmount(name, numberIn(text), `--resource ${name}`)];
   });
   return memory === undefined ? amounts : [...amounts, [MEMORY, parseAmount(MEMORY, memory, "--memory")]];
+}
+
+export function withDaemonFlags(command: Command): Command {
+  return command
+    .option("--ready-file <file>", "write this file once it is ready")
+    .option("--log-file <file>", "append the log here instead of to standard error")
+    .addOption(new Option("--log-level <level>", "the least that is logged").choices(LOG_LEVELS).default("info"));
 }

@@ -3,7 +3,7 @@ import { printError } from "../client/report.js";
 import { HeddleError } from "../protocol/errors.js";
 import { printableLines } from "../support/printable.js";
 import { heddle } from "./commands.js";
-import { exit } from "./exit.js";
+import { exit } from "./output.js";
 
 heddle.parseAsync().catch((error: unknown) => {
   if (error instanceof HeddleError) error.message = printableLines(error.message);

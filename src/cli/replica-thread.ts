@@ -1,15 +1,14 @@
 // The thread in which `heddle scheduler` runs its replica. Any message tells it to stop.
 import { once } from "node:events";
 import { parentPort, workerData } from "node:worker_threads";
-import { HeddleError } from "../protocol/errors.js";
-import type { ErrorCode } from "../protocol/errors.js";
+import { type ErrorCode, HeddleError } from "../protocol/errors.js";
 import type { DumpOptions } from "../replica/dumps/dumper.js";
 import { Replica } from "../replica/replica.js";
-import type { Algorithm } from "../state/tables.js";
+import type { Algorithm } from "../state/policy.js";
 import { createLog } from "../support/log.js";
-import { readPolicy } from "../support/policy.js";
-import { readSettings } from "../support/settings.js";
-import type { DaemonFlags } from "./daemon.js";
+import { readPolicy } from "../config/policy.js";
+import { readSettings } from "../config/settings.js";
+import type { DaemonFlags } from "./daemons/daemon.js";
 
 export type SchedulerFlags = DaemonFlags &
   DumpOptions & {
@@ -18,6 +17,7 @@ export type SchedulerFlags = DaemonFlags &
     config?: string;
     http?: number;
     httpHost: string;
+    httpBehindProxy?: boolean;
   };
 export type ReplicaNews =
   { type: "ready"; replica: string } | { type: "stopped" } | { type: "failed"; code: ErrorCode; message: string };

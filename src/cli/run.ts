@@ -1,59 +1,18 @@
 import { once } from "node:events";
 import { realpathSync, statSync } from "node:fs";
-import Module, { createRequire, register } from "node:module";
-import { relative, resolve } from "node:path";
-import { fileURLToPath, pathToFileURL } from "node:url";
+import { resolve } from "node:path";
+import { pathToFileURL } from "node:url";
 import { Worker } from "node:worker_threads";
-import { codeOf, HeddleError, messageOf, UsageError } from "../protocol/errors.js";
+import { type Onlooker, thisProcess } from "../client/context.js";
+import { printError } from "../client/report.js";
+import type { Runtime } from "../client/runtime.js";
+import type { EventPage, Events, Topic } from "../protocol/events.js";
+import { countEnded } from "../protocol/views.js";
+import { canRedraw } from "./terminal.js";
+import { installLoader } from "../loader/install.js";
+import { UsageError } from "../protocol/errors.js";
 import { packageFile } from "../support/package.js";
-import { hasServices, parsePort } from "../support/settings.js";
-
-type Hook = (request: string, ...rest: unknown[]) => unknown;
-
-const SDK = packageFile("dist/index.js");
-const COMMONJS_SDK = fileURLToPath(packageFile("dist/cli/sdk.cjs"));
-
-/** Makes TypeScript importable, and "heddle" this installation, from ES modules and CommonJS alike. */
-async function installLoaders(program: string): Promise<void> {
-  const [esm, cjs, sdk] = await Promise.all([
-    import("tsx/esm/api"),
-    import("tsx/cjs/api"),
-    import(SDK.href) as Promise<unknown>,
-  ]);
-  esm.register();
-  cjs.register();
-  // From Node 26 on, `register` prints that it is deprecated.
-  if (parseInt(process.versions.node) < 26) register(packageFile("dist/cli/hooks.js"));
-  else (Module as unknown as { registerHooks(hooks: object): void }).registerHooks(await import("./hooks.js"));
-  const commonJs = Module as unknown as Record<"_load" | "_resolveFilename", Hook>;
-  const [load, find] = [commonJs._load.bind(Module), commonJs._resolveFilename.bind(Module)];
-  commonJs._resolveFilename = (request, ...rest) => (request === "heddle" ? COMMONJS_SDK : find(request, ...rest));
-  commonJs._load = (request, ...rest) => {
-    // As under node, `require.main === module` holds in the program.
-    if (request === program) process.mainModule = createRequire(program).cache[program];
-    return request === "heddle" ? sdk : load(request, ...rest);
-  };
-}
-
-/** What kept the program from starting, as one sentence. An error of its own code is left as it is. */
-async function explain(error: unknown, path: string): Promise<unknown> {
-  if (error instanceof HeddleError || !(error instanceof Error)) return error;
-  if (/MODULE_NOT_FOUND$/.test(String(codeOf(error)))) {
-    return new UsageError(`${messageOf(error).split("\n")[0]}: install it, or correct the import.`);
-  }
-  if (codeOf(error) === "ERR_UNKNOWN_FILE_EXTENSION") {
-    return new UsageError(`${error.message}: only TypeScript and JavaScript can be run.`);
-  }
-  const [, file, place, text] = /^Transform failed.*\n(.+?):(\d+:\d+): ERROR: (.*)/.exec(error.message) ?? [];
-  if (file) return new UsageError(`Syntax error at ${relative(".", file)}:${place}: ${text}.`);
-  if (!(error instanceof SyntaxError) && error.name !== "TransformError" && !/^Parse error/.test(error.message))
-    return error;
-  // Node does not say where the syntax error of a JavaScript module is, but the bundler does.
-  const { findSyntaxError } = await import("../client/bundle.js");
-  const found = await findSyntaxError(path);
-  if (found) return new UsageError(`Syntax error at ${found}.`);
-  return /does not provide an export/.test(error.message) ? new UsageError(`${error.message}.`) : error;
-}
+import { hasServices, parsePort } from "../config/settings.js";
 
 /** An embedded cluster serves its own, once the program has started it. */
 async function showDashboard(): Promise<void> {
@@ -69,23 +28,64 @@ async function showDashboard(): Promise<void> {
   console.error(`Dashboard: ${url}`);
 }
 
-export async function run(
-  file: string,
-  args: string[],
-  { cpus, dashboard }: { cpus?: number; dashboard?: boolean },
-): Promise<void> {
+interface RunFlags {
+  cpus?: number;
+  dashboard?: boolean;
+  cache: boolean;
+  progress: boolean;
+  graph?: string;
+}
+
+async function saveGraph({ job, events: read }: Pick<Runtime, "job" | "events">, output: string): Promise<void> {
+  const readAll = async <Of extends Topic>(topic: Of): Promise<Events[Of][]> => {
+    const all: EventPage[] = [];
+    for (let pages; (pages = await read(topic, all.at(-1)?.last ?? 0)).length > 0;) all.push(...pages);
+    return all.flatMap(({ events }) => events as Events[Of][]);
+  };
+  const { progress = [] } = (await readAll("jobs")).findLast(({ id }) => id === job) ?? {};
+  const events = (await readAll("tasks")).filter((event) => event.job === job);
+  const { writeGraph } = await import("./inspect/graph.js");
+  await writeGraph(events, countEnded(progress), { output });
+}
+
+async function onlookerFor({ cache, progress, graph }: RunFlags): Promise<Onlooker> {
+  const display =
+    progress && canRedraw(process.stderr) ? new (await import("./progress.js")).ProgressDisplay() : undefined;
+  const output = graph && resolve(graph);
+  return {
+    terms: { ...(!cache && { refreshesCache: true }), ...(display && { showsProgress: true }) },
+    progress: (rows) => display?.draw(rows),
+    async ended(driver) {
+      display?.clear();
+      if (!output) return;
+      await saveGraph({ job: driver.job, events: (...args) => driver.events(...args) }, output).catch(
+        (error: unknown) => {
+          printError(error);
+          process.exitCode = 1;
+        },
+      );
+    },
+  };
+}
+
+export async function run(file: string, args: string[], flags: RunFlags): Promise<void> {
+  const { cpus, dashboard } = flags;
   const path = resolve(file);
   if (!statSync(path, { throwIfNoEntry: false })?.isFile())
     throw new UsageError(`There is no file ${file}: check the path.`);
   if (cpus !== undefined) process.env.HEDDLE_CPUS = String(cpus);
   if (dashboard) await showDashboard();
+  thisProcess.onlooker = await onlookerFor(flags);
   process.argv = [process.execPath, path, ...args];
-  await installLoaders(realpathSync(path));
+  const program = realpathSync(path);
+  // Before the hooks, through which each of its modules would have to go.
+  await import(packageFile("dist/index.js").href);
+  await installLoader({ prefersModules: true, modules: {}, installations: [], program });
   try {
     await import(pathToFileURL(path).href);
   } catch (error) {
     // Node reports the failure of an imported CommonJS module a second time. The process is about to exit anyway.
     process.on("unhandledRejection", () => {});
-    throw await explain(error, path);
+    throw (await import("../client/code/import-errors.js")).explainImportError(error, program);
   }
 }

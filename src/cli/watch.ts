@@ -1,20 +1,16 @@
 // Shows something again whenever it changes, until Ctrl-C.
+import type { Reader } from "../cluster/admin/lists.js";
 import { messageOf } from "../protocol/errors.js";
 import type { Millis } from "../protocol/ids.js";
 import { printable } from "../support/printable.js";
 import { pause } from "../support/time.js";
-import { untilStopped } from "./daemon.js";
+import { untilStopped } from "./daemons/daemon.js";
+import { canRedraw, CLEAR_BELOW, CLEAR_LINE, HOME, NO_WRAP, WRAP } from "./terminal.js";
 
 const INTERVAL: Millis = 1000;
 /** A long listing is asked for less often, so that it takes at most a fifth of the scheduler's time. */
 const REST_PER_LOOK = 4;
 const LONGEST_REST: Millis = 15_000;
-const [HOME, CLEAR_LINE, CLEAR_BELOW] = ["\x1b[H", "\x1b[K", "\x1b[J"];
-/** Long lines are cut off by the terminal, which knows how wide each character is. */
-const [NO_WRAP, WRAP] = ["\x1b[?7l", "\x1b[?7h"];
-
-/** Keeps a connection while `use` runs, and gives it a function that looks once. */
-export type Watchable<Data> = (use: (look: () => Promise<Data>) => Promise<void>) => Promise<void>;
 
 /** What does not fit is left out, since lines that have scrolled away cannot be redrawn. */
 function redraw(frame: string): void {
@@ -28,11 +24,11 @@ function redraw(frame: string): void {
 
 /** `frames` are redrawn on a terminal; `lines` are for programs, and always appended. */
 export function watch<Data>(
-  source: Watchable<Data>,
+  reader: Reader<Data>,
   render: (data: Data) => string,
   style: "frames" | "lines",
 ): Promise<void> {
-  const isRedrawn = style === "frames" && process.stdout.isTTY && process.env.TERM !== "dumb";
+  const isRedrawn = style === "frames" && canRedraw(process.stdout);
   let last: string | undefined;
   const draw = (frame: string, append: (text: string) => void): void => {
     if (isRedrawn) redraw(frame);
@@ -50,7 +46,7 @@ export function watch<Data>(
       }
     };
     while (!stop.aborted) {
-      await source(follow).catch((error: unknown) => {
+      await reader(follow).catch((error: unknown) => {
         if (last === undefined) throw error;
         draw(printable(`heddle: ${messageOf(error)} Trying again.`), console.error);
       });

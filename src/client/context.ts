@@ -3,7 +3,11 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import { UsageError } from "../protocol/errors.js";
 import type { Trace } from "../protocol/trace.js";
 import { callingLine } from "./modules.js";
-import type { Scope } from "./scope.js";
+import type { Scope } from "./objects/scope.js";
+import type { Millis, ObjectId } from "../protocol/ids.js";
+import type { Call, JobProfile, TaskSpec } from "../protocol/messages.js";
+import type { NameProgress } from "../protocol/views.js";
+import type { Runtime } from "./runtime.js";
 
 /** What a running task knows about itself. */
 export interface TaskContext {
@@ -23,7 +27,7 @@ export interface TaskContext {
   readonly traceparent: string | undefined;
   /** It goes with `traceparent`. */
   readonly tracestate: string | undefined;
-  /** Aborts when the attempt is cancelled or times out. */
+  /** Aborts when the attempt ends, however it does: work that it has started should stop then. */
   readonly signal: AbortSignal;
   /** An empty folder of the attempt's own, removed when it ends. */
   readonly dir: string;
@@ -42,10 +46,51 @@ export interface RunningTask {
 
 export const runningTask = new AsyncLocalStorage<RunningTask>();
 
-export const thisProcess: { isExecutor: boolean; driverScope: Scope | undefined } = {
+/** What the SDK's calls do differently in a workflow's own code, outside its steps. */
+export interface Journaling {
+  /** The outputs of the next call of this task, if the journal has it. If not, `record` must be given the call. */
+  recall(task: string): { ids: ObjectId[] } | { record(spec: TaskSpec, call: Call): void };
+  get(scope: Scope, ids: ObjectId[], timeout: Millis | undefined): Promise<unknown[]>;
+  /** The places of those that are ready. */
+  wait(scope: Scope, ids: ObjectId[], count: number, timeout: Millis | undefined): Promise<number[]>;
+}
+
+export const runningWorkflow = new AsyncLocalStorage<Journaling | undefined>();
+
+/** These are recorded, or give the same when they are made again. */
+const REPLAYABLE = new Set(["remote()", "get()", "wait()", "put()", "all()", "cancel()", "local()"]);
+
+/** An executor's tasks follow each other, and share connections whose callbacks come in another's context. */
+export interface TaskFinder {
+  /** The task that code in this context works for. If that is in doubt and `call` names an SDK call, it throws. */
+  find(store: RunningTask | undefined, call: string | undefined): RunningTask | undefined;
+  /** Runs `fn` for the current task, but what it opens belongs to none. */
+  share<T>(fn: () => T | Promise<T>): Promise<T>;
+}
+
+/** What `heddle run` adds to its program's job. */
+export interface Onlooker {
+  readonly terms: Pick<JobProfile, "refreshesCache" | "showsProgress">;
+  progress(progress: NameProgress[]): void;
+  /** The cluster can still be asked. */
+  ended(driver: Pick<Runtime, "job" | "events">): Promise<void>;
+}
+
+export const thisProcess: {
+  isExecutor: boolean;
+  driverScope: Scope | undefined;
+  tasks: TaskFinder | undefined;
+  onlooker?: Onlooker;
+} = {
   isExecutor: false,
   driverScope: undefined,
+  tasks: undefined,
 };
+
+export function currentTask(call?: string): RunningTask | undefined {
+  const store = runningTask.getStore();
+  return thisProcess.tasks ? thisProcess.tasks.find(store, call) : store;
+}
 
 /** The error for a call that only a driver or a task may make. */
 export function misplaced(call: string): UsageError {
@@ -60,12 +105,14 @@ export function misplaced(call: string): UsageError {
   );
 }
 
-export function scopeIfAny(): Scope | undefined {
-  return runningTask.getStore()?.scope ?? thisProcess.driverScope;
+export function scopeIfAny(call?: string): Scope | undefined {
+  return currentTask(call)?.scope ?? thisProcess.driverScope;
 }
 
 export function currentScope(call: string): Scope {
-  const scope = scopeIfAny();
+  if (runningWorkflow.getStore() && !REPLAYABLE.has(call))
+    throw new UsageError(`${call} would be repeated each time that its workflow is replayed: call it inside a step().`);
+  const scope = scopeIfAny(call);
   if (!scope) throw misplaced(call);
   scope.assertOpen();
   return scope;
@@ -73,7 +120,7 @@ export function currentScope(call: string): Scope {
 
 /** The running task's context. It throws outside a task. */
 export function context(): TaskContext {
-  const task = runningTask.getStore();
+  const task = currentTask("context()");
   if (!task) throw new UsageError("context() works only inside a task. To test one in this process, use its local().");
   return task.context;
 }

@@ -1,8 +1,8 @@
 import { expect } from "../protocol/checks.js";
 import { TimeoutError } from "../protocol/errors.js";
-import { formatDuration, parseDuration } from "../protocol/units.js";
-import type { Duration } from "../protocol/units.js";
+import { type Duration, formatDuration, parseDuration } from "../protocol/units.js";
 import { after } from "../support/time.js";
+import type { Millis } from "../protocol/ids.js";
 
 export function parseSignal(signal: unknown, call: string): AbortSignal | undefined {
   return expect(
@@ -13,16 +13,22 @@ export function parseSignal(signal: unknown, call: string): AbortSignal | undefi
   );
 }
 
+/** Undefined for a wait without an end. */
+export function parseWait(timeout: Duration | undefined, call: string): Millis | undefined {
+  return timeout === undefined || timeout === Infinity
+    ? undefined
+    : parseDuration(timeout, `The option "timeout" of ${call}`);
+}
+
 /** A signal that aborts with `signal` or after `timeout`, and a function that ends both watches. */
 export function deadline(
   options: { timeout?: Duration; signal?: AbortSignal },
   call: string,
   consequence: string,
 ): [AbortSignal | undefined, (() => void)?] {
-  const { timeout } = options;
   const signal = parseSignal(options.signal, call);
-  if (timeout === undefined || timeout === Infinity || signal?.aborted) return [signal];
-  const millis = parseDuration(timeout, `The option "timeout" of ${call}`);
+  const millis = parseWait(options.timeout, call);
+  if (millis === undefined || signal?.aborted) return [signal];
   const either = new AbortController();
   const follow = (): void => either.abort(signal?.reason);
   const expire = (): void =>

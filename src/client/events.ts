@@ -1,8 +1,7 @@
 // Reading a partition's history, and following it.
 import { checkKeys, expect } from "../protocol/checks.js";
 import { RejectedError } from "../protocol/errors.js";
-import { TOPICS } from "../protocol/events.js";
-import type { Events, Topic } from "../protocol/events.js";
+import { type Events, TOPICS, type Topic } from "../protocol/events.js";
 import type { Millis } from "../protocol/ids.js";
 import type { Response } from "../protocol/requests.js";
 import { parseCount, show } from "../protocol/units.js";
@@ -10,7 +9,7 @@ import { pause } from "../support/time.js";
 import { currentScope } from "./context.js";
 import { parseSignal } from "./deadline.js";
 import type { Runtime } from "./runtime.js";
-import type { Scope } from "./scope.js";
+import type { Scope } from "./objects/scope.js";
 
 /** How long a subscriber that has read everything waits before it looks again. */
 const POLL: Millis = 100;

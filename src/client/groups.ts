@@ -1,22 +1,18 @@
 // Placement groups: resources on one or several nodes, reserved all together.
 import { checkKeys, expect, parseFlag } from "../protocol/checks.js";
-import { parseKey } from "../protocol/durable.js";
+import { parseKey } from "../protocol/submissions.js";
 import { UsageError } from "../protocol/errors.js";
 import type { ObjectId } from "../protocol/ids.js";
 import type { TaskSpec } from "../protocol/messages.js";
-import { parseDemand } from "../protocol/options.js";
-import type { GroupPlace, Resources } from "../protocol/options.js";
-import { MAX_BUNDLES, STRATEGIES } from "../protocol/requests.js";
-import type { FoundGroup, Request, Strategy } from "../protocol/requests.js";
+import { type GroupPlace, parseDemand, type Resources } from "../protocol/options.js";
+import { type FoundGroup, MAX_BUNDLES, type Request, STRATEGIES, type Strategy } from "../protocol/requests.js";
 import type { Amounts } from "../protocol/resources.js";
-import { show } from "../protocol/units.js";
-import type { Duration } from "../protocol/units.js";
+import { type Duration, show } from "../protocol/units.js";
 import { currentScope, scopeIfAny } from "./context.js";
 import { deadline } from "./deadline.js";
-import { fetchValues } from "./reading.js";
-import type { Ref } from "./ref.js";
-import { defineToken, partsOf, TokenBase } from "./tokens.js";
-import type { Token } from "./tokens.js";
+import { fetchValues } from "./objects/reading.js";
+import type { Ref } from "./objects/ref.js";
+import { defineHandle, HandleBase, type Handle, partsOf } from "./objects/handles.js";
 
 /** The options of `group`. */
 export interface GroupOptions {
@@ -33,10 +29,10 @@ export interface GroupOptions {
 }
 
 /** One bundle of a group, for the option `group`. */
-export type Bundle = Token & GroupPlace;
+export type Bundle = Handle & GroupPlace;
 
 /** Reserved resources. As the option `group` it stands for any of its bundles. */
-export interface Group extends Token, GroupPlace, AsyncDisposable {
+export interface Group extends Handle, GroupPlace, AsyncDisposable {
   /** As `status` shows it. */
   readonly id: string;
   /** The number of its bundles. */
@@ -47,7 +43,7 @@ export interface Group extends Token, GroupPlace, AsyncDisposable {
   remove(): Promise<boolean>;
 }
 
-class BundleHandle extends TokenBase {
+class BundleHandle extends HandleBase {
   constructor(ref: Ref, index: number) {
     super(["bundle", ref, index]);
   }
@@ -56,7 +52,7 @@ class BundleHandle extends TokenBase {
   override [Symbol.dispose](): void {}
 }
 
-class GroupHandle extends TokenBase {
+class GroupHandle extends HandleBase {
   readonly #ref: Ref;
   readonly #size: number;
   /** Lets go of the hold that its maker has on it. */
@@ -97,8 +93,8 @@ class GroupHandle extends TokenBase {
   }
 }
 
-defineToken("group", (ref, size: number) => new GroupHandle(ref, size));
-defineToken("bundle", (ref, index: number) => new BundleHandle(ref, index));
+defineHandle("group", (ref, size: number) => new GroupHandle(ref, size));
+defineHandle("bundle", (ref, index: number) => new BundleHandle(ref, index));
 
 /** What the option `group` says to the core. */
 export function parsePlace(place: unknown, what: string): Pick<TaskSpec, "group"> {

@@ -1,13 +1,13 @@
 // Small values that outlive their job, shared within a tenant queue.
 import { checkKeys, expect, parseFlag } from "../protocol/checks.js";
-import { LONGEST_KEY, parseKey } from "../protocol/durable.js";
+import { LONGEST_KEY, parseKey } from "../protocol/submissions.js";
 import { RejectedError } from "../protocol/errors.js";
 import { INLINE_LIMIT } from "../protocol/limits.js";
 import { formatSize } from "../protocol/units.js";
-import { decodeValue } from "../protocol/values.js";
+import { decodeValue } from "../protocol/values/values.js";
 import { currentScope } from "./context.js";
-import { Ref } from "./ref.js";
-import { encode } from "./writing.js";
+import { Ref } from "./objects/ref.js";
+import { encode } from "./objects/writing.js";
 
 /** One namespace of `kv`. */
 export interface Kv {
@@ -24,7 +24,7 @@ export interface Kv {
 }
 
 function refuseRefs(value: object): undefined {
-  if (!Ref.handleOf(value)) return undefined;
+  if (!Ref.stateOf(value)) return undefined;
   throw new RejectedError(
     "kv.set() takes no refs or handles, since it could not keep them alive. Use keep(), or a name.",
   );

@@ -6,7 +6,8 @@ import { show } from "../protocol/units.js";
 
 const OWN_FOLDER = fileURLToPath(new URL("..", import.meta.url));
 
-export const declaringModules = new Set<string>();
+/** In the order of their first declaration, each with whether it ran as an ES module. */
+export const declaringModules = new Map<string, boolean>();
 
 function callSites(): NodeJS.CallSite[] {
   const { prepareStackTrace, stackTraceLimit } = Error;
@@ -26,16 +27,16 @@ function fileOf(script: string): string {
 }
 
 /** The module whose top level is running, even if it calls through a helper of another module. */
-function runningModule(): string | undefined {
-  const files: string[] = [];
+function runningModule(): [file: string, isModule: boolean] | undefined {
+  const files: [string, boolean][] = [];
   for (const site of callSites()) {
     const name = site.getFileName() ?? "";
     if (name.startsWith("node:") || site.isAsync()) break;
     const file = fileOf(name);
-    if (isAbsolute(file) && !file.startsWith(OWN_FOLDER)) files.push(file);
+    if (isAbsolute(file) && !file.startsWith(OWN_FOLDER)) files.push([file, name.startsWith("file:")]);
   }
   // A test runner's own frames lie outside the module that it runs.
-  return files.findLast((file) => !file.includes(`${sep}node_modules${sep}`)) ?? files.at(-1);
+  return files.findLast(([file]) => !file.includes(`${sep}node_modules${sep}`)) ?? files.at(-1);
 }
 
 /** Things of one kind by name, each with the module that declares it. */
@@ -58,14 +59,14 @@ export class Declarations<Declared> {
     if (typeof name !== "string" || !/^\P{Cc}{1,200}$/u.test(name)) {
       throw new UsageError(`A ${this.kind}'s name must be text of 1 to 200 printable characters, not ${show(name)}.`);
     }
-    const module = runningModule();
+    const [module, isModule = false] = runningModule() ?? [];
     const earlier = this.byName.get(name);
     if (earlier) {
       const where = earlier.module ? ` (first in ${earlier.module})` : "";
       throw new UsageError(`The ${this.kind} ${show(name)} is declared twice${where}: give each a name of its own.`);
     }
     this.byName.set(name, { declared, module });
-    if (module) declaringModules.add(module);
+    if (module) declaringModules.set(module, isModule);
     return module;
   }
 }

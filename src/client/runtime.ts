@@ -1,11 +1,11 @@
 import type { EventPage, Topic } from "../protocol/events.js";
-import type { FileInfo } from "../protocol/files.js";
+import type { FileInfo } from "../protocol/values/files.js";
 import type { BlobContent } from "../protocol/frames.js";
-import type { JobId, ObjectId } from "../protocol/ids.js";
+import type { JobId, Millis, ObjectId } from "../protocol/ids.js";
 import type { Limits } from "../protocol/limits.js";
 import type { ClientMessage, TaskSpec } from "../protocol/messages.js";
 import type { Status } from "../protocol/status.js";
-import type { Encoded } from "../protocol/values.js";
+import type { Encoded } from "../protocol/values/values.js";
 
 /** A task's spec before it is bound to shipped code. */
 export interface TaskConfig {
@@ -19,14 +19,20 @@ export interface FileSource {
   file: FileInfo;
   /** It is heddle's own, and may be moved or removed. */
   isSpare: boolean;
+  /** Stands for the `s3://` object that it is a copy of. */
+  source?: string | undefined;
 }
 
 /** What the SDK needs of the process that it runs in. A driver is one; so is each attempt in an executor. */
 export interface Runtime {
   readonly job: JobId;
-  /** In a job that never ends, the root task to which keyed calls belong. */
+  /** In a standing job or a retry, what goes into the ids of keyed calls. */
   readonly keyScope?: string | undefined;
   readonly limits: Limits;
+  /** For a driver: how long the cluster has left its last word unanswered. */
+  readonly unansweredFor?: Millis;
+  /** For a driver: its cluster's executors see its disk. */
+  readonly sharesDisk?: boolean | undefined;
   mint(): ObjectId;
   send(message: ClientMessage): void;
   /** Gives the same object for the same config, so that its calls can share a message. */
@@ -35,6 +41,8 @@ export interface Runtime {
   upload(id: ObjectId, value: Encoded): void;
   /** The bytes are the caller's alone. */
   read(content: BlobContent, signal?: AbortSignal): Promise<Uint8Array>;
+  /** The bytes of a packed value, if they can be had at once. */
+  readNow?(content: BlobContent): Uint8Array | undefined;
   /** The value, if it is one typed array and can be had without a copy. */
   readArray?(content: BlobContent): Promise<ArrayBufferView | undefined>;
   /** Makes an object of a file that is too large for a message. */

@@ -3,6 +3,7 @@ import { fileURLToPath } from "node:url";
 
 interface CommonJsModule {
   filename: string;
+  /** Node has no public way to replace a CommonJS module's exports with those of an ES module as it loads. */
   _compile?(source: string, filename: string, format: "module"): void;
 }
 

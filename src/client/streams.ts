@@ -2,8 +2,8 @@ import type { ObjectId } from "../protocol/ids.js";
 import type { StreamItem } from "../protocol/requests.js";
 import { paceCollections } from "../support/garbage.js";
 import { currentScope } from "./context.js";
-import type { Ref } from "./ref.js";
-import { defineToken, TokenBase } from "./tokens.js";
+import type { Ref } from "./objects/ref.js";
+import { defineHandle, HandleBase } from "./objects/handles.js";
 
 const noteHandedOut = paceCollections();
 
@@ -11,7 +11,7 @@ const noteHandedOut = paceCollections();
  * The items of a generator task, as refs, while it still runs. It can be read once, here or in a task that it is
  * passed to. Leaving the loop cancels the task.
  */
-export class Stream<T> extends TokenBase implements AsyncIterable<Ref<T>> {
+export class Stream<T> extends HandleBase implements AsyncIterable<Ref<T>> {
   readonly #ref: Ref;
 
   /** @internal */
@@ -38,6 +38,7 @@ export class Stream<T> extends TokenBase implements AsyncIterable<Ref<T>> {
         if (!items) return;
         from += items.length;
         noteHandedOut(items.length);
+        for (const [item, content] of items) if (content?.kind === "inline") scope.refHashes?.noteValue(item, content);
         unread = items.map(([item, content]) => scope.adoptItem<T>(item, content)).reverse();
         while (unread.length > 0) yield unread.pop() as Ref<T>;
       }
@@ -51,4 +52,4 @@ export class Stream<T> extends TokenBase implements AsyncIterable<Ref<T>> {
   }
 }
 
-defineToken("stream", (ref) => new Stream(ref));
+defineHandle("stream", (ref) => new Stream(ref));

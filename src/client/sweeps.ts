@@ -1,6 +1,6 @@
 // One task for every matching target, owned by no driver.
 import { checkKeys, expect } from "../protocol/checks.js";
-import { parseKey } from "../protocol/durable.js";
+import { parseKey } from "../protocol/submissions.js";
 import type { Millis } from "../protocol/ids.js";
 import { parsePath, parsePattern } from "../protocol/paths.js";
 import { parsePolicy, parseSweepOptions } from "../protocol/sweeps.js";
@@ -10,10 +10,10 @@ import { pause } from "../support/time.js";
 import { currentScope } from "./context.js";
 import { deadline } from "./deadline.js";
 import { notify } from "./report.js";
-import { askToCall } from "./durable.js";
-import type { GetOptions } from "./objects.js";
-import { callableOf } from "./task.js";
-import type { Task } from "./task-types.js";
+import { askToCall } from "./submissions.js";
+import type { GetOptions } from "./objects/objects.js";
+import { callableOf } from "./tasks/task.js";
+import type { Task } from "./tasks/task-types.js";
 import type { Arguments } from "./types.js";
 
 const LONGEST_POLL: Millis = 500;

@@ -2,9 +2,8 @@
 import { createRequire } from "node:module";
 import type * as Api from "@opentelemetry/api";
 import type { Call } from "../protocol/messages.js";
-import { readTrace } from "../protocol/trace.js";
-import type { Trace } from "../protocol/trace.js";
-import { runningTask } from "./context.js";
+import { readTrace, type Trace } from "../protocol/trace.js";
+import { currentTask } from "./context.js";
 
 const REGISTRY = Symbol.for("opentelemetry.js.api.1");
 
@@ -34,7 +33,7 @@ export function traceOf(span: Api.Span | undefined): Trace | undefined {
 /** That of the active span, or else of the running task. */
 export function currentTrace(): Trace | undefined {
   const active = registry()?.context?.active();
-  return (active && traceOf(api().trace.getSpan(active))) ?? runningTask.getStore()?.trace;
+  return (active && traceOf(api().trace.getSpan(active))) ?? currentTask()?.trace;
 }
 
 /** Without a trace the field is left out, and so takes no bytes. */

@@ -1,11 +1,13 @@
-import type { Ref } from "./ref.js";
-import type { Token } from "./tokens.js";
+import type { Ref } from "./objects/ref.js";
+import type { Handle } from "./objects/handles.js";
 
 /** What a task may return for a `T`: the value, or a ref to it. A recursive task needs this annotation. */
 export type Result<T> = T | Ref<T>;
 
+export type Constructor = new (...args: never[]) => object;
+
 type Primitive = string | number | bigint | boolean | null | undefined | void;
-type Kept = Primitive | Ref | Token | Date | RegExp | ArrayBuffer | ArrayBufferView;
+type Kept = Primitive | Ref | Handle | Date | RegExp | ArrayBuffer | ArrayBufferView;
 type Method = (...args: never[]) => unknown;
 type Hollow = Method | symbol | PromiseLike<unknown>;
 type DataKey<T, K extends keyof T> = 0 extends 1 & T[K]
@@ -16,10 +18,21 @@ type DataKey<T, K extends keyof T> = 0 extends 1 & T[K]
       ? never
       : K;
 
-/** A `T` after it has crossed to another process: an instance of a class keeps its data and loses its methods. */
+/**
+ * The classes that have a codec, for types to know: `declare module "heddle" { interface Codecs { money: Money } }`.
+ * A class that has its own `toJSON`, `toString` or `valueOf` needs no entry.
+ */
+// eslint-disable-next-line @typescript-eslint/no-empty-object-type
+export interface Codecs {}
+
+/** An instance that has one of these is refused without a codec, so it arrives as itself if it arrives at all. */
+type Conversion = "toJSON" | "toString" | "valueOf" | typeof Symbol.toPrimitive;
+type Conversions<T> = { [K in keyof T as K extends Conversion ? (T[K] extends Method ? K : never) : never]: K };
+
+/** A `T` after it has crossed to another process: an instance that has no codec keeps its data and loses its methods. */
 export type Cloned<T> = unknown extends T
   ? T
-  : T extends Kept
+  : T extends Kept | Codecs[keyof Codecs]
     ? T
     : T extends Hollow
       ? never
@@ -35,7 +48,9 @@ export type Cloned<T> = unknown extends T
                 ? Item[] extends T
                   ? Cloned<Item>[]
                   : { [K in keyof T]: Cloned<T[K]> }
-                : { [K in keyof T as DataKey<T, K>]: Cloned<T[K]> };
+                : [keyof Conversions<T>] extends [never]
+                  ? { [K in keyof T as DataKey<T, K>]: Cloned<T[K]> }
+                  : T;
 
 export type AnyGenerator<Item> = AsyncGenerator<Item, unknown, never> | Generator<Item, unknown, never>;
 

@@ -1,8 +1,7 @@
 import { expect } from "../protocol/checks.js";
 import { messageOf } from "../protocol/errors.js";
 import { show } from "../protocol/units.js";
-import { runningTask } from "./context.js";
-import type { RunningTask } from "./context.js";
+import { currentTask, type RunningTask, thisProcess } from "./context.js";
 import { Declarations } from "./modules.js";
 
 /** A value that each process makes once and its tasks reuse. */
@@ -11,6 +10,10 @@ export interface Variable<T> {
   readonly name: string;
   /** Makes the value on first use. If that fails, the next call tries again. */
   get(): Promise<T>;
+}
+
+async function shared<T>(make: () => T | Promise<T>): Promise<T> {
+  return thisProcess.tasks ? thisProcess.tasks.share(make) : make();
 }
 
 const declared = new Declarations<null>("variable");
@@ -52,18 +55,19 @@ export function variable<T>(
   async function leave(task: RunningTask): Promise<void> {
     users.delete(task);
     // A failure here is the next user's to meet.
-    if (users.size === 0 && current) await remember(current.then(resetOrMake)).catch(() => {});
+    if (users.size === 0 && current)
+      await remember(current.then((value) => shared(() => resetOrMake(value)))).catch(() => {});
   }
 
   return {
     name,
     get() {
-      const task = runningTask.getStore();
+      const task = currentTask();
       if (reset && task && !users.has(task)) {
         users.add(task);
         task.cleanups.push(() => leave(task));
       }
-      return current ?? remember((async () => init())());
+      return current ?? remember(shared(init));
     },
   };
 }

@@ -2,10 +2,10 @@
 import { parentPort, workerData } from "node:worker_threads";
 import type { Address, Millis, SenderId } from "../protocol/ids.js";
 import type { Beat } from "../protocol/messages.js";
-import { pack } from "../protocol/wire.js";
+import { pack } from "../protocol/wire/wire.js";
 import { PartitionKeys } from "../store/keys.js";
-import { appendToInbox } from "../store/partition.js";
-import { createRedis } from "../store/redis.js";
+import { sendToInbox } from "../store/partition.js";
+import { carryingHeartbeats, createRedis } from "../store/redis.js";
 import { pause } from "../support/time.js";
 
 export interface BeatData {
@@ -20,13 +20,13 @@ export interface BeatData {
 }
 
 async function beat({ redisUrl, cluster, partition, sender, address, heartbeat, progress }: BeatData): Promise<void> {
-  const redis = createRedis(redisUrl, "patient");
+  const redis = carryingHeartbeats(createRedis(redisUrl, "patient"));
   const keys = new PartitionKeys(cluster, partition);
   parentPort?.postMessage("beating");
   for (;;) {
     const [handled = 0, confirmed = 0] = progress;
     const envelope: Beat = { kind: "beat", sender, address, handled, confirmed };
-    await Promise.allSettled([appendToInbox(redis, keys, pack(envelope)), pause(heartbeat)]);
+    await Promise.allSettled([sendToInbox(redis, keys, pack(envelope)), pause(heartbeat)]);
   }
 }
 

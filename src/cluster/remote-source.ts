@@ -3,14 +3,15 @@ import pLimit from "p-limit";
 import type { Source } from "../http/source.js";
 import { ConnectionError, HeddleError, messageOf } from "../protocol/errors.js";
 import type { EventPage, Topic } from "../protocol/events.js";
-import { askHolder } from "../replica/ask.js";
-import type { Patience } from "../replica/ask.js";
+import { askLeader, type Patience } from "../replica/ask.js";
 import { identify, listPartitions } from "../store/cluster.js";
 import { readEvents, readEventsBefore } from "../store/events.js";
 import { PartitionKeys } from "../store/keys.js";
 import { connectRedis } from "../store/redis.js";
-import { publicAddress } from "../support/settings.js";
-import type { Settings } from "../support/settings.js";
+import { checkRedis } from "../store/requirements.js";
+import { publicAddress, type Settings } from "../config/settings.js";
+import type { Blob } from "../protocol/messages.js";
+import type { S3Blobs } from "../store/s3/blobs.js";
 
 /** Each waits on a connection of its own. */
 const QUESTIONS_AT_ONCE = 8;
@@ -24,16 +25,22 @@ const USUAL_PATIENCE: Patience = {
 export class RemoteSource implements Source {
   readonly cluster: string;
   private readonly turn = pLimit(QUESTIONS_AT_ONCE);
-  private readonly lines: Redis[] = [];
+  private readonly connections: Redis[] = [];
   private readonly idle: Redis[] = [];
 
-  private constructor(readonly services: { redis: Redis; settings: Settings }) {
-    this.cluster = services.settings.cluster;
+  private opening: Promise<S3Blobs> | undefined;
+  readonly services: NonNullable<Source["services"]>;
+
+  private constructor(redis: Redis, settings: Settings) {
+    this.cluster = settings.cluster;
+    this.services = { redis, settings, blobs: () => this.blobs() };
   }
 
   static async open(settings: Settings): Promise<RemoteSource> {
-    const source = new RemoteSource({ redis: await connectRedis(settings.redisUrl, "strict"), settings });
-    await identify(source.services.redis, settings.cluster).catch((error: unknown) => {
+    const source = new RemoteSource(await connectRedis(settings.redisUrl, "strict"), settings);
+    const { redis } = source.services;
+    const checked = checkRedis(redis, settings).then(() => identify(redis, settings.cluster));
+    await checked.catch((error: unknown) => {
       source.close();
       throw error;
     });
@@ -46,11 +53,11 @@ export class RemoteSource implements Source {
 
   ask(partition: string, envelope: Parameters<Source["ask"]>[1], patience?: Patience): ReturnType<Source["ask"]> {
     return this.turn(async () => {
-      const line = this.idle.pop() ?? (await connectRedis(this.services.settings.redisUrl, "strict"));
-      if (!this.lines.includes(line)) this.lines.push(line);
-      return askHolder(line, this.keysOf(partition), envelope, patience ?? USUAL_PATIENCE)
+      const redis = this.idle.pop() ?? (await connectRedis(this.services.settings.redisUrl, "strict"));
+      if (!this.connections.includes(redis)) this.connections.push(redis);
+      return askLeader(redis, this.keysOf(partition), envelope, patience ?? USUAL_PATIENCE)
         .catch(this.explain)
-        .finally(() => this.idle.push(line));
+        .finally(() => this.idle.push(redis));
     });
   }
 
@@ -66,8 +73,23 @@ export class RemoteSource implements Source {
     }
   }
 
+  async readBlob(blob: Blob): Promise<Uint8Array> {
+    return (await this.blobs()).get(blob);
+  }
+
   close(): void {
-    for (const redis of [this.services.redis, ...this.lines]) redis.disconnect();
+    this.opening?.then((blobs) => blobs.close()).catch(() => {});
+    for (const redis of [this.services.redis, ...this.connections]) redis.disconnect();
+  }
+
+  /** S3 is opened on first use, so that all else works without it. */
+  private blobs(): Promise<S3Blobs> {
+    return (this.opening ??= import("../store/s3/blobs.js")
+      .then(({ S3Blobs }) => S3Blobs.open(this.services.settings.s3))
+      .catch((error: unknown) => {
+        this.opening = undefined;
+        throw error;
+      }));
   }
 
   private keysOf(partition: string): PartitionKeys {

@@ -1,16 +1,12 @@
 // A replica as a function: the entry `heddle/scheduler`, for platforms that run code on a trigger or a timer.
 import { once } from "node:events";
 import { checkKeys, expect } from "../protocol/checks.js";
-import { parseDuration } from "../protocol/units.js";
-import type { Duration } from "../protocol/units.js";
+import { type Duration, parseDuration } from "../protocol/units.js";
 import { Replica } from "../replica/replica.js";
-import { ALGORITHMS } from "../state/tables.js";
-import type { Algorithm } from "../state/tables.js";
-import { createLog, LOG_LEVELS } from "../support/log.js";
-import type { LogLevel } from "../support/log.js";
-import { readPolicy } from "../support/policy.js";
-import { readSettings, SERVICE_OPTIONS } from "../support/settings.js";
-import type { ServiceOptions } from "../support/settings.js";
+import { ALGORITHMS, type Algorithm } from "../state/policy.js";
+import { createLog, LOG_LEVELS, type LogLevel } from "../support/log.js";
+import { readPolicy } from "../config/policy.js";
+import { readSettings, SERVICE_OPTIONS, type ServiceOptions } from "../config/settings.js";
 import { after, tryWithin } from "../support/time.js";
 
 /** How much of the time is kept for handing over. */

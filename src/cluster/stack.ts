@@ -1,14 +1,13 @@
 // A whole cluster on this machine: the services, then replicas and nodes as child processes.
 import { existsSync, mkdirSync, rmSync } from "node:fs";
-import { availableParallelism } from "node:os";
 import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { ConnectionError, UsageError } from "../protocol/errors.js";
+import { Cgroup } from "../support/cgroup.js";
 import { packageFile } from "../support/package.js";
-import type { Environment } from "../support/settings.js";
+import type { Environment } from "../config/settings.js";
 import { claimFolder } from "./services/folder.js";
-import { startServices } from "./services/index.js";
-import type { ServicesOptions } from "./services/index.js";
+import { type ServicesOptions, startServices } from "./services/index.js";
 import { freePort } from "./services/ports.js";
 import { logTail, Supervised } from "./services/supervised.js";
 import { startTogether } from "./services/together.js";
@@ -82,7 +81,7 @@ export async function startStack(options: StackOptions): Promise<Stack> {
     };
     const algorithm = options.algorithm ? ["--algorithm", options.algorithm] : [];
     const config = options.config === undefined ? [] : ["--config", resolve(options.config)];
-    const cpus = options.cpus ?? Math.max(1, Math.floor(availableParallelism() / options.nodes));
+    const cpus = options.cpus ?? Math.max(1, Math.floor(new Cgroup().cpus / options.nodes));
     const nodeFlags: Flags = (name) => ["--name", name, "--cpus", `${cpus}`, "--dir", join(folder.path, name)];
     const port = options.schedulers > 0 && options.http !== undefined && (options.http || (await freePort()));
     const http: Flags = (name) => (port && name === "scheduler-1" ? ["--http", `${port}`] : []);

@@ -1,30 +1,33 @@
 // How an attempt ends, and what becomes of its task.
-import { ERROR_NAMES } from "../protocol/errors.js";
-import type { ErrorRecord } from "../protocol/errors.js";
+import { ERROR_NAMES, type ErrorRecord } from "../protocol/errors.js";
 import type { Millis } from "../protocol/ids.js";
 import type { AttemptFailure, MessageOf, Output } from "../protocol/messages.js";
 import { subjectOf } from "../protocol/options.js";
 import { show } from "../protocol/units.js";
-import { observeDuration } from "../scheduler/durations.js";
+import { costOf, observeDuration } from "../scheduler/durations.js";
 import { seal } from "../state/ledger.js";
 import { NONE } from "../state/lists.js";
-import { canonical, isSettled } from "../state/objects.js";
+import { measure } from "../state/meters.js";
+import { canonical, isSettled, namedBy, producerOf } from "../state/objects.js";
 import type { Attempt, Node, ObjectRecord, ObjectState, Task, Tries } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
-import { leaveAllocation, removeAttempt, returnToLine, setTaskState } from "../state/tasks.js";
+import { isStopping, isWaiting, leaveAllocation, removeAttempt, setTaskState } from "../state/tasks.js";
 import { rejection, unknownObject } from "./callers.js";
-import { cancelDescendants, producerOf } from "./cancelling.js";
+import { cancelDescendants } from "./cancelling.js";
 import { awaitInputs, failTask, removeIfSpent, retire, settle } from "./dependencies.js";
 import { newFailure } from "./failures.js";
-import { recordActor, recordTask } from "./history.js";
-import { discardValue, dropHoldings, stateFor } from "./objects.js";
-import type { Outbox } from "./outbox.js";
+import { discardValue, dropHoldings, packedState, stateFor } from "./objects.js";
+import { makeOutlive } from "./outliving.js";
+import type { StepOutput } from "./step-output.js";
+import { avoidNode } from "../state/shapes.js";
 
 /** How far back a cycle is looked for among tasks, so that an alias into a large graph costs no more than this. */
 const SEARCHED_INPUTS = 256;
+/** How often a task that only waits is lost for free. Beyond that it may well be what kills its nodes. */
+const FREE_OUTAGES = 10;
 
 /** The attempt needs its allocation no more. If it was waiting, its node learns that nothing else is on the way. */
-export function vacate(tables: Tables, attempt: Attempt, out: Outbox): void {
+export function vacate(tables: Tables, attempt: Attempt, out: StepOutput): void {
   const { id, node, allocation, phase } = attempt;
   if (allocation && (phase === "blocked" || phase === "resuming")) {
     out.order(node, { type: "resumed", allocation: allocation.id, attempt: id });
@@ -33,11 +36,12 @@ export function vacate(tables: Tables, attempt: Attempt, out: Outbox): void {
 }
 
 /** Takes an attempt off the books. False if its task was over already. */
-function end(tables: Tables, attempt: Attempt, failed: boolean, out: Outbox): boolean {
+export function endAttempt(tables: Tables, attempt: Attempt, failed: boolean, out: StepOutput): boolean {
   const { task } = attempt;
   vacate(tables, attempt, out);
   removeAttempt(tables, attempt);
-  if (attempt.held || attempt.watches) tables.agenda.add(task.spec.job.id, dropHoldings(tables, attempt, failed, out));
+  if (attempt.held || attempt.watches)
+    tables.cascades.add(task.spec.job.id, dropHoldings(tables, attempt, failed, out));
   if (task.state.kind !== "finished") return true;
   task.state.stopping = null;
   removeIfSpent(tables, task);
@@ -68,6 +72,7 @@ function stateOfOutput(
   object: ObjectRecord,
   output: Output,
 ): ObjectState | string {
+  if (output.kind === "packed") return packedState(tables, output);
   if (output.kind !== "alias") return stateFor(tables, output, node);
   const target = tables.objects.get(output.target);
   if (!target) return unknownObject(tables, output.target);
@@ -75,23 +80,30 @@ function stateOfOutput(
   return `Alias cycle: task ${show(task.spec.task.name)} returned a ref that leads back to its own result. Return a value.`;
 }
 
-export function discardOutputs(tables: Tables, node: Node, outputs: Output[], out: Outbox): void {
-  for (const output of outputs) if (output.kind !== "alias") discardValue(tables, output, node, out);
+export function discardOutputs(tables: Tables, node: Node, outputs: Output[], out: StepOutput): void {
+  for (const output of outputs) if (output.kind === "blob") discardValue(tables, output, node, out);
 }
 
-export function onFinished(tables: Tables, attempt: Attempt, report: MessageOf<"finished">, out: Outbox): void {
+export function onFinished(tables: Tables, attempt: Attempt, report: MessageOf<"finished">, out: StepOutput): void {
   const { task, node } = attempt;
-  if (end(tables, attempt, false, out)) {
-    recordTask(tables, task, "finished", attempt, report.millis);
-    observeDuration(task, report.millis);
+  if (report.outputs.length === 0 && tables.hooks.takeSuspension(tables, attempt, out)) return;
+  if (endAttempt(tables, attempt, false, out)) {
+    measure(tables.meters.run, report.millis);
+    tables.hooks.taskOutcome(tables, task, { type: "finished", attempt, millis: report.millis });
+    observeDuration(task, costOf(report));
     task.outputs.forEach((object, index) => {
       const output = report.outputs[index];
       const state = output ? stateOfOutput(tables, attempt, object, output) : "The node reported too few results.";
-      object.attempt = task.tries.made + 1;
+      tables.objects.edit(object).attempt = task.tries.made + 1;
       if (typeof state !== "string") return settle(tables, object, state, out);
       settle(tables, object, { kind: "failed", failure: newFailure(tables, object.job, rejection(state)) }, out);
     });
-    tables.changeTotals().finished++;
+    if (task.outlives)
+      makeOutlive(
+        tables,
+        task.outputs.flatMap(({ state }) => namedBy(state)),
+      );
+    tables.editTotals().finished++;
     retire(tables, task, out);
   }
   discardOutputs(tables, node, report.outputs, out);
@@ -105,11 +117,10 @@ function backoffFor({ id, tries, spec }: Task): Millis {
 }
 
 function count(tables: Tables, task: Task, change: Partial<Tries>): void {
-  task.tries = { ...task.tries, made: task.tries.made + 1, ...change };
-  tables.tasks.touch(task);
+  tables.tasks.edit(task).tries = { ...task.tries, made: task.tries.made + 1, ...change };
 }
 
-export function runAgain(tables: Tables, task: Task, out: Outbox): void {
+export function runAgain(tables: Tables, task: Task, out: StepOutput): void {
   setTaskState(tables, task, { kind: "waiting", missing: 0 });
   awaitInputs(tables, task, out);
 }
@@ -129,28 +140,24 @@ function asCharged({ task, phase }: Attempt, failure: AttemptFailure): AttemptFa
     : failure;
 }
 
-function recordRetry(tables: Tables, attempt: Attempt, error: ErrorRecord): void {
-  const { task, node } = attempt;
-  const actor = tables.members.get(task.id)?.actor;
-  if (actor) recordActor(tables, actor, "restarting", { node: node.profile.name, cause: error.message });
-  else recordTask(tables, task, "retrying", attempt, error);
-}
-
-export function onFailed(tables: Tables, attempt: Attempt, reported: AttemptFailure, out: Outbox): void {
+export function onFailed(tables: Tables, attempt: Attempt, reported: AttemptFailure, out: StepOutput): void {
   const { task } = attempt;
   const failure = asCharged(attempt, reported);
   const { kind, error } = failure;
-  if (!end(tables, attempt, true, out)) return;
+  if (kind === "absent" && attempt.allocation && avoidNode(tables, attempt.allocation.taskSet.shape, attempt.node))
+    return onReturned(tables, attempt, out);
+  if (!endAttempt(tables, attempt, true, out)) return;
   if (kind === "stopped" || kind === "bumped") {
     count(tables, task, { alone: task.tries.alone || kind === "bumped" });
-    recordRetry(tables, attempt, error);
+    tables.hooks.taskOutcome(tables, task, { type: "retrying", attempt, error });
     return runAgain(tables, task, out);
   }
   count(tables, task, { charged: task.tries.charged + 1 });
   const again = isRetried(task, failure) && task.tries.charged <= task.spec.task.retries;
-  // The next attempt will ask for its keyed descendants, and they may need their siblings.
-  if (error.code === "TIMEOUT" && !(again && task.usesKeys)) cancelDescendants(tables, task, false, out);
-  if (again) recordRetry(tables, attempt, error);
+  // The next attempt will ask for its keyed descendants, and they may need their siblings. A stream's items may name them.
+  if (error.code === "TIMEOUT" && !(again && (task.usesKeys || task.spec.task.window)))
+    cancelDescendants(tables, task, false, out);
+  if (again) tables.hooks.taskOutcome(tables, task, { type: "retrying", attempt, error });
   if (again) return setTaskState(tables, task, { kind: "delayed", until: tables.now + backoffFor(task) });
   const { made } = task.tries;
   const message =
@@ -161,26 +168,39 @@ export function onFailed(tables: Tables, attempt: Attempt, reported: AttemptFail
 }
 
 /** Its node has given it back unstarted. */
-export function onReturned(tables: Tables, attempt: Attempt, out: Outbox): void {
+export function onReturned(tables: Tables, attempt: Attempt, out: StepOutput): void {
   if (attempt.allocation) seal(attempt.allocation);
-  if (!end(tables, attempt, false, out)) return;
-  returnToLine(tables, attempt.task);
+  if (!endAttempt(tables, attempt, false, out)) return;
+
   runAgain(tables, attempt.task, out);
 }
 
+/** It was sent early, and has run on results that do not count. That costs no retry, but its own results do not count either. */
+export function onOutdated(tables: Tables, attempt: Attempt, out: StepOutput): void {
+  if (!isStopping(attempt)) count(tables, attempt.task, {});
+  onReturned(tables, attempt, out);
+}
+
+/** What to note of a loss that is not the task's own doing, and so costs it no retry. */
+function excuseForLoss({ phase, task }: Attempt): Partial<Tries> | undefined {
+  const { forgiven, outages = 0 } = task.tries;
+  // It may only have been queued there. From now on it is sent alone, so the next loss is its own.
+  if (phase === "sent") return forgiven ? undefined : { forgiven: true };
+  return isWaiting(phase) && outages < FREE_OUTAGES ? { outages: outages + 1 } : undefined;
+}
+
 /** Its node is dead, or does not have it. */
-export function onLost(tables: Tables, attempt: Attempt, why: string, out: Outbox): void {
+export function onLost(tables: Tables, attempt: Attempt, why: string, out: StepOutput): void {
   const { task } = attempt;
   const { name, method } = task.spec.task;
   const message = method
     ? `The actor died, and its call ${show(name)} may or may not have run: ${why}.`
     : `${subjectOf(task.spec.task)} was lost: ${why}.`;
   const error: ErrorRecord = { code: method ? "ACTOR_DIED" : "CRASHED", message };
-  if (method || attempt.phase !== "sent" || task.tries.forgiven)
-    return onFailed(tables, attempt, { kind: "crash", error, names: [ERROR_NAMES[error.code]] }, out);
-  // It may only have been queued there. From now on it is sent alone, so the next loss is its own.
-  if (!end(tables, attempt, true, out)) return;
-  count(tables, task, { forgiven: true });
-  recordRetry(tables, attempt, error);
+  const excuse = method ? undefined : excuseForLoss(attempt);
+  if (!excuse) return onFailed(tables, attempt, { kind: "crash", error, names: [ERROR_NAMES[error.code]] }, out);
+  if (!endAttempt(tables, attempt, true, out)) return;
+  count(tables, task, excuse);
+  tables.hooks.taskOutcome(tables, task, { type: "retrying", attempt, error });
   runAgain(tables, task, out);
 }

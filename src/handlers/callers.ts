@@ -1,11 +1,9 @@
 // What the handlers of user code's messages share: who is calling, and what it may name and make.
-import { RejectedError } from "../protocol/errors.js";
-import type { ErrorRecord } from "../protocol/errors.js";
-import { isMintedBy, keyPrefix, partitionOf } from "../protocol/ids.js";
-import type { ObjectId, SenderId, TaskId } from "../protocol/ids.js";
+import { RejectedError, type ErrorRecord } from "../protocol/errors.js";
+import { isMintedBy, keyPrefix, partitionOf, type ObjectId, type SenderId, type TaskId } from "../protocol/ids.js";
 import { formatSize, show } from "../protocol/units.js";
-import { isHeavy, pressureOf } from "../state/credit.js";
-import { indexKeyed, rootOf } from "../state/durable.js";
+import { isHeavy, mayDrain, pressureOf } from "../state/credit.js";
+import { indexKeyed, keyOwnerOf } from "../state/keys.js";
 import { mapList } from "../state/lists.js";
 import { addHolder, indexObject, setObjectState } from "../state/objects.js";
 import type { Holder, Job, ObjectRecord, Task } from "../state/records.js";
@@ -32,8 +30,7 @@ export function mayCreate(tables: Tables, caller: Caller, id: ObjectId): boolean
 /** A pending object that the caller holds. */
 export function createObject(tables: Tables, caller: Caller, id: ObjectId, creator: TaskId | null): ObjectRecord {
   const object = tables.objects.add(newObject(id, caller.job.id, creator));
-  object.keyed = isKey(caller, id);
-  if (object.keyed && caller.task && caller.job.owner !== "driver") object.keyOwner = rootOf(caller.task).id;
+  if (isKey(caller, id)) object.keyed = { owner: keyOwnerOf(caller.task), key: null };
   indexKeyed(tables, object);
   indexObject(tables, object);
   addHolder(tables, caller.holder, object);
@@ -86,5 +83,5 @@ export function describeMemory({ memory }: Tables, job: Job): string {
 export function memoryRefusal(tables: Tables, job: Job): string | undefined {
   const pressure = pressureOf(tables);
   const refused = pressure === "critical" || (pressure === "full" && isHeavy(tables, job));
-  return refused ? `New work is refused: ${describeMemory(tables, job)}` : undefined;
+  return refused && !mayDrain(tables, job) ? `New work is refused: ${describeMemory(tables, job)}` : undefined;
 }

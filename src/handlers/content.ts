@@ -41,6 +41,10 @@ export class Describer {
     if (state.kind === "list") {
       return { kind: "list", members: state.members.map((member) => this.describe(member, depth + 1)) };
     }
+    if (state.kind === "packed") {
+      const pack = this.describe(state.pack, depth);
+      return pack.kind === "blob" ? { ...pack, range: state.range } : { kind: "deferred", id: object.id };
+    }
     if (state.kind !== "inline" && state.kind !== "blob") throw new Error(`Object ${id} is ${state.kind}.`);
     const refs = idsOf(state.contains);
     this.weight += refs.length * ENTRY_WEIGHT + (state.kind === "inline" ? state.bytes.length : 2 * ENTRY_WEIGHT);

@@ -1,19 +1,18 @@
-// Finds senders that have gone silent, and orders that have not arrived.
+// Finds senders that have gone silent, and nodes that take no orders.
+import type { ErrorRecord } from "../protocol/errors.js";
 import type { Millis } from "../protocol/ids.js";
 import { formatDuration } from "../protocol/units.js";
 import type { Node, Sender } from "../state/records.js";
 import { dropLapsed } from "../state/reservations.js";
 import type { Tables } from "../state/tables.js";
-import { timeOutGangs } from "./gangs.js";
-import { recordUse } from "./history.js";
-import type { Outbox } from "./outbox.js";
-import { preempt } from "./preemption.js";
+import { dropUnusedCode } from "./code.js";
+import { askToCollect } from "./handles.js";
+import { reviewDriverless } from "./jobs.js";
+import { expireKeys } from "./key-expiry.js";
 import { expel } from "./senders.js";
-import { warnOfPausedMethods } from "./streams.js";
-import { askToCollect } from "./tethers.js";
-import { dropBookmarks } from "./views/lists.js";
+import type { StepOutput } from "./step-output.js";
+import { dropVoidTimers } from "./dispatch.js";
 
-const RESENT_AT_ONCE = 64;
 /** A node that beats but confirms no order gets this many times as long as a silent one. */
 const DEAF_FACTOR = 3;
 
@@ -27,48 +26,54 @@ export function listenUpTo(tables: Tables, time: Millis): void {
   tables.heardUpTo = Math.max(tables.heardUpTo, time);
 }
 
-function resendOrders(tables: Tables, node: Node, { address, heardAt }: Sender, out: Outbox): void {
-  const { now } = tables;
-  const stalled = now - Math.max(node.stalledSince, tables.listeningSince, tables.resumedAt);
-  const due = now - Math.max(node.stalledSince, node.relayedAt) >= Math.max(healthInterval(tables), stalled / 4);
-  // Copies for a node that may be dead would only pile up in its queue.
-  if (!due || heardAt < node.relayedAt) return;
-  node.relayedAt = now;
-  for (const { frame } of node.outbox.toArray().slice(0, RESENT_AT_ONCE)) out.effects.orders.push({ address, frame });
+function givenUp(fate: string): ErrorRecord {
+  return { code: "CONNECTION", message: `The cluster has given this process up: it ${fate}. Its work was cancelled.` };
+}
+
+export function giveUpAll(tables: Tables, out: StepOutput): void {
+  const fate = "ended with its process";
+  for (const sender of [...tables.senders.values()]) expel(tables, sender, fate, givenUp(fate), out);
+}
+
+/** Its lease goes on while it beats, so one that has room on a target is told first, and has a timeout to stop in. */
+function dismissDeaf(tables: Tables, node: Node, sender: Sender, deafFor: Millis, out: StepOutput): void {
+  const fate = `took no orders for ${formatDuration(DEAF_FACTOR * sender.timeout)}`;
+  const hasRoom = [...node.attempts].some(({ charge }) => charge && tables.hooks.isLimited(tables, charge));
+  if (!hasRoom || deafFor > (DEAF_FACTOR + 1) * sender.timeout) expel(tables, sender, fate, givenUp(fate), out);
+  else out.post(sender.address, { type: "gone", error: givenUp(fate) }, true);
 }
 
 /** What depends on how long things have lasted, and not on any message. */
-function tend(tables: Tables, out: Outbox): void {
-  recordUse(tables);
+function tick(tables: Tables, out: StepOutput): void {
   for (const node of tables.nodes.values())
     node.idleSince = node.attempts.size + node.bundles.size > 0 ? null : (node.idleSince ?? tables.now);
-  dropBookmarks(tables);
+
+  dropUnusedCode(tables, out);
+  expireKeys(tables, out);
+
+  reviewDriverless(tables, out);
   askToCollect(tables, out);
-  warnOfPausedMethods(tables, out);
+
   dropLapsed(tables);
-  timeOutGangs(tables, out);
-  preempt(tables, out);
+  dropVoidTimers(tables);
+  tables.hooks.tick(tables, out);
   tables.hasNewRoom = true;
 }
 
-export function checkHealth(tables: Tables, out: Outbox): void {
+export function checkHealth(tables: Tables, out: StepOutput): void {
   if (tables.now - tables.healthCheckedAt < healthInterval(tables)) return;
   tables.healthCheckedAt = tables.now;
-  tend(tables, out);
+  tick(tables, out);
   const since = (time: Millis): Millis => tables.heardUpTo - Math.max(time, tables.listeningSince);
-  const kill = (sender: Sender, fate: string): void => {
-    const message = `The cluster has given this process up: it ${fate}. Its work was cancelled; connect again.`;
-    expel(tables, sender, fate, { code: "CONNECTION", message }, out);
-  };
   for (const sender of tables.senders.values()) {
-    const patience = sender.heartbeat * tables.policy.missedHeartbeats;
+    const { timeout } = sender;
     const node = tables.nodes.get(sender.id);
-    if (since(sender.heardAt) > patience) {
-      kill(sender, `sent no heartbeat for ${formatDuration(patience)}`);
-    } else if (node && !node.outbox.isEmpty()) {
-      const deaf = since(Math.max(node.stalledSince, tables.resumedAt)) > DEAF_FACTOR * patience;
-      if (deaf) kill(sender, `took no orders for ${formatDuration(DEAF_FACTOR * patience)}`);
-      else resendOrders(tables, node, sender, out);
+    if (since(sender.heardAt) > timeout) {
+      const fate = `sent no heartbeat for ${formatDuration(timeout)}`;
+      expel(tables, sender, fate, givenUp(fate), out);
+    } else if (node && sender.confirmed < sender.sent) {
+      const deafFor = since(Math.max(sender.stalledSince, tables.resumedAt));
+      if (deafFor > DEAF_FACTOR * timeout) dismissDeaf(tables, node, sender, deafFor, out);
     }
   }
 }

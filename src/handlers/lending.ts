@@ -1,21 +1,47 @@
-// Gives attempts that have waited in `get` their CPU back, ahead of new work.
+// An attempt that waits in `get` lends its CPU out, and has it back ahead of new work.
+import type { Millis } from "../protocol/ids.js";
+import type { MessageOf } from "../protocol/messages.js";
+import { stepsAside } from "../protocol/options.js";
+import { expectedOn, observeDuration } from "../scheduler/durations.js";
+import { OpenQueues } from "../scheduler/queueing.js";
 import { amountOf, CPU } from "../protocol/resources.js";
-import { reclaim } from "../state/ledger.js";
+import { allocateBeside, lendIfWaiting, reclaim, seal } from "../state/ledger.js";
 import { NONE } from "../state/lists.js";
 import { headroomOf, limitOf } from "../state/quotas.js";
-import type { Allocation } from "../state/records.js";
+import type { Allocation, Attempt } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
-import { setAttemptPhase, setInLine } from "../state/tasks.js";
-import type { Outbox } from "./outbox.js";
+import { joinAllocation, leaveAllocation, setAttemptPhase, setInLine } from "../state/tasks.js";
+import type { StepOutput } from "./step-output.js";
 
-function cpuWantedBy({ lent, bundle, lane }: Allocation): number {
-  return lent && !bundle ? amountOf(lane.shape.demand, CPU) : 0;
+function moveTo(tables: Tables, attempt: Attempt, allocation: Allocation, expected: Millis): void {
+  leaveAllocation(tables, attempt);
+  attempt.expected = expected;
+  joinAllocation(tables.attempts.edit(attempt), allocation);
+}
+
+export function onBlocked(tables: Tables, attempt: Attempt, { idle, isLate }: MessageOf<"blocked">): void {
+  const { allocation, phase, watches, task } = attempt;
+  if (!allocation || allocation.lent || phase !== "started") return;
+  if (isLate) seal(allocation);
+  // Whatever queues behind a task that keeps its place comes straight back.
+  if (!stepsAside(task.spec.task)) observeDuration(task, Infinity);
+  else if (allocation.attempts > 1) moveTo(tables, attempt, allocateBeside(tables, allocation), Infinity);
+  setAttemptPhase(tables, attempt, idle || watches?.size ? "blocked" : "resuming");
+  lendIfWaiting(tables, attempt.allocation as Allocation);
+}
+
+export function onResume(tables: Tables, attempt: Attempt): void {
+  if (attempt.phase === "blocked") setAttemptPhase(tables, attempt, "resuming");
+}
+
+function cpuWantedBy({ lent, bundle, taskSet }: Allocation): number {
+  return lent && !bundle ? amountOf(taskSet.shape.demand, CPU) : 0;
 }
 
 /** Whether an operator or a lowered max has left less than this in all, so that no task's end would help. */
-function isOutOfReach({ node, lane }: Allocation, cpu: number): boolean {
+function isOutOfReach({ node, taskSet }: Allocation, cpu: number): boolean {
   const foreign = node.foreign.reduce((sum, [, amounts]) => sum + amountOf(amounts, CPU), 0);
-  return cpu + foreign > (node.capacity.get(CPU) ?? 0) || lane.job.limits.some((quota) => cpu > limitOf(quota, CPU));
+  return cpu + foreign > (node.capacity.get(CPU) ?? 0) || taskSet.job.limits.some((quota) => cpu > limitOf(quota, CPU));
 }
 
 /** In the order of asking. One that its quota keeps waiting must not keep its node from other tenants meanwhile. */
@@ -29,7 +55,7 @@ function lineUpByQuota(tables: Tables): void {
       setInLine(tables, attempt, allocation, false);
       continue;
     }
-    const limits = cpu > 0 ? allocation.lane.job.limits : NONE;
+    const limits = cpu > 0 ? allocation.taskSet.job.limits : NONE;
     setInLine(
       tables,
       attempt,
@@ -43,16 +69,39 @@ function lineUpByQuota(tables: Tables): void {
   }
 }
 
-export function resumeAttempts(tables: Tables, out: Outbox): void {
-  if (tables.config.size + tables.nodeSettings.size > 0) lineUpByQuota(tables);
+/** Infinity if it needs an allocation to itself. */
+function expectedAfterWait({ node, task, allocation }: Attempt): Millis {
+  return stepsAside(task.spec.task) && !allocation?.isPreempted ? expectedOn(node, task) : Infinity;
+}
+
+/** Gives it its own CPU, or if it is short a place in the queue of another. False if there is neither. */
+function giveCpu(tables: Tables, attempt: Attempt, queues: OpenQueues): boolean {
+  const own = attempt.allocation as Allocation;
+  const expected = expectedAfterWait(attempt);
+  if (reclaim(tables, own)) {
+    if (expected === Infinity || own.attempts > 1) return true;
+    own.load = attempt.expected = expected;
+    own.taskSet.open.add(own);
+    queues.add(own);
+    return true;
+  }
+  const other = expected < Infinity && queues.shortestBeside(own);
+  if (other) moveTo(tables, attempt, other, expected);
+  return Boolean(other);
+}
+
+export function resumeAttempts(tables: Tables, out: StepOutput): void {
+  if (tables.hasQuotas || tables.nodeSettings.size > 0) lineUpByQuota(tables);
+  if (tables.contested.size === 0) return;
+  const queues = new OpenQueues(tables);
   for (const account of tables.contested) {
     for (const attempt of account.resuming) {
-      const allocation = attempt.allocation as Allocation;
-      const cpu = cpuWantedBy(allocation);
-      if (!reclaim(tables, allocation)) break;
-      for (const quota of allocation.lane.job.limits) quota.wanted -= cpu;
+      const cpu = cpuWantedBy(attempt.allocation as Allocation);
+      if (!giveCpu(tables, attempt, queues)) break;
+      const { id, taskSet } = attempt.allocation as Allocation;
+      for (const quota of taskSet.job.limits) quota.wanted -= cpu;
       setAttemptPhase(tables, attempt, "started");
-      out.order(attempt.node, { type: "resumed", allocation: allocation.id, attempt: attempt.id });
+      out.order(attempt.node, { type: "resumed", allocation: id, attempt: attempt.id });
     }
   }
 }

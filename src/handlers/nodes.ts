@@ -1,37 +1,35 @@
 // What nodes report, other than the ends of attempts.
+import type { Events } from "../protocol/events.js";
 import type { AttemptId } from "../protocol/ids.js";
 import type { MessageOf } from "../protocol/messages.js";
-import { clip } from "../protocol/thrown.js";
 import { show } from "../protocol/units.js";
-import { weigh } from "../protocol/weight.js";
-import { observeDuration } from "../scheduler/durations.js";
+import { clip } from "../protocol/values/thrown.js";
+import { weigh } from "../protocol/wire/weight.js";
+import { nextReader } from "../scheduler/chains.js";
 import { canRead } from "../state/credit.js";
-import { record } from "../state/events.js";
-import { lendIfWaiting } from "../state/ledger.js";
 import { addCopy, removeCopy } from "../state/objects.js";
-import type { Attempt, Node } from "../state/records.js";
+import type { Allocation, Attempt, Node } from "../state/records.js";
 import { reindexNode } from "../state/shapes.js";
 import type { Tables } from "../state/tables.js";
-import { setAttemptPhase, setInLine } from "../state/tasks.js";
-import { onLost } from "./attempts.js";
+import { isStopping, setAttemptPhase, setInLine } from "../state/tasks.js";
+import { assign } from "./assigning.js";
+import { onLost, vacate } from "./attempts.js";
 import { dropCopy } from "./freeing.js";
-import { displaceBundles } from "./groups.js";
-import type { Outbox } from "./outbox.js";
+import type { StepOutput } from "./step-output.js";
 
 const LONGEST_KEPT_LOG = 2000;
 
 export function setNodeState(tables: Tables, node: Node, state: Node["state"]): void {
-  node.state = state;
-  tables.nodes.touch(node);
+  tables.nodes.edit(node).state = state;
   reindexNode(tables, node);
   noteNodeChange(tables, node);
 }
 
 export function noteNodeChange(tables: Tables, node: Node): void {
   tables.totalCapacity = null;
-  tables.changedUse.add(node);
+
   tables.hasNewRoom = true;
-  for (const group of tables.pendingGroups) group.isFeasible = null;
+  tables.hooks.nodeChanged(tables, node, "offer");
   // The node may have the CPU again for those that had stepped aside.
   for (const attempt of node.attempts)
     if (attempt.allocation && attempt.phase === "resuming") setInLine(tables, attempt, attempt.allocation, true);
@@ -47,7 +45,7 @@ export function markStarted(tables: Tables, attempt: Attempt): void {
 }
 
 /** Up to the last order that the node has applied, its attempts and those in the tables must be the same. */
-export function onHeartbeat(tables: Tables, node: Node, report: MessageOf<"heartbeat">, out: Outbox): void {
+export function onHeartbeat(tables: Tables, node: Node, report: MessageOf<"heartbeat">, out: StepOutput): void {
   const present = new Set([...report.started, ...report.unstarted]);
   for (const id of present)
     if (!attemptOn(tables, node, id)) out.order(node, { type: "stop", attempt: id, force: true });
@@ -57,59 +55,65 @@ export function onHeartbeat(tables: Tables, node: Node, report: MessageOf<"heart
   }
   for (const attempt of node.attempts) {
     if (attempt.frame > report.applied || present.has(attempt.id)) continue;
-    out.event("warn", `Node ${show(node.profile.name)} does not have attempt ${attempt.id}.`);
+    out.log("warn", `Node ${show(node.profile.name)} does not have attempt ${attempt.id}.`);
     onLost(tables, attempt, `node ${show(node.profile.name)} no longer had it`, out);
   }
 }
 
-export function onBlocked(tables: Tables, attempt: Attempt, { idle }: MessageOf<"blocked">): void {
-  const { allocation, phase, watches } = attempt;
-  if (!allocation || allocation.lent || phase !== "started") return;
-  // Whatever queues behind a task that waits comes straight back.
-  observeDuration(attempt.task, Infinity);
-  setAttemptPhase(tables, attempt, idle || watches?.size ? "blocked" : "resuming");
-  lendIfWaiting(tables, allocation);
-}
-
-export function onResume(tables: Tables, attempt: Attempt): void {
-  if (attempt.phase === "blocked") setAttemptPhase(tables, attempt, "resuming");
+/** Its outputs are on their way to the store. A task on the same node need not wait for that. */
+export function onComputed(tables: Tables, attempt: Attempt, out: StepOutput): void {
+  const reader = !isStopping(attempt) && nextReader(tables, attempt);
+  if (reader) assign(tables, reader, attempt.allocation as Allocation, out);
+  vacate(tables, attempt, out);
 }
 
 export function onProgress(tables: Tables, attempt: Attempt, { fraction }: MessageOf<"progress">): void {
-  attempt.progress = fraction;
-  tables.attempts.touch(attempt);
+  tables.attempts.edit(attempt).progress = fraction;
 }
 
-export function onLog(tables: Tables, { task, node }: Attempt, report: MessageOf<"log">, out: Outbox): void {
+export function onLog(tables: Tables, { task, node }: Attempt, report: MessageOf<"log">, out: StepOutput): void {
   const { job, task: spec } = task.spec;
   const driver = tables.senders.get(job.id);
   const source = { task: task.id, name: spec.name, job: job.id, node: node.profile.name };
-  record(tables, "logs", { type: report.stream, ...source, text: clip(report.text, LONGEST_KEPT_LOG) });
+  tables.hooks.record(tables, "logs", { type: report.stream, ...source, text: clip(report.text, LONGEST_KEPT_LOG) });
   if (job.owner !== "driver")
-    return out.event("info", `[${job.profile.name}: ${spec.name}@${node.profile.name}] ${report.text}`);
+    return out.log("info", `[${job.profile.name}: ${spec.name}@${node.profile.name}] ${report.text}`);
   if (!driver) return;
   if (canRead(tables, driver)) {
     const { stream, text } = report;
     return out.reply(job, { type: "log", task: spec.name, node: node.profile.name, stream, text }, weigh(report));
   }
   if (job.warned.has("logs")) return;
-  job.warned.add("logs");
-  tables.jobs.touch(job);
+  tables.jobs.edit(job).warned.add("logs");
   out.reply(job, { type: "notice", text: "Tasks print faster than this program reads, so some lines are left out." });
+}
+
+/** Its task has its outcome already, so this only tells whoever owns it. */
+export function onLate(tables: Tables, { profile }: Node, { job: id, text }: MessageOf<"late">, out: StepOutput): void {
+  const [job, driver] = [tables.jobs.get(id), tables.senders.get(id)];
+  const message = `On node ${show(profile.name)}: ${text}`;
+  tables.hooks.record(tables, "errors", {
+    type: "error",
+    job: id,
+    code: "TASK_FAILED",
+    message: clip(message, LONGEST_KEPT_LOG),
+  });
+  out.log("warn", message);
+  if (job && driver && canRead(tables, driver)) out.reply(job, { type: "notice", text: message }, message.length);
 }
 
 export function onExecutor(tables: Tables, { profile }: Node, { pid, job, cause }: MessageOf<"executor">): void {
   const executor = { pid, node: profile.name, job };
-  record(
+  tables.hooks.record(
     tables,
     "executors",
     cause === null ? { type: "started", ...executor } : { type: "exited", ...executor, cause },
   );
 }
 
-export function onFetched(tables: Tables, node: Node, report: MessageOf<"fetched">, out: Outbox): void {
+export function onFetched(tables: Tables, node: Node, report: MessageOf<"fetched">, out: StepOutput): void {
   const { id, key, size } = report;
-  const totals = tables.changeTotals();
+  const totals = tables.editTotals();
   totals.transfers++;
   totals.transferBytes += size;
   if (report.isFromPeer) {
@@ -133,12 +137,16 @@ function* forgetCopies(tables: Tables, node: Node): Generator<void> {
 }
 
 /** Its sender must be gone already. */
-export function removeNode(tables: Tables, node: Node, why: string, out: Outbox): void {
+export function removeNode(tables: Tables, node: Node, why: string, out: StepOutput): void {
   setNodeState(tables, node, "draining");
   for (const attempt of node.attempts) onLost(tables, attempt, `its node ${show(node.profile.name)} ${why}`, out);
-  displaceBundles(tables, node);
-  for (const entry of node.outbox.toArray()) tables.outbox.delete(entry);
+  tables.hooks.nodeChanged(tables, node, "gone");
+
   tables.nodes.delete(node);
   tables.partlyUsed.delete(node);
-  if (node.copies.size > 0) tables.agenda.add(node.id, forgetCopies(tables, node));
+  if (node.copies.size > 0) tables.cascades.add(node.id, forgetCopies(tables, node));
+}
+
+export function recordNode(tables: Tables, { id, profile }: Node, type: Events["nodes"]["type"], cause?: string): void {
+  tables.hooks.record(tables, "nodes", { type, id, name: profile.name, ...(cause && { cause }) });
 }

@@ -2,29 +2,28 @@
 import type { Inspection } from "../protocol/frames.js";
 import type { ObjectId } from "../protocol/ids.js";
 import { pastLimit } from "../protocol/limits.js";
-import type { Blob, MessageOf, Value } from "../protocol/messages.js";
-import { RECORD_WEIGHT } from "../protocol/weight.js";
-import type { WatchList } from "../state/implied.js";
+import type { Blob, MessageOf, Output, Value } from "../protocol/messages.js";
+import { RECORD_WEIGHT } from "../protocol/wire/weight.js";
+import { resultBehindKey } from "../state/keys.js";
 import { NONE } from "../state/lists.js";
-import {
-  addHolder,
-  canonical,
-  implyWatch,
-  isSettled,
-  linkWatch,
-  removeHolder,
-  setObjectState,
-} from "../state/objects.js";
+import { addHolder, canonical, isSettled, producerOf, removeHolder, setObjectState } from "../state/objects.js";
 import type { Holder, Job, Node, ObjectRecord, ObjectState } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
-import { createObject, lookUp, mayCreate, memoryRefusal, refuse, rejection, unknownObject } from "./callers.js";
-import type { Caller } from "./callers.js";
-import { producerOf } from "./cancelling.js";
+import {
+  createObject,
+  lookUp,
+  mayCreate,
+  memoryRefusal,
+  refuse,
+  rejection,
+  unknownObject,
+  type Caller,
+} from "./callers.js";
 import { awaitMembers, enlist, settle } from "./dependencies.js";
 import { excuse, newFailure, observe } from "./failures.js";
 import { discardBlob, freeIfUnheld } from "./freeing.js";
 import { lossOf } from "./locals.js";
-import type { Outbox } from "./outbox.js";
+import type { StepOutput } from "./step-output.js";
 import { answerWatch, endWatch } from "./watches.js";
 
 export function blobProblem(tables: Tables, { key, size, file }: Blob): string | undefined {
@@ -44,6 +43,18 @@ export function stateFor(tables: Tables, value: Value, node: Node | null): Objec
   return blobProblem(tables, blob) ?? { kind: "blob", blob, contains, copies: node ? [node] : NONE, home };
 }
 
+/** The attempt has put the pack, which Redis may have had no room to take. */
+export function packedState(
+  tables: Tables,
+  { pack: id, range }: Extract<Output, { kind: "packed" }>,
+): ObjectState | string {
+  const pack = tables.objects.get(id);
+  if (!pack) return unknownObject(tables, id);
+  if (pack.state.kind === "failed") return pack.state.failure.error.message;
+  const isWithin = pack.state.kind === "blob" && range[0] + range[1] <= pack.state.blob.size;
+  return isWithin ? { kind: "packed", pack, range } : `Object ${id} does not have the result that it is said to.`;
+}
+
 function create(tables: Tables, caller: Caller, id: ObjectId, state: ObjectState | string): ObjectRecord | undefined {
   if (!mayCreate(tables, caller, id)) return undefined;
   const outcome = memoryRefusal(tables, caller.job) ?? state;
@@ -53,12 +64,12 @@ function create(tables: Tables, caller: Caller, id: ObjectId, state: ObjectState
   return object;
 }
 
-export function onPut(tables: Tables, caller: Caller, { id, value }: MessageOf<"put">, out: Outbox): void {
+export function onPut(tables: Tables, caller: Caller, { id, value }: MessageOf<"put">, out: StepOutput): void {
   const node = caller.holder.kind === "attempt" ? caller.holder.node : null;
   if (!create(tables, caller, id, stateFor(tables, value, node))) discardValue(tables, value, node, out);
 }
 
-export function discardValue(tables: Tables, value: Value, node: Node | null, out: Outbox): void {
+export function discardValue(tables: Tables, value: Value, node: Node | null, out: StepOutput): void {
   if (value.kind !== "blob" || tables.blobs.has(value.blob.key)) return;
   discardBlob(tables, value.blob.key, out);
   if (node) out.order(node, { type: "drop", keys: [value.blob.key] });
@@ -73,7 +84,7 @@ export function onUploadEnded(
   tables: Tables,
   job: Job,
   message: MessageOf<"uploaded" | "uploadFailed">,
-  out: Outbox,
+  out: StepOutput,
 ): void {
   const object = tables.objects.get(message.id);
   if (object?.state.kind === "uploading" && object.job === job.id) {
@@ -88,7 +99,7 @@ export function onUploadEnded(
   if (message.type === "uploaded") discardBlob(tables, message.blob.key, out);
 }
 
-export function onAll(tables: Tables, caller: Caller, { id, members: ids }: MessageOf<"all">, out: Outbox): void {
+export function onAll(tables: Tables, caller: Caller, { id, members: ids }: MessageOf<"all">, out: StepOutput): void {
   const members = pastLimit(tables.policy.limits, "arguments", ids.length, "all()") ?? lookUp(tables, ids);
   const list = create(
     tables,
@@ -106,7 +117,7 @@ export function onHold(tables: Tables, { holder }: Caller, { ids }: MessageOf<"h
   }
 }
 
-export function onRelease(tables: Tables, { holder }: Caller, { ids }: MessageOf<"release">, out: Outbox): void {
+export function onRelease(tables: Tables, { holder }: Caller, { ids }: MessageOf<"release">, out: StepOutput): void {
   for (const id of ids) {
     const object = tables.objects.get(id);
     if (!object) continue;
@@ -115,8 +126,13 @@ export function onRelease(tables: Tables, { holder }: Caller, { ids }: MessageOf
   }
 }
 
-export function onWatch(tables: Tables, { holder }: Caller, { ids, values }: MessageOf<"watch">, out: Outbox): void {
-  let list: WatchList | undefined;
+export function onWatch(
+  tables: Tables,
+  { holder }: Caller,
+  { ids, values }: MessageOf<"watch">,
+  out: StepOutput,
+): void {
+  const addWatch = tables.objects.watcher(holder, values, ids.length);
   for (const id of ids) {
     const object = tables.objects.get(id);
     if (!object) {
@@ -124,37 +140,35 @@ export function onWatch(tables: Tables, { holder }: Caller, { ids, values }: Mes
       out.answer(holder, { type: "delivery", id, delivery: { kind: "failed", error } });
       continue;
     }
-    if (object.implied === true && holder.kind === "job" && ids.length > 1) {
-      list ??= tables.watchLists.add({ id: tables.mint(), job: holder, wantsValue: values, objects: [], left: 0 });
-      list.objects.push(id);
-      enlist(tables, implyWatch(list, object), object, out);
-      continue;
-    }
-    const known = object.watches.find((watch) => watch.holder === holder);
-    const watch = known ?? linkWatch(holder, object, values);
-    watch.wantsValue ||= values;
-    tables.objects.touch(object);
-    if (known) continue;
+    const watch = addWatch(object);
+    if (!watch) continue;
     const end = canonical(object);
     if (isSettled(end)) answerWatch(tables, watch, out);
     else enlist(tables, watch, end, out);
   }
 }
 
-export function onUnwatch(tables: Tables, { holder }: Caller, { ids }: MessageOf<"unwatch">, out: Outbox): void {
+export function onUnwatch(tables: Tables, { holder }: Caller, { ids }: MessageOf<"unwatch">, out: StepOutput): void {
   for (const id of ids) {
     const watch = tables.objects.get(id)?.watches.find((each) => each.holder === holder);
     if (watch) endWatch(tables, watch, out);
   }
 }
 
-/** Lets go of all that an ended driver or attempt held. If it `failed`, that speaks for what it was waiting on. */
-export function* dropHoldings(tables: Tables, holder: Holder, failed: boolean, out: Outbox): Generator<void> {
+/** Lets go of all that an ended driver or attempt held, but `spared`. If it `failed`, that speaks for what it waited on. */
+export function* dropHoldings(
+  tables: Tables,
+  holder: Holder,
+  failed: boolean,
+  out: StepOutput,
+  spared?: ObjectRecord | null,
+): Generator<void> {
   for (const watch of holder.watches ?? NONE) {
     if (watch.wantsValue) excuse(tables, watch.object);
     yield endWatch(tables, watch, out);
   }
   for (const object of holder.held ?? NONE) {
+    if (object === spared) continue;
     if (failed) excuse(tables, object);
     removeHolder(tables, holder, object);
     yield freeIfUnheld(tables, object, out);
@@ -165,7 +179,7 @@ function inspect(tables: Tables, id: ObjectId): Inspection {
   const object = tables.objects.get(id);
   if (!object) return { state: "failed", attempt: 0, progress: null, error: rejection(unknownObject(tables, id)) };
   const end = canonical(object);
-  const { attempt } = object;
+  const { attempt } = resultBehindKey(object);
   if (end.state.kind === "failed") {
     observe(tables, end.state.failure);
     return { state: "failed", attempt, progress: null, error: end.state.failure.error };
@@ -189,7 +203,7 @@ export function onInspect(
   tables: Tables,
   { holder }: Caller,
   { request, ids }: MessageOf<"inspect">,
-  out: Outbox,
+  out: StepOutput,
 ): void {
   const inspections = ids.map((id) => inspect(tables, id));
   out.answer(holder, { type: "inspected", request, inspections }, RECORD_WEIGHT * (1 + ids.length));

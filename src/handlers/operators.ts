@@ -4,9 +4,8 @@ import { byName } from "../protocol/resources.js";
 import { applySettings } from "../state/ledger.js";
 import type { Node, NodeSettings } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
-import { recordNode } from "./history.js";
-import { noteNodeChange } from "./nodes.js";
-import type { Outbox } from "./outbox.js";
+import { noteNodeChange, recordNode } from "./nodes.js";
+import type { StepOutput } from "./step-output.js";
 
 function store(tables: Tables, settings: NodeSettings): void {
   if (settings.isDrained !== null || settings.capacity.length + settings.foreign.length > 0)
@@ -33,7 +32,7 @@ function named(tables: Tables, name: string): Node[] {
   return [...tables.nodes.values()].filter(({ profile }) => profile.name === name);
 }
 
-export function onNodeRequest(tables: Tables, { address, name, command }: NodeRequest, out: Outbox): void {
+export function onNodeRequest(tables: Tables, { address, name, command }: NodeRequest, out: StepOutput): void {
   const nodes = named(tables, name);
   const settings = tables.nodeSettings.get(name);
   const attempts = nodes.reduce((sum, node) => sum + node.attempts.size, 0);

@@ -1,17 +1,16 @@
 // Has a busy node fetch the inputs of the task that it will likely get next, while it computes.
-import { RECORD_WEIGHT } from "../protocol/weight.js";
+import { RECORD_WEIGHT } from "../protocol/wire/weight.js";
 import { nextToFetchFor } from "../scheduler/locality.js";
-import { prefer } from "../state/lanes.js";
-import type { Lane } from "../state/lanes.js";
 import { addCopy, blobsBehind } from "../state/objects.js";
 import type { Node } from "../state/records.js";
-import { Tables } from "../state/tables.js";
+import type { Tables } from "../state/tables.js";
+import { prefer, type TaskSet } from "../state/task-sets.js";
 import { describeBlob } from "./content.js";
-import { Outbox } from "./outbox.js";
+import type { StepOutput } from "./step-output.js";
 
 /** Call when a task with large inputs has started on `node`. */
-export function prefetchBehind(tables: Tables, lane: Lane, node: Node, out: Outbox): void {
-  const entry = nextToFetchFor(tables, lane, node);
+export function prefetchBehind(tables: Tables, taskSet: TaskSet, node: Node, out: StepOutput): void {
+  const entry = nextToFetchFor(tables, taskSet, node);
   if (!entry) return;
   const contents = blobsBehind(entry.task.inputs).flatMap((object) => {
     if (object.state.kind !== "blob" || node.copies.has(object)) return [];

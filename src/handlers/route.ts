@@ -1,32 +1,29 @@
 // Hands each message to its handler.
 import type { ClientMessage, DriverMessage, InvalidMessage, Message, NodeMessage } from "../protocol/messages.js";
 import { countsEarly } from "../scheduler/chains.js";
-import { noteStart } from "../state/charges.js";
 import { isHeavy, pressureOf } from "../state/credit.js";
 import type { Attempt, Job, Node, Sender } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
 import { isStopping } from "../state/tasks.js";
-import { failIfActorIsDead, keepSnapshot, onActor, onBorn } from "./actors.js";
-import { discardOutputs, onFailed, onFinished, onReturned, vacate } from "./attempts.js";
-import { describeMemory, refuse, rejection } from "./callers.js";
-import type { Caller } from "./callers.js";
+import { discardOutputs, onFailed, onFinished, onOutdated, onReturned } from "./attempts.js";
+import { describeMemory, refuse, rejection, type Caller } from "./callers.js";
 import { cancelWithJob, onCancel } from "./cancelling.js";
-import { onCode } from "./code.js";
+import { onCode, onFindCode } from "./code.js";
 import { discardBlob } from "./freeing.js";
-import { recordNode } from "./history.js";
 import { onFinish } from "./jobs.js";
 import { onSecure, onStored } from "./locals.js";
 import {
   attemptOn,
   markStarted,
-  onBlocked,
+  onComputed,
   onEvicted,
   onExecutor,
   onFetched,
   onHeartbeat,
+  onLate,
   onLog,
   onProgress,
-  onResume,
+  recordNode,
   setNodeState,
 } from "./nodes.js";
 import {
@@ -42,18 +39,17 @@ import {
   onWatch,
 } from "./objects.js";
 import { onNodeLeft } from "./operators.js";
-import type { Outbox } from "./outbox.js";
 import { onRequest } from "./requests.js";
 import { dismiss, expel, LEFT } from "./senders.js";
-import { warnOfStandoff } from "./standoffs.js";
-import { allow, onYield } from "./streams.js";
+import type { StepOutput } from "./step-output.js";
 import { onSubmit } from "./submit.js";
+import { onBlocked, onResume } from "./lending.js";
 
 type AttemptReport = Extract<NodeMessage, { attempt: unknown }>;
 
-function onInvalid(tables: Tables, caller: Caller, { ids, reason, request }: InvalidMessage, out: Outbox): void {
+function onInvalid(tables: Tables, caller: Caller, { ids, reason, request }: InvalidMessage, out: StepOutput): void {
   const text = `A message was rejected because ${reason}.`;
-  out.event("warn", `${text} It came from ${caller.sender}.`);
+  out.log("warn", `${text} It came from ${caller.sender}.`);
   if (request !== undefined)
     return out.answer(caller.holder, { type: "response", request, response: null, error: rejection(text) });
   // It may have been the end of an upload, which nothing else would end.
@@ -61,14 +57,11 @@ function onInvalid(tables: Tables, caller: Caller, { ids, reason, request }: Inv
   if (!refuse(tables, caller, ids, text)) out.reply(caller.job, { type: "notice", text });
 }
 
-function fromUserCode(tables: Tables, caller: Caller, message: Message, out: Outbox): void {
+function fromUserCode(tables: Tables, caller: Caller, message: Message, out: StepOutput): void {
   switch (message.type) {
     case "submit":
       return onSubmit(tables, caller, message, out);
-    case "actor":
-      return onActor(tables, caller, message, out);
-    case "yield":
-      return onYield(tables, caller, message, out);
+
     case "put":
       return onPut(tables, caller, message, out);
     case "all":
@@ -89,17 +82,20 @@ function fromUserCode(tables: Tables, caller: Caller, message: Message, out: Out
       return onRequest(tables, caller, message, out);
     case "invalid":
       return onInvalid(tables, caller, message, out);
-    default:
+    default: {
+      const handle = tables.features.messages.get(message.type);
+      if (handle) return handle(tables, caller, message, out);
       return onInvalid(
         tables,
         caller,
         { type: "invalid", reason: `its sender may not say "${message.type}"`, ids: [] },
         out,
       );
+    }
   }
 }
 
-function fromDriver(tables: Tables, sender: Sender, job: Job, message: Message, out: Outbox): void {
+function fromDriver(tables: Tables, sender: Sender, job: Job, message: Message, out: StepOutput): void {
   const caller: Caller = { sender: job.id, job, holder: job, task: null };
   if (message.type === "submit" && pressureOf(tables) === "critical" && isHeavy(tables, job)) {
     // Even refusals take memory, so a job that keeps asking has to go.
@@ -108,63 +104,50 @@ function fromDriver(tables: Tables, sender: Sender, job: Job, message: Message, 
   }
   if (message.type === "uploaded" || message.type === "uploadFailed") return onUploadEnded(tables, job, message, out);
   if (message.type === "code") return onCode(tables, job, message, out);
+  if (message.type === "findCode") return onFindCode(tables, job, message, out);
   if (job.phase === "ending") return;
   if (message.type === "upload") return onUpload(tables, caller, message);
   if (message.type === "finish") return onFinish(tables, job, message, out);
   fromUserCode(tables, caller, message, out);
 }
 
-function aboutAttempt(tables: Tables, attempt: Attempt, report: AttemptReport, out: Outbox): void {
-  failIfActorIsDead(tables, attempt.task, out);
-  if ("snapshot" in report && report.snapshot) keepSnapshot(tables, attempt, report.snapshot, out);
+function aboutAttempt(tables: Tables, attempt: Attempt, report: AttemptReport, out: StepOutput): void {
+  tables.hooks.heard(tables, attempt, report, out);
   if (attempt.isEarly && (report.type === "finished" || report.type === "failed") && !countsEarly(attempt.task)) {
     if (report.type === "finished") discardOutputs(tables, attempt.node, report.outputs, out);
-    return onReturned(tables, attempt, out);
+    return onOutdated(tables, attempt, out);
   }
   if (report.type === "finished") return onFinished(tables, attempt, report, out);
   if (report.type === "failed") return onFailed(tables, attempt, report.failure, out);
   markStarted(tables, attempt);
-  switch (report.type) {
-    case "computed":
-      return vacate(tables, attempt, out);
-    case "blocked":
-      allow(tables, attempt, out);
-      onBlocked(tables, attempt, report);
-      return warnOfStandoff(tables, attempt, out);
-    case "started":
-      return noteStart(tables, attempt);
-    case "born":
-      return onBorn(tables, attempt, out);
-    case "resume":
-      return onResume(tables, attempt);
-    case "progress":
-      return onProgress(tables, attempt, report);
-    case "log":
-      return onLog(tables, attempt, report, out);
-  }
+  if (report.type === "computed") onComputed(tables, attempt, out);
+  else if (report.type === "blocked") onBlocked(tables, attempt, report);
+  else if (report.type === "resume") onResume(tables, attempt);
+  else if (report.type === "progress") onProgress(tables, attempt, report);
+  else if (report.type === "log") onLog(tables, attempt, report, out);
+  tables.hooks.reported(tables, attempt, report, out);
 }
 
 function fromAttempt(
   tables: Tables,
   node: Node,
   message: ClientMessage | DriverMessage | InvalidMessage,
-  out: Outbox,
+  out: StepOutput,
 ): void {
   const attempt = "by" in message && message.by ? attemptOn(tables, node, message.by) : undefined;
   // Ahead of its job's clean-up, or its result would count though it names objects that were never made.
   if (attempt?.task.spec.job.phase === "ending") cancelWithJob(tables, attempt.task, out);
-  if (attempt) failIfActorIsDead(tables, attempt.task, out);
+  if (attempt) tables.hooks.heard(tables, attempt, message, out);
   if (attempt && !isStopping(attempt)) {
     const { task } = attempt;
     markStarted(tables, attempt);
     return fromUserCode(tables, { sender: node.id, job: task.spec.job, holder: attempt, task }, message, out);
   }
   if (message.type === "put") discardValue(tables, message.value, node, out);
-  if (message.type === "invalid")
-    out.event("warn", `A message from ${node.id} was rejected because ${message.reason}.`);
+  if (message.type === "invalid") out.log("warn", `A message from ${node.id} was rejected because ${message.reason}.`);
 }
 
-function fromNode(tables: Tables, sender: Sender, node: Node, message: Message, out: Outbox): void {
+function fromNode(tables: Tables, sender: Sender, node: Node, message: Message, out: StepOutput): void {
   if ("attempt" in message) {
     const attempt = attemptOn(tables, node, message.attempt);
     if (attempt) aboutAttempt(tables, attempt, message, out);
@@ -178,6 +161,8 @@ function fromNode(tables: Tables, sender: Sender, node: Node, message: Message, 
       return setNodeState(tables, node, "alive");
     case "heartbeat":
       return onHeartbeat(tables, node, message, out);
+    case "renew":
+      return out.post(sender.address, { type: "renewed", at: message.at }, false);
     case "drain":
       recordNode(tables, node, "draining");
       return setNodeState(tables, node, "draining");
@@ -204,6 +189,12 @@ function fromNode(tables: Tables, sender: Sender, node: Node, message: Message, 
       return onEvicted(tables, node, message);
     case "executor":
       return onExecutor(tables, node, message);
+    case "quiet":
+      for (const attempt of message.attempts.map((id) => attemptOn(tables, node, id)))
+        if (attempt) tables.hooks.reported(tables, attempt, message, out);
+      return;
+    case "late":
+      return onLate(tables, node, message, out);
     case "discard":
       return discardBlob(tables, message.key, out);
     default:
@@ -211,7 +202,7 @@ function fromNode(tables: Tables, sender: Sender, node: Node, message: Message, 
   }
 }
 
-export function route(tables: Tables, sender: Sender, message: Message, out: Outbox): void {
+export function route(tables: Tables, sender: Sender, message: Message, out: StepOutput): void {
   if (!tables.senders.holds(sender)) return;
   const node = tables.nodes.get(sender.id);
   if (node) fromNode(tables, sender, node, message, out);

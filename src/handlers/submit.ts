@@ -1,28 +1,34 @@
 import type { ErrorRecord } from "../protocol/errors.js";
-import { outputIds } from "../protocol/ids.js";
-import type { Millis, ObjectId, SpecId, TaskId } from "../protocol/ids.js";
+import { outputIds, type Millis, type ObjectId, type SpecId, type TaskId } from "../protocol/ids.js";
 import { pastLimit } from "../protocol/limits.js";
-import type { Call, Delay, MessageOf, TaskSpec } from "../protocol/messages.js";
+import type { Call, MessageOf } from "../protocol/messages.js";
+import type { Delay, TaskSpec } from "../protocol/options.js";
 import type { Trace } from "../protocol/trace.js";
 import { show } from "../protocol/units.js";
-import { targetingProblem } from "../scheduler/targets.js";
-import { lineUp } from "../state/actors.js";
+import { retryOf, type Rerun } from "../state/keys.js";
 import { mapList } from "../state/lists.js";
-import { canonical, implyOutput } from "../state/objects.js";
+import { canonical } from "../state/objects.js";
 import type { Job, ObjectRecord, Spec, Task } from "../state/records.js";
 import { newSpec, newTask, specKey } from "../state/rows.js";
 import type { Tables } from "../state/tables.js";
-import { tallyNew } from "../state/tallies.js";
 import { adopt, indexTask, setTaskState } from "../state/tasks.js";
-import { createObject, isKey, lookUp, mayCreate, memoryRefusal, refuse, rejection, unknownObject } from "./callers.js";
-import type { Caller } from "./callers.js";
+import {
+  createObject,
+  isKey,
+  lookUp,
+  mayCreate,
+  memoryRefusal,
+  refuse,
+  rejection,
+  unknownObject,
+  type Caller,
+} from "./callers.js";
 import { claimKeys } from "./cancelling.js";
 import { awaitInputs } from "./dependencies.js";
 import { observe } from "./failures.js";
-import { groupProblem } from "./groups.js";
+import { followRerun, resolveKey } from "./keyed-calls.js";
 import { onHold } from "./objects.js";
-import type { Outbox } from "./outbox.js";
-import { openStream } from "./streams.js";
+import type { StepOutput } from "./step-output.js";
 
 /** A call, with its objects looked up. */
 export interface TaskParts extends Pick<Task, "args" | "inputs" | "refs"> {
@@ -30,6 +36,9 @@ export interface TaskParts extends Pick<Task, "args" | "inputs" | "refs"> {
   until: Millis | null;
   caller?: string;
   trace?: Trace | undefined;
+  rerun?: Rerun | null;
+  /** The id of the ticket that it is started for. */
+  ticket?: string | undefined;
 }
 
 export function internSpec(tables: Tables, job: Job, task: TaskSpec): Spec {
@@ -44,20 +53,13 @@ export function notBefore({ now }: Tables, delay: Delay | undefined): Millis | n
   return until > now ? until : null;
 }
 
-/** Why its targets refuse a call, if they do. */
-export function callProblem(tables: Tables, { name, targeting }: TaskSpec): string | undefined {
-  const problem = targeting && targetingProblem(tables, targeting);
-  return problem && `The call of ${show(name)} is refused: ${problem}`;
-}
-
 /** Why `job` may not call this task, if so. `runner` is the job that would run it. */
 export function specProblem(tables: Tables, job: Job, spec: TaskSpec, runner = job): string | undefined {
   const { name, code, returns, method } = spec;
   if (!method && !job.code.has(code)) return `Task ${show(name)} names code that its job has not shipped.`;
   return (
     pastLimit(tables.policy.limits, "returns", returns, `Task ${show(name)}`) ??
-    groupProblem(tables, spec) ??
-    callProblem(tables, spec) ??
+    tables.hooks.checkCall(tables, spec) ??
     memoryRefusal(tables, runner)
   );
 }
@@ -72,7 +74,9 @@ function bindActor(
   if (!named) return rejection(unknownObject(tables, actor));
   const { id, state } = canonical(named);
   if (state.kind === "failed") return (observe(tables, state.failure), state.failure.error);
-  return tables.actors.has(id) ? { ...spec, method: { actor: id, name } } : rejection(`Object ${id} is not an actor.`);
+  return tables.handles.get(id)?.kind === "actor"
+    ? { ...spec, method: { actor: id, name } }
+    : rejection(`Object ${id} is not an actor.`);
 }
 
 /** The call's parts, or a sentence about why it is refused. */
@@ -96,7 +100,7 @@ export function addTask(
   parent: Task | null,
   parts: TaskParts,
   makeOutput: (id: ObjectId) => ObjectRecord,
-  out: Outbox,
+  out: StepOutput,
 ): Task {
   const task = tables.tasks.add(newTask(id, spec, tables.nextSerial++, parent ? parent.depth + 1 : 0));
   task.args = parts.args;
@@ -105,17 +109,17 @@ export function addTask(
   task.outputs = mapList(outputIds(id, spec.task.returns), makeOutput);
   task.caller = parts.caller ?? null;
   task.trace = parts.trace ?? null;
+  task.rerun = parts.rerun ?? null;
+  task.inRetry = parent && retryOf(parent);
   if (parent) adopt(parent, task);
   indexTask(tables, task);
-  tallyNew(tables, task);
-  lineUp(task);
-  if (spec.task.window) openStream(tables, task);
+  tables.hooks.taskAdded(tables, task, parts, out);
   if (parts.until === null) awaitInputs(tables, task, out);
   else setTaskState(tables, task, { kind: "delayed", until: parts.until });
   return task;
 }
 
-export function onSubmit(tables: Tables, caller: Caller, message: MessageOf<"submit">, out: Outbox): void {
+export function onSubmit(tables: Tables, caller: Caller, message: MessageOf<"submit">, out: StepOutput): void {
   const { job, task: parent } = caller;
   if (parent && message.calls.some(({ id }) => isKey(caller, id)) && !claimKeys(tables, parent, out)) return;
   const returns = Math.min(message.spec.returns, tables.policy.limits.returns);
@@ -135,12 +139,16 @@ export function onSubmit(tables: Tables, caller: Caller, message: MessageOf<"sub
 
   for (const call of message.calls) {
     const { id } = call;
+    const key = call.key && isKey(caller, id) && !isMalformed && returns === bound.returns ? call.key : undefined;
     if (!mayCreate(tables, caller, id)) {
-      // A key that has been used gives the same outputs again.
+      // The same call under the same key has the same outputs.
+      if (key) followRerun(tables, caller, bound, id, key, out);
       if (isKey(caller, id)) onHold(tables, caller, { type: "hold", ids: outputIds(id, returns) });
       continue;
     }
-    const parts = common ?? partsOf(tables, job, call);
+    const keyed = key && resolveKey(tables, caller, bound, id, key);
+    if (keyed === null) continue;
+    const parts = typeof keyed === "string" ? keyed : (common ?? partsOf(tables, job, call));
     if (typeof parts === "string") {
       const ids = outputIds(id, returns);
       if (!refused.get(parts)?.push(...ids)) refused.set(parts, ids);
@@ -150,8 +158,9 @@ export function onSubmit(tables: Tables, caller: Caller, message: MessageOf<"sub
     if (method) parts.caller = caller.holder.id;
     const isImplied = caller.holder === job && !window && !isKey(caller, id);
     const makeOutput = (output: ObjectId): ObjectRecord =>
-      isImplied ? implyOutput(tables, job, output, id) : createObject(tables, caller, output, id);
-    addTask(tables, id, spec, parent, parts, makeOutput, out);
+      isImplied ? tables.objects.addDriverOutput(job, output, id) : createObject(tables, caller, output, id);
+    const { outputs } = addTask(tables, id, spec, parent, parts, makeOutput, out);
+    if (typeof keyed === "function") keyed(outputs[0] as ObjectRecord);
   }
   for (const [problem, ids] of refused) refuse(tables, caller, ids, problem);
 }

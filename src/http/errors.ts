@@ -1,5 +1,5 @@
 import { ConnectionError, RejectedError, UsageError } from "../protocol/errors.js";
-import { clip } from "../protocol/thrown.js";
+import { clip } from "../protocol/values/thrown.js";
 import { show } from "../protocol/units.js";
 
 /** A request that is well-formed, for something that is not there or not the caller's. */
@@ -11,7 +11,7 @@ export class Unauthorized extends UsageError {}
 export class OutOfCredit extends RejectedError {}
 export class Conflict extends UsageError {}
 
-export function noHolder(partition: string): ConnectionError {
+export function noLeader(partition: string): ConnectionError {
   return new ConnectionError(`No replica holds partition ${show(partition)}: start one with "heddle scheduler".`);
 }
 

@@ -2,13 +2,13 @@
 import type { FastifyRequest } from "fastify";
 import { z } from "zod";
 import { UsageError } from "../protocol/errors.js";
-import { decodeText, parseJson } from "../protocol/producer.js";
-import { clip } from "../protocol/thrown.js";
+import { messageText, parseExactly } from "../protocol/producers/producer.js";
+import { clip } from "../protocol/values/thrown.js";
 import type { Route } from "./route.js";
 
 /** Undefined if it has no body. */
 export function jsonOf({ body }: FastifyRequest): unknown {
-  return body instanceof Uint8Array && body.length > 0 ? parseJson(decodeText(body)) : undefined;
+  return body instanceof Uint8Array && body.length > 0 ? parseExactly(messageText(body)) : undefined;
 }
 
 export function hasInputInBody({ method, body }: Route): boolean {

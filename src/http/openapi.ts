@@ -1,12 +1,17 @@
 // The OpenAPI document, from the route table.
+import { readFileSync } from "node:fs";
 import { z } from "zod";
-import { heddleVersion } from "../support/package.js";
+import { heddleVersion, packageFile } from "../support/package.js";
 import { hasInputInBody } from "./input.js";
-import generated from "./responses.json" with { type: "json" };
 import type { Route } from "./route.js";
 
 const PARAMETER = /:(\w+)/g;
-const answers: Record<string, object | undefined> = generated.answers;
+
+/** What the build has made of `responses.ts`. */
+interface Generated {
+  answers: Record<string, object | undefined> & { failure: object };
+  schemas: object;
+}
 
 interface Fields {
   properties?: Record<string, { description?: string }>;
@@ -46,7 +51,7 @@ function requestOf(route: Route): object {
   return { parameters, requestBody: { required: needed.length > 0, content: json(schema) } };
 }
 
-function operationOf(route: Route): object {
+function operationOf(route: Route, answers: Generated["answers"]): object {
   const { method, path, role, summary, contentType } = route;
   const [answer, pending] = [answers[`${method} ${path}`], answers[`${method} ${path} 202`]];
   return {
@@ -58,19 +63,20 @@ function operationOf(route: Route): object {
     responses: {
       200: { description: "The answer", content: contentType ? { [contentType]: {} } : answer && json(answer) },
       202: pending && { description: "The work has not ended", content: json(pending) },
-      default: { description: "What is wrong, and the remedy", content: json(generated.answers.failure) },
+      default: { description: "What is wrong, and the remedy", content: json(answers.failure) },
     },
   };
 }
 
-export function openApi(routes: Route[]): object {
+export function openApi(routes: Route[]): { openapi: string } & Record<string, unknown> {
+  const { answers, schemas } = JSON.parse(readFileSync(packageFile("dist/responses.json"), "utf8")) as Generated;
   const paths: Record<string, Record<string, object>> = {};
   for (const route of routes)
-    (paths[route.path.replace(PARAMETER, "{$1}")] ??= {})[route.method.toLowerCase()] = operationOf(route);
+    (paths[route.path.replace(PARAMETER, "{$1}")] ??= {})[route.method.toLowerCase()] = operationOf(route, answers);
   return {
     openapi: "3.1.0",
     info: { title: "heddle", version: heddleVersion() },
     paths,
-    components: { schemas: generated.schemas, securitySchemes: { token: { type: "http", scheme: "bearer" } } },
+    components: { schemas, securitySchemes: { token: { type: "http", scheme: "bearer" } } },
   };
 }

@@ -1,28 +1,16 @@
-// The type of each route's answer. `scripts/responses.ts` makes responses.json from it, for the OpenAPI document.
+// The type of each route's answer. The build makes their schemas from it, for the OpenAPI document.
 import type { Caller } from "../protocol/access.js";
-import type { Pending, ProducerAnswer } from "../protocol/durable.js";
+import type { Pending, ProducerAnswer } from "../protocol/submissions.js";
 import type { FoundDump } from "../protocol/dumps.js";
-import type { Millis } from "../protocol/ids.js";
-import type { Status } from "../protocol/status.js";
+import type { ListName, Rows } from "../protocol/lists.js";
+import type { CheckReport, Status } from "../protocol/status.js";
 import type { ExecutorLog } from "../protocol/usage.js";
-import type { Explanation, JobView, Page, Rows } from "../protocol/views.js";
-import type { DemandReport } from "./demand.js";
-import type { Recorded } from "./history.js";
-import type { Span } from "./timeline.js";
+import type { DeadLetterRow, DemandReport, Explanation, JobView, Page, Recorded, Span } from "../protocol/views.js";
+import type { CauseGroup, Retried, RunRow, RunView } from "../protocol/runs.js";
+import type { Point } from "../protocol/series.js";
 
 export interface Failure {
   error: { code: string; message: string };
-}
-
-export interface DeadLetterRow {
-  id: string;
-  at: Millis;
-  broker: "amqp" | "bullmq";
-  key: string | null;
-  reason: string;
-  size: number;
-  /** The start of its text; null if it is not text, or so large that it is in S3. */
-  message: string | null;
 }
 
 interface NodesTold {
@@ -38,25 +26,26 @@ interface MinimumSet {
 /** Each route that answers with JSON is here. */
 export interface Responses {
   failure: Failure;
+  lists: { [Name in ListName]: Page<Rows[Name]> };
   "GET /api/me": Caller & { cluster: string; isEmbedded: boolean };
   "GET /api/status": Status;
-  "GET /api/jobs": Page<Rows["jobs"]>;
-  "GET /api/tasks": Page<Rows["tasks"]>;
-  "GET /api/objects": Page<Rows["objects"]>;
-  "GET /api/nodes": Page<Rows["nodes"]>;
-  "GET /api/executors": Page<Rows["executors"]>;
-  "GET /api/actors": Page<Rows["actors"]>;
-  "GET /api/groups": Page<Rows["groups"]>;
-  "GET /api/queues": Page<Rows["queues"]>;
-  "GET /api/targets": Page<Rows["targets"]>;
-  "GET /api/sweeps": Page<Rows["sweeps"]>;
-  "GET /api/deployments": Page<Rows["deployments"]>;
-  "GET /api/schedules": Page<Rows["schedules"]>;
   "GET /api/jobs/:id": JobView;
   "GET /api/jobs/:id/trace": { traceEvents: object[] };
   "GET /api/timeline": Span[];
   "GET /api/explain/:id": Explanation;
   "GET /api/history/:topic": Page<Recorded>;
+  "GET /api/runs": Page<RunRow>;
+  "GET /api/failures": { groups: CauseGroup[]; isComplete: boolean };
+  "GET /api/runs/:id": RunView;
+  "POST /api/runs/:id/retry": { run: string };
+  "POST /api/retry": Page<Retried>;
+  "POST /api/runs/:id/cancel": { cancelled: boolean };
+  "POST /api/deployments/:name/pause": { changed: boolean };
+  "GET /api/series": Point[];
+  "GET /api/check": { last: CheckReport | null };
+  "GET /api/dead-letters/:id": DeadLetterRow;
+  "POST /api/dead-letters/clear": { count: number };
+  "POST /api/send": { sent: boolean };
   "POST /api/cancel/:id": { cancelled: boolean };
   "POST /api/nodes/:name/drain": NodesTold;
   "POST /api/nodes/:name/restart": NodesTold;

@@ -1,15 +1,14 @@
 // A route, said once: the server, its guards and the OpenAPI document are all made from these.
 import type { FastifyReply, FastifyRequest } from "fastify";
-import type { z } from "zod";
+import { z } from "zod";
 import type { Caller, Role } from "../protocol/access.js";
-import type { Inspector, Who } from "./inspector.js";
-import type { Services } from "./services.js";
-
-export type { Caller, Role };
+import type { Inspector, Who } from "./inspect/inspector.js";
+import type { Responses } from "./responses.js";
+import type { ProducerServices } from "./services.js";
 
 export interface Context {
   inspector: Inspector;
-  services: Services;
+  services: ProducerServices;
   caller: Caller;
   /** The caller as the inspector takes them. */
   who: Who;
@@ -40,6 +39,17 @@ export interface Route<Input extends z.ZodType = z.ZodType, Output = unknown> {
   answer(input: z.infer<Input>, context: Context): Promise<Output>;
 }
 
-export function route<Input extends z.ZodType, Output>(described: Route<Input, Output>): Route<Input, Output> {
-  return described;
+/** What `responses.ts` says that a route answers, with 200 or with 202. */
+type Answer<Line extends string> = Line extends keyof Responses
+  ? Responses[Line | Extract<`${Line} 202`, keyof Responses>]
+  : unknown;
+
+/** Without an `input`, the route takes no parameters. */
+export function route<Line extends `${Route["method"]} /${string}`, Input extends z.ZodType>(
+  line: Line,
+  role: Route["role"],
+  rest: Omit<Route<Input, Answer<Line>>, "method" | "path" | "role" | "input"> & { input?: Input },
+): Route {
+  const [method, path] = line.split(" ") as [Route["method"], string];
+  return { method, path, role, input: z.strictObject({}), ...rest };
 }

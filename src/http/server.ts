@@ -5,30 +5,23 @@ import Fastify from "fastify";
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import type { Caller } from "../protocol/access.js";
 import { messageOf, UsageError } from "../protocol/errors.js";
-import type { Log } from "../support/log.js";
 import { packageFile } from "../support/package.js";
 import { NotFound } from "./errors.js";
 import { failureOf } from "./failures.js";
-import { Guard } from "./guard.js";
+import { Guard, type GuardOptions } from "./access/guard.js";
 import { inputOf } from "./input.js";
-import { Inspector } from "./inspector.js";
-import { checkHost, checkOrigin, SECURITY_HEADERS } from "./origins.js";
+import { Inspector } from "./inspect/inspector.js";
+import { checkHost, checkOrigin, SECURITY_HEADERS } from "./access/origins.js";
 import { ROUTES } from "./routes/index.js";
-import { Services } from "./services.js";
-import type { Source } from "./source.js";
+import { ProducerServices } from "./services.js";
 
 const DASHBOARD = fileURLToPath(packageFile("dist/dashboard"));
 /** For a request to arrive whole. */
 const REQUEST_TIMEOUT = 120_000;
 
-export interface HttpOptions {
-  host: string;
+export interface HttpOptions extends GuardOptions {
   port: number;
-  source: Source;
   replica: string | undefined;
-  log: Log;
-  /** In PEM. With them it serves HTTPS. */
-  tls?: { cert: Buffer; key: Buffer } | undefined;
 }
 
 export interface HttpServer {
@@ -38,11 +31,11 @@ export interface HttpServer {
 
 function addRoutes(app: FastifyInstance, guard: Guard, { source, replica }: HttpOptions): void {
   const inspector = new Inspector(source);
-  const services = new Services(source);
+  const services = new ProducerServices(source);
   const callers = new WeakMap<FastifyRequest, Caller>();
-  app.addHook("onClose", () => services.close());
+  app.addHook("onClose", async () => guard.close());
   for (const route of ROUTES) {
-    const admit = ({ headers }: FastifyRequest): Promise<Caller> => guard.admit(headers.authorization, route.role);
+    const admit = ({ headers }: FastifyRequest): Promise<Caller> => guard.admit(headers, route.role);
     app.route({
       method: route.method,
       url: route.path,
@@ -77,7 +70,7 @@ function addRoutes(app: FastifyInstance, guard: Guard, { source, replica }: Http
 /** Serves the API, the metrics and the dashboard. */
 export async function startHttp(options: HttpOptions): Promise<HttpServer> {
   const { host, port, log, source, tls } = options;
-  const guard = await Guard.open(source, host);
+  const guard = await Guard.open(options);
   const app = Fastify({
     https: tls ?? null,
     forceCloseConnections: true,
@@ -108,13 +101,10 @@ export async function startHttp(options: HttpOptions): Promise<HttpServer> {
     throw new NotFound("There is no such route: see /api/openapi.json.");
   });
   await app.listen({ host, port }).catch((error: unknown) => {
+    guard.close();
     throw new UsageError(`Cannot serve HTTP on ${host}:${port} (${messageOf(error)}): choose another port.`);
   });
   const { port: bound } = app.server.address() as AddressInfo;
   const url = `${tls ? "https" : "http"}://${host.includes(":") ? `[${host}]` : host}:${bound}`;
-  if (!guard.isOnLoopback && !tls)
-    log.warn(
-      `Tokens reach ${url} unencrypted: set HEDDLE_HTTP_CERT and HEDDLE_HTTP_KEY, or put a TLS proxy before it.`,
-    );
   return { url, close: () => app.close() };
 }

@@ -1,36 +1,38 @@
-import type { Redis } from "ioredis";
+import type { Millis } from "../protocol/ids.js";
 import { DeadLetters } from "../store/dead-letters.js";
-import type { S3Blobs } from "../store/s3.js";
-import type { Settings } from "../support/settings.js";
+import { Replication, unconfirmed } from "../store/durability.js";
+import type { S3Blobs } from "../store/s3/blobs.js";
+import { within } from "../support/time.js";
 import { NotFound } from "./errors.js";
 import type { Source } from "./source.js";
 
-/** What the producers' routes need besides a holder. S3 is opened on first use, so that the others work without it. */
-export class Services {
-  private opening: Promise<S3Blobs> | undefined;
+const REPLICATION_TIMEOUT: Millis = 30_000;
+
+/** What the producers' routes need besides a leader. */
+export class ProducerServices {
+  private replication: Replication | undefined;
 
   constructor(private readonly source: Source) {}
 
-  get store(): { redis: Redis; settings: Settings } {
+  get store(): NonNullable<Source["services"]> {
     if (this.source.services) return this.source.services;
     throw new NotFound(`An embedded cluster has no producers: start one that has with "heddle up".`);
   }
 
   blobs(): Promise<S3Blobs> {
-    const { s3 } = this.store.settings;
-    return (this.opening ??= import("../store/s3.js")
-      .then(({ S3Blobs }) => S3Blobs.open(s3))
-      .catch((error: unknown) => {
-        this.opening = undefined;
-        throw error;
-      }));
+    return this.store.blobs();
+  }
+
+  /** Resolves once what Redis has now would outlast a failover. */
+  async replicated(): Promise<void> {
+    if (!this.source.services) return;
+    const waited = (this.replication ??= new Replication(this.store.redis, this.source.cluster))
+      .confirm()
+      .then(() => true);
+    if (!(await within(REPLICATION_TIMEOUT, waited))) throw unconfirmed("Redis's replicas do not have the message yet");
   }
 
   async deadLetters(): Promise<DeadLetters> {
     return new DeadLetters(this.store.redis, await this.blobs(), this.source.cluster);
-  }
-
-  async close(): Promise<void> {
-    (await this.opening?.catch(() => undefined))?.close();
   }
 }

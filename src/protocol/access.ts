@@ -23,6 +23,7 @@ export interface Owner {
 export interface Grants {
   user: string;
   see: string[];
+  submit: string[];
   act: string[];
 }
 

@@ -1,7 +1,8 @@
 // The tasks that every executor has. No user's task has such a name.
 const PREFIX = "heddle:";
 
-export type BuiltIn = "export" | "program" | "concat" | "folder" | "pick" | "entries" | "download" | "upload";
+export type BuiltIn =
+  "export" | "digest" | "list" | "split" | "program" | "concat" | "folder" | "pick" | "entries" | "download" | "upload";
 
 /** `detail` tells calls apart in logs, and in estimates of how long they take. */
 export function builtInName(task: BuiltIn, detail?: string): string {

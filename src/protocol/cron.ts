@@ -1,5 +1,5 @@
 import { Cron } from "croner";
-import type { Timetable } from "./durable.js";
+import type { Timetable } from "./submissions.js";
 import { messageOf, UsageError } from "./errors.js";
 import type { Millis } from "./ids.js";
 import { show } from "./units.js";

@@ -21,6 +21,7 @@ export interface Events {
     cause?: string;
     /** Of one that has ended. */
     progress?: NameProgress[];
+    started?: Millis;
   };
   actors: {
     type: "created" | "alive" | "restarting" | "died";
@@ -46,6 +47,12 @@ export interface Events {
     placed?: Placed;
     /** Attempts with the same number ran one after the other. */
     slot?: number;
+    /** The tasks whose results it reads, and the one that called it. */
+    after?: string[];
+    parent?: string;
+    /** For a task with a cache: true if it got its result from there, and else why not. */
+    cached?: true;
+    missed?: string;
     cause?: string;
   };
   errors: { type: "error"; job: string; code: ErrorCode; message: string };
@@ -71,8 +78,9 @@ export interface EventPage {
   events: Events[Topic][];
 }
 
-/** A page on its way to the store, which from then on needs to keep only the last `keep` events of its topic. */
+/** A page on its way to the store, which from then on needs to keep only the last `keep` events of its topic, and `room` bytes. */
 export interface NewPage {
   page: EventPage;
   keep: number;
+  room: number;
 }

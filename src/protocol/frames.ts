@@ -2,18 +2,23 @@
 import type { ErrorRecord } from "./errors.js";
 import type { Address, AllocationId, AttemptId, JobId, Millis, ObjectId, SenderId, TaskId } from "./ids.js";
 import type { Limits } from "./limits.js";
-import type { Blob, TaskSpec } from "./messages.js";
+import type { Blob, Range, TaskSpec } from "./messages.js";
 import type { Answered } from "./questions.js";
 import type { Response } from "./requests.js";
 import type { Status } from "./status.js";
 import type { Trace } from "./trace.js";
 import type { ExecutorLog } from "./usage.js";
+import type { NameProgress } from "./views.js";
+import type { RunState, WorkflowReply } from "./workflows.js";
 
 /** An object's content, as its reader gets it. */
 export type Content =
   | { kind: "inline"; bytes: Uint8Array; refs: ObjectId[] }
-  /** `peers` may have copies. One that `isLocal` is not in the blob store until it has been asked for. */
-  | { kind: "blob"; id: ObjectId; blob: Blob; refs: ObjectId[]; peers?: string[]; isLocal?: true }
+  /**
+   * `peers` may have copies. One that `isLocal` is not in the blob store until it has been asked for. With a `range`,
+   * the rest describes the pack that has the value.
+   */
+  | { kind: "blob"; id: ObjectId; blob: Blob; refs: ObjectId[]; peers?: string[]; isLocal?: true; range?: Range }
   | { kind: "list"; members: Content[] }
   /** Left out to keep the frame small: the reader watches it by id. */
   | { kind: "deferred"; id: ObjectId };
@@ -32,9 +37,11 @@ export interface Inspection {
 export type ClientReply =
   | { type: "delivery"; id: ObjectId; delivery: Delivery }
   | { type: "inspected"; request: number; inspections: Inspection[] }
-  | { type: "response"; request: number; response: Response; error: ErrorRecord | null }
+  /** With `awaitsReplicas`, its caller hears of it only once Redis's replicas have the change. */
+  | { type: "response"; request: number; response: Response; error: ErrorRecord | null; awaitsReplicas?: true }
   /** A stream may make the items before this position. */
-  | { type: "allowed"; upTo: number };
+  | { type: "allowed"; upTo: number }
+  | WorkflowReply;
 
 export interface Unobserved {
   count: number;
@@ -46,7 +53,10 @@ export type Reply =
   | ClientReply
   | { type: "log"; task: string; node: string; stream: "stdout" | "stderr"; text: string }
   | { type: "notice"; text: string }
+  /** Answers a `findCode`. */
+  | { type: "code"; blob: Blob | null }
   | { type: "collect" }
+  | { type: "progress"; progress: NameProgress[] }
   | { type: "ended"; unobserved: Unobserved };
 
 export interface Assignment {
@@ -58,20 +68,28 @@ export interface Assignment {
   inputs: Content[];
   refs: ObjectId[];
   /**
-   * Set if it is sent ahead of its inputs: those that are `deferred` are outputs of this attempt, which comes just before
-   * it. Unless that gives small values, it is handed back.
+   * Set if it is sent ahead of its inputs. For each that is yet to be made, it names an earlier attempt on the same node.
+   * Unless the node can pass those results on, it is handed back.
    */
-  after?: { attempt: AttemptId; outputs: number[] };
+  after?: ([maker: AttemptId, output: number] | null)[];
   /** It must not share its executor. */
   alone: boolean;
-  /** In a standing job, the root task to which its keyed calls belong. */
-  keyScope?: TaskId;
-  /** For a stream: the first position that is not stored yet, and the one at which it pauses. */
-  positions?: { from: number; upTo: number };
+  /** In a standing job or a retry, what goes into the ids of its keyed calls. */
+  keyScope?: string;
+  /** For a stream: the first position that is not stored yet, the one at which it pauses, and the stored items' hash. */
+  positions?: { from: number; upTo: number; hash?: string };
+  run?: RunState;
+  /** For a cached program: the hash of its spec's `files` that it was looked up with. */
+  files?: string;
   /** For an actor's life: the state to restore. */
   snapshot?: Content;
   /** The targets that it is charged to. If one has a rate, it `isPaced` and reports its start. */
-  charged?: { targets: string[]; isPaced: boolean };
+  charged?: {
+    targets: string[];
+    isPaced: boolean;
+    /** One has a limit, so it may run only while its node has a lease. */
+    isLimited?: boolean;
+  };
   trace?: Trace;
 }
 
@@ -101,7 +119,7 @@ export type Order =
   /** Executors should collect garbage, which may release handles. */
   | { type: "collect" }
   | { type: "reply"; attempt: AttemptId; reply: ClientReply }
-  /** Answers each `blocked` once, even if the attempt has ended since. */
+  /** Answers each `blocked` once, even if the attempt has ended since. It goes on in its turn on that allocation. */
   | { type: "resumed"; allocation: AllocationId; attempt: AttemptId }
   | { type: "stop"; attempt: AttemptId; force: boolean; isPreempted?: boolean }
   /** The node is to drain and exit. */
@@ -111,19 +129,22 @@ export type Order =
   | { type: "prefetch"; contents: BlobContent[] }
   /** Puts a blob that is on this node alone in the store. */
   | { type: "store"; id: ObjectId; key: string }
-  /** Answers a `secure`. */
-  | { type: "secured"; key: string; error: ErrorRecord | null }
+  /** Answers a `secure`. A blob that `isRemade` is lost, and its object gets another. */
+  | { type: "secured"; key: string; error: ErrorRecord | null; isRemade?: boolean }
   /** While it is drained, it keeps no blob to itself. */
   | { type: "drained"; isDrained: boolean }
   | { type: "restart" }
   | { type: "logs"; address: Address; pid: number | null; bytes: number }
   | { type: "codeFreed"; hash: string; key: string }
-  | { type: "jobEnded"; job: JobId };
+  /** With `keepsCode`, a later job may have the very same. */
+  | { type: "jobEnded"; job: JobId; keepsCode: boolean };
 
 export interface Welcome {
   type: "welcome";
   sender: SenderId;
   heartbeat: Millis;
+  /** After this long a silence, it is given up. */
+  timeout: Millis;
   limits: Limits;
   /** Where this sender's uploads go. */
   blobPrefix: string;
@@ -144,17 +165,20 @@ export interface ReplyFrame {
 export interface OrderFrame {
   type: "orders";
   seq: number;
-  /** Of the tables that made it. After a rollback, other orders may have the same number. */
+  /** Of the tables that made it, and of those that made the frame before. After a rollback, numbers come again. */
   epoch: string;
+  follows: string;
   orders: Order[];
 }
 
-/** Orders travel on a node's queue; every other frame on the reply stream of its address. */
+/** Each travels on the reply stream of its address. */
 export type Frame =
   | Welcome
   | ReplyFrame
   | OrderFrame
   | { type: "gone"; error: ErrorRecord }
+  /** Answers a node's `renew`. */
+  | { type: "renewed"; at: Millis }
   | { type: "status"; status: Status }
   /** Answers a `NodeRequest` with how many nodes have that name, and how many attempts they have. */
   | { type: "done"; nodes: number; attempts: number }
@@ -168,4 +192,9 @@ export function blobsIn(contents: readonly Content[]): BlobContent[] {
   return contents.flatMap((each) =>
     each.kind === "blob" ? [each] : each.kind === "list" ? blobsIn(each.members) : [],
   );
+}
+
+/** False if the store was rolled back since the `last` frame, so that a node has applied orders that the core has lost. */
+export function isNextOrder(frame: OrderFrame, last: Pick<OrderFrame, "seq" | "epoch"> | undefined): boolean {
+  return frame.seq === (last?.seq ?? 0) + 1 && frame.follows === (last?.epoch ?? "");
 }

@@ -5,7 +5,7 @@ type Id<Name extends string> = string & { readonly [brand]: Name };
 export type SenderId = Id<"sender">;
 export type JobId = SenderId;
 export type NodeId = SenderId;
-/** Minted by the caller: `<sender>.<counter>`, or `<job>.k-<hash of the key>`. */
+/** Minted by the caller: `<sender>.<counter>`, or `<job>.k-<hash of the key and the call>`. */
 export type ObjectId = Id<"object">;
 /** A task has the id of its first output. */
 export type TaskId = ObjectId;
@@ -22,12 +22,19 @@ export const DEFAULT_PARTITION = "default";
 /** Names of clusters and partitions become parts of ids, Redis keys and blob keys. */
 export const NAME_PATTERN = /^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$/;
 
+/** Of the blobs whose keys name none. */
+const FIRST_GENERATION = "0";
+
 export function partitionOf(id: string): string {
   return id.split(".", 1)[0] ?? "";
 }
 
 export function outputId(task: TaskId, index: number): ObjectId {
   return index === 0 ? task : (`${task}:${index}` as ObjectId);
+}
+
+export function isFirstOutput(id: ObjectId): boolean {
+  return !id.includes(":");
 }
 
 export function outputIds(task: TaskId, returns: number): ObjectId[] {
@@ -42,7 +49,22 @@ export function isMintedBy(id: ObjectId, sender: SenderId): boolean {
   return id.startsWith(sender) && id[sender.length] === ".";
 }
 
-/** Blob keys end in `<uploader>/<name>`, so that a clean-up can tell what dead senders left behind. */
+/**
+ * Blob keys end in `<uploader>.<generation>/<name>`, so that a clean-up can tell what dead senders left behind, and
+ * what another copy of the store wrote.
+ */
+export function uploadFolder(uploader: string, generation = FIRST_GENERATION): string {
+  return `${uploader}.${generation}/`;
+}
+
+function folderOf(blobKey: string): string[] {
+  return (blobKey.split("/").at(-2) ?? "").split(".");
+}
+
 export function uploaderOf(blobKey: string): SenderId {
-  return (blobKey.split("/").at(-2) ?? "") as SenderId;
+  return folderOf(blobKey).slice(0, 2).join(".") as SenderId;
+}
+
+export function generationOf(blobKey: string): string {
+  return folderOf(blobKey)[2] ?? FIRST_GENERATION;
 }

@@ -1,6 +1,6 @@
 import { formatSize, KIB, MIB } from "./units.js";
 
-/** The limits of a partition. Its lock holder's settings decide them, and each sender learns them when it joins. */
+/** The limits of a partition. Its leader's settings decide them, and each sender learns them when it joins. */
 export interface Limits {
   arguments: number;
   returns: number;
@@ -48,3 +48,6 @@ export function pastLimit(limits: Limits, name: keyof Limits, amount: number, su
     `${REMEDIES[name]}, or raise ${LIMIT_SETTINGS[name]} where the scheduler runs.`
   );
 }
+
+/** When Redis is short of memory, values and arguments above this go to S3. */
+export const SPILL_LIMIT = 512;

@@ -1,17 +1,25 @@
 // What senders say to the core. schemas.ts checks these shapes at the edge; frames.ts has the way back.
-import type { Produced } from "./durable.js";
+import type { CacheMessage, Reaches } from "./cache.js";
+import type { Produced } from "./submissions.js";
 import type { ErrorRecord } from "./errors.js";
-import type { FileInfo } from "./files.js";
+import type { FileInfo } from "./values/files.js";
 import type { Address, AttemptId, JobId, Millis, ObjectId, SenderId, TaskId } from "./ids.js";
+import type { CallKey } from "./keys.js";
+import type { Delay, TaskSpec } from "./options.js";
 import type { Asked } from "./questions.js";
 import type { Request } from "./requests.js";
 import type { Amounts, Labels } from "./resources.js";
-import type { Targeting } from "./targets.js";
 import type { PartitionConfig } from "./tenants.js";
 import type { Trace } from "./trace.js";
 import type { ExecutorLog, Usage } from "./usage.js";
+import type { WorkflowMessage } from "./workflows.js";
 
-export const PROTOCOL_VERSION = 1;
+export type { Delay, TaskSpec };
+
+export const PROTOCOL_VERSION = 2;
+
+/** How often an executor looks for attempts that only wait. */
+export const WAITS_INTERVAL: Millis = 1000;
 
 export interface Blob {
   key: string;
@@ -19,6 +27,8 @@ export interface Blob {
   crc32: number;
   /** Set if its bytes are a file's, and not a serialized value. */
   file?: FileInfo | undefined;
+  /** Stands for the user's file that it is a copy of, for as long as that is not changed. */
+  source?: string | undefined;
 }
 
 export type Value =
@@ -26,37 +36,11 @@ export type Value =
   /** One that `isLocal` is on its node alone. */
   | { kind: "blob"; blob: Blob; refs: ObjectId[]; isLocal?: boolean | undefined };
 
-/** One result of a task. */
-export type Output = Value | { kind: "alias"; target: ObjectId };
+/** Where a value is in a pack, which is a blob that has several results of one attempt. */
+export type Range = [start: number, size: number];
 
-/** All that the calls of one task with the same options have in common. */
-export interface TaskSpec {
-  name: string;
-  /** The hash of the bundle that declares it. */
-  code: string;
-  demand: Amounts;
-  labels: Labels;
-  returns: number;
-  retries: number;
-  retryOn: boolean | string[];
-  backoff: { initial: Millis; max: Millis };
-  timeout: Millis | null;
-  priority: number;
-  readonly: boolean;
-  /** Above 1: how many calls may run at once in one executor. */
-  concurrency?: number | undefined;
-  /** Makes it a stream, which pauses at this many items that its reader has not fetched. */
-  window?: number | undefined;
-  /** The placement group that it runs in. A `bundle` of null is any. */
-  group?: { id: ObjectId; bundle: number | null } | undefined;
-  /** Makes it an actor's life: it runs the constructor, and then serves calls. `snapshotEvery` is 0 for never. */
-  life?: { snapshotEvery: number } | undefined;
-  /** Makes it a call of an actor, which has the code. */
-  method?: { actor: ObjectId; name: string } | undefined;
-  targeting?: Targeting | undefined;
-  /** Its large outputs stay on its node. */
-  durable?: false | undefined;
-}
+/** One result of a task. */
+export type Output = Value | { kind: "alias"; target: ObjectId } | { kind: "packed"; pack: ObjectId; range: Range };
 
 export interface ActorTerms {
   name: string | null;
@@ -76,18 +60,17 @@ export interface Call {
   /** Refs nested in the arguments. */
   refs: ObjectId[];
   delay?: Delay | undefined;
+  key?: CallKey | undefined;
   trace?: Trace | undefined;
 }
-
-/** A wait counts from when the scheduler has the call; a time is on its clock. */
-export type Delay = { wait: Millis } | { until: Millis };
 
 /** From user code. `by` is the attempt that speaks; a driver's messages have none. */
 export type ClientMessage = { by?: AttemptId | undefined } & (
   | { type: "submit"; spec: TaskSpec; calls: Call[] }
   /** The call is that of the constructor. */
   | { type: "actor"; id: ObjectId; spec: TaskSpec; call: Call; terms: ActorTerms }
-  | { type: "yield"; position: number; item: Exclude<Output, { kind: "blob" }> }
+  /** `hash` is that of all items up to this one. */
+  | { type: "yield"; position: number; item: Extract<Output, { kind: "inline" | "alias" }>; hash?: string | undefined }
   | { type: "put"; id: ObjectId; value: Value }
   | { type: "all"; id: ObjectId; members: ObjectId[] }
   | { type: "hold"; ids: ObjectId[] }
@@ -98,21 +81,27 @@ export type ClientMessage = { by?: AttemptId | undefined } & (
   /** With no ids, the answer only shows that all before it has been handled. */
   | { type: "inspect"; request: number; ids: ObjectId[] }
   | { type: "request"; request: number; body: Request }
+  | WorkflowMessage
+  | CacheMessage
 );
 
 export type DriverMessage =
-  | { type: "code"; hash: string; blob: Blob }
+  /** A layer, or a manifest with the layers that it names. */
+  | { type: "code"; hash: string; blob: Blob; layers?: string[] | undefined; reaches?: Reaches | undefined }
+  /** Asks whether the partition has it, and holds it for the job if so. */
+  | { type: "findCode"; hash: string }
   /** A large `put`, announced before its upload so that nothing queues behind it. */
   | { type: "upload"; id: ObjectId; refs: ObjectId[] }
   | { type: "uploaded"; id: ObjectId; blob: Blob }
   | { type: "uploadFailed"; id: ObjectId; error: ErrorRecord }
-  | { type: "finish"; cancel: boolean };
+  | { type: "finish"; cancel: boolean; cause?: string | undefined };
 
 /**
  * Why an attempt gave no result. `error`: retried if `retryOn` says so. `crash`: retried. `fatal`: never retried.
  * `bumped`: it died beside another task, so it runs again alone. `stopped`: its node ended it. The last two are free.
+ * `absent`: its node lacks its function, which is fatal once no other node is left.
  */
-export type FailureKind = "error" | "crash" | "fatal" | "bumped" | "stopped";
+export type FailureKind = "error" | "crash" | "fatal" | "bumped" | "stopped" | "absent";
 
 export interface AttemptFailure {
   kind: FailureKind;
@@ -124,22 +113,39 @@ export interface AttemptFailure {
 export type NodeMessage =
   | { type: "join" }
   | { type: "heartbeat"; applied: number; started: AttemptId[]; unstarted: AttemptId[] }
+  /** Asks whether it is still a member. `at` is on its own clock, and comes back in the answer. */
+  | { type: "renew"; at: Millis }
   | { type: "drain" }
   | { type: "leave"; isForGood?: boolean | undefined }
   /** The function has returned and its outputs are being uploaded, which needs no allocation. */
   | { type: "computed"; attempt: AttemptId }
-  /** An actor's call may bring the `snapshot` of the state that it left. */
-  | { type: "finished"; attempt: AttemptId; millis: Millis; outputs: Output[]; snapshot?: ObjectId | undefined }
+  /** It has `waited` without its CPU for a part of its time. An actor's call may bring the `snapshot` that it left. */
+  | {
+      type: "finished";
+      attempt: AttemptId;
+      millis: Millis;
+      waited?: Millis | undefined;
+      outputs: Output[];
+      snapshot?: ObjectId | undefined;
+    }
   | { type: "failed"; attempt: AttemptId; failure: AttemptFailure; snapshot?: ObjectId | undefined }
   /** The function of an attempt that counts against a rate has been called. */
   | { type: "started"; attempt: AttemptId }
   /** An actor's life is ready for calls. */
   | { type: "born"; attempt: AttemptId }
+  /** Said of an actor's life, again and again, while some of its calls do nothing but wait for these objects. */
+  | { type: "waits"; attempt: AttemptId; calls: { id: AttemptId; awaited: ObjectId[] }[]; isFull: boolean }
+  /** Said again and again of tasks that wait in `get`, and have nothing else going. */
+  | { type: "quiet"; attempts: AttemptId[] }
+  /** What an attempt left running has thrown, or tried to exit. */
+  | { type: "late"; job: JobId; text: string }
   | { type: "returned"; attempts: AttemptId[] }
-  /** One that is `idle` waits for something other than an object. */
-  | { type: "blocked"; attempt: AttemptId; idle?: boolean | undefined }
+  /** One that is `idle` waits for something other than an object. One that `isLate` did not get its turn to go on. */
+  | { type: "blocked"; attempt: AttemptId; idle?: boolean | undefined; isLate?: boolean | undefined }
   | { type: "resume"; attempt: AttemptId }
   | { type: "progress"; attempt: AttemptId; fraction: number }
+  /** A value that it is about to pass on has a secret of its node in it. */
+  | { type: "secret"; attempt: AttemptId }
   | { type: "log"; attempt: AttemptId; stream: "stdout" | "stderr"; text: string }
   | { type: "fetched"; id: ObjectId; key: string; size: number; isFromPeer?: boolean | undefined }
   /** Asks for a blob that is on another node alone to be put in the store. It is said again until it is answered. */
@@ -184,7 +190,11 @@ export interface JobProfile {
   osGroups?: string[] | undefined;
   gang?: Gang | undefined;
   /** A command that only looks things up or takes them away. It is not placed, and runs nothing. */
-  isClerk?: boolean | undefined;
+  isControlOnly?: boolean | undefined;
+  /** It takes nothing from the cache that another job has made. */
+  refreshesCache?: boolean | undefined;
+  /** Its driver is told of its progress. */
+  showsProgress?: boolean | undefined;
 }
 
 export interface Gang {
@@ -222,8 +232,7 @@ interface FromSender {
 export interface Batch extends FromSender {
   kind: "batch";
   seq: number;
-  /** From a node: for each epoch, the last order frame of it that was applied since the batch before. */
-  applied?: [epoch: string, seq: number][] | undefined;
+
   messages: Message[];
 }
 

@@ -1,17 +1,22 @@
-// Checks users' options, once, and turns them into what the core is told.
-import { checkKeys, entriesOf, expect, MAX_PAIRS, parseFlag, parsePriority, parseText } from "./checks.js";
+// A task's options. Each is one entry of `OPTIONS`, from which all else follows: its type in `TaskOptions`, its check,
+// its field in `TaskSpec`, that field's schema on the wire, and its form in a producer's message.
+import type { ZodType } from "zod";
+import type { CacheTerms } from "./cache.js";
+import { checkKeys, entriesOf, expect, MAX_PAIRS, orNull, parseFlag, parsePriority, parseText } from "./checks.js";
+import { A_DATE, parseDate } from "./dates.js";
 import { UsageError } from "./errors.js";
-import type { Delay, TaskSpec } from "./messages.js";
-import { byName, CPU, EXECUTOR_LABEL, MEMORY, parseAmount } from "./resources.js";
-import type { Amounts, Labels } from "./resources.js";
-import { parseTargeting, TARGETING_OPTIONS } from "./targets.js";
-import type { TargetingOptions } from "./targets.js";
-import { parseCount, parseDuration, show } from "./units.js";
-import type { Duration, Size } from "./units.js";
+import type { Millis, ObjectId } from "./ids.js";
+import { LONGEST_CALL_KEY } from "./keys.js";
+import { parsePath } from "./paths.js";
+import { type Amounts, byName, CPU, EXECUTOR_LABEL, type Labels, MEMORY, parseAmount } from "./resources.js";
+import { MAX_TARGETS_PER_CALL, parseUses, type Targeting } from "./targets.js";
+import { type Duration, parseCount, parseDuration, show, type Size } from "./units.js";
+import type * as Primitives from "./wire/primitives.js";
 
 const DEFAULT_AHEAD = 256;
 export const MAX_AHEAD = 10_000;
 
+declare const given: unique symbol;
 declare const place: unique symbol;
 
 /** A placement group, or one of its bundles. */
@@ -19,70 +24,317 @@ export interface GroupPlace {
   readonly [place]: true;
 }
 
-/** What a task, an actor or a group's bundle needs of a node. */
-export interface Resources {
-  /** CPUs that it needs; fractions are allowed. Default 1. */
-  cpu?: number;
-  /** Memory that is set aside for it. Default 0. */
-  memory?: Size;
-  /** Custom resources that it needs, such as `{ gpu: 1 }`. */
-  resources?: Record<string, number>;
+/** It is handed zod, which drivers and executors would take too long to load. */
+type Schema<Value = unknown> = (primitives: typeof Primitives) => ZodType<Value>;
+
+interface Option<Given> {
+  readonly [given]?: Given;
+  /** @internal Its form in a producer's message. Without one, producers cannot set it. */
+  json?: Schema;
 }
+
+interface Field<Given, Value> extends Option<Given> {
+  /** Checks it, and gives its value in the spec. `what` names it in an error. */
+  parse(given: Given | undefined, what: string): Value;
+  /** @internal What a replica takes for that value. */
+  wire: Schema<NoInfer<Value>>;
+}
+
+/**
+ * An option with a field of its name in `TaskSpec`, which reaches the core and the executor. A new one gives undefined
+ * for its default, since the specs that are stored do not have it.
+ */
+const field = <Given, Value>(entry: Field<Given, Value>): Field<Given, Value> => entry;
+
+/** An option that is read together with others, by `parseTaskOptions` or `parseCallOptions`. */
+const option = <Given>(entry: Option<Given> = {}): Option<Given> => entry;
+
+const OPTIONS = {
+  /** CPUs that it needs; fractions are allowed. Default 1. */
+  cpu: option<number>({ json: ({ z }) => z.number().min(0) }),
+  /** Memory that is set aside for it. Default 0. */
+  memory: option<Size>({ json: ({ numberOrText }) => numberOrText('expected bytes or a size such as "512Mi"') }),
+  /** Custom resources that it needs, such as `{ gpu: 1 }`. */
+  resources: option<Record<string, number>>({ json: ({ z }) => z.record(z.string(), z.number().min(0)) }),
+  /** Labels that its node must have. */
+  labels: field<Record<string, string>, Labels>({
+    parse: (labels = {}, what) => parseLabels(labels, what),
+    wire: ({ labels }) => labels,
+    json: ({ z }) => z.record(z.string(), z.string()),
+  }),
+  returns: field<number, number>({
+    parse: (count = 1, what) => parseCount(count, what, 1),
+    wire: ({ z }) => z.int().min(1),
+  }),
+  /** Further attempts after a crash, a lost node, or an error that `retryOn` names. Default 3. */
+  retries: field<number, number>({
+    parse: (count = 3, what) => (count === Infinity ? Number.MAX_SAFE_INTEGER : parseCount(count, what)),
+    wire: ({ count }) => count,
+    json: ({ count }) => count,
+  }),
+  /** `true` for every error, or names and codes, which are matched along the cause chain. Default none. */
+  retryOn: field<boolean | readonly (string | number)[], boolean | string[]>({
+    parse: parseRetryOn,
+    wire: ({ z, name }) => z.union([z.boolean(), z.array(name).max(256)]),
+    json: ({ z }) =>
+      z.union(
+        [z.boolean(), z.array(z.union([z.string().min(1).max(200), z.number()]))],
+        "expected true, or a list of names and codes",
+      ),
+  }),
+  /** The first wait before a retry, or the first and the longest. It doubles, with jitter. Default 100 ms to 30 s. */
+  backoff: field<Duration | { initial?: Duration; max?: Duration }, { initial: Millis; max: Millis }>({
+    parse(backoff = {}, what) {
+      const given = typeof backoff === "object" ? backoff : { initial: backoff };
+      checkKeys(given, ["initial", "max"], what.replace(/^The o/, "the o"));
+      const max = given.max === undefined ? undefined : parseDuration(given.max, what);
+      const initial = parseDuration(given.initial ?? Math.min(100, max ?? Infinity), what);
+      if (max !== undefined && max < initial) throw new UsageError(`${what} must not have a max below its initial.`);
+      return { initial, max: max ?? Math.max(initial, 30_000) };
+    },
+    wire: ({ z, millis }) => z.object({ initial: millis, max: millis }),
+    json: ({ z, duration }) =>
+      z.union(
+        [duration, z.strictObject({ initial: duration, max: duration }).partial()],
+        "expected a duration, or initial and max",
+      ),
+  }),
+  /** For one attempt. */
+  timeout: field<Duration, Millis | null>({
+    parse(timeout, what) {
+      const limit = timeout === undefined ? null : parseDuration(timeout, what);
+      return expect(limit, limit !== 0, what, "above 0");
+    },
+    wire: ({ millis }) => millis.nullable(),
+    json: ({ duration }) => duration,
+  }),
+  /** Higher goes first within a job. Default 0. */
+  priority: field<number, number>({
+    parse: (priority = 0, what) => parsePriority(priority, what),
+    wire: ({ z }) => z.number(),
+    json: ({ z }) => z.number(),
+  }),
+  /** It will not change its arguments, so large ones may be shared between calls. Default false. */
+  readonly: field<boolean, boolean>({
+    parse: (flag = false, what) => parseFlag(flag, what),
+    wire: ({ z }) => z.boolean(),
+  }),
+  /** With false, a large output stays on its node instead of going to S3, and is made again if that dies. Default true. */
+  durable: field<boolean, false | undefined>({
+    parse: (flag, what) => (parseFlag(flag ?? true, what) ? undefined : false),
+    wire: ({ z }) => z.literal(false).optional(),
+    json: ({ z }) => z.boolean(),
+  }),
+  /** With false, no record or page shows its input or its result, and an operator cannot run it again. Default true. */
+  record: field<boolean, false | undefined>({
+    parse: (flag, what) => (parseFlag(flag ?? true, what) ? undefined : false),
+    wire: ({ z }) => z.literal(false).optional(),
+  }),
+  /** How many calls of this I/O-bound task may share one executor and its resources. Default 1. */
+  concurrency: field<number, number | undefined>({
+    parse(given, what) {
+      const count = parseCount(given ?? 1, what, 1);
+      return count > 1 ? count : undefined;
+    },
+    wire: ({ z }) => z.int().min(2).optional(),
+    json: ({ z }) => z.int().min(1),
+  }),
+  /** A call with the same code and inputs as an earlier one gets that one's result. Default false. */
+  cache: field<boolean | { ttl?: Duration; version?: string | number }, CacheTerms | undefined>({
+    parse(given = false, what) {
+      if (typeof given === "boolean") return given ? { ttl: null, version: null } : undefined;
+      checkKeys(given, ["ttl", "version"], what.replace(/^The o/, "the o"));
+      const { ttl, version } = given;
+      return {
+        ttl: ttl === undefined ? null : parseDuration(ttl, `${what}: its ttl`),
+        version:
+          version === undefined
+            ? null
+            : parseText(typeof version === "number" ? `${version}` : version, `${what}: its version`),
+      };
+    },
+    wire: ({ z, name, millis }) =>
+      z
+        .object({
+          ttl: millis.nullable(),
+          version: name.nullable(),
+          files: z.array(z.string()).optional(),
+          path: z.string().optional(),
+        })
+        .optional(),
+    json: ({ z }) => z.boolean(),
+  }),
+  /** The placement group, or the bundle of it, whose resources it uses. */
+  group: option<GroupPlace>(),
+  /** The most items that it makes ahead of its reader before it pauses; 2 or more. Default 256. */
+  ahead: option<number>(),
+  /** The target that it works on, or several. It is charged to each and to their ancestors, and waits for room. */
+  target: option<string | readonly string[]>({
+    json: ({ z }) => z.union([z.string(), z.array(z.string())], "expected a target's path, or a list of them"),
+  }),
+  /** What it is charged there, beside `concurrency: 1`. */
+  uses: option<Record<string, Size>>({ json: ({ z, numberOrText }) => z.record(z.string(), numberOrText()) }),
+  /** How long it may go on once its target is disabled or removed. Default: the target's setting. */
+  killOrphansAfter: option<Duration>({ json: ({ duration }) => duration }),
+  /** The same key in the same job gives the same refs and runs once. */
+  key: option<string>(),
+  /** How long a `key` and its result last after the call has ended. Default: a day. */
+  ttl: option<Duration>(),
+  /** It starts no sooner than this long after its submission, or than this time. */
+  delay: option<Duration | Date>({
+    json: ({ z, duration }) =>
+      z.union(
+        [duration, z.strictObject({ $date: z.string().refine(parseDate, `expected ${A_DATE}`) })],
+        "expected a duration or a $date",
+      ),
+  }),
+};
+
+type Entries = typeof OPTIONS;
+
+/** Every option, as a user gives it. */
+export type GivenOptions = { [Name in keyof Entries]?: Entries[Name] extends Option<infer Given> ? Given : never };
+
+/** What a task, an actor or a group's bundle needs of a node. */
+export type Resources = Pick<GivenOptions, "cpu" | "memory" | "resources">;
+
+/** The options of a task, or of an actor's method, that bind it to targets. */
+export type TargetingOptions = Pick<GivenOptions, "target" | "uses" | "killOrphansAfter">;
+export const TARGETING_OPTIONS = ["target", "uses", "killOrphansAfter"];
 
 /** The options of `task`, and of `options` on a task. */
-export interface TaskOptions extends Resources, TargetingOptions {
-  /** Labels that its node must have. */
-  labels?: Record<string, string>;
-  /** Further attempts after a crash, a lost node, or an error that `retryOn` names. Default 3. */
-  retries?: number;
-  /** `true` for every error, or names and codes, which are matched along the cause chain. Default none. */
-  retryOn?: boolean | readonly (string | number)[];
-  /** The first wait before a retry, or the first and the longest. It doubles, with jitter. Default 100 ms to 30 s. */
-  backoff?: Duration | { initial?: Duration; max?: Duration };
-  /** For one attempt. */
-  timeout?: Duration;
-  /** Higher goes first within a job. Default 0. */
-  priority?: number;
-  /** It starts no sooner than this long after its submission, or than this time. */
-  delay?: Duration | Date;
-  /** The same key in the same job gives the same refs and runs once. */
-  key?: string;
-  /** It will not change its arguments, so large ones may be shared between calls. Default false. */
-  readonly?: boolean;
-  /** With false, a large output stays on its node instead of going to S3, and is lost with it. Default true. */
-  durable?: boolean;
-  /** How many calls of this I/O-bound task may share one executor and its resources. Default 1. */
-  concurrency?: number;
-  /** The placement group, or the bundle of it, whose resources it uses. */
-  group?: GroupPlace;
-}
+export interface TaskOptions extends Resources, Omit<GivenOptions, "returns" | "ahead"> {}
 
-/** Only `external` sets `executor`, so no call can change it. */
-export type AnyTaskOptions = TaskOptions & { returns?: number; ahead?: number; executor?: string };
+/** Only `external` sets `executor`, and only `workflow` sets `isWorkflow`, so no call can change them. */
+export type AnyTaskOptions = GivenOptions & { executor?: string; isWorkflow?: true };
+
+/** Each would apply to one attempt, and a workflow has as many as it has waits. Its steps take the first two. */
+export const NOT_FOR_WORKFLOWS = ["timeout", "retryOn", "returns", "durable", "cache"] as const;
 
 /** These belong to one call, not to the spec that calls share. */
-export const CALL_OPTIONS = ["key", "delay"];
-const TASK_OPTIONS = [
-  ...[
-    "cpu",
-    "memory",
-    "resources",
-    "labels",
-    "returns",
-    "retries",
-    "retryOn",
-    "backoff",
-    "timeout",
-    "priority",
-    "readonly",
-    "durable",
-    "concurrency",
-    "group",
-    "ahead",
-  ],
-  ...TARGETING_OPTIONS,
-  ...CALL_OPTIONS,
+export const CALL_OPTIONS = ["key", "ttl", "delay"];
+
+/** A wait counts from when the scheduler has the call; a time is on its clock. */
+export type Delay = { wait: Millis } | { until: Millis };
+
+export interface CallOptions {
+  key?: string | undefined;
+  ttl?: Millis | undefined;
+  delay?: Delay | undefined;
+}
+
+type Values = {
+  [Name in keyof Entries]: Entries[Name] extends { parse(...args: never[]): infer Value } ? Value : never;
+};
+type AlwaysSet = {
+  [Name in keyof Values]: [Values[Name]] extends [never] ? never : undefined extends Values[Name] ? never : Name;
+}[keyof Values];
+type MaybeSet = { [Name in keyof Values]: undefined extends Values[Name] ? Name : never }[keyof Values];
+
+/** All that the calls of one task with the same options have in common: each `field` of `OPTIONS`, and these. */
+export interface TaskSpec extends Pick<Values, AlwaysSet>, Partial<Pick<Values, MaybeSet>> {
+  name: string;
+  /** The hash of the code that declares it. */
+  code: string;
+  demand: Amounts;
+  /** Makes it a stream, which pauses at this many items that its reader has not fetched. */
+  window?: number | undefined;
+  /** The placement group that it runs in. A `bundle` of null is any. */
+  group?: { id: ObjectId; bundle: number | null } | undefined;
+  /** Makes it an actor's life: it runs the constructor, and then serves calls. `snapshotEvery` is 0 for never. */
+  life?: { snapshotEvery: number } | undefined;
+  /** Makes it a call of an actor, which has the code. */
+  method?: { actor: ObjectId; name: string } | undefined;
+  targeting?: Targeting | undefined;
+  /** Makes it a task with a journal. */
+  isWorkflow?: true | undefined;
+}
+
+const NAMES = Object.keys(OPTIONS);
+const ENTRIES = Object.entries<Partial<Field<unknown, unknown>>>(OPTIONS);
+const FIELDS = ENTRIES.filter((entry): entry is [string, Field<unknown, unknown>] => "parse" in entry[1]);
+
+/** The order in which format 1 stores a spec. Any other `field` follows by itself. */
+const FIRST_KEYS = [
+  ...["name", "code", "demand", "labels", "returns", "retries", "retryOn", "backoff", "timeout", "priority"],
+  ...["readonly", "concurrency", "window", "group", "life", "method", "targeting"],
 ];
+const SPEC_KEYS = [...new Set([...FIRST_KEYS, ...FIELDS.map(([name]) => name), "isWorkflow"])];
+
+/** With every field in one order, so that equal specs have equal JSON, and V8 sees one shape in the loops that read them. */
+export function uniformSpec(spec: TaskSpec): TaskSpec {
+  return Object.fromEntries(SPEC_KEYS.map((key) => [key, spec[key as keyof TaskSpec]])) as unknown as TaskSpec;
+}
+
+/** @internal By name, the options' schemas in a spec on the `wire`, or in a producer's `json`. */
+export function optionSchemas(form: "wire" | "json", primitives: typeof Primitives): Record<string, ZodType> {
+  return Object.fromEntries(ENTRIES.flatMap(([name, entry]) => (entry[form] ? [[name, entry[form](primitives)]] : [])));
+}
+
+/** It leaves out `group`, which only the SDK can read. */
+export function parseTaskOptions(
+  name: string,
+  options: AnyTaskOptions,
+  { isStream = false, of = optionOf(name) } = {},
+): Omit<TaskSpec, "code"> {
+  const { ahead, executor, target, uses, killOrphansAfter } = options;
+  expect(ahead, isStream || ahead === undefined, of("ahead"), "unset, since it is not a generator");
+  const spec = { name, demand: parseDemand(options, of) } as Omit<TaskSpec, "code">;
+  for (const [key, { parse }] of FIELDS) {
+    const value = parse(options[key as keyof GivenOptions], of(key));
+    if (value !== undefined) Reflect.set(spec, key, value);
+  }
+  if (executor !== undefined)
+    spec.labels = byName(new Map([...spec.labels, [EXECUTOR_LABEL + parseExecutorType(executor, of("executor")), ""]]));
+  if (options.isWorkflow) {
+    for (const key of NOT_FOR_WORKFLOWS)
+      expect(options[key], options[key] === undefined, of(key), "unset for a workflow");
+    spec.isWorkflow = true;
+  }
+  if (spec.cache) checkCacheable(spec, options, isStream, of);
+  if (isStream) spec.window = parseWindow(options, of);
+  if (target !== undefined || uses !== undefined || killOrphansAfter !== undefined)
+    spec.targeting = parseTargeting(options, of);
+  return spec;
+}
+
+function checkCacheable(
+  { cache, durable }: Omit<TaskSpec, "code">,
+  options: AnyTaskOptions,
+  isStream: boolean,
+  of: (option: string) => string,
+): void {
+  expect(options.cache, !isStream, of("cache"), "unset for a generator");
+  expect(durable, durable !== false, of("durable"), "unset with a cache, which outlasts any node");
+  const isKnown = options.executor === undefined || cache?.version !== null;
+  expect(
+    options.cache,
+    isKnown,
+    of("cache"),
+    "{ version }, which you raise at each change, since heddle cannot see its code",
+  );
+}
+
+export function parseCallOptions(task: string, { key, ttl, delay }: GivenOptions): CallOptions {
+  return {
+    key: key === undefined ? undefined : parseText(key, optionOf(task)("key"), LONGEST_CALL_KEY),
+    ttl: ttl === undefined ? undefined : parseDuration(ttl, optionOf(task)("ttl")),
+    delay: delay === undefined ? undefined : parseDelay(delay, optionOf(task)("delay")),
+  };
+}
+
+export function checkTaskKeys(name: string, options: unknown, more?: string[]): void {
+  checkKeys(options, more ? [...more, ...NAMES] : NAMES, `task ${show(name)}`);
+}
+
+export function optionOf(task: string): (option: string) => string {
+  return (option) => `The option ${show(option)} of task ${show(task)}`;
+}
+
+/** How a message begins that is about a task, or about an actor's life. */
+export function subjectOf({ name, life, isWorkflow }: TaskSpec): string {
+  return `${life ? "Actor" : isWorkflow ? "Workflow" : "Task"} ${show(name)}`;
+}
 
 export function parseLabels(value: unknown, what: string): Labels {
   const parse = ([name, text]: [string, unknown]): [string, string] => [
@@ -102,12 +354,6 @@ export function parseExecutorType(value: unknown, what: string): string {
   return expect(value, isValid, what, `a name such as "python", of up to 64 small letters, digits, "-" and "_"`);
 }
 
-function parseNodeLabels({ labels = {}, executor }: AnyTaskOptions, of: (option: string) => string): Labels {
-  const given = parseLabels(labels, of("labels"));
-  if (executor === undefined) return given;
-  return byName(new Map([...given, [EXECUTOR_LABEL + parseExecutorType(executor, of("executor")), ""]]));
-}
-
 export function parseDemand(
   { cpu = 1, memory = 0, resources = {} }: Resources,
   of: (option: string) => string,
@@ -123,39 +369,17 @@ export function parseDemand(
   return byName(amounts.filter(([, amount]) => amount > 0));
 }
 
-function parseBackoff(backoff: TaskOptions["backoff"] = {}, what: string): TaskSpec["backoff"] {
-  const given = typeof backoff === "object" ? backoff : { initial: backoff };
-  checkKeys(given, ["initial", "max"], what.replace(/^The o/, "the o"));
-  const max = given.max === undefined ? undefined : parseDuration(given.max, what);
-  const initial = parseDuration(given.initial ?? Math.min(100, max ?? Infinity), what);
-  if (max !== undefined && max < initial) throw new UsageError(`${what} must not have a max below its initial.`);
-  return { initial, max: max ?? Math.max(initial, 30_000) };
-}
-
-function parseRetryOn(value: TaskOptions["retryOn"] = false, what: string): TaskSpec["retryOn"] {
-  if (typeof value === "boolean") return value;
-  const isName = (name: unknown): boolean =>
-    typeof name === "number" || (typeof name === "string" && /^.{1,200}$/.test(name));
-  const isList = Array.isArray(value) && value.length <= MAX_PAIRS && value.every(isName);
-  return expect<unknown[]>(value, isList, what, "true, or a list of error names and codes").map(String);
-}
-
 export function parseDelay(delay: unknown, what: string): Delay | undefined {
   if (!(delay instanceof Date)) return delay === undefined ? undefined : { wait: parseDuration(delay, what) };
   return { until: expect<Date>(delay, !Number.isNaN(+delay), what, "a duration or a valid Date").getTime() };
 }
 
-export function optionOf(task: string): (option: string) => string {
-  return (option) => `The option ${show(option)} of task ${show(task)}`;
-}
-
-export function checkTaskKeys(name: string, options: unknown, more?: string[]): void {
-  checkKeys(options, more ? [...more, ...TASK_OPTIONS] : TASK_OPTIONS, `task ${show(name)}`);
-}
-
-/** How a message begins that is about a task, or about an actor's life. */
-export function subjectOf({ name, life }: TaskSpec): string {
-  return `${life ? "Actor" : "Task"} ${show(name)}`;
+function parseRetryOn(value: unknown = false, what: string): boolean | string[] {
+  if (typeof value === "boolean") return value;
+  const isName = (name: unknown): boolean =>
+    typeof name === "number" || (typeof name === "string" && /^.{1,200}$/.test(name));
+  const isList = Array.isArray(value) && value.length <= MAX_PAIRS && value.every(isName);
+  return expect<unknown[]>(value, isList, what, "true, or a list of error names and codes").map(String);
 }
 
 /** Half of what a stream may be ahead is with its reader, and half waits in the tables. */
@@ -165,30 +389,26 @@ function parseWindow({ ahead = DEFAULT_AHEAD, returns = 1 }: AnyTaskOptions, of:
   return Math.floor(expect<number>(count, count <= MAX_AHEAD, of("ahead"), `at most ${MAX_AHEAD}`) / 2);
 }
 
-/** It leaves out `group`, which only the SDK can read. */
-export function parseTaskOptions(
-  name: string,
-  options: AnyTaskOptions,
-  { isStream = false, of = optionOf(name) } = {},
-): Omit<TaskSpec, "code"> {
-  expect(options.ahead, isStream || options.ahead === undefined, of("ahead"), "unset, since it is not a generator");
-  const concurrency = parseCount(options.concurrency ?? 1, of("concurrency"), 1);
-  const { returns = 1, retries = 3, timeout, priority = 0, readonly = false } = options;
-  const limit = timeout === undefined ? null : parseDuration(timeout, of("timeout"));
+function parseTargeting(
+  { target, uses, killOrphansAfter }: TargetingOptions,
+  of: (option: string) => string,
+): Targeting {
+  const names: unknown[] = target === undefined ? [] : [target].flat();
+  const isFew = target === undefined || (names.length > 0 && names.length <= MAX_TARGETS_PER_CALL);
+  expect(target, isFew, of("target"), `a path, or a list of 1 to ${MAX_TARGETS_PER_CALL}`);
   return {
-    name,
-    demand: parseDemand(options, of),
-    labels: parseNodeLabels(options, of),
-    returns: parseCount(returns, of("returns"), 1),
-    retries: retries === Infinity ? Number.MAX_SAFE_INTEGER : parseCount(retries, of("retries")),
-    retryOn: parseRetryOn(options.retryOn, of("retryOn")),
-    backoff: parseBackoff(options.backoff, of("backoff")),
-    timeout: expect(limit, limit !== 0, of("timeout"), "above 0"),
-    priority: parsePriority(priority, of("priority")),
-    readonly: parseFlag(readonly, of("readonly")),
-    ...(!parseFlag(options.durable ?? true, of("durable")) && { durable: false }),
-    ...(concurrency > 1 && { concurrency }),
-    ...(isStream && { window: parseWindow(options, of) }),
-    ...parseTargeting(options, of),
+    names: names.map((name) => parsePath(name, of("target"))),
+    uses: parseUses(uses ?? {}, of("uses")),
+    killOrphansAfter: orNull(parseDuration)(killOrphansAfter ?? null, of("killOrphansAfter")),
   };
+}
+
+/** Such a task keeps nothing while it waits in `get`, so what is queued behind it goes on meanwhile. */
+export function stepsAside({ demand, concurrency, life, group }: TaskSpec): boolean {
+  return !concurrency && !life && !group && demand.every(([name]) => name === CPU);
+}
+
+/** Whether its code is in an executor of another language. */
+export function isForeign({ labels }: TaskSpec): boolean {
+  return labels.length > 0 && labels.some(([name]) => name.startsWith(EXECUTOR_LABEL));
 }

@@ -1,6 +1,6 @@
 // Targets' paths, and the patterns that match them.
 import { UsageError } from "./errors.js";
-import { clip } from "./thrown.js";
+import { clip } from "./values/thrown.js";
 import { show } from "./units.js";
 
 const ANY = "*";

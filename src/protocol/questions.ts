@@ -1,10 +1,14 @@
-// What operators ask of a partition's holder, which answers from memory with a bounded amount of work.
+// What operators ask of a partition's leader, which answers from memory with a bounded amount of work.
 import type { Grants, Viewer } from "./access.js";
-import type { Draft, Pending, Submission } from "./durable.js";
+import type { Draft, Pending, Submission } from "./submissions.js";
 import type { Address } from "./ids.js";
 import type { Amounts, Labels } from "./resources.js";
+import type { ListName, Rows } from "./lists.js";
 import type { Status } from "./status.js";
-import type { Demand, Dump, Explanation, Filter, JobView, ListName, Meters, Page, Rows } from "./views.js";
+import type { Demand, Dump, Explanation, Filter, JobView, Meters, Page } from "./views.js";
+import type { Sending } from "./workflows.js";
+import type { FoundRuns, RunFilter, RunRow } from "./runs.js";
+import type { SeriesFilter, SeriesPart } from "./series.js";
 
 export type Question =
   | { op: "grants"; viewer: Viewer }
@@ -17,10 +21,27 @@ export type Question =
   | { op: "dump" }
   | { op: "submit"; submission: Submission }
   | { op: "result"; deployment: string; key: string }
-  /** A job, a task or an actor. */
-  | { op: "cancel"; id: string; force: boolean; by: string }
+  /** With no deployment, the key is one of `queue`. */
+  | ({ op: "send"; queue: string } & Sending)
+  | { op: "clearCache"; task: string | null; queue: string | null }
+  /** A job, a task or an actor; or with `isRun`, all tasks of a run. */
+  | { op: "cancel"; id: string; force: boolean; by: string; isRun?: boolean | undefined }
+  /** `before` is a position. */
+  | { op: "runs"; filter: RunFilter; before: string | null; limit: number }
+  | { op: "run"; id: string }
+  | ({ op: "rerun" } & Rerun)
+  | { op: "pause"; deployment: string; isPaused: boolean }
+  | { op: "series"; filter: SeriesFilter }
   /** It replaces what that user has asked for. */
   | { op: "minimum"; user: string; bundles: Minimum["bundles"] };
+
+/** A run that has ended, as its record has it. */
+export interface Rerun extends Pick<RunRow, "id" | "kind" | "deployment" | "queue" | "user" | "owner"> {
+  key: string;
+  call: Uint8Array;
+  /** Even if it has succeeded, or cannot go on from its journal. */
+  force: boolean;
+}
 
 export interface Minimum {
   /** The user. */
@@ -42,9 +63,21 @@ export interface Answers {
   dump: Dump;
   submit: Draft | Pending | { rejected: string };
   result: Draft | Pending | null;
+  /** False if the run has ended. */
+  send: boolean | { rejected: string };
+  /** How many entries go. */
+  clearCache: number;
   /** False if it had ended already. */
   cancel: boolean | null;
   minimum: true;
+  runs: FoundRuns;
+  /** Its detail is packed, in base64. Null too for one that is in a segment. */
+  run: { row: RunRow; detail: string } | null;
+  /** The id of the new run. */
+  rerun: string | { rejected: string };
+  /** False if it was so already. */
+  pause: boolean | null;
+  series: SeriesPart;
 }
 
 export interface Asked {

@@ -1,5 +1,5 @@
 // What user code asks the core for, and is answered. Keys and names belong to the tenant queue of its job.
-import type { Timetable, Version } from "./durable.js";
+import type { Timetable, Version } from "./submissions.js";
 import type { Topic } from "./events.js";
 import type { Content } from "./frames.js";
 import type { Millis, ObjectId } from "./ids.js";
@@ -7,6 +7,7 @@ import type { Call, TaskSpec } from "./messages.js";
 import type { Amounts } from "./resources.js";
 import type { SweepPolicy, SweepStatus, SweepTerms } from "./sweeps.js";
 import type { ListChanges, TargetList, TargetSettings, TargetStatus } from "./targets.js";
+import type { JournalPage, Sending } from "./workflows.js";
 
 export const STRATEGIES = ["pack", "spread", "strict-pack", "strict-spread"] as const;
 export type Strategy = (typeof STRATEGIES)[number];
@@ -21,11 +22,18 @@ export type Request =
   | { op: "lookup"; key: string; deployment: string | null }
   | { op: "keep"; name: string; id: ObjectId }
   | { op: "drop"; name: string }
-  /** True once the object's bytes are in the blob store, and with `isDeep` those of all that it reaches. Ask until it is. */
+  /** True once the object's bytes are in the blob store, and with `isDeep` those of all that it and its tasks refer to. Ask until it is. */
   | { op: "secure"; id: ObjectId; isDeep: boolean }
   | { op: "schedule"; name: string; timetable: Timetable; spec: TaskSpec; call: Call }
   | { op: "unschedule"; name: string }
-  | { op: "deploy"; name: string; hash: string; tasks: Version["tasks"]; keep: number }
+  | {
+      op: "deploy";
+      name: string;
+      hash: string;
+      tasks: Version["tasks"];
+      keep: number;
+      filePrefixes?: string[] | undefined;
+    }
   | { op: "rollback"; name: string; version: string | null }
   | { op: "undeploy"; name: string }
   | { op: "findActor"; name: string; className: string }
@@ -39,6 +47,10 @@ export type Request =
   | { op: "kvGet"; namespace: string; key: string }
   | { op: "kvDelete"; namespace: string; key: string }
   | { op: "kvKeys"; namespace: string; prefix: string }
+  | { op: "journal"; from: number }
+  | ({ op: "send" } & Sending)
+  /** Gives the cache's copy of a user's file, or null. An `upload` is ended as that copy instead, which gives true. */
+  | { op: "reuse"; source: string; upload: ObjectId | null }
   | { op: "cursor"; topic: Topic }
   | TargetRequest
   | SweepRequest;
@@ -61,6 +73,12 @@ export type SweepRequest =
   /** With null it only asks. */
   | { op: "sweepPolicy"; policy: SweepPolicy | null };
 
+/** Their answers need not wait for Redis's replicas. Any other request may change what outlives its caller. */
+export const UNREPLICATED_OPS: ReadonlySet<Request["op"]> = new Set([
+  ...(["lookup", "secure", "next", "journal", "cursor", "kvGet", "kvKeys", "listTargets", "sweepStatus"] as const),
+  ...(["findActor", "kill", "group", "findGroup", "ungroup", "reuse"] as const),
+]);
+
 export type RequestOf<Op extends Request["op"]> = Extract<Request, { op: Op }>;
 
 /** An item of a stream, which its reader then holds. A small one brings its content. */
@@ -81,6 +99,7 @@ export type Response =
   | string[]
   | StreamItem[]
   | FoundGroup
+  | JournalPage
   | ListChanges
   | TargetStatus[]
   | SweepStatus;

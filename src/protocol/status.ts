@@ -34,6 +34,13 @@ export interface JobStatus {
   tasks: number;
   finished: number;
   failed: number;
+  cancelled: number;
+  /** Whether it has no driver, and stays for new work. */
+  isStanding: boolean;
+  /** Null for one that release 0.1 has started. */
+  started: number | null;
+  /** Why some of its tasks can start on no node, and what to do. */
+  problem: string | null;
 }
 
 /** An actor or a pool, as `status` gives it. */
@@ -74,6 +81,26 @@ export interface QueueStatus {
   used: Record<string, number>;
   /** Drivers' jobs that run in it or below it. */
   jobs: number;
+  /** Its own tasks that are ready, since when the first of them is, and the queues that have the most of what it needs. */
+  waiting: { tasks: number; since: number; behind: string[] } | null;
+}
+
+/** Why a deployment takes no new messages, and what to do. */
+export const PAUSE_CAUSES = {
+  tasks:
+    "It has as many unfinished tasks as it may: add nodes, or raise HEDDLE_DEPLOYMENT_CREDIT and Redis's maxmemory.",
+  arguments:
+    "The arguments of its unfinished tasks have used its credit: add nodes, or raise HEDDLE_JOB_CREDIT and Redis's maxmemory.",
+  memory: "Redis is short of memory: see that answers are read and that S3 can be reached, or raise maxmemory.",
+  operator: 'An operator has paused it, so none of its runs starts: go on with "heddle resume".',
+};
+export type PauseCause = keyof typeof PAUSE_CAUSES;
+
+/** A deployment whose new messages wait in their broker. */
+export interface PausedStatus {
+  deployment: string;
+  job: string;
+  cause: PauseCause;
 }
 
 export interface Tally {
@@ -95,8 +122,11 @@ export interface Status {
   /** `warnings` name the targets that have more in use than their limit, or a resource in use that they no longer know. */
   targets: { count: number; warnings: string[]; orphans: OrphanStatus[] };
   sweeps: SweepStatus[];
-  /** `running` includes the tasks that are queued on a node; `finished` and `failed` are totals. */
-  tasks: { waiting: number; ready: number; running: number; finished: number; failed: number };
+  paused: PausedStatus[];
+  /** Redis's memory in bytes, and the limit that heddle keeps to. Null while no replica measures it. */
+  redis: { used: number; limit: number } | null;
+  /** `running` includes the tasks that are queued on a node; those that have ended are totals. */
+  tasks: { waiting: number; ready: number; running: number; finished: number; failed: number; cancelled: number };
   /** Users' objects, those that tasks have yet to make too. Code is not counted. */
   objects: Tally;
   /** All fetches of large objects by nodes so far. */
@@ -125,15 +155,28 @@ export function mergeStatus(parts: Status[]): Status {
       orphans: parts.flatMap((part) => part.targets.orphans),
     },
     sweeps: parts.flatMap((part) => part.sweeps),
+    paused: parts.flatMap((part) => part.paused),
+    redis: parts.find((part) => part.redis)?.redis ?? null,
     tasks: {
       waiting: tasks("waiting"),
       ready: tasks("ready"),
       running: tasks("running"),
       finished: tasks("finished"),
       failed: tasks("failed"),
+      cancelled: tasks("cancelled"),
     },
     objects: tally("objects"),
     transfers: tally("transfers"),
     peerTransfers: tally("peerTransfers"),
   };
+}
+
+/** What `heddle check` has found. */
+export interface CheckReport {
+  at: number;
+  partitions: number;
+  tasks: number;
+  objects: number;
+  blobs: number;
+  breaches: string[];
 }

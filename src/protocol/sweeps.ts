@@ -1,11 +1,10 @@
 // Sweeps: what users say about them, what the core is told, and what it reports.
 import { expect, orNull, parseEach, parseFlag, parseText } from "./checks.js";
-import { parseKey } from "./durable.js";
+import { parseKey } from "./submissions.js";
 import type { Millis } from "./ids.js";
 import { isPattern, parsePattern } from "./paths.js";
 import { MAX_LISTED, parseTags } from "./targets.js";
-import { parseDuration, show } from "./units.js";
-import type { Duration } from "./units.js";
+import { type Duration, parseDuration, show } from "./units.js";
 
 /** What a sweep's task returns to be run again on the same target, with no failure counted. */
 export const INCOMPLETE = "incomplete";

@@ -3,11 +3,9 @@ import { checkKeys, entriesOf, expect, orNull, parseEach, parseFlag, parseText }
 import { UsageError } from "./errors.js";
 import type { Millis } from "./ids.js";
 import { isPattern, parsePath } from "./paths.js";
-import { amountOf, byName, ONE, parseAmount } from "./resources.js";
-import type { Amounts } from "./resources.js";
+import { amountOf, type Amounts, byName, ONE, parseAmount } from "./resources.js";
 import type { Standing } from "./sweeps.js";
-import { parseCount, parseDuration, show } from "./units.js";
-import type { Duration, Size } from "./units.js";
+import { type Duration, parseCount, parseDuration, show, type Size } from "./units.js";
 
 /** Every attempt is charged one of it. */
 export const CONCURRENCY = "concurrency";
@@ -34,18 +32,6 @@ export interface TargetOptions {
   /** How long an attempt may go on once its target is disabled or removed. Null for ever, which is the default. */
   killOrphansAfter?: Duration | null;
 }
-
-/** The options of a task, or of an actor's method, that bind it to targets. */
-export interface TargetingOptions {
-  /** The target that it works on, or several. It is charged to each and to their ancestors, and waits for room. */
-  target?: string | readonly string[];
-  /** What it is charged there, beside `concurrency: 1`. */
-  uses?: Record<string, Size>;
-  /** How long it may go on once its target is disabled or removed. Default: the target's setting. */
-  killOrphansAfter?: Duration;
-}
-
-export const TARGETING_OPTIONS = ["target", "uses", "killOrphansAfter"];
 
 export interface Rate {
   max: number;
@@ -127,7 +113,7 @@ function parseLimits(value: unknown, what: string): Amounts {
   return limits;
 }
 
-function parseUses(value: unknown, what: string): Amounts {
+export function parseUses(value: unknown, what: string): Amounts {
   const amounts = parseAmounts(value, what);
   if (amounts.every(([name]) => name !== CONCURRENCY)) return amounts;
   throw new UsageError(`${what} must not name ${CONCURRENCY}, of which every attempt is charged 1. Use another name.`);
@@ -160,21 +146,4 @@ export function parseTargetOptions(path: string, options: TargetOptions): Target
   if (options?.replicaOf && isPattern(path))
     throw new UsageError(`The pattern ${show(path)} cannot be a replica: give "replicaOf" to each target.`);
   return parseEach(options, SETTINGS, subject);
-}
-
-export function parseTargeting(
-  { target, uses, killOrphansAfter }: TargetingOptions,
-  of: (option: string) => string,
-): { targeting?: Targeting } {
-  if (target === undefined && uses === undefined && killOrphansAfter === undefined) return {};
-  const names: unknown[] = target === undefined ? [] : [target].flat();
-  const isFew = target === undefined || (names.length > 0 && names.length <= MAX_TARGETS_PER_CALL);
-  expect(target, isFew, of("target"), `a path, or a list of 1 to ${MAX_TARGETS_PER_CALL}`);
-  return {
-    targeting: {
-      names: names.map((name) => parsePath(name, of("target"))),
-      uses: parseUses(uses ?? {}, of("uses")),
-      killOrphansAfter: orNull(parseDuration)(killOrphansAfter ?? null, of("killOrphansAfter")),
-    },
-  };
 }

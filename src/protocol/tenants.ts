@@ -1,7 +1,6 @@
 // A tenant file, as the core is told it. tenant-file/ reads and checks YuniKorn's format, and gives these.
 import type { Millis } from "./ids.js";
-import { CPU, MEMORY } from "./resources.js";
-import type { Amounts, Labels } from "./resources.js";
+import { type Amounts, CPU, type Labels, MEMORY } from "./resources.js";
 
 /** Who may; `everyone` stands for `*`. */
 export interface Acl {

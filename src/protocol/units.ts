@@ -16,8 +16,12 @@ const DURATION_PART = new RegExp(String.raw`${NUMBER}\s*(ms|s|m|h|d)\s*`, "gy");
 const PLAIN = new RegExp(`^${NUMBER}$`);
 const SIZE = new RegExp(String.raw`^${NUMBER}\s*(?:([kKMGTP])(i)?)?B?$`);
 
+/** More than the longest key, and little enough for an error's message. */
+const LONGEST_SHOWN = 1000;
+
 export function show(value: unknown): string {
-  return typeof value === "string" ? JSON.stringify(value) : inspect(value, { depth: 0, breakLength: Infinity });
+  const text = typeof value === "string" ? JSON.stringify(value) : inspect(value, { depth: 0, breakLength: Infinity });
+  return text.length > LONGEST_SHOWN ? `${text.slice(0, LONGEST_SHOWN)}…` : text;
 }
 
 export function isAmount(value: unknown): value is number {
@@ -46,6 +50,13 @@ export function parseDuration(value: unknown, what: string): Millis {
   const millis = typeof value === "string" ? durationIn(value.trim()) : value;
   if (isAmount(millis)) return millis;
   throw new UsageError(`${what} must be milliseconds or a duration such as "30s", not ${show(value)}.`);
+}
+
+/** It needs a unit: `--every 60` would be milliseconds, which nobody means. */
+export function parseInterval(text: string, what: string): Millis {
+  const millis = parseDuration(text, what);
+  if (millis > 0 && typeof numberIn(text) === "string") return millis;
+  throw new UsageError(`${what} must be above 0 and have a unit, such as "30s", not ${show(text)}.`);
 }
 
 function sizeIn(text: string): number | undefined {

@@ -1,11 +1,10 @@
 // What operators are shown. These are the shapes of the HTTP API and of `--json`.
-import type { Events } from "./events.js";
+import type { Events, Topic } from "./events.js";
 import type { Millis } from "./ids.js";
 import type { Strategy } from "./requests.js";
-import type { ActorStatus, GroupStatus, JobStatus, NodeStatus, QueueStatus } from "./status.js";
-import type { SweepStatus } from "./sweeps.js";
-import type { TargetStatus } from "./targets.js";
+import type { JobStatus, NodeStatus } from "./status.js";
 import type { ExecutorUsage } from "./usage.js";
+import type { JournalView } from "./workflows.js";
 
 /** `waiting` is for inputs, `delayed` for a time, `parked` for a target, and `ready` for a node or an actor. */
 export const TASK_STATES = ["waiting", "delayed", "parked", "ready", "running"] as const;
@@ -20,14 +19,20 @@ export interface TaskRow {
   node: string | null;
   progress: number | null;
   parent: string | null;
+  /** For one that waits between two attempts, when the next begins. */
+  retryAt?: Millis;
+  /** It is an actor's life, which a cancel ends. */
+  isActor?: true;
 }
+
+export const OBJECT_STATES = ["pending", "uploading", "inline", "stored", "local", "list", "alias", "failed"] as const;
 
 export interface ObjectRow {
   id: string;
   job: string;
   /** Of the task that makes it, where that is known. */
   name: string | null;
-  state: "pending" | "uploading" | "inline" | "stored" | "local" | "list" | "alias" | "failed";
+  state: (typeof OBJECT_STATES)[number];
   size: number;
   /** The id of the task that made it; null for a driver. */
   creator: string | null;
@@ -44,6 +49,7 @@ export interface DeploymentRow {
   job: string;
   queue: string;
   hasCredit: boolean;
+  isPaused: boolean;
   /** The current one first. */
   versions: { version: string; deployedAt: Millis; tasks: string[] }[];
 }
@@ -59,37 +65,39 @@ export interface ScheduleRow {
   next: Millis | null;
 }
 
-export interface Rows {
-  jobs: JobStatus;
-  tasks: TaskRow;
-  objects: ObjectRow;
-  nodes: NodeStatus;
-  executors: ExecutorRow;
-  actors: ActorStatus;
-  groups: GroupStatus;
-  queues: QueueStatus;
-  targets: TargetStatus;
-  sweeps: SweepStatus;
-  deployments: DeploymentRow;
-  schedules: ScheduleRow;
+export interface DeadLetterRow {
+  id: string;
+  at: Millis;
+  broker: "amqp" | "bullmq";
+  key: string | null;
+  reason: string;
+  size: number;
+  /** The start of its text; null if it is not text, or so large that only its own route reads it. */
+  message: string | null;
 }
 
-export type ListName = keyof Rows;
+// `heddle list` reads these three from Redis, and gives their times as text.
+export interface StoredDeployment extends Omit<DeploymentRow, "job" | "versions"> {
+  partition: string;
+  version: string | undefined;
+  versions: { version: string; deployedAt: string; tasks: string[] }[];
+  allowFile: readonly string[];
+}
+export interface StoredSchedule extends Omit<ScheduleRow, "job" | "next"> {
+  partition: string;
+  next: string | null;
+  lastKey: string | null;
+}
+export type StoredDeadLetter = Pick<DeadLetterRow, "id" | "broker" | "key" | "reason"> & { time: string };
 
-export const LIST_NAMES = [
-  "jobs",
-  "tasks",
-  "objects",
-  "nodes",
-  "executors",
-  "actors",
-  "groups",
-  "queues",
-  "targets",
-  "sweeps",
-  "deployments",
-  "schedules",
-] as const satisfies ListName[];
+/** An event as the history gives it. `cursor` is its number in its topic. */
+export type Recorded<Of extends Topic = Topic> = Events[Of] & { at: Millis; cursor: number };
+
+/** A job or a task that has ended. */
+export type PastRow<Of extends "jobs" | "tasks" = "jobs" | "tasks"> = Recorded<Of> & {
+  state: string;
+  partition: string;
+};
 
 /** A row must match all that are given. */
 export interface Filter {
@@ -117,6 +125,10 @@ export interface NameProgress {
   running: number;
   finished: number;
   failed: number;
+  cancelled?: number;
+  /** How many of the finished ones came from the cache, and how many ran though they have one. */
+  cached?: number;
+  missed?: number;
   /** The time that the finished ones ran, in all. */
   millis: Millis;
   /** The names of the tasks whose results they read, and of those that called them. */
@@ -124,10 +136,18 @@ export interface NameProgress {
   calledBy: string[];
 }
 
+export function countOutcome(progress: NameProgress[], outcome: "finished" | "failed" | "cancelled"): number {
+  return progress.reduce((total, each) => total + (each[outcome] ?? 0), 0);
+}
+
+export function countEnded(progress: NameProgress[]): number {
+  return countOutcome(progress, "finished") + countOutcome(progress, "failed") + countOutcome(progress, "cancelled");
+}
+
 export interface GraphTask {
   id: string;
   name: string;
-  state: TaskRow["state"] | "finished" | "failed";
+  state: TaskRow["state"] | "finished" | "failed" | "cancelled";
   /** The tasks whose results it reads. */
   after: string[];
   parent: string | null;
@@ -137,6 +157,7 @@ export interface JobView extends Omit<JobStatus, "state"> {
   state: JobStatus["state"] | "ended";
   /** Why it ended, if not because its work was done. */
   cause: string | null;
+  ended: Millis | null;
   progress: NameProgress[];
   /** Every task of a small job that still runs. Otherwise null, and `progress` is its graph, grouped by name. */
   graph: GraphTask[] | null;
@@ -157,6 +178,10 @@ export type ReasonKind =
   | "ancestor"
   | "actor"
   | "reader"
+  | "workflow"
+  | "cache"
+  | "lineage"
+  | "paused"
   | "running"
   | "hidden";
 
@@ -186,11 +211,32 @@ export function describePlacement(node: string, placed: Placed): string {
 
 export type TaskEvent = Events["tasks"] & { at: Millis };
 
+/** An attempt on a time axis. */
+export interface Span {
+  id: string;
+  name: string;
+  job: string;
+  node: string;
+  /** A row of its node, in which no two spans overlap. */
+  lane: number;
+  start: Millis;
+  millis: Millis;
+  outcome: Events["tasks"]["type"];
+  attempt: number;
+}
+
 export interface Explanation {
   id: string;
   job: string;
   /** While it is unfinished. */
   task: (TaskRow & { needs: Record<string, number>; labels: Record<string, string>; retries: number }) | null;
+  /** Previews: of its arguments while it is unfinished, and of its result while something holds that. */
+  input?: string;
+  result?: string;
+  /** For a workflow, while its journal is kept. */
+  run?: JournalView;
+  /** For a task with a cache: that it got its result from there, or why not. */
+  cache?: string;
   /** While something holds it. A task has the id of its first result. */
   object:
     | (ObjectRow & {
@@ -235,6 +281,16 @@ export interface Demand {
   })[];
 }
 
+export interface DemandReport extends Pick<Demand, "partition" | "groups" | "nodes"> {
+  /** By resource, what the shapes and groups that wait add up to. */
+  unmet: Record<string, number>;
+  /** By resource, what the nodes should offer together: what is used and unmet, or the minimum if that is more. */
+  wanted: Record<string, number>;
+  shapes: Wanted[];
+  /** Null stands for another user. */
+  minimum: (Wanted & { user: string | null })[];
+}
+
 /** The upper bounds of a histogram's buckets. Its counts have one more, for all above. */
 export const BUCKET_MILLIS = [
   1, 2.5, 5, 10, 25, 50, 100, 250, 500, 1000, 2500, 5000, 10_000, 30_000, 60_000, 300_000, 3_600_000,
@@ -245,17 +301,25 @@ export interface Histogram {
   sum: Millis;
 }
 
-/** What a holder has measured since it loaded the partition. */
+/** What a leader has measured since it loaded the partition. */
 export interface Meters {
   /** From ready to sent to a node. */
   wait: Histogram;
   run: Histogram;
   commit: Histogram;
+  /** How long steps took, and how that time is shared among the handlers. */
+  step: Histogram;
+  handlers: Record<string, Millis>;
+  /** How late the leader's timers were. */
+  loopLag: Histogram;
+  droppedRecords: number;
   /** How long the last input that it handled had been in the inbox. */
   inboxLag: Millis;
   /** Large inputs that were on their task's node, and that were not. */
   localityHits: number;
   localityMisses: number;
+  /** How often S3 did not delete or list blobs. */
+  cleanupFailures: number;
 }
 
 /** A partition's inner state, for whoever debugs it. It has no values, arguments or secrets. */

@@ -3,12 +3,12 @@ import type { Frame } from "../protocol/frames.js";
 import type { Address, Millis } from "../protocol/ids.js";
 import type { NodeRequest, StatusQuery } from "../protocol/messages.js";
 import type { Asked } from "../protocol/questions.js";
-import { pack, unpack } from "../protocol/wire.js";
+import { pack, unpack } from "../protocol/wire/wire.js";
 import type { PartitionKeys } from "../store/keys.js";
-import { holderOf } from "../store/lease.js";
+import { leaderOf } from "../store/lease.js";
 import { appendToInbox } from "../store/partition.js";
 import { readStream } from "../store/redis.js";
-import { newAddress } from "../support/link.js";
+import { newAddress } from "../link/link.js";
 
 const BLOCK = 500;
 
@@ -18,8 +18,8 @@ export interface Patience {
   error: Error;
 }
 
-/** Puts a question into a partition's inbox. Undefined if no replica holds the partition, or none does any more. */
-export async function askHolder<Type extends Frame["type"]>(
+/** Puts a question into a partition's inbox. Undefined if it has no leader, or loses it. */
+export async function askLeader<Type extends Frame["type"]>(
   redis: Redis,
   keys: PartitionKeys,
   question: (address: Address) => StatusQuery | NodeRequest | Asked,
@@ -27,14 +27,14 @@ export async function askHolder<Type extends Frame["type"]>(
 ): Promise<{ frame: Extract<Frame, { type: Type }>; holder: string } | undefined> {
   const address = newAddress();
   const askedAt = performance.now();
-  let holder = await holderOf(redis, keys);
-  if (holder) await appendToInbox(redis, keys, pack(question(address)));
-  for (; holder; holder = await holderOf(redis, keys)) {
+  let leader = await leaderOf(redis, keys);
+  if (leader) await appendToInbox(redis, keys, pack(question(address)));
+  for (; leader; leader = await leaderOf(redis, keys)) {
     const [entry] = await readStream(redis, keys.replies(address), "0-0", BLOCK);
     if (!entry && patience && performance.now() - askedAt >= patience.timeout) throw patience.error;
     if (!entry) continue;
     await redis.del(keys.replies(address));
-    return { frame: unpack(entry.bytes) as Extract<Frame, { type: Type }>, holder };
+    return { frame: unpack(entry.bytes) as Extract<Frame, { type: Type }>, holder: leader };
   }
   return undefined;
 }

@@ -5,7 +5,7 @@ import { messageOf, UsageError } from "../protocol/errors.js";
 import type { Millis } from "../protocol/ids.js";
 import { publishConfig } from "../store/config.js";
 import type { Log } from "../support/log.js";
-import { loadTenantFile } from "../support/tenant-file.js";
+import { loadTenantFile } from "../config/tenant-file/load.js";
 import { pause } from "../support/time.js";
 
 const POLL: Millis = 500;

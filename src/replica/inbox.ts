@@ -1,30 +1,34 @@
 import type { Redis } from "ioredis";
-import type { Input } from "../handlers/step.js";
-import { parseEnvelope } from "../protocol/envelopes.js";
+import type { CoreInput } from "../core.js";
+import { parseEnvelope } from "../protocol/wire/envelopes.js";
 import { messageOf } from "../protocol/errors.js";
 import type { Millis } from "../protocol/ids.js";
 import { MIB } from "../protocol/units.js";
 import type { Lease } from "../store/lease.js";
-import { readStream } from "../store/redis.js";
-import type { StreamEntry } from "../store/redis.js";
+import { readStream, type StreamEntry } from "../store/redis.js";
 import type { Log } from "../support/log.js";
 import { Bell } from "../support/time.js";
 
 /** Reading pauses while this much is waiting for a step. */
 const READ_AHEAD = 8 * MIB;
 
-export interface Entry extends Input {
-  /** Its id in the inbox; null for what the holder has found out itself. */
+export interface Entry extends CoreInput {
+  /** Its id in the inbox; null for what the leader has found out itself. */
   id: string | null;
   size: number;
+  onHandled?: () => void;
+  /** Told whether the commit of its step has succeeded. */
+  onEnd?: (isCommitted: boolean) => void;
 }
 
 /** Reads a partition's inbox ahead of the commit loop. */
 export class Inbox {
   readonly entries: Entry[] = [];
-  /** Set once reading has failed. The holder then starts over, since the store may be another. */
+  /** Set once reading has failed. The leader then starts over, since the store may be another. */
   error: unknown;
   private closed = false;
+  /** The entries that the last step has handled. */
+  private uncommitted: Entry[] = [];
   private readonly room = new Bell();
 
   /** It takes over `redis`, which must be strict. */
@@ -42,9 +46,25 @@ export class Inbox {
     });
   }
 
-  add(body: Input["body"], at: Millis = 0): void {
+  add(body: CoreInput["body"], at: Millis = 0): void {
     this.entries.push({ id: null, at, body, size: 0 });
     this.onChange();
+  }
+
+  /** Resolves once a step has taken it. */
+  report(body: CoreInput["body"]): Promise<void> {
+    return new Promise((onHandled) => {
+      this.entries.push({ id: null, at: 0, body, size: 0, onHandled });
+      this.onChange();
+    });
+  }
+
+  /** Resolves with whether it has been committed. It has no time, since the inbox may be unread up to now. */
+  offer(envelope: Buffer): Promise<boolean> {
+    return new Promise((onEnd) => {
+      this.entries.push({ ...this.parse({ id: "0", bytes: envelope }), id: null, onEnd });
+      this.onChange();
+    });
   }
 
   addFirst(envelope: Buffer): void {
@@ -54,11 +74,18 @@ export class Inbox {
   /** Removes the first entries, and gives the id of the last that came from Redis. */
   consume(count: number): string | undefined {
     this.room.ring();
-    return this.entries.splice(0, count).findLast(({ id }) => id !== null)?.id ?? undefined;
+    const handled = (this.uncommitted = this.entries.splice(0, count));
+    for (const { onHandled } of handled) onHandled?.();
+    return handled.findLast(({ id }) => id !== null)?.id ?? undefined;
+  }
+
+  committed(): void {
+    for (const { onEnd } of this.uncommitted.splice(0)) onEnd?.(true);
   }
 
   close(): void {
     this.closed = true;
+    for (const { onEnd } of [...this.uncommitted, ...this.entries]) onEnd?.(false);
     this.room.ring();
     this.redis.disconnect();
   }

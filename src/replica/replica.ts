@@ -1,26 +1,21 @@
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { hostname } from "node:os";
-import type { Redis } from "ioredis";
-import { BATCH_QUEUE, openForeignQueue } from "../broker/bullmq.js";
-import type { Consumer } from "../broker/bullmq.js";
+import { BATCH_QUEUE, type Consumer, openForeignQueue } from "../broker/bullmq.js";
 import { messageOf, UsageError } from "../protocol/errors.js";
 import type { Millis } from "../protocol/ids.js";
-import type { Policy } from "../state/tables.js";
-import { listPartitions, signRoster } from "../store/cluster.js";
+import type { Policy } from "../state/policy.js";
+import { listPartitions, registerReplica } from "../store/cluster.js";
 import { PartitionKeys } from "../store/keys.js";
-import { HANDED_OVER, holderOf, Lease, LEASE } from "../store/lease.js";
-import { serverInfo } from "../store/redis.js";
+import { HANDED_OVER, leaderOf, Lease, LEASE } from "../store/lease.js";
 import type { Log } from "../support/log.js";
-import type { Settings } from "../support/settings.js";
+import type { Settings } from "../config/settings.js";
 import { Bell, deferred, pause, tryWithin } from "../support/time.js";
-import { openConnections } from "./connections.js";
-import type { Connections } from "./connections.js";
-import { Dumper } from "./dumps/dumper.js";
-import type { DumpOptions } from "./dumps/dumper.js";
-import { Holder } from "./holder.js";
-import type { HolderContext } from "./holder.js";
+import { type Connections, openConnections } from "./connections.js";
+import { Dumper, type DumpOptions } from "./dumps/dumper.js";
+import { Leader, type LeaderContext } from "./leader.js";
 import { startIngress } from "./ingress.js";
+import { OwnershipWatch } from "./ownership-watch.js";
 import { Intake } from "./producers/intake.js";
 import { SUBMIT_QUEUE } from "./producers/republish.js";
 
@@ -32,21 +27,13 @@ const COURTESY: Millis = 600;
 /** Longer than a driver takes from one answer to its next request, and than it waits before it sends one again. */
 const IDLE_AFTER: Millis = 1000;
 
-async function warnOfUnsafeRedis(redis: Redis, log: Log): Promise<void> {
-  const info = await serverInfo(redis, "memory", "persistence").catch(() => new Map<string, string>());
-  const eviction = info.get("maxmemory_policy") ?? "noeviction";
-  if (eviction !== "noeviction")
-    log.warn(`Redis may evict locks and tables (${eviction}). Set maxmemory-policy noeviction.`);
-  if (info.get("aof_enabled") === "0") log.warn("Redis would lose work in a restart. Set appendonly yes.");
-}
-
-/** A scheduler process: ingress for all partitions, and a holder for its share of them. */
+/** A scheduler process: ingress for all partitions, and a leader for its share of them. */
 export class Replica {
   readonly id = `${hostname().replace(/\s/g, "")}-${process.pid}-${randomBytes(2).toString("hex")}`;
   private readonly failure = deferred<never>();
   /** Rejects if the replica can never go on, as when the store has been upgraded under it. */
   readonly failed = this.failure.promise;
-  private readonly held = new Map<string, { lease: Lease; holder: Holder }>();
+  private readonly held = new Map<string, { lease: Lease; leader: Leader }>();
   private readonly freeSince = new Map<string, Millis>();
   private readonly stopping = new AbortController();
   private readonly changed = new Bell();
@@ -54,7 +41,7 @@ export class Replica {
   private stopped: Promise<void> | undefined;
   private unsettledAt: Millis = performance.now();
 
-  private readonly context: HolderContext;
+  private readonly context: LeaderContext;
   private readonly ingress: Consumer;
   private readonly intake: Intake;
   private readonly dumper: Dumper;
@@ -66,10 +53,11 @@ export class Replica {
     private readonly connections: Connections,
     dumps: DumpOptions,
   ) {
-    const { redis, patient, blobs, rabbit, office } = connections;
-    this.context = { settings, policy, redis, blobs, office, log };
-    this.ingress = startIngress(patient, rabbit?.consuming, settings, log);
-    this.intake = new Intake(patient, settings, rabbit, office);
+    const { redis, patient, blobs, rabbit, producers } = connections;
+    const ownership = new OwnershipWatch(redis, blobs, settings.cluster, policy.heartbeat, log);
+    this.context = { settings, policy, redis, blobs, ownership, producers, log };
+    this.ingress = startIngress(patient, rabbit?.consuming, settings, log, (name) => this.held.get(name)?.leader);
+    this.intake = new Intake(patient, settings, rabbit, producers);
     this.dumper = new Dumper(this.id, this.context, dumps, () => [...this.held.keys()]);
   }
 
@@ -82,7 +70,6 @@ export class Replica {
   ): Promise<Replica> {
     const replica = new Replica(settings, policy, log, await openConnections(settings, log), dumps);
     try {
-      await warnOfUnsafeRedis(replica.context.redis, log);
       await replica.dumper.start();
       if (tenantFile !== undefined) {
         const { ConfigWatch } = await import("./config-watch.js");
@@ -90,6 +77,7 @@ export class Replica {
           replica.stopping.signal,
         );
       }
+      void replica.context.ownership.run(replica.stopping.signal);
       await replica.round();
       void replica.keepBalance();
       await replica.intake.start();
@@ -118,7 +106,7 @@ export class Replica {
       const busyAt = Math.max(
         this.unsettledAt,
         this.intake.busyAt,
-        ...[...this.held.values()].map(({ holder }) => holder.busyAt),
+        ...[...this.held.values()].map(({ leader }) => leader.busyAt),
       );
       if (performance.now() - busyAt > IDLE_AFTER && !signal.aborted && (await isEmpty())) break;
     }
@@ -134,7 +122,8 @@ export class Replica {
     const { redis, settings } = this.context;
     this.stopping.abort();
     const releases = [...this.held.values()].map(({ lease }) => lease.release());
-    const resigned = Promise.allSettled([signRoster(redis, settings.cluster, this.id, 0, 0), ...releases]);
+    releases.push(this.context.ownership.signOff());
+    const resigned = Promise.allSettled([registerReplica(redis, settings.cluster, this.id, 0, 0), ...releases]);
     await Promise.all([tryWithin(1000, resigned), this.ingress.close(), this.intake.close()]);
     await this.connections.close();
   }
@@ -147,7 +136,7 @@ export class Replica {
   }
 
   private async round(): Promise<void> {
-    void this.dumper.tend();
+    void this.dumper.tick();
     try {
       await this.balance();
     } catch (error) {
@@ -162,16 +151,16 @@ export class Replica {
     const { cluster } = settings;
     const [partitions, loads] = await Promise.all([
       listPartitions(redis, cluster),
-      signRoster(redis, cluster, this.id, this.held.size, LEASE),
+      registerReplica(redis, cluster, this.id, this.held.size, LEASE),
     ]);
     this.partitions = partitions.length;
     const fewest = Math.min(...loads);
     const others = partitions.filter((name) => !this.held.has(name)).map((name) => new PartitionKeys(cluster, name));
-    const holders = await Promise.all(others.map((keys) => holderOf(redis, keys)));
+    const leaders = await Promise.all(others.map((keys) => leaderOf(redis, keys)));
     let allTaken = true;
     for (const [index, keys] of others.entries()) {
-      const holder = holders[index];
-      if (holder && holder !== this.id) {
+      const leader = leaders[index];
+      if (leader && leader !== this.id) {
         this.freeSince.delete(keys.partition);
         continue;
       }
@@ -181,7 +170,7 @@ export class Replica {
       if (this.held.size <= fewest || performance.now() - since > COURTESY) await this.take(keys);
     }
     if (!allTaken) this.unsettledAt = performance.now();
-    // The roster is a round behind, so act on it only when it accounts for every partition.
+    // The others' counts are a round behind, so act on them only when they account for every partition.
     const isCurrent = allTaken && loads.reduce((sum, load) => sum + load, this.held.size) === partitions.length;
     if (isCurrent && this.held.size >= fewest + 2) await [...this.held.values()].at(-1)?.lease.release();
   }
@@ -192,10 +181,10 @@ export class Replica {
     const lease = this.stopping.signal.aborted ? null : await Lease.acquire(redis, keys, this.id);
     if (!lease) return;
     if (this.stopping.signal.aborted) return lease.release();
-    const holder = new Holder(this.context, lease);
+    const leader = new Leader(this.context, lease);
     this.freeSince.delete(partition);
-    this.held.set(partition, { lease, holder });
-    holder.run().catch(async (error: unknown) => {
+    this.held.set(partition, { lease, leader });
+    leader.run().catch(async (error: unknown) => {
       const reason: unknown = lease.signal.reason ?? error;
       if (reason === HANDED_OVER) log.info(`Handed partition "${partition}" over.`);
       else log.warn(`Lost partition "${partition}": ${messageOf(reason)}`);

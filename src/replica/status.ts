@@ -1,15 +1,15 @@
 import type { Redis } from "ioredis";
-import { mergeStatus } from "../protocol/status.js";
-import type { Status } from "../protocol/status.js";
+import { mergeStatus, type Status } from "../protocol/status.js";
 import { identify, listPartitions } from "../store/cluster.js";
 import { PartitionKeys } from "../store/keys.js";
 import { connectRedis } from "../store/redis.js";
-import type { Settings } from "../support/settings.js";
-import { askHolder } from "./ask.js";
+import { checkRedis } from "../store/requirements.js";
+import type { Settings } from "../config/settings.js";
+import { askLeader } from "./ask.js";
 
-/** Asks the holder, which has the figures at hand. Without one, they are worked out from the store. */
+/** Asks the leader, which has the figures at hand. Without one, they are worked out from the store. */
 async function partitionStatus(redis: Redis, keys: PartitionKeys): Promise<Status> {
-  const asked = await askHolder<"status">(redis, keys, (address) => ({ kind: "status", address }));
+  const asked = await askLeader<"status">(redis, keys, (address) => ({ kind: "status", address }));
   const status = asked?.frame.status ?? (await (await import("./snapshot.js")).storedStatus(redis, keys));
   return { ...status, partitions: [{ name: keys.partition, holder: asked?.holder ?? null }] };
 }
@@ -21,6 +21,7 @@ export async function clusterStatus(
 ): Promise<Status> {
   const redis = await connectRedis(redisUrl, "strict");
   try {
+    await checkRedis(redis, { redisUrl, cluster });
     await identify(redis, cluster);
     const parts: Status[] = [];
     for (const partition of only ? [only] : await listPartitions(redis, cluster)) {

@@ -1,12 +1,11 @@
 // Which node a task should run on, given where its large inputs are.
 import type { Millis } from "../protocol/ids.js";
-import { DEFAULT_WEIGHTS } from "../protocol/tenants.js";
 import type { Placed } from "../protocol/views.js";
-import type { Lane } from "../state/lanes.js";
 import { firstFew, NONE } from "../state/lists.js";
 import { blobsBehind, sizeOf } from "../state/objects.js";
 import type { Allocation, Node, ObjectRecord, Ready, Task } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
+import type { TaskSet } from "../state/task-sets.js";
 
 /** Moving 25 MB is worth a second of waiting: less than a network carries, since a fetch also costs S3, a disk and a CPU. */
 const BYTES_PER_MILLI = 25_000;
@@ -35,7 +34,7 @@ function holdersOfLargest(blobs: readonly ObjectRecord[]): Node[] {
 
 /** Lower for the node that the partition's policy prefers. */
 function rankOf(tables: Tables): (node: Node) => number {
-  const { nodeSort = "fair", weights = DEFAULT_WEIGHTS } = tables.config.get("config")?.policy ?? {};
+  const { nodeSort, weights } = tables.nodeOrder;
   const sign = nodeSort === "fair" ? 1 : -1;
   return ({ used, capacity }) =>
     sign *
@@ -44,7 +43,7 @@ function rankOf(tables: Tables): (node: Node) => number {
 
 /** A few nodes with room: the quietest, and for `binpacking` also some that are partly used. */
 function sampleOf(tables: Tables, roomy: Set<Node>): Node[] {
-  if (tables.config.get("config")?.policy?.nodeSort !== "binpacking") return firstFew(roomy, SAMPLE);
+  if (tables.nodeOrder.nodeSort !== "binpacking") return firstFew(roomy, SAMPLE);
   return [
     ...firstFew(tables.partlyUsed, SAMPLE * SAMPLE).filter((node) => roomy.has(node)),
     ...firstFew(roomy, SAMPLE),
@@ -80,20 +79,20 @@ export function nodesNear(tables: Tables, task: Task): readonly Node[] {
  * The ready task whose inputs a busy node should fetch meanwhile. A wrong guess moves bytes for nothing, so it is one
  * that lacks only inputs that no node has.
  */
-export function nextToFetchFor(tables: Tables, lane: Lane, node: Node): Ready | undefined {
-  if (tables.policy.algorithm === "naive" || lane.ready === 0 || lane.shape.roomy.size > 0) return undefined;
+export function nextToFetchFor(tables: Tables, taskSet: TaskSet, node: Node): Ready | undefined {
+  if (tables.policy.algorithm === "naive" || taskSet.ready === 0 || taskSet.shape.roomy.size > 0) return undefined;
   const lacking = ({ task }: Ready): ObjectRecord[] =>
     blobsBehind(task.inputs).filter((blob) => !node.copies.has(blob));
-  const near = lane.near.get(node)?.peek();
+  const near = taskSet.near.get(node)?.peek();
   const isUnclaimed = ({ state }: ObjectRecord): boolean => state.kind === "blob" && state.copies.length === 0;
-  const next = near ?? lane.queue.firstFew(SAMPLE).find((entry) => lacking(entry).every(isUnclaimed));
+  const next = near ?? taskSet.queue.firstFew(SAMPLE).find((entry) => lacking(entry).every(isUnclaimed));
   const missing = next ? lacking(next) : NONE;
   return missing.every(isUnclaimed) && missing.length > 0 && missing.length <= SAMPLE ? next : undefined;
 }
 
 /** The task's shape must have room on some node. */
-export function place(tables: Tables, { task, lane, since }: Ready): Placement {
-  const { roomy, capable } = lane.shape;
+export function place(tables: Tables, { task, taskSet, since }: Ready): Placement {
+  const { roomy, capable } = taskSet.shape;
   if (tables.policy.algorithm === "naive") return { node: least(roomy, ({ joined }) => joined) as Node };
   const blobs = blobsBehind(task.inputs);
   if (blobs.length === 0) return { node: least(sampleOf(tables, roomy), rankOf(tables)) as Node };
@@ -112,10 +111,10 @@ export function place(tables: Tables, { task, lane, since }: Ready): Placement {
 }
 
 /** Why a task that is about to join this allocation goes to its node. */
-export function whyThere(tables: Tables, task: Task, { node, lane, bundle, attempts }: Allocation): Placed {
+export function whyThere(tables: Tables, task: Task, { node, taskSet, bundle, attempts }: Allocation): Placed {
   if (attempts > 0) return "queued";
   if (bundle) return "bundle";
-  if (lane.shape.capable.size === 1) return "only";
+  if (taskSet.shape.capable.size === 1) return "only";
   if (tables.policy.algorithm === "naive") return "first";
   if (blobsBehind(task.inputs).length === 0) return "room";
   return hasInputs(node, task) ? "inputs" : "nearest";

@@ -1,12 +1,16 @@
 import { subjectOf } from "../protocol/options.js";
-import { CPU, EXECUTOR_LABEL, formatAmount, formatAmounts, MEMORY, plainAmount } from "../protocol/resources.js";
-import type { Amounts } from "../protocol/resources.js";
-import { clip } from "../protocol/thrown.js";
+import {
+  CPU,
+  EXECUTOR_LABEL,
+  formatAmount,
+  formatAmounts,
+  MEMORY,
+  plainAmount,
+  type Amounts,
+} from "../protocol/resources.js";
 import { show } from "../protocol/units.js";
-import { isPlaced } from "../state/groups.js";
-import type { Group } from "../state/groups.js";
-import { tooSmallFor } from "../state/quotas.js";
-import type { Quota } from "../state/quotas.js";
+import { isPlaced } from "../state/handles.js";
+import { tooSmallFor, type Quota } from "../state/quotas.js";
 import type { Task } from "../state/records.js";
 import { hasLabels, isOpen } from "../state/shapes.js";
 import type { Tables } from "../state/tables.js";
@@ -53,16 +57,12 @@ export function explainUnfit(tables: Tables, task: Task): string {
     .slice(EXECUTOR_LABEL.length);
   if (type)
     return `${subject} is waiting: no node has the executor type ${type}. Start one with --executor ${type}=COMMAND.`;
+  const { lacking } = tables.shapes.get(task.spec.shapeKey) ?? {};
+  const without = nodes.filter((node) => lacking?.nodes.has(node)).map(({ profile }) => show(profile.name));
+  if (without.length > 0)
+    return `${subject} is waiting: its function is not in the executor of ${without.slice(0, 3).join(", ")}. Start a node that has it.`;
   const absent = labels.find((label) => !nodes.some((node) => hasLabels(node, [label])))?.join("=");
   if (absent) return `${subject} is waiting: no node has the label ${absent}. Start one with --label ${absent}.`;
   const needs = [...demand.map((amount) => formatAmount(...amount)), ...labels.map((label) => label.join("="))];
   return `${subject} is waiting: no one node has all of ${needs.join(", ")}. Start such a node, or ask for less.`;
-}
-
-export function explainInfeasible({ strategy, bundles, due }: Group): string {
-  const needs = [...new Set(bundles.map(({ demand }) => formatAmounts(demand)))];
-  return (
-    `${due === null ? "A group" : "The job's gang"} is waiting: the nodes cannot take ${bundles.length} of ${clip(needs.join(" or "), 200)} as ${strategy}. ` +
-    "Start more or larger nodes, or ask for less."
-  );
 }

@@ -1,7 +1,7 @@
 // Attempts that follow one another to a node differ only in their ids, and most end without a change. They share a row.
 import type { AttemptId } from "../protocol/ids.js";
 import type { Attempt } from "./records.js";
-import { Table } from "./table.js";
+import { Table, type Editable } from "./table.js";
 
 /** A list is written again whenever one leaves it. */
 const LONGEST = 64;
@@ -38,7 +38,7 @@ export class AttemptTable extends Table<AttemptId, Attempt> {
   }
 
   /** It must have its allocation or its host. */
-  override add(attempt: Attempt): Attempt {
+  override add(attempt: Attempt): Editable<Attempt> {
     const { latest } = this;
     this.latest = attempt;
     if (!latest || !follows(attempt, latest)) return super.add(attempt);
@@ -47,9 +47,9 @@ export class AttemptTable extends Table<AttemptId, Attempt> {
     return this.restore(attempt);
   }
 
-  override touch(attempt: Attempt): void {
+  override edit(attempt: Attempt): Editable<Attempt> {
     if (this.leaveList(attempt)) this.noteNew(attempt);
-    else super.touch(attempt);
+    return super.edit(attempt);
   }
 
   override delete(attempt: Attempt): void {
@@ -58,12 +58,16 @@ export class AttemptTable extends Table<AttemptId, Attempt> {
     else super.delete(attempt);
   }
 
+  protected override isStored({ list }: Attempt): boolean {
+    return list === null;
+  }
+
   private leaveList(attempt: Attempt): boolean {
     const { list } = attempt;
     if (!list) return false;
     attempt.list = null;
     if (--list.left === 0) this.lists.delete(list);
-    else this.lists.touch(list);
+    else this.lists.edit(list);
     return true;
   }
 }

@@ -1,17 +1,14 @@
 // The books of all capacity. Nothing else changes what a node, a bundle or a quota has in use.
 import type { AllocationId } from "../protocol/ids.js";
-import { addAmounts, amountOf, byName, CPU } from "../protocol/resources.js";
-import type { Amounts } from "../protocol/resources.js";
-import type { Bundle } from "./groups.js";
-import { closeLaneIfIdle } from "./lanes.js";
-import type { Lane } from "./lanes.js";
+import { addAmounts, amountOf, byName, CPU, type Amounts } from "../protocol/resources.js";
 import { NONE } from "./lists.js";
-import { hasHeadroom } from "./quotas.js";
-import type { Books } from "./quotas.js";
-import type { Account, Allocation, Node } from "./records.js";
+import { hasHeadroom, type Books } from "./quotas.js";
+import type { Account, Allocation, Bundle, Node } from "./records.js";
 import { newAllocation } from "./rows.js";
 import { capacityOf, freeOf, hasRoom, reindexNode, reindexRoom, roomyBundle, SLOT } from "./shapes.js";
+import type { Editable } from "./table.js";
 import type { Tables } from "./tables.js";
+import { closeTaskSetIfIdle, type TaskSet } from "./task-sets.js";
 
 /** What a waiting task gives back. It keeps its memory and its custom resources. */
 function isLendable([name]: Amounts[number]): boolean {
@@ -19,8 +16,8 @@ function isLendable([name]: Amounts[number]): boolean {
 }
 
 /** What the allocation is charged now. */
-export function chargeOf({ lane, lent }: Allocation): Amounts {
-  return lent ? lane.shape.demand.filter((amount) => !isLendable(amount)) : lane.shape.demand;
+export function chargeOf({ taskSet, lent }: Allocation): Amounts {
+  return lent ? taskSet.shape.demand.filter((amount) => !isLendable(amount)) : taskSet.shape.demand;
 }
 
 export function accountOf({ node, bundle }: Allocation): Account {
@@ -31,13 +28,13 @@ function noteUse(tables: Tables, node: Node, sign: 1 | -1): void {
   const isPartlyUsed = (node.used.get(CPU) ?? 0) > 0 && freeOf(node, CPU) > 0;
   tables.partlyUsed[isPartlyUsed ? "add" : "delete"](node);
   if (sign === -1) tables.hasNewRoom = true;
-  tables.changedUse.add(node);
+  tables.hooks.nodeChanged(tables, node, "use");
   reindexRoom(tables, node);
 }
 
 /** All that an allocation is charged to. Its bundle, if it has one, is charged to the rest already. */
-export function booksOf({ node, bundle, lane }: Allocation): Books[] {
-  return bundle ? [bundle] : [node, ...lane.job.quotas];
+export function booksOf({ node, bundle, taskSet }: Allocation): Books[] {
+  return bundle ? [bundle] : [node, ...taskSet.job.quotas];
 }
 
 /** Enters (1) or withdraws (-1) all that an allocation has in its present state. */
@@ -46,13 +43,13 @@ function book(tables: Tables, allocation: Allocation, sign: 1 | -1): void {
   for (const books of booksOf(allocation)) {
     addAmounts(books.used, amounts, sign);
     if (allocation.isPreempted) addAmounts(books.leaving, amounts, sign);
-    if (allocation.lent) books.lent += sign * amountOf(allocation.lane.shape.demand, CPU) || 0;
+    if (allocation.lent) books.lent += sign * amountOf(allocation.taskSet.shape.demand, CPU) || 0;
   }
   noteUse(tables, allocation.node, sign);
 }
 
-function count({ lane, bundle }: Allocation, sign: 1 | -1): void {
-  lane.allocations += sign;
+function count({ taskSet, bundle }: Allocation, sign: 1 | -1): void {
+  taskSet.allocations += sign;
   if (bundle) bundle.allocations += sign;
 }
 
@@ -63,32 +60,38 @@ export function charge(tables: Tables, allocation: Allocation): Allocation {
   return allocation;
 }
 
-export function allocate(tables: Tables, lane: Lane, node: Node): Allocation {
-  const { shape, job } = lane;
+export function allocate(tables: Tables, taskSet: TaskSet, node: Node): Allocation {
+  const { shape, job } = taskSet;
   const bundle = shape.bundles && roomyBundle(node, shape);
-  if (bundle === undefined || !hasRoom(bundle ?? node, shape.demand, shape.isLasting) || !hasHeadroom(lane, true))
+  if (bundle === undefined || !hasRoom(bundle ?? node, shape.demand, shape.isLasting) || !hasHeadroom(taskSet, true))
     throw new Error(`Node ${node.id} or the quota of job ${job.id} has no room for ${shape.key}.`);
   const id = tables.mint<AllocationId>();
   const serial = tables.nextSerial++;
   for (const quota of job.quotas) quota.turn = serial;
-  lane.servedAt = tables.now;
-  return charge(tables, tables.allocations.add(newAllocation({ id, node, bundle, lane, serial })));
+  taskSet.servedAt = tables.now;
+  return charge(tables, tables.allocations.add(newAllocation({ id, node, bundle, taskSet, serial })));
+}
+
+/** One like it, for an attempt that leaves it to wait. Its CPU is lent, so it needs no room. */
+export function allocateBeside(tables: Tables, { node, bundle, taskSet, isPreempted }: Allocation): Allocation {
+  const made = newAllocation({ id: tables.mint<AllocationId>(), node, bundle, taskSet, serial: tables.nextSerial++ });
+  return charge(tables, Object.assign(tables.allocations.add(made), { lent: true, isPreempted, load: Infinity }));
 }
 
 export function deallocate(tables: Tables, allocation: Allocation): void {
-  const { lane } = allocation;
+  const { taskSet } = allocation;
   tables.allocations.delete(allocation);
   book(tables, allocation, -1);
   count(allocation, -1);
-  lane.open.delete(allocation);
-  closeLaneIfIdle(tables, lane);
+  taskSet.open.delete(allocation);
+  closeTaskSetIfIdle(tables, taskSet);
 }
 
 /** Lets nothing more queue behind it. */
 export function seal(allocation: Allocation): void {
-  if (allocation.lane.shape.concurrency > 1) return;
+  if (allocation.taskSet.shape.concurrency > 1) return;
   allocation.load = Infinity;
-  allocation.lane.open.delete(allocation);
+  allocation.taskSet.open.delete(allocation);
 }
 
 function change(
@@ -97,8 +100,7 @@ function change(
   fields: Partial<Pick<Allocation, "lent" | "isPreempted">>,
 ): void {
   book(tables, allocation, -1);
-  book(tables, Object.assign(allocation, fields), 1);
-  tables.allocations.touch(allocation);
+  book(tables, Object.assign(tables.allocations.edit(allocation), fields), 1);
 }
 
 /** It stays charged until its attempts have stopped. */
@@ -109,8 +111,8 @@ export function markPreempted(tables: Tables, allocation: Allocation): void {
 
 /** What only queues behind a waiting attempt comes back, so there one is enough. */
 export function lendIfWaiting(tables: Tables, allocation: Allocation): void {
-  const { lent, waiting, attempts, lane } = allocation;
-  if (lent || waiting < (lane.shape.concurrency > 1 ? attempts : 1)) return;
+  const { lent, waiting, attempts, taskSet } = allocation;
+  if (lent || waiting < (taskSet.shape.concurrency > 1 ? attempts : 1)) return;
   seal(allocation);
   change(tables, allocation, { lent: true });
 }
@@ -118,13 +120,15 @@ export function lendIfWaiting(tables: Tables, allocation: Allocation): void {
 /** Takes back what was lent, if it is free. */
 export function reclaim(tables: Tables, allocation: Allocation): boolean {
   if (!allocation.lent) return true;
-  if (!hasRoom(accountOf(allocation), allocation.lane.shape.demand.filter(isLendable))) return false;
+  if (!hasRoom(accountOf(allocation), allocation.taskSet.shape.demand.filter(isLendable))) return false;
   change(tables, allocation, { lent: false });
   return true;
 }
 
-/** Charges a bundle to a node and to its job, or with null takes it off its node. Nothing may be running in it. */
-export function moveBundle(tables: Tables, bundle: Bundle, to: Node | null): void {
+/** Charges a bundle to a node and to its job, or with null takes it off its node. Nothing may be running in it.
+ 
+ */
+export function moveBundle(tables: Tables, bundle: Editable<Bundle>, to: Node | null): void {
   const from = bundle.node;
   const quotas = tables.jobs.get(bundle.group.handle.job)?.quotas ?? NONE;
   bundle.node = to;

@@ -1,63 +1,63 @@
 import { messageOf } from "../protocol/errors.js";
-import type { Topic } from "../protocol/events.js";
-import type { OrderFrame } from "../protocol/frames.js";
-import { outputIds } from "../protocol/ids.js";
-import type { AllocationId, AttemptId, FailureId, JobId, ObjectId, SenderId, SpecId } from "../protocol/ids.js";
-import { unpack, unpackRow } from "../protocol/wire.js";
-import { accountCall, isAlive } from "./actors.js";
-import { joinList } from "./attempt-lists.js";
-import { accountCharge, expireStarts } from "./charges.js";
-import { accountPinning, indexKeyed, setDue } from "./durable.js";
-import type { Pinning } from "./durable.js";
-import { indexEntry } from "./kv.js";
-import { applySettings } from "./ledger.js";
-import { mapList } from "./lists.js";
-import { account, implyOutput, indexObject, linkHolder, linkWatch } from "./objects.js";
-import { PENDING } from "./records.js";
-import type { Holder, ObjectRecord, ObjectState, Task } from "./records.js";
 import {
-  restoreActor,
-  restoreAllocation,
-  restoreGroup,
-  restoreJob,
-  restoreProgress,
-  restoreRun,
-  restoreStream,
-  restoreSweep,
-  restoreTally,
-  restoreWatchList,
-} from "./restore.js";
-import { newNode, newObject, newSender, newSpec, newTask } from "./rows.js";
-import { EXCUSED, KEYED } from "./stored.js";
-import type { StoredHolder, StoredRows, StoredState, TableName } from "./stored.js";
-import { need } from "./table.js";
-import type { Table } from "./table.js";
-import { Tables } from "./tables.js";
-import type { Setup } from "./tables.js";
-import { accountEntry } from "./targets.js";
+  outputIds,
+  type AllocationId,
+  type AttemptId,
+  type FailureId,
+  type JobId,
+  type ObjectId,
+  type SenderId,
+  type SpecId,
+} from "../protocol/ids.js";
+import type { JobProfile } from "../protocol/messages.js";
+import { unpackRow } from "../protocol/wire/wire.js";
+import { joinList } from "./attempt-lists.js";
+import { bundleOwnerAt } from "./handles.js";
+import { indexKeyed } from "./keys.js";
+import { applySettings, charge } from "./ledger.js";
+import { mapList } from "./lists.js";
+import { account, indexObject, linkHolder, linkWatch, needObjects } from "./objects.js";
+import { PENDING, type Holder, type ObjectRecord, type ObjectState, type Task } from "./records.js";
+import { newAllocation, newJob, newNode, newObject, newSender, newSpec, newTask } from "./rows.js";
+import { queueJobId } from "./scopes.js";
+import { shapeFor, type Needs } from "./shapes.js";
+import {
+  EXCUSED,
+  KEYED,
+  tableOf,
+  type KernelRows,
+  type KernelTable,
+  type StoredHolder,
+  type StoredState,
+} from "./stored.js";
+import { inMemory, need, type Editable } from "./table.js";
+import type { Tables } from "./tables.js";
+import { taskSetFor } from "./task-sets.js";
 import { adopt, indexResuming, indexTask, joinAllocation, newAttempt } from "./tasks.js";
-import { newTenant, relinkTenants } from "./tenants.js";
 
 /**
- * Builds tables from their stored form: `add` every row, table by table in the order of `TABLE_NAMES`, then run
+ * Builds tables from their stored form: `add` every row, table by table in the order of `tableNames`, then run
  * `link` to its end. Both work in small pieces, so that the caller can renew its lease in between.
  */
 export class Loader {
-  readonly tables: Tables;
   /** Rows that name rows which may come later. */
-  private readonly unlinkedObjects: [ObjectRecord, StoredRows["objects"]][] = [];
+  private readonly unlinkedObjects: [ObjectRecord, KernelRows["objects"]][] = [];
   private readonly unlinkedTasks: [Task, inputs: ObjectId[], refs: ObjectId[]][] = [];
   private readonly orphans: [Task, ObjectId][] = [];
 
-  constructor(setup: Setup) {
-    this.tables = new Tables(setup);
+  readonly tableNames: readonly string[];
+
+  constructor(private readonly tables: Tables) {
+    this.tableNames = tables.features.tableNames;
   }
 
-  add(name: TableName, id: string, packed: Uint8Array): void {
+  add(name: string, id: string, packed: Uint8Array): void {
     // A scan may give a row twice.
-    if ((this.tables[name] as Table<string, { id: string }>).has(id)) return;
+    if (tableOf(this.tables, name).has(id)) return;
     try {
-      (this.decoders[name] as (id: string, row: unknown) => void)(id, unpackRow(packed));
+      const [form, row] = [this.tables.features.forms.get(name), unpackRow(packed) as never];
+      if (form) form.load(this.tables, id, row);
+      else this.decoders[name as KernelTable](id as never, row);
     } catch (cause) {
       throw new Error(`Row ${id} of table "${name}" is damaged: ${messageOf(cause)}`, { cause });
     }
@@ -67,18 +67,11 @@ export class Loader {
     const { tables } = this;
     for (const [object, row] of this.unlinkedObjects) yield this.linkObject(object, row);
     for (const [task, inputs, refs] of this.unlinkedTasks) yield this.linkTask(task, inputs, refs);
-    // A dead actor's name may be another's by now, and only its handle says that it is dead.
-    for (const actor of tables.actors.values()) if (actor.name && isAlive(actor)) tables.named.set(actor.name, actor);
-    for (const [task, parent] of this.orphans) yield adopt(need(tables.tasks, parent, "task"), task);
-    for (const entry of [...tables.outbox.values()].sort((a, b) => a.frame.seq - b.frame.seq)) {
-      need(tables.nodes, entry.node, "node").outbox.push(entry);
-    }
-    for (const node of tables.nodes.values()) applySettings(tables, node);
-    relinkTenants(tables);
-  }
 
-  private objectsOf(ids: ObjectId[]): readonly ObjectRecord[] {
-    return mapList(ids, (id) => need(this.tables.objects, id, "object"));
+    for (const [task, parent] of this.orphans) yield adopt(need(tables.tasks, parent, "task"), task);
+
+    for (const node of tables.nodes.values()) applySettings(tables, node);
+    for (const { load } of tables.features.list) load?.(tables);
   }
 
   private stateOf(object: ObjectRecord, stored: StoredState): ObjectState {
@@ -87,17 +80,25 @@ export class Loader {
       case "pending":
         return PENDING;
       case "uploading":
-        return { kind: "uploading", contains: this.objectsOf(stored[1]) };
+        return { kind: "uploading", contains: needObjects(this.tables, stored[1]) };
       case "inline":
-        return { kind: "inline", bytes: stored[1], contains: this.objectsOf(stored[2]) };
+        return { kind: "inline", bytes: stored[1], contains: needObjects(this.tables, stored[2]) };
       case "blob": {
         const copies = stored[3].flatMap((id) => tables.nodes.get(id) ?? []);
         if (copies.length < stored[3].length) tables.outdated.add(object);
-        return { kind: "blob", blob: stored[1], contains: this.objectsOf(stored[2]), copies, home: stored[4] };
+        return {
+          kind: "blob",
+          blob: stored[1],
+          contains: needObjects(this.tables, stored[2]),
+          copies,
+          home: stored[4],
+        };
       }
+      case "packed":
+        return { kind: "packed", pack: need(tables.objects, stored[1], "object"), range: stored[2] };
       case "list":
         // Unsettled until its members have been counted again.
-        return { kind: "list", members: this.objectsOf(stored[1]), missing: 1 };
+        return { kind: "list", members: needObjects(this.tables, stored[1]), missing: 1 };
       case "alias": {
         const target = need(tables.objects, need(tables.aliases, object.id, "alias").target, "object");
         return { kind: "alias", target, shortcut: target };
@@ -107,9 +108,9 @@ export class Loader {
     }
   }
 
-  private linkObject(object: ObjectRecord, [, , state, , holders, watches]: StoredRows["objects"]): void {
+  private linkObject(object: ObjectRecord, [, , state, , holders, watches]: KernelRows["objects"]): void {
     const { tables } = this;
-    object.state = this.stateOf(object, state);
+    inMemory(object).state = this.stateOf(object, state);
     account(tables, object, 1);
     // An attempt's row goes before all its holds have been dropped.
     const find = (stored: StoredHolder): Holder | undefined => {
@@ -125,17 +126,19 @@ export class Loader {
     }
   }
 
-  private addObject(id: ObjectId, row: StoredRows["objects"]): void {
+  private addObject(id: ObjectId, row: KernelRows["objects"]): void {
     const { tables } = this;
-    const [job, creator, state, attempt, holders, watches, flags, keyOwner] = row;
+    const [job, creator, state, attempt, holders, watches, flags, keyOwner, key = null, digest = null] = row;
     // The job's own string, so that a million rows share it.
-    const object = newObject(id, tables.jobs.get(job)?.id ?? job, creator === true ? id : creator);
+    const object = tables.objects.restore(
+      newObject(id, tables.jobs.get(job)?.id ?? job, creator === true ? id : creator),
+    );
     object.attempt = attempt;
-    object.keyed = (flags & KEYED) !== 0;
-    object.keyOwner = keyOwner;
+    object.digest = digest;
+    object.keyed = (flags & KEYED) === 0 ? null : { owner: keyOwner, key };
     indexKeyed(tables, object);
     object.excused = (flags & EXCUSED) !== 0;
-    indexObject(tables, tables.objects.restore(object));
+    indexObject(tables, object);
     const standsAlone = state[0] === "pending" && watches.length === 0 && holders.every((holder) => holder === true);
     if (standsAlone) this.linkObject(object, row);
     else this.unlinkedObjects.push([object, row]);
@@ -144,27 +147,33 @@ export class Loader {
   private outputsOf({ id, spec: { job, task } }: Task, isRoot: boolean): readonly ObjectRecord[] {
     const { tables } = this;
     const ids = outputIds(id, task.returns);
-    if (!isRoot || job.owner !== "driver") return this.objectsOf(ids);
-    return mapList(ids, (output) => tables.objects.get(output) ?? implyOutput(tables, job, output, id));
+    if (!isRoot || job.owner !== "driver") return needObjects(this.tables, ids);
+    return mapList(ids, (output) => tables.objects.get(output) ?? tables.objects.addDriverOutput(job, output, id));
   }
 
-  private linkTask(task: Task, inputs: ObjectId[], refs: ObjectId[]): void {
-    task.inputs = this.objectsOf(inputs);
-    task.refs = this.objectsOf(refs);
+  private linkTask(task: Editable<Task>, inputs: ObjectId[], refs: ObjectId[]): void {
+    task.inputs = needObjects(this.tables, inputs);
+    task.refs = needObjects(this.tables, refs);
     for (const objects of [task.inputs, task.refs]) for (const object of objects) object.pins++;
   }
 
-  private addTask(id: ObjectId, row: StoredRows["tasks"]): void {
+  private addTask(id: ObjectId, row: KernelRows["tasks"]): void {
     const { tables } = this;
-    const [spec, serial, parent, depth, args, inputs, refs, state, tries, cancelling, usesKeys, caller, trace] = row;
-    const task = newTask(tables.objects.get(id)?.id ?? id, need(tables.specs, spec, "spec"), serial, depth);
+    const [spec, serial, parent, depth, args, inputs, refs, state, tries, cancelling, usesKeys, ...optional] = row;
+    const [caller = null, trace = null, inRetry = null, rerun = null, outlives = false] = optional;
+    const task = tables.tasks.restore(
+      newTask(tables.objects.get(id)?.id ?? id, need(tables.specs, spec, "spec"), serial, depth),
+    );
     task.args = args;
     if (inputs.length + refs.length > 0) this.unlinkedTasks.push([task, inputs, refs]);
     task.tries = tries ?? task.tries;
     task.cancelling = cancelling;
     task.usesKeys = usesKeys;
-    task.caller = caller ?? null;
-    task.trace = trace ?? null;
+    task.caller = caller;
+    task.trace = trace;
+    task.inRetry = inRetry;
+    task.rerun = rerun;
+    task.outlives = outlives;
     if (state === "finished") task.state = { kind: "finished", stopping: null };
     else task.outputs = this.outputsOf(task, parent === null);
     if (typeof state === "number") {
@@ -173,12 +182,12 @@ export class Loader {
     }
     if (parent) this.orphans.push([task, parent]);
     tables.nextSerial = Math.max(tables.nextSerial, serial + 1, cancelling?.below ?? 0);
-    indexTask(tables, tables.tasks.restore(task));
+    indexTask(tables, task);
   }
 
   private addAttempt(
     id: AttemptId,
-    [taskId, nodeId, frame, allocation, phase, progress, host, charge = null, isEarly = false]: StoredRows["attempts"],
+    [taskId, nodeId, frame, allocation, phase, progress, host, charge = null, isEarly = false]: KernelRows["attempts"],
   ): void {
     const { tables } = this;
     const task = need(tables.tasks, taskId, "task");
@@ -188,18 +197,18 @@ export class Loader {
     attempt.progress = progress;
     attempt.charge = charge;
     attempt.isEarly = isEarly;
-    if (charge) accountCharge(tables, attempt, charge, 1);
+
     if (allocation) joinAllocation(attempt, need(tables.allocations, allocation, "allocation"));
     if (attempt.allocation && phase === "resuming") indexResuming(tables, attempt, attempt.allocation);
     if (host) attempt.host = { member: host[0], life: host[1] };
-    accountCall(tables, attempt, 1);
+    tables.hooks.accountAttempt(tables, attempt, 1);
     if (task.state.kind === "finished") return void (task.state.stopping = attempt);
     tables.taskCounts[task.state.kind]--;
     tables.taskCounts.assigned++;
-    task.state = { kind: "assigned", attempt };
+    inMemory(task).state = { kind: "assigned", attempt };
   }
 
-  private addAttemptList(id: AttemptId, row: StoredRows["attemptLists"]): void {
+  private addAttemptList(id: AttemptId, row: KernelRows["attemptLists"]): void {
     const [node, frame, allocation, host, attempts, tasks] = row;
     const list = this.tables.attemptLists.restore({ id, attempts: [], left: 0 });
     attempts.forEach((attempt, index) => {
@@ -208,30 +217,35 @@ export class Loader {
     });
   }
 
-  private addPinning(row: Pinning): void {
-    accountPinning(this.tables, row, 1);
-    if ("due" in row && row.kind !== "sweep") setDue(this.tables, row, row.due);
-  }
-
-  private readonly decoders: { [Name in TableName]: (id: never, row: StoredRows[Name]) => void } = {
-    totals: (id: "totals", [finished, failed, transfers, transferBytes, peerTransfers = 0, peerBytes = 0]) => {
-      this.tables.totals.restore({ id, finished, failed, transfers, transferBytes, peerTransfers, peerBytes });
+  private readonly decoders: { [Name in KernelTable]: (id: never, row: KernelRows[Name]) => void } = {
+    totals: (
+      id: "totals",
+      [finished, failed, transfers, transferBytes, peerTransfers = 0, peerBytes = 0, cancelled = 0],
+    ) => {
+      this.tables.totals.restore({
+        id,
+        finished,
+        failed,
+        transfers,
+        transferBytes,
+        peerTransfers,
+        peerBytes,
+        cancelled,
+      });
     },
-    senders: (id: SenderId, [address, heartbeat, handled, sent]) => {
-      const sender = this.tables.senders.restore(newSender({ id, address, heartbeat, handled, sent }));
+    senders: (id: SenderId, [address, heartbeat, handled, sent, stored, sentEpoch = ""]) => {
+      const timeout = stored ?? heartbeat * this.tables.policy.missedHeartbeats;
+      const sender = this.tables.senders.restore(
+        newSender({ id, address, heartbeat, timeout, handled, sent, sentEpoch }),
+      );
       this.tables.addresses.set(address, sender);
     },
     departures: (id: SenderId, [at, error]) => void this.tables.departures.restore({ id, at, error }),
-    code: (id: string, [blob]) => {
-      this.tables.code.restore({ id, blob, jobs: 0 });
+    code: (id: string, [blob, layers = [], releasedAt = 0, reaches = null]) => {
+      this.tables.code.restore({ id, blob, layers, releasedAt, reaches, jobs: 0 });
       this.tables.blobs.add(blob.key);
     },
     jobs: (id: JobId, row) => restoreJob(this.tables, id, row),
-    tallies: (id: string, row) => restoreTally(this.tables, id, row),
-    minimums: (id: string, [bundles]) => void this.tables.minimums.restore({ id, bundles }),
-    config: (id: "config", [serial, checksum, policy]) =>
-      void this.tables.config.restore({ id, serial, checksum, policy }),
-    tenants: (id: string, [state, settings]) => void this.tables.tenants.restore(newTenant(id, state, settings)),
     nodeSettings: (id: string, [isDrained, capacity, foreign]) =>
       void this.tables.nodeSettings.restore({ id, isDrained, capacity, foreign }),
     nodes: (id: SenderId, [profile, joined, state]) => {
@@ -248,51 +262,43 @@ export class Loader {
     aliases: (id: ObjectId, [target]) => void this.tables.aliases.restore({ id, target }),
     objects: (id: ObjectId, row) => this.addObject(id, row),
     tasks: (id: ObjectId, row) => this.addTask(id, row),
-    watchLists: (id: string, row) => restoreWatchList(this.tables, id, row),
-    actors: (id: ObjectId, row) => restoreActor(this.tables, id, row),
-    groups: (id: ObjectId, row) => restoreGroup(this.tables, id, row),
-    streams: (id: ObjectId, row) => restoreStream(this.tables, id, row),
-    kv: (id: string, [bytes]) => indexEntry(this.tables, this.tables.kv.restore({ id, bytes }), 1),
-    topics: (id: Topic, [count]) => void this.tables.topics.restore({ id, count }),
+    watchLists: (id: string, [job, wantsValue, objects]) =>
+      this.tables.objects.restoreWatchList({
+        id,
+        job: need(this.tables.jobs, job, "job"),
+        wantsValue,
+        objects,
+        left: 0,
+      }),
     allocations: (id: AllocationId, row) => restoreAllocation(this.tables, id, row),
     attempts: (id: AttemptId, row) => this.addAttempt(id, row),
     attemptLists: (id: AttemptId, row) => this.addAttemptList(id, row),
-    outbox: (id: string, [node, frame]) =>
-      void this.tables.outbox.restore({ id, node, frame: unpack(frame) as OrderFrame }),
+
     trash: (id: string) => void this.tables.trash.restore({ id }),
-    deployments: (id: string, [job, versions]) => {
-      this.tables.deployments.restore({ id, job: need(this.tables.jobs, job, "job"), versions });
-    },
-    throttles: (id: string) => void this.tables.throttles.restore({ id }),
-    tickets: (id: string, [job, fingerprint, resultId, exportIds, ttl, due, waiting]) => {
-      const [result, ...exported] = this.objectsOf([resultId, ...exportIds]) as [ObjectRecord];
-      this.addPinning(
-        this.tables.tickets.restore({ kind: "ticket", id, job, fingerprint, result, exported, ttl, due, waiting }),
-      );
-    },
-    answers: (id: string, [key, to, objects, error, original, expires]) => {
-      this.addPinning(
-        this.tables.answers.restore({ id, key, to, objects: this.objectsOf(objects), error, original, expires }),
-      );
-    },
-    names: (id: string, [object]) => {
-      this.addPinning(this.tables.names.restore({ id, object: need(this.tables.objects, object, "object") }));
-    },
-    schedules: (id: string, [jobId, timetable, spec, args, inputs, refs, due, last]) => {
-      const job = need(this.tables.jobs, jobId, "job");
-      const named = { inputs: this.objectsOf(inputs), refs: this.objectsOf(refs) };
-      this.addPinning(
-        this.tables.schedules.restore({ kind: "schedule", id, job, timetable, spec, args, ...named, due, last }),
-      );
-    },
-    targets: (id: string, [lists, own, isOwn]) =>
-      accountEntry(this.tables, this.tables.targets.restore({ id, lists, own, isOwn }), 1),
-    paces: (id: string, [starts]) => {
-      for (const [until] of this.tables.paces.restore({ id, starts }).starts) expireStarts(this.tables, id, until);
-    },
-    sweeps: (id: string, row) => restoreSweep(this.tables, id, row),
-    sweepRules: (id: "rules", [policy]) => void this.tables.sweepRules.restore({ id, policy }),
-    runs: (id: ObjectId, row) => restoreRun(this.tables, id, row),
-    progress: (id: string, row) => restoreProgress(this.tables, id, row),
   };
+}
+
+function restoreJob(tables: Tables, id: JobId, row: KernelRows["jobs"]): void {
+  const [{ isClerk, ...rest }, phase, code, unobserved, warned, owner, fate = null, serial = 0, isAdmitted = true] =
+    row;
+  const profile: JobProfile = isClerk ? { ...rest, isControlOnly: true } : rest;
+  const stored = { phase, code: new Set(code), unobserved, warned: new Set(warned), fate, serial, isAdmitted };
+  const job = tables.jobs.restore(Object.assign(newJob(id, profile, owner), stored, { started: row[9] ?? null }));
+  if (owner === "queue" && phase === "running") tables.standingJobs.set(queueJobId(profile), job);
+  if (!isAdmitted && !profile.isControlOnly) tables.waitingJobs.add(job);
+  for (const hash of code) need(tables.code, hash, "code").jobs++;
+  tables.nextSerial = Math.max(tables.nextSerial, serial + 1);
+}
+
+function restoreAllocation(tables: Tables, id: AllocationId, row: KernelRows["allocations"]): void {
+  const [nodeId, job, shape, lent, place, serial = 0, isPreempted = false] = row;
+  const taskSet = taskSetFor(need(tables.jobs, job, "job"), shapeFor(tables, JSON.parse(shape) as Needs));
+  const node = need(tables.nodes, nodeId, "node");
+  const bundle = place ? bundleOwnerAt(tables, place[0])?.bundles[place[1]] : null;
+  if (bundle === undefined) throw new Error(`A row names group ${place?.[0]}, which has no row.`);
+  tables.nextSerial = Math.max(tables.nextSerial, serial + 1);
+  // Nobody knows any more how long its queue is.
+  const load = taskSet.shape.concurrency > 1 ? 0 : Infinity;
+  const allocation = Object.assign(newAllocation({ id, node, bundle, taskSet, serial }), { lent, isPreempted, load });
+  charge(tables, tables.allocations.restore(allocation));
 }

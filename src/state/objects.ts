@@ -1,10 +1,10 @@
 // The graph of objects: what each one names, who holds it, and where its copies are.
-import type { ObjectId, TaskId } from "../protocol/ids.js";
-import { RECORD_WEIGHT } from "../protocol/weight.js";
-import type { WatchList } from "./implied.js";
-import { NONE } from "./lists.js";
-import type { Holder, Job, Node, ObjectRecord, ObjectState, Watch } from "./records.js";
-import { newObject } from "./rows.js";
+import type { ErrorRecord } from "../protocol/errors.js";
+import type { ObjectId } from "../protocol/ids.js";
+import { RECORD_WEIGHT } from "../protocol/wire/weight.js";
+import { mapList, NONE } from "./lists.js";
+import type { Holder, Node, ObjectRecord, ObjectState, Task, Watch } from "./records.js";
+import { inMemory, need } from "./table.js";
 import type { Tables } from "./tables.js";
 
 function plus<Item>(items: readonly Item[], item: Item): readonly Item[] {
@@ -18,10 +18,12 @@ export function without<Item>(items: readonly Item[], item: Item): readonly Item
 /** The objects that a state keeps alive. */
 export function namedBy(state: ObjectState): readonly ObjectRecord[] {
   if (state.kind === "alias") return [state.target];
+  if (state.kind === "packed") return [state.pack];
   if (state.kind === "list") return state.members;
   return "contains" in state ? state.contains : NONE;
 }
 
+/** A packed value counts with its pack. */
 export function sizeOf(state: ObjectState): number {
   return state.kind === "inline" ? state.bytes.length : state.kind === "blob" ? state.blob.size : 0;
 }
@@ -38,13 +40,23 @@ export function canonical(object: ObjectRecord): ObjectRecord {
   return end;
 }
 
+/** The object whose blob, if any, has a canonical object's bytes. */
+export function carrierOf(object: ObjectRecord): ObjectRecord {
+  return object.state.kind === "packed" ? canonical(object.state.pack) : object;
+}
+
 /** Whether a canonical object has its value or its error. */
 export function isSettled({ state }: ObjectRecord): boolean {
   return state.kind === "list" ? state.missing === 0 : state.kind !== "pending" && state.kind !== "uploading";
 }
 
+/** Whether a task waits for it. Each watch of an unsettled object is among its waiters too. */
+export function isAwaited({ waiters, watches }: ObjectRecord): boolean {
+  return waiters !== null && waiters.size > watches.length;
+}
+
 export function isHeld(object: ObjectRecord): boolean {
-  return object.pins > 0 || object.holders.length > 0 || object.watches.length > 0 || object.keyed;
+  return object.pins > 0 || object.holders.length > 0 || object.watches.length > 0 || object.keyed !== null;
 }
 
 /** Enters a new or a loaded object in its job's index. */
@@ -68,6 +80,9 @@ export function account(tables: Tables, object: ObjectRecord, sign: 1 | -1): voi
   tables.objectBytes += sign * sizeOf(state) || 0;
   if (state.kind === "failed") {
     state.failure.objects += sign;
+  } else if (state.kind === "alias") {
+    if (sign === 1) state.target.referrer = object;
+    else if (state.target.referrer === object) state.target.referrer = null;
   } else if (state.kind === "inline") {
     const job = tables.jobs.get(object.job);
     if (job) job.storedBytes += sign * state.bytes.length || 0;
@@ -82,71 +97,49 @@ export function setObjectState(tables: Tables, object: ObjectRecord, state: Obje
   const { id } = object;
   if (object.state.kind === "alias") tables.aliases.deleteAt(id);
   account(tables, object, -1);
-  object.state = state;
+  tables.objects.edit(object).state = state;
   account(tables, object, 1);
   if (state.kind === "alias") tables.aliases.add({ id, target: state.target.id });
-  tables.objects.touch(object);
 }
 
 export function linkHolder(holder: Holder, object: ObjectRecord): void {
   (holder.held ??= new Set()).add(object);
-  object.holders = plus(object.holders, holder);
+  inMemory(object).holders = plus(object.holders, holder);
 }
 
 export function addHolder(tables: Tables, holder: Holder, object: ObjectRecord): void {
   if (holder.held?.has(object)) return;
-  linkHolder(holder, object);
-  tables.objects.touch(object);
+  linkHolder(holder, tables.objects.edit(object));
 }
 
 export function removeHolder(tables: Tables, holder: Holder, object: ObjectRecord): void {
   if (!holder.held?.delete(object)) return;
-  object.holders = without(object.holders, holder);
-  tables.objects.touch(object);
+  tables.objects.edit(object).holders = without(object.holders, holder);
 }
 
 export function linkWatch(holder: Holder, object: ObjectRecord, wantsValue: boolean): Watch {
   const watch: Watch = { kind: "watch", holder, object, wantsValue };
   (holder.watches ??= new Set()).add(watch);
-  object.watches = plus(object.watches, watch);
+  inMemory(object).watches = plus(object.watches, watch);
   return watch;
-}
-
-/** A pending output that its driver holds. */
-export function implyOutput(tables: Tables, job: Job, id: ObjectId, task: TaskId): ObjectRecord {
-  const object = tables.objects.restore(newObject(id, job.id, task));
-  object.implied = true;
-  indexObject(tables, object);
-  linkHolder(job, object);
-  return object;
-}
-
-/** For an object of the list that has neither a row nor a watch. */
-export function implyWatch(list: WatchList, object: ObjectRecord): Watch {
-  object.implied = list;
-  list.left++;
-  return linkWatch(list.job, object, list.wantsValue);
 }
 
 export function removeWatch(tables: Tables, watch: Watch): void {
   const { holder, object } = watch;
   holder.watches?.delete(watch);
-  object.watches = without(object.watches, watch);
+  tables.objects.edit(object).watches = without(object.watches, watch);
   canonical(object).waiters?.delete(watch);
-  tables.objects.touch(object);
 }
 
 export function addCopy(tables: Tables, object: ObjectRecord, node: Node): void {
   if (object.state.kind !== "blob" || node.copies.has(object)) return;
-  object.state.copies = object.state.copies.concat(node);
+  tables.objects.edit(object).state = { ...object.state, copies: object.state.copies.concat(node) };
   node.copies.add(object);
-  tables.objects.touch(object);
 }
 
 export function removeCopy(tables: Tables, object: ObjectRecord, node: Node): void {
   if (object.state.kind !== "blob" || !node.copies.delete(object)) return;
-  object.state.copies = without(object.state.copies, node);
-  tables.objects.touch(object);
+  tables.objects.edit(object).state = { ...object.state, copies: without(object.state.copies, node) };
 }
 
 /** The blobs that a reader of these settled objects must fetch: a list counts as its members. */
@@ -154,6 +147,22 @@ export function blobsBehind(objects: readonly ObjectRecord[]): readonly ObjectRe
   if (objects.every(({ state }) => state.kind === "inline")) return NONE;
   const reached = new Set(objects.map(canonical));
   for (const { state } of reached)
-    if (state.kind === "list") for (const each of state.members) reached.add(canonical(each));
+    if (state.kind === "list" || state.kind === "packed")
+      for (const each of namedBy(state)) reached.add(canonical(each));
   return [...reached].filter(({ state }) => state.kind === "blob");
+}
+
+/** For the objects that a stored row names. */
+export function needObjects(tables: Tables, ids: readonly ObjectId[]): readonly ObjectRecord[] {
+  return mapList(ids, (id) => need(tables.objects, id, "object"));
+}
+
+/** The task that has the object as an output, while its row is there. */
+export function producerOf(tables: Tables, { id, creator }: ObjectRecord): Task | undefined {
+  return creator && (id === creator || id.startsWith(`${creator}:`)) ? tables.tasks.get(creator) : undefined;
+}
+
+export function errorOf(object: ObjectRecord): ErrorRecord | null {
+  const { state } = canonical(object);
+  return state.kind === "failed" ? state.failure.error : null;
 }

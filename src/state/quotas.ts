@@ -1,8 +1,8 @@
 // What a job is charged to besides nodes: its tenant queue and those above, and its user and group in each.
-import { CPU } from "../protocol/resources.js";
-import type { Amounts } from "../protocol/resources.js";
-import type { Lane } from "./lanes.js";
+import { CPU, type Amounts } from "../protocol/resources.js";
 import { NONE } from "./lists.js";
+import type { Job } from "./records.js";
+import type { TaskSet } from "./task-sets.js";
 
 export interface Books {
   readonly used: Map<string, number>;
@@ -52,13 +52,13 @@ export function allows(quota: Quota, demand: Amounts, isLasting: boolean, despit
 }
 
 /** Work in a bundle is paid for already. */
-export function hasHeadroom({ job, shape }: Lane, despiteReservations = false): boolean {
+export function hasHeadroom({ job, shape }: TaskSet, despiteReservations = false): boolean {
   if (job.limits.length === 0 || shape.bundles) return true;
   return job.limits.every((quota) => allows(quota, shape.demand, shape.isLasting, despiteReservations));
 }
 
-export function fitsNow(lane: Lane): boolean {
-  return lane.shape.roomy.size > 0 && hasHeadroom(lane);
+export function fitsNow(taskSet: TaskSet): boolean {
+  return taskSet.shape.roomy.size > 0 && hasHeadroom(taskSet);
 }
 
 export function isReserved({ held }: Books): boolean {
@@ -73,4 +73,9 @@ export function tooSmallFor(quotas: readonly Quota[], demand: Amounts): Quota | 
 /** Whether it has more than a lowered max, or what it has is wanted back. */
 export function isOverdrawn(quota: Quota): boolean {
   return quota.max.some(([name]) => headroomOf(quota, name, false) < 0);
+}
+
+/** That of the job's own tenant queue. */
+export function queueQuotaOf({ quotas }: Job): Quota | undefined {
+  return quotas[1];
 }

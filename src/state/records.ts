@@ -1,7 +1,10 @@
-// The rows of a partition's tables. Fields under "derived" are not stored: load.ts works them out again.
+// The rows of the kernel's tables. Stored fields are read-only, and change through their table's `edit`.
+// Those under "derived" are not stored: load.ts works them out again.
 import type Denque from "denque";
+import type { StepOutput } from "../handlers/step-output.js";
+import type { Reaches } from "../protocol/cache.js";
 import type { ErrorRecord } from "../protocol/errors.js";
-import type { OrderFrame, Unobserved } from "../protocol/frames.js";
+import type { Unobserved } from "../protocol/frames.js";
 import type {
   Address,
   AllocationId,
@@ -15,36 +18,39 @@ import type {
   SpecId,
   TaskId,
 } from "../protocol/ids.js";
-import type { Blob, JobProfile, NodeProfile, TaskSpec } from "../protocol/messages.js";
+import type { Blob, JobProfile, NodeProfile, Range } from "../protocol/messages.js";
+import type { TaskSpec } from "../protocol/options.js";
 import type { Amounts, Labels } from "../protocol/resources.js";
 import type { Trace } from "../protocol/trace.js";
 import type { Usage } from "../protocol/usage.js";
 import type { Placed } from "../protocol/views.js";
-import type { Actor } from "./actors.js";
 import type { AttemptList } from "./attempt-lists.js";
-import type { Charge } from "./charges.js";
-import type { Schedule, Ticket } from "./durable.js";
-import type { Bundle, Group } from "./groups.js";
-import type { WatchList } from "./implied.js";
-import type { Lane } from "./lanes.js";
+import type { AttemptNumber, ObjectKey, Rerun } from "./keys.js";
 import { NONE } from "./lists.js";
+import type { WatchList } from "./object-table.js";
 import type { Books, Quota } from "./quotas.js";
+import type { Reserver } from "./reservations.js";
 import type { Needs } from "./shapes.js";
-import type { Run, Sweep } from "./sweeps.js";
-import type { NameTally, Sketch } from "./tallies.js";
-import type { Tenant } from "./tenants.js";
-import type { Tether } from "./tethers.js";
+import type { Tables } from "./tables.js";
+import type { TaskSet } from "./task-sets.js";
 
 export interface Sender {
   readonly id: SenderId;
   readonly address: Address;
   readonly heartbeat: Millis;
+  /** How long it may be silent. A node relies on what it was told, so no later setting changes it. */
+  readonly timeout: Millis;
   /** The number of its last handled batch. */
-  handled: number;
+  readonly handled: number;
   /** The number of the last frame made for it. */
-  sent: number;
+  readonly sent: number;
+  /** For a node, the epoch of the tables that made that frame. */
+  readonly sentEpoch: string;
   // derived
   heardAt: Millis;
+  /** The last frame that it has confirmed, and since when it has left a later one unconfirmed. */
+  confirmed: number;
+  stalledSince: Millis;
   /** The weights of the frames that it has not confirmed, oldest first, and their sum. */
   readonly unread: Denque<{ seq: number; weight: number }>;
   unreadWeight: number;
@@ -72,44 +78,78 @@ export interface Job extends Holdings {
   /** A job that no driver owns is a standing one. */
   readonly owner: "driver" | "deployment" | "queue";
   /** `finishing` waits for its tasks; `ending` cancels them. */
-  phase: "running" | "finishing" | "ending";
-  readonly code: Set<string>;
+  readonly phase: "running" | "finishing" | "ending";
+  readonly code: ReadonlySet<string>;
   readonly unobserved: Unobserved;
   /** The shapes of which its driver has been told that they fit no node. */
-  readonly warned: Set<string>;
+  readonly warned: ReadonlySet<string>;
   /** Why it is ending, if not because its work is done. */
-  fate: string | null;
+  readonly fate: string | null;
   /** Its place in the order of arrival. */
-  serial: number;
+  readonly serial: number;
   /** False while a `maxapplications` keeps it waiting. */
-  isAdmitted: boolean;
+  readonly isAdmitted: boolean;
+  readonly started: Millis | null;
   // derived
-  tenant: Tenant | null;
+
   /** What it has itself; all the books that it is charged to, those first; and those of them that have a max. */
   readonly own: Quota;
   quotas: readonly Quota[];
   limits: readonly Quota[];
-  /** The group that holds its placeholders. */
-  gang: Group | null;
+  /** None of its tasks starts while this is pending. */
+  barrier: ObjectRecord | null;
   readonly tasks: Set<Task>;
   readonly objects: Set<ObjectRecord>;
   readonly attempts: Set<Attempt>;
   readonly specs: Map<string, Spec>;
-  readonly lanes: Map<Shape, Lane>;
+  readonly taskSets: Map<Shape, TaskSet>;
   /** A moving average of run times by task name. */
   readonly durations: Map<string, Millis>;
-  readonly tallies: Map<string, NameTally>;
-  /** Null once the job is large, and after a load. */
-  sketch: Map<string, Sketch> | null;
+
   /** What will call tasks later, and so keeps their code. */
-  readonly plans: Set<Schedule | Sweep>;
-  readonly tethers: Set<Tether>;
-  /** Its tickets, schedules, sweeps, runs and detached groups. */
+  readonly plans: Set<Plan>;
+  /** The code that it keeps though no task uses it. */
+  keptCode: readonly string[];
+  readonly handles: Set<HandleOwner>;
+  /** How many rows of features keep it, if it is a standing job. */
   claims: number;
   unfinished: number;
   /** The bytes of its unfinished tasks' arguments, and an estimate of all that it has in Redis. */
   argumentBytes: number;
   storedBytes: number;
+}
+
+export interface Plan {
+  readonly spec: TaskSpec;
+}
+
+/** A row, such as an actor's, that has an object as its handle and ends when nothing else reaches that. */
+export interface HandleOwner {
+  readonly kind: string;
+  /** That of its handle. */
+  readonly id: ObjectId;
+  readonly handle: ObjectRecord;
+  /** It stays without a holder. */
+  readonly detached: boolean;
+  // derived
+  /** The unfinished tasks that use it. */
+  readonly tasks: Set<Task>;
+}
+
+export interface BundleOwner extends HandleOwner, Reserver {
+  readonly bundles: readonly Bundle[];
+  /** It keeps its bundles until all that ran in them has stopped. */
+  readonly isRemoved: boolean;
+}
+
+/** A share of a node that is set aside. It is charged to its node, and what runs in it is charged to the bundle. */
+export interface Bundle extends Account {
+  readonly group: BundleOwner;
+  readonly index: number;
+  readonly demand: Amounts;
+  readonly node: Node | null;
+  // derived
+  allocations: number;
 }
 
 /** What allocations take their room from: a node, or a bundle on one. */
@@ -123,7 +163,7 @@ export interface Node extends Account {
   readonly id: NodeId;
   readonly profile: NodeProfile;
   readonly joined: number;
-  state: "joining" | "alive" | "draining";
+  readonly state: "joining" | "alive" | "draining";
   // derived
   /** Its profile, as operators have changed it. */
   offers: Amounts;
@@ -135,33 +175,28 @@ export interface Node extends Account {
   readonly bundles: Set<Bundle>;
   readonly attempts: Set<Attempt>;
   readonly copies: Set<ObjectRecord>;
-  /** Orders that it has not confirmed, oldest first. */
-  readonly outbox: Denque<OutboxEntry>;
-  /** Since when it has confirmed nothing, and when its orders last went out. */
-  stalledSince: Millis;
-  relayedAt: Millis;
 }
 
 /** What operators have said about the nodes of one name. It outlasts their lives. */
 export interface NodeSettings {
   readonly id: string;
   /** Null leaves it to the node. */
-  isDrained: boolean | null;
+  readonly isDrained: boolean | null;
   /** The amounts that replace its own. */
-  capacity: Amounts;
-  foreign: readonly (readonly [id: string, amounts: Amounts])[];
+  readonly capacity: Amounts;
+  readonly foreign: readonly (readonly [id: string, amounts: Amounts])[];
 }
 
-export interface OutboxEntry {
-  readonly id: string;
-  readonly node: NodeId;
-  readonly frame: OrderFrame;
-}
-
+/** A version's manifest, or one of the layers that manifests name. */
 export interface Code {
   /** Its content hash. */
   readonly id: string;
   readonly blob: Blob;
+  readonly layers: readonly string[];
+  /** When a job last let go of it. */
+  readonly releasedAt: Millis;
+  /** Null if none of its modules mentions the cache. */
+  readonly reaches: Reaches | null;
   // derived
   jobs: number;
 }
@@ -172,12 +207,12 @@ export interface Spec {
   readonly task: TaskSpec;
   // derived
   readonly key: string;
-  readonly tally: NameTally;
+
   readonly needs: Needs;
   readonly shapeKey: string;
   /** The actor that its tasks call, and the group that they run in. */
-  readonly actor: Actor | undefined;
-  readonly group: Group | undefined;
+  readonly callee: HandleOwner | undefined;
+  readonly group: BundleOwner | undefined;
   tasks: number;
 }
 
@@ -195,13 +230,15 @@ export interface Shape {
   /** The nodes that could run it if they were empty, and those that have room for it now. */
   readonly capable: Set<Node>;
   readonly roomy: Set<Node>;
-  lanes: number;
+  /** The nodes that have turned out to lack its function in another language. */
+  lacking: { readonly nodes: WeakSet<Node>; readonly since: Millis } | null;
+  taskSets: number;
 }
 
 export interface Ready {
   readonly kind: "ready";
   readonly task: Task;
-  readonly lane: Lane;
+  readonly taskSet: TaskSet;
   readonly since: Millis;
   /** Higher goes first, among equal priorities. */
   readonly rank: number;
@@ -210,9 +247,10 @@ export interface Ready {
 }
 
 export type TaskState =
-  | { readonly kind: "waiting"; missing: number }
+  /** One that `isHeld` has its inputs, and waits for a feature to make it ready. */
+  | { readonly kind: "waiting"; missing: number; isHeld?: boolean }
   | { readonly kind: "delayed"; readonly until: Millis }
-  /** It has its inputs, and waits in a gate for its targets. */
+  /** It has its inputs, and a feature holds it back, as for a full target. */
   | { readonly kind: "parked" }
   | Ready
   /** An actor's call that has its inputs. */
@@ -228,6 +266,8 @@ export interface Tries {
   /** It was lost once without being charged, or died beside another task. It then neither queues nor shares. */
   readonly forgiven: boolean;
   readonly alone: boolean;
+  /** How often it was lost while it only waited, and not charged. */
+  readonly outages?: number;
 }
 
 export const UNTRIED: Tries = { made: 0, charged: 0, forgiven: false, alone: false };
@@ -238,20 +278,25 @@ export interface Task {
   readonly spec: Spec;
   /** Its place in the order of submission. */
   readonly serial: number;
-  parent: Task | null;
+  readonly parent: Task | null;
   readonly depth: number;
-  args: Uint8Array | null;
-  inputs: readonly ObjectRecord[];
-  refs: readonly ObjectRecord[];
-  state: TaskState;
-  tries: Tries;
+  readonly args: Uint8Array | null;
+  readonly inputs: readonly ObjectRecord[];
+  readonly refs: readonly ObjectRecord[];
+  readonly state: TaskState;
+  readonly tries: Tries;
   /** Its children with a serial below this are being cancelled. */
-  cancelling: { below: number; force: boolean } | null;
+  readonly cancelling: { below: number; force: boolean } | null;
   /** It or a descendant has made a keyed call, which its next attempt will ask for again. */
-  usesKeys: boolean;
+  readonly usesKeys: boolean;
   /** For an actor's call, the driver or attempt that made it. */
-  caller: string | null;
-  trace: Trace | null;
+  readonly caller: string | null;
+  readonly trace: Trace | null;
+  /** The innermost retry among the attempts of its ancestors that led to it. */
+  readonly inRetry: AttemptNumber | null;
+  readonly rerun: Rerun | null;
+  /** A kept name or submitted work refers to its result, so it is not cancelled with its parent or its driver. */
+  readonly outlives: boolean;
   // derived
   outputs: readonly ObjectRecord[];
   children: Set<Task> | null;
@@ -267,26 +312,37 @@ export interface Attempt extends Holdings {
   /** The number of the frame that carried it to its node. */
   readonly frame: number;
   /** Null for an actor's call, and once its function has returned. */
-  allocation: Allocation | null;
+  readonly allocation: Allocation | null;
   /** An actor's life is `serving` once its constructor has ended. */
-  phase: "sent" | "started" | "blocked" | "resuming" | "serving";
+  readonly phase: "sent" | "started" | "blocked" | "resuming" | "serving";
   /** For an actor's call: the member that it went to, and in which life. */
-  host: { readonly member: TaskId; readonly life: AttemptId } | null;
-  progress: number | null;
+  readonly host: { readonly member: TaskId; readonly life: AttemptId } | null;
+  readonly progress: number | null;
   /** It was sent ahead of its inputs, and counts only if they are what its node made them. */
-  isEarly: boolean;
+  readonly isEarly: boolean;
   /** What it has of its targets. */
-  charge: Charge | null;
+  readonly charge: Charge | null;
   // derived
-  /** The row that it shares, until it changes. */
+  /** For `AttemptTable` alone: the row that it shares, until it changes. */
   list: AttemptList | null;
   /** How long it should take; Infinity if nothing may queue behind it. */
-  readonly expected: Millis;
+  expected: Millis;
   /** When and why it went to its node; null after a load. */
-  sentAt: Millis | null;
-  placed: Placed | null;
+  sent: { readonly at: Millis; readonly why: Placed } | null;
   /** The serial of its allocation, or of its actor's. */
   slot: number;
+}
+
+/** What an attempt's row says of its targets, so that no change of them can upset their books. */
+export interface Charge {
+  /** For each target that the task named: the path that it got, and whether that was listed then. */
+  readonly taken: readonly (readonly [name: string, path: string, wasListed: boolean])[];
+  /** For those paths and their ancestors. */
+  readonly amounts: readonly (readonly [path: string, amounts: Amounts])[];
+  /** It counts against rates, and has not reported its start. */
+  readonly isStarting: boolean;
+  readonly killOrphansAfter: Millis | null;
+  readonly orphaned: { readonly at: Millis; readonly cause: string } | null;
 }
 
 /** A share of a node or of a bundle. Its attempts use it one after the other, unless its shape lets them share it. */
@@ -294,21 +350,21 @@ export interface Allocation {
   readonly id: AllocationId;
   readonly node: Node;
   readonly bundle: Bundle | null;
-  readonly lane: Lane;
+  readonly taskSet: TaskSet;
   /** Its CPU is given back while all that run on it wait in `get`. */
-  lent: boolean;
+  readonly lent: boolean;
   /** Its place in the order of allocation. */
   readonly serial: number;
   /** Its attempts have been told to stop. */
-  isPreempted: boolean;
+  readonly isPreempted: boolean;
   // derived
   attempts: number;
   /** How many of them wait, or want their CPU back. */
   waiting: number;
   /** The expected time of its attempts; Infinity if it takes no more. */
   load: Millis;
-  /** The attempt that joined it last, while that is there and they run one after the other. Null after a load. */
-  tail: Attempt | null;
+  /** Those of its attempts whose results other tasks wait for, until those have been looked at. */
+  readonly makers: Set<Attempt>;
 }
 
 /** An error, stored once for all the objects that failed with it. */
@@ -316,7 +372,7 @@ export interface Failure {
   readonly id: FailureId;
   readonly job: JobId;
   readonly error: ErrorRecord;
-  observed: boolean;
+  readonly observed: boolean;
   // derived
   objects: number;
 }
@@ -331,9 +387,10 @@ export type ObjectState =
       readonly kind: "blob";
       readonly blob: Blob;
       readonly contains: readonly ObjectRecord[];
-      copies: readonly Node[];
-      home?: NodeId | null;
+      readonly copies: readonly Node[];
+      readonly home?: NodeId | null;
     }
+  | { readonly kind: "packed"; readonly pack: ObjectRecord; readonly range: Range }
   /** Made by `all`. It is settled once no member is missing. */
   | { readonly kind: "list"; readonly members: readonly ObjectRecord[]; missing: number }
   /** `shortcut` is the furthest known object along the chain, which `target` keeps alive. */
@@ -350,25 +407,34 @@ export interface ObjectRecord {
   readonly job: JobId;
   /** The task that made it; null for a driver. */
   readonly creator: TaskId | null;
-  state: ObjectState;
+  readonly state: ObjectState;
   /** Which attempt of its creator settled it. */
-  attempt: number;
-  holders: readonly Holder[];
-  watches: readonly Watch[];
-  /** Its key holds it until its job ends. */
-  keyed: boolean;
-  /** In a standing job, the root task with which its key ends. */
-  keyOwner: TaskId | null;
+  readonly attempt: number;
+  readonly holders: readonly Holder[];
+  readonly watches: readonly Watch[];
+  /** Set while a key holds it: until that expires, its job ends, or the key's owner does. */
+  readonly keyed: Keyed | null;
   /** Should it fail, another failure already speaks for it. */
-  excused: boolean;
+  readonly excused: boolean;
+  /** The hash of its own bytes, once a cached call has needed that. */
+  readonly digest: string | null;
   // derived
-  /** While it has no row: true, or the list that has its one watch. */
+  /** For `ObjectTable` alone. While it has no row: true, or the list that has its one watch. */
   implied: boolean | WatchList;
+  /** The last alias that came to stand for it. */
+  referrer: ObjectRecord | null;
   /** How many unfinished tasks and other objects name it. */
   pins: number;
-  /** Null for what no task has as an output, and after a load for what is finished. */
-  maker: NameTally | null;
+  /** The name of the task that has it as an output. Null after a load for what is finished. */
+  madeBy: string | null;
   waiters: Set<Waiter> | null;
+}
+
+export interface Keyed {
+  /** In a standing job, the root task with which the key ends. */
+  readonly owner: TaskId | null;
+  /** Set on the first output of the call that the key stands for. */
+  readonly key: ObjectKey | null;
 }
 
 export interface Alias {
@@ -383,11 +449,17 @@ export interface Watch {
   readonly kind: "watch";
   readonly holder: Holder;
   readonly object: ObjectRecord;
-  wantsValue: boolean;
+  readonly wantsValue: boolean;
 }
 
-/** A task, a list, a watch, a ticket or a sweep's run, each waiting for an object to settle. */
-export type Waiter = Task | ObjectRecord | Watch | Ticket | Run;
+/** A feature's row that waits for an object. */
+export interface Subscriber {
+  readonly kind: "subscriber";
+  onSettled(tables: Tables, row: this, out: StepOutput): void;
+}
+
+/** A task, a list, a watch or a feature's row, each waiting for an object to settle. */
+export type Waiter = Task | ObjectRecord | Watch | Subscriber;
 
 /** A blob that nothing names, until a replica has deleted it. */
 export interface Trash {
@@ -396,18 +468,20 @@ export interface Trash {
 
 export interface Totals {
   readonly id: "totals";
-  finished: number;
-  failed: number;
-  transfers: number;
-  transferBytes: number;
-  peerTransfers: number;
-  peerBytes: number;
+  readonly finished: number;
+  readonly failed: number;
+  readonly cancelled: number;
+  readonly transfers: number;
+  readonly transferBytes: number;
+  readonly peerTransfers: number;
+  readonly peerBytes: number;
 }
 
-export const NO_TOTALS: Readonly<Totals> = {
+export const NO_TOTALS: Totals = {
   id: "totals",
   finished: 0,
   failed: 0,
+  cancelled: 0,
   transfers: 0,
   transferBytes: 0,
   peerTransfers: 0,

@@ -1,20 +1,15 @@
 // Room that is kept for work which smaller work would always overtake, or which has preempted for it. None is stored.
 import type { Millis } from "../protocol/ids.js";
-import { addAmounts } from "../protocol/resources.js";
-import type { Amounts } from "../protocol/resources.js";
-import type { Group } from "./groups.js";
-import type { Lane } from "./lanes.js";
+import { addAmounts, type Amounts } from "../protocol/resources.js";
 import { chargeOf } from "./ledger.js";
 import type { Quota } from "./quotas.js";
-import type { Node } from "./records.js";
+import type { BundleOwner, Node } from "./records.js";
 import { reindexRoom } from "./shapes.js";
 import type { Tables } from "./tables.js";
+import type { TaskSet } from "./task-sets.js";
 
 /** Work has waited this long before it reserves. */
 export const RESERVE_AFTER: Millis = 2000;
-/** What it waits for may never end, or may need the room itself. So a reservation lapses, and the next lasts twice as long. */
-export const FIRST_PATIENCE: Millis = 30_000;
-
 export interface Reserver {
   readonly reservations: Set<Reservation>;
   /** When it last got room, or gave up waiting for it. */
@@ -23,7 +18,7 @@ export interface Reserver {
 }
 
 export interface Reservation {
-  readonly owner: Lane | Group;
+  readonly owner: TaskSet | BundleOwner;
   /** Null if only quotas are short. */
   readonly node: Node | null;
   readonly quotas: readonly Quota[];
@@ -64,6 +59,6 @@ export function eventualRoom(node: Node): Map<string, number> {
   for (const [, amounts] of node.foreign) addAmounts(room, amounts, -1);
   for (const { demand } of node.bundles) addAmounts(room, demand, -1);
   for (const each of allocations)
-    if (!each.bundle && (each.lent || each.lane.shape.isLasting)) addAmounts(room, chargeOf(each), -1);
+    if (!each.bundle && (each.lent || each.taskSet.shape.isLasting)) addAmounts(room, chargeOf(each), -1);
   return room;
 }

@@ -1,18 +1,39 @@
 // Makes rows with their derived fields empty, for handlers and for the loader alike.
 import Denque from "denque";
 import type { JobId, NodeId, ObjectId, SpecId, TaskId } from "../protocol/ids.js";
-import type { JobProfile, NodeProfile, TaskSpec } from "../protocol/messages.js";
+import type { JobProfile, NodeProfile } from "../protocol/messages.js";
+import { uniformSpec, type TaskSpec } from "../protocol/options.js";
 import type { Amounts } from "../protocol/resources.js";
+import { bundleOwnerAt } from "./handles.js";
 import { NONE } from "./lists.js";
 import { newQuota } from "./quotas.js";
-import { PENDING, UNTRIED } from "./records.js";
-import type { Account, Allocation, Job, Node, ObjectRecord, Sender, Spec, Task } from "./records.js";
+import {
+  PENDING,
+  UNTRIED,
+  type Account,
+  type Allocation,
+  type Job,
+  type Node,
+  type ObjectRecord,
+  type Sender,
+  type Spec,
+  type Task,
+} from "./records.js";
 import { capacityOf, needsOf } from "./shapes.js";
 import type { Tables } from "./tables.js";
-import { tallyFor } from "./tallies.js";
 
-export function newSender(stored: Pick<Sender, "id" | "address" | "heartbeat" | "handled" | "sent">): Sender {
-  return { ...stored, heardAt: 0, unread: new Denque(), unreadWeight: 0, heldBack: new Denque() };
+export function newSender(
+  stored: Pick<Sender, "id" | "address" | "heartbeat" | "timeout" | "handled" | "sent" | "sentEpoch">,
+): Sender {
+  return {
+    ...stored,
+    heardAt: 0,
+    confirmed: 0,
+    stalledSince: 0,
+    unread: new Denque(),
+    unreadWeight: 0,
+    heldBack: new Denque(),
+  };
 }
 
 export function newJob(id: JobId, profile: JobProfile, owner: Job["owner"] = "driver"): Job {
@@ -27,25 +48,26 @@ export function newJob(id: JobId, profile: JobProfile, owner: Job["owner"] = "dr
     unobserved: { count: 0, errors: [] },
     warned: new Set(),
     fate: null,
+    started: null,
     serial: 0,
     isAdmitted: true,
-    tenant: null,
+
     own,
     quotas: [own],
     limits: NONE,
-    gang: null,
+    barrier: null,
     held: null,
     watches: null,
     tasks: new Set(),
     objects: new Set(),
     attempts: new Set(),
     specs: new Map(),
-    lanes: new Map(),
+    taskSets: new Map(),
     durations: new Map(),
-    tallies: new Map(),
-    sketch: null,
+
     plans: new Set(),
-    tethers: new Set(),
+    keptCode: NONE,
+    handles: new Set(),
     claims: 0,
     unfinished: 0,
     argumentBytes: 0,
@@ -79,9 +101,6 @@ export function newNode(id: NodeId, profile: NodeProfile, joined: number): Node 
     bundles: new Set(),
     attempts: new Set(),
     copies: new Set(),
-    outbox: new Denque(),
-    stalledSince: 0,
-    relayedAt: 0,
   };
 }
 
@@ -90,50 +109,24 @@ const specKeys = new WeakMap<TaskSpec, string>();
 
 export function specKey(task: TaskSpec): string {
   let key = specKeys.get(task);
-  if (key === undefined) specKeys.set(task, (key = JSON.stringify(uniform(task))));
+  if (key === undefined) specKeys.set(task, (key = JSON.stringify(uniformSpec(task))));
   return key;
 }
 
-/** With every field in one order, so that V8 sees one shape in the loops that read specs. */
-function uniform(task: TaskSpec): TaskSpec {
-  const { name, code, demand, labels, returns, retries, retryOn, backoff, timeout, priority, readonly } = task;
-  const { concurrency, window, group, life, method, targeting, durable } = task;
-  return {
-    name,
-    code,
-    demand,
-    labels,
-    returns,
-    retries,
-    retryOn,
-    backoff,
-    timeout,
-    priority,
-    readonly,
-    concurrency,
-    window,
-    group,
-    life,
-    method,
-    targeting,
-    durable,
-  };
-}
-
 export function newSpec(tables: Tables, id: SpecId, job: Job, given: TaskSpec): Spec {
-  const task = uniform(given);
+  const task = uniformSpec(given);
   const needs = needsOf(task);
-  const actor = task.method && tables.actors.get(task.method.actor);
-  const group = task.group && tables.groups.get(task.group.id);
+  const callee = task.method && tables.handles.get(task.method.actor);
+  const group = task.group && bundleOwnerAt(tables, task.group.id);
   return {
     id,
     job,
     task,
     key: specKey(given),
-    tally: tallyFor(tables, job, task.name),
+
     needs,
     shapeKey: JSON.stringify(needs),
-    actor,
+    callee,
     group,
     tasks: 0,
   };
@@ -149,12 +142,13 @@ export function newObject(id: ObjectId, job: JobId, creator: TaskId | null): Obj
     attempt: 0,
     holders: NONE,
     watches: NONE,
-    keyed: false,
-    keyOwner: null,
+    keyed: null,
     excused: false,
+    digest: null,
     implied: false,
+    referrer: null,
     pins: 0,
-    maker: null,
+    madeBy: null,
     waiters: null,
   };
 }
@@ -176,26 +170,29 @@ export function newTask(id: TaskId, spec: Spec, serial: number, depth: number): 
     usesKeys: false,
     caller: null,
     trace: null,
+    inRetry: null,
+    rerun: null,
+    outlives: false,
     outputs: NONE,
     children: null,
     root: null,
   };
 }
 
-type StoredAllocation = Pick<Allocation, "id" | "node" | "bundle" | "lane" | "serial">;
+type StoredAllocation = Pick<Allocation, "id" | "node" | "bundle" | "taskSet" | "serial">;
 
-export function newAllocation({ id, node, bundle, lane, serial }: StoredAllocation): Allocation {
+export function newAllocation({ id, node, bundle, taskSet, serial }: StoredAllocation): Allocation {
   return {
     id,
     node,
     bundle,
-    lane,
+    taskSet,
     lent: false,
     serial,
     isPreempted: false,
     attempts: 0,
     waiting: 0,
     load: 0,
-    tail: null,
+    makers: new Set(),
   };
 }

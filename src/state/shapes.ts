@@ -1,17 +1,19 @@
 // Indexes nodes by the shapes that fit them, so that a shape that fits nowhere costs nothing.
-import type { TaskSpec } from "../protocol/messages.js";
-import { amountOf, CPU, MEMORY, ONE } from "../protocol/resources.js";
-import type { Amounts, Labels } from "../protocol/resources.js";
+import { isForeign, type TaskSpec } from "../protocol/options.js";
+import { amountOf, CPU, MEMORY, ONE, type Amounts, type Labels } from "../protocol/resources.js";
 import { MIB } from "../protocol/units.js";
-import type { Bundle } from "./groups.js";
-import type { Account, Node, Shape } from "./records.js";
+import { bundleOwnerAt } from "./handles.js";
+import type { Account, Bundle, Node, Shape } from "./records.js";
 import type { Tables } from "./tables.js";
+import type { Millis } from "../protocol/ids.js";
 
 /** Charged to tasks that ask for no CPU, each of which still needs a process. No user's resource has a colon. */
 export const SLOT = ":slot";
 export const SLOTS_PER_CPU = 4;
 /** Unused shapes are kept for the next call, up to this many shapes in all. */
 const KEPT_SHAPES = 64;
+/** A node that lacked a function may be tried again after this long, since its program may have been replaced. */
+const LACK_MEMORY: Millis = 60_000;
 
 /** Charged to each actor for its process instead, so that actors do not take the place of such tasks. */
 export const ACTOR = ":actor";
@@ -22,12 +24,20 @@ export const LEAST_ACTORS = 64;
 export type Needs = [
   demand: Amounts,
   labels: Labels,
-  more?: { group?: TaskSpec["group"]; life?: true; shared?: [concurrency: number, task: string, code: string] },
+  more?: {
+    group?: TaskSpec["group"];
+    life?: true;
+    shared?: [concurrency: number, task: string, code: string];
+    /** Each function in another language has its own shape, since not every node may have it. */
+    foreign?: [task: string, code: string];
+  },
 ];
 
-export function needsOf({ name, code, demand, labels, group, life, concurrency }: TaskSpec, alone = false): Needs {
+export function needsOf(spec: TaskSpec, alone = false): Needs {
+  const { name, code, demand, labels, group, life, concurrency } = spec;
   if (life) return [demand, labels, { group, life: true }];
   if (concurrency && !alone) return [demand, labels, { group, shared: [concurrency, name, code] }];
+  if (isForeign(spec)) return [demand, labels, { group, foreign: [name, code] }];
   return group ? [demand, labels, { group }] : [demand, labels];
 }
 
@@ -72,6 +82,7 @@ function findBundle(node: Node, shape: Shape, suits: (bundle: Bundle) => boolean
 }
 
 export function isCapable(node: Node, shape: Shape): boolean {
+  if (shape.lacking?.nodes.has(node)) return false;
   const suits = (account: Account): boolean => isLargeEnough(account, shape.demand);
   const large = shape.bundles ? findBundle(node, shape, suits) !== undefined : suits(node);
   // A drained node keeps what it has, and that includes its bundles.
@@ -119,7 +130,7 @@ export function shapeFor(tables: Tables, needs: Needs, key = JSON.stringify(need
   const known = tables.shapes.get(key);
   if (known) return known;
   const [asked, labels, { group, life, shared } = {}] = needs;
-  const all = (group && tables.groups.get(group.id)?.bundles) ?? [];
+  const all = (group && bundleOwnerAt(tables, group.id)?.bundles) ?? [];
   const shape: Shape = {
     key,
     demand: life ? [...asked, [ACTOR, 1]] : amountOf(asked, CPU) > 0 ? asked : [...asked, [SLOT, 1]],
@@ -129,13 +140,24 @@ export function shapeFor(tables: Tables, needs: Needs, key = JSON.stringify(need
     bundles: group ? new Set(all.filter(({ index }) => (group.bundle ?? index) === index)) : null,
     capable: new Set(),
     roomy: new Set(),
-    lanes: 0,
+    lacking: null,
+    taskSets: 0,
   };
   for (const node of tables.nodes.values()) index(node, shape);
   tables.shapes.set(key, shape);
   return shape;
 }
 
+/** Keeps the shape's tasks from a node that lacks their function. False if no other could have it. */
+export function avoidNode(tables: Tables, shape: Shape, node: Node): boolean {
+  if (shape.capable.size <= Number(shape.capable.has(node))) return false;
+  (shape.lacking ??= { nodes: new WeakSet(), since: tables.now }).nodes.add(node);
+  index(node, shape);
+  return true;
+}
+
 export function leaveShape(tables: Tables, shape: Shape): void {
-  if (--shape.lanes === 0 && (shape.bundles || tables.shapes.size > KEPT_SHAPES)) tables.shapes.delete(shape.key);
+  const isStale = shape.lacking !== null && tables.now - shape.lacking.since > LACK_MEMORY;
+  if (--shape.taskSets === 0 && (shape.bundles || isStale || tables.shapes.size > KEPT_SHAPES))
+    tables.shapes.delete(shape.key);
 }

@@ -1,5 +1,6 @@
-// The stored form of each table: a Redis hash from id to a MessagePack array. New fields go at the end of a row.
-import type { Original, ReplyTo, Timetable, Version } from "../protocol/durable.js";
+// The stored form of the kernel's tables: a Redis hash from id to a MessagePack array. New fields go at the end of a row.
+import type { StoredForm } from "../handlers/feature.js";
+import type { Reaches } from "../protocol/cache.js";
 import type { ErrorRecord } from "../protocol/errors.js";
 import type { Unobserved } from "../protocol/frames.js";
 import type {
@@ -14,35 +15,36 @@ import type {
   SpecId,
   TaskId,
 } from "../protocol/ids.js";
-import type { Blob, JobProfile, NodeProfile, TaskSpec } from "../protocol/messages.js";
-import type { Minimum } from "../protocol/questions.js";
-import type { Strategy } from "../protocol/requests.js";
+import type { Blob, JobProfile, NodeProfile, Range } from "../protocol/messages.js";
+import type { TaskSpec } from "../protocol/options.js";
 import type { Amounts } from "../protocol/resources.js";
-import type { SweepPolicy, SweepTerms } from "../protocol/sweeps.js";
-import type { TargetSettings } from "../protocol/targets.js";
-import type { PartitionPolicy, QueueSettings } from "../protocol/tenants.js";
 import type { Trace } from "../protocol/trace.js";
-import { packOnce } from "../protocol/wire.js";
-import { membersOf } from "./attempt-lists.js";
-import type { AttemptList } from "./attempt-lists.js";
-import type { Charge, Pace } from "./charges.js";
+import { membersOf, type AttemptList } from "./attempt-lists.js";
+import type { AttemptNumber, ObjectKey, Rerun } from "./keys.js";
 import { idsOf, mapList } from "./lists.js";
-import { UNTRIED } from "./records.js";
-import type { Attempt, Job, Node, NodeSettings, ObjectState, Task, Tries } from "./records.js";
-import type { Progress } from "./sweeps.js";
+import {
+  UNTRIED,
+  type Attempt,
+  type Charge,
+  type Job,
+  type Node,
+  type NodeSettings,
+  type ObjectRecord,
+  type ObjectState,
+  type Task,
+  type Tries,
+} from "./records.js";
 import type { Table } from "./table.js";
 import type { Tables } from "./tables.js";
-import type { TargetEntry } from "./targets.js";
-import type { Tenant } from "./tenants.js";
-import type { ItemStream } from "./tethers.js";
 
-export const FORMAT_VERSION = 1;
+export const FORMAT_VERSION = 2;
 
 export type StoredState =
   | ["pending"]
   | ["uploading", contains: ObjectId[]]
   | ["inline", bytes: Uint8Array, contains: ObjectId[]]
   | ["blob", blob: Blob, contains: ObjectId[], copies: NodeId[], home?: NodeId | null]
+  | ["packed", pack: ObjectId, range: Range]
   | ["list", members: ObjectId[]]
   | ["alias"]
   | ["failed", failure: FailureId];
@@ -50,10 +52,12 @@ export type StoredState =
 /** `true` stands for the row's own job as a holder, and for its own id as a creator. */
 export type StoredHolder = true | JobId | AttemptId;
 
+export type StoredProfile = Omit<JobProfile, "isControlOnly"> & { isClerk?: boolean | undefined };
+
 export const KEYED = 1;
 export const EXCUSED = 2;
 
-export interface StoredRows {
+export interface KernelRows {
   totals: [
     finished: number,
     failed: number,
@@ -61,12 +65,13 @@ export interface StoredRows {
     transferBytes: number,
     peerTransfers?: number,
     peerBytes?: number,
+    cancelled?: number,
   ];
-  senders: [address: Address, heartbeat: Millis, handled: number, sent: number];
+  senders: [address: Address, heartbeat: Millis, handled: number, sent: number, timeout?: Millis, sentEpoch?: string];
   departures: [at: Millis, error: ErrorRecord];
-  code: [blob: Blob];
+  code: [blob: Blob, layers?: readonly string[], releasedAt?: Millis, reaches?: Reaches | null];
   jobs: [
-    profile: JobProfile,
+    profile: StoredProfile,
     phase: Job["phase"],
     code: string[],
     unobserved: Unobserved,
@@ -75,10 +80,9 @@ export interface StoredRows {
     fate?: string | null,
     serial?: number,
     isAdmitted?: boolean,
+    started?: Millis | null,
   ];
   nodes: [profile: NodeProfile, joined: number, state: Node["state"]];
-  tallies: [finished: number, failed: number, millis: Millis, after: string[], calledBy: string[]];
-  minimums: [bundles: Minimum["bundles"]];
   specs: [job: JobId, task: TaskSpec];
   failures: [job: JobId, error: ErrorRecord, observed: boolean];
   aliases: [target: ObjectId];
@@ -91,6 +95,8 @@ export interface StoredRows {
     watches: readonly [holder: StoredHolder, wantsValue: boolean][],
     flags: number,
     keyOwner: TaskId | null,
+    key?: ObjectKey | null,
+    digest?: string,
   ];
   tasks: [
     spec: SpecId,
@@ -105,7 +111,10 @@ export interface StoredRows {
     cancelling: Task["cancelling"],
     usesKeys: boolean,
     caller?: string | null,
-    trace?: Trace,
+    trace?: Trace | null,
+    inRetry?: AttemptNumber | null,
+    rerun?: Rerun | null,
+    outlives?: boolean,
   ];
   watchLists: [job: JobId, wantsValue: boolean, objects: ObjectId[]];
   allocations: [
@@ -136,72 +145,17 @@ export interface StoredRows {
     attempts: AttemptId[],
     tasks: TaskId[],
   ];
-  actors: [className: string, name: string | null, detached: boolean, isPool: boolean, snapshots: (ObjectId | null)[]];
-  groups: [
-    name: string | null,
-    detached: boolean,
-    strategy: Strategy,
-    serial: number,
-    isRemoved: boolean,
-    bundles: [demand: Amounts, node: NodeId | null][],
-    due?: Millis | null,
-  ];
-  streams: [window: number, read: number, unread: number, reader: ItemStream["reader"]];
-  config: [serial: number, checksum: string, policy: PartitionPolicy | null];
-  tenants: [state: Tenant["state"], settings: QueueSettings];
   nodeSettings: [isDrained: boolean | null, capacity: Amounts, foreign: NodeSettings["foreign"]];
-  kv: [bytes: Uint8Array];
-  topics: [count: number];
-  outbox: [node: NodeId, packedFrame: Uint8Array];
+
   trash: [];
-  deployments: [job: JobId, versions: Version[]];
-  throttles: [];
-  tickets: [
-    job: JobId,
-    fingerprint: string,
-    result: ObjectId,
-    exported: ObjectId[],
-    ttl: Millis,
-    due: Millis | null,
-    waiting: ReplyTo[],
-  ];
-  answers: [
-    key: string,
-    to: ReplyTo | null,
-    objects: ObjectId[],
-    error: ErrorRecord | null,
-    original: Original | null,
-    expires: Millis,
-  ];
-  names: [object: ObjectId];
-  schedules: [
-    job: JobId,
-    timetable: Timetable,
-    spec: TaskSpec,
-    args: Uint8Array | null,
-    inputs: ObjectId[],
-    refs: ObjectId[],
-    due: Millis | null,
-    last: string | null,
-  ];
-  targets: [lists: TargetEntry["lists"], own: TargetSettings, isOwn: boolean];
-  paces: [starts: Pace["starts"]];
-  sweeps: [
-    key: string,
-    job: JobId,
-    terms: SweepTerms,
-    spec: TaskSpec,
-    args: Uint8Array | null,
-    inputs: ObjectId[],
-    refs: ObjectId[],
-  ];
-  sweepRules: [policy: SweepPolicy];
-  runs: [job: JobId, sweep: string, unit: string];
-  progress: [done: Progress["done"], setbacks: Progress["setbacks"]];
 }
 
-export type TableName = keyof StoredRows;
-type RowOf<Name extends TableName> = NonNullable<ReturnType<Tables[Name]["get"]>>;
+export type KernelTable = keyof KernelRows;
+type RowOf<Name extends KernelTable> = NonNullable<ReturnType<Tables[Name]["get"]>>;
+
+function storeProfile({ isControlOnly, ...profile }: JobProfile): StoredProfile {
+  return isControlOnly ? { ...profile, isClerk: true } : profile;
+}
 
 function storeState(state: ObjectState): StoredState {
   switch (state.kind) {
@@ -213,6 +167,8 @@ function storeState(state: ObjectState): StoredState {
       return ["inline", state.bytes, idsOf(state.contains)];
     case "blob":
       return ["blob", state.blob, idsOf(state.contains), idsOf(state.copies), state.home ?? null];
+    case "packed":
+      return ["packed", state.pack.id, state.range];
     case "list":
       return ["list", idsOf(state.members)];
     case "alias":
@@ -222,8 +178,24 @@ function storeState(state: ObjectState): StoredState {
   }
 }
 
-function storeTask(row: Task): StoredRows["tasks"] {
-  const stored: StoredRows["tasks"] = [
+function storeObject(row: ObjectRecord): KernelRows["objects"] {
+  const stored: KernelRows["objects"] = [
+    row.job,
+    row.creator === row.id || row.creator,
+    storeState(row.state),
+    row.attempt,
+    mapList(row.holders, ({ id }) => id === row.job || id),
+    mapList(row.watches, ({ holder, wantsValue }) => [holder.id === row.job || holder.id, wantsValue]),
+    (row.keyed ? KEYED : 0) | (row.excused ? EXCUSED : 0),
+    row.keyed?.owner ?? null,
+  ];
+  if (row.digest) stored.push(row.keyed?.key ?? null, row.digest);
+  else if (row.keyed?.key) stored.push(row.keyed.key);
+  return stored;
+}
+
+function storeTask(row: Task): KernelRows["tasks"] {
+  const stored: KernelRows["tasks"] = [
     row.spec.id,
     row.serial,
     row.parent?.id ?? null,
@@ -237,24 +209,33 @@ function storeTask(row: Task): StoredRows["tasks"] {
     row.usesKeys,
     row.caller,
   ];
-  if (row.trace) stored.push(row.trace);
+  if (row.inRetry || row.rerun || row.outlives) stored.push(row.trace, row.inRetry, row.rerun, row.outlives);
+  else if (row.trace) stored.push(row.trace);
   return stored;
 }
 
-function storeAttemptList(row: AttemptList): StoredRows["attemptLists"] {
+function storeAttemptList(row: AttemptList): KernelRows["attemptLists"] {
   const attempts = membersOf(row);
   const { node, frame, allocation, host } = attempts[0] as Attempt;
   const tasks = attempts.map(({ task }) => task.id);
   return [node.id, frame, allocation?.id ?? null, host && [host.member, host.life], idsOf(attempts), tasks];
 }
 
-const ENCODERS: { [Name in TableName]: (row: RowOf<Name>) => StoredRows[Name] } = {
-  totals: (row) => [row.finished, row.failed, row.transfers, row.transferBytes, row.peerTransfers, row.peerBytes],
-  senders: (row) => [row.address, row.heartbeat, row.handled, row.sent],
+const ENCODERS: { [Name in KernelTable]: (row: RowOf<Name>) => KernelRows[Name] } = {
+  totals: (row) => [
+    row.finished,
+    row.failed,
+    row.transfers,
+    row.transferBytes,
+    row.peerTransfers,
+    row.peerBytes,
+    row.cancelled,
+  ],
+  senders: (row) => [row.address, row.heartbeat, row.handled, row.sent, row.timeout, row.sentEpoch],
   departures: (row) => [row.at, row.error],
-  code: (row) => [row.blob],
+  code: (row) => [row.blob, row.layers, row.releasedAt, row.reaches],
   jobs: (row) => [
-    row.profile,
+    storeProfile(row.profile),
     row.phase,
     [...row.code],
     row.unobserved,
@@ -263,46 +244,19 @@ const ENCODERS: { [Name in TableName]: (row: RowOf<Name>) => StoredRows[Name] } 
     row.fate,
     row.serial,
     row.isAdmitted,
+    row.started,
   ],
-  tallies: (row) => [row.finished, row.failed, row.millis, [...row.after], [...row.calledBy]],
-  minimums: (row) => [row.bundles],
   nodes: (row) => [row.profile, row.joined, row.state],
   failures: (row) => [row.job, row.error, row.observed],
   aliases: (row) => [row.target],
-  objects: (row) => [
-    row.job,
-    row.creator === row.id || row.creator,
-    storeState(row.state),
-    row.attempt,
-    mapList(row.holders, ({ id }) => id === row.job || id),
-    mapList(row.watches, ({ holder, wantsValue }) => [holder.id === row.job || holder.id, wantsValue]),
-    (row.keyed ? KEYED : 0) | (row.excused ? EXCUSED : 0),
-    row.keyOwner,
-  ],
-  actors: (row) => [
-    row.className,
-    row.name,
-    row.detached,
-    row.isPool,
-    row.members.map(({ snapshot }) => snapshot?.id ?? null),
-  ],
-  groups: (row) => [
-    row.name,
-    row.detached,
-    row.strategy,
-    row.serial,
-    row.isRemoved,
-    row.bundles.map(({ demand, node }) => [demand, node?.id ?? null]),
-    row.due,
-  ],
-  streams: (row) => [row.window, row.read, row.items.length, row.reader],
+  objects: storeObject,
   specs: (row) => [row.job.id, row.task],
   tasks: storeTask,
   watchLists: (row) => [row.job.id, row.wantsValue, row.objects],
   allocations: (row) => [
     row.node.id,
-    row.lane.job.id,
-    row.lane.shape.key,
+    row.taskSet.job.id,
+    row.taskSet.shape.key,
     row.lent,
     row.bundle && [row.bundle.group.id, row.bundle.index],
     row.serial,
@@ -320,66 +274,68 @@ const ENCODERS: { [Name in TableName]: (row: RowOf<Name>) => StoredRows[Name] } 
     row.isEarly,
   ],
   attemptLists: storeAttemptList,
-  outbox: (row) => [row.node, packOnce(row.frame)],
+
   trash: () => [],
-  deployments: (row) => [row.job.id, row.versions],
-  throttles: () => [],
-  tickets: (row) => [row.job, row.fingerprint, row.result.id, idsOf(row.exported), row.ttl, row.due, row.waiting],
-  answers: (row) => [row.key, row.to, idsOf(row.objects), row.error, row.original, row.expires],
-  names: (row) => [row.object.id],
-  config: (row) => [row.serial, row.checksum, row.policy],
-  tenants: (row) => [row.state, row.settings],
   nodeSettings: (row) => [row.isDrained, row.capacity, row.foreign],
-  kv: (row) => [row.bytes],
-  topics: (row) => [row.count],
-  schedules: (row) => [
-    row.job.id,
-    row.timetable,
-    row.spec,
-    row.args,
-    idsOf(row.inputs),
-    idsOf(row.refs),
-    row.due,
-    row.last,
-  ],
-  targets: (row) => [row.lists, row.own, row.isOwn],
-  paces: (row) => [row.starts],
-  sweeps: (row) => [row.key, row.job.id, row.terms, row.spec, row.args, idsOf(row.inputs), idsOf(row.refs)],
-  sweepRules: (row) => [row.policy],
-  runs: (row) => [row.job.id, row.sweep, row.unit],
-  progress: (row) => [row.done, row.setbacks],
 };
 
-/** In the order in which they are loaded. */
-export const TABLE_NAMES = Object.keys(ENCODERS) as TableName[];
-
 export interface TableChanges {
-  table: TableName;
+  table: string;
   /** Ids and stored rows, in turns. */
   written: (string | unknown[])[];
   deleted: string[];
 }
 
-/** The stored row of `id`, or undefined if there is none. */
-export function storedRow(tables: Tables, name: TableName, id: string): unknown[] | undefined {
-  const row = (tables[name] as Table<string, { id: string }>).get(id);
-  return row && (ENCODERS[name] as (row: unknown) => unknown[])(row);
+type AnyTable = Table<string, { id: string }>;
+
+export function tableOf(tables: Tables, name: string): AnyTable {
+  return (tables as unknown as Record<string, AnyTable>)[name] as AnyTable;
+}
+
+/** In the order in which they are loaded. Handles' owners come before the specs that name them. */
+export function loadOrder(forms: ReadonlyMap<string, StoredForm>): string[] {
+  const kernel = Object.keys(ENCODERS);
+  const owners = [...forms.keys()].filter((name) => forms.get(name)?.ownsHandles);
+  kernel.splice(kernel.indexOf("specs"), 0, ...owners);
+  return [...new Set([...kernel, ...forms.keys()])];
+}
+
+/** It gives the stored row of an id, or undefined if there is none. */
+export function encoderOf(tables: Tables, name: string): (id: string) => unknown[] | undefined {
+  const table = tableOf(tables, name);
+  const store = (tables.features.forms.get(name)?.store ?? ENCODERS[name as KernelTable]) as (
+    row: unknown,
+  ) => unknown[];
+  return (id) => {
+    const row = table.get(id);
+    return row && store(row);
+  };
 }
 
 /** What has changed since the last call. Pack it before the next step, since it shares parts with the tables. */
 export function takeChanges(tables: Tables): TableChanges[] {
-  return TABLE_NAMES.flatMap((table) => {
+  const all: TableChanges[] = [];
+  for (const table of tables.features.tableNames) {
+    const ids = tableOf(tables, table).takeChanged();
+    if (!ids) continue;
+    const encode = encoderOf(tables, table);
     const changes: TableChanges = { table, written: [], deleted: [] };
-    for (const id of tables[table].takeChanged()) {
-      const row = storedRow(tables, table, id);
+    for (const id of ids) {
+      const row = encode(id);
       if (row) changes.written.push(id, row);
       else changes.deleted.push(id);
     }
-    return changes.written.length + changes.deleted.length > 0 ? [changes] : [];
-  });
+    all.push(changes);
+  }
+  return all;
 }
 
 /** For a partition that has no store. */
 export function stopNotingChanges(tables: Tables): void {
-  for (const table of TABLE_NAMES) tables[table].stopNotingChanges();
+  for (const name of tables.features.tableNames) tableOf(tables, name).stopNotingChanges();
+}
+
+/** For one that has just got a store: the next changes are all its rows. */
+export function startNotingChanges(tables: Tables): void {
+  for (const name of tables.features.tableNames) tableOf(tables, name).startNotingChanges();
 }

@@ -1,3 +1,13 @@
+/** A row whose stored fields may be written. Everywhere else they are read-only, so no change can miss the commit. */
+export type Editable<Row> = {
+  -readonly [Field in keyof Row]: Row[Field] extends ReadonlySet<string> & { get?: never } ? Set<string> : Row[Field];
+};
+
+/** For a change that leaves the stored row as it is, or that its loading makes. */
+export function inMemory<Row>(row: Row): Editable<Row> {
+  return row as Editable<Row>;
+}
+
 /** Rows by id, and a note of which have changed since the last commit. */
 export class Table<Id extends string, Row extends { readonly id: Id }> {
   private readonly rows = new Map<Id, Row>();
@@ -26,21 +36,29 @@ export class Table<Id extends string, Row extends { readonly id: Id }> {
   }
 
   /** It replaces any row of the same id. */
-  add(row: Row): Row {
+  add(row: Row): Editable<Row> {
     const { size } = this.rows;
     this.rows.set(row.id, row);
     if (this.changed?.has(row.id) === false) this.changed.set(row.id, this.rows.size === size);
-    return row;
+    return inMemory(row);
   }
 
   /** Adds a row that came from the store, or that follows from another there. */
-  restore(row: Row): Row {
+  restore(row: Row): Editable<Row> {
     this.rows.set(row.id, row);
-    return row;
+    return inMemory(row);
   }
 
-  touch(row: Row): void {
+  /** The way to change a row: `tasks.edit(task).tries = tries`. The next commit writes it. */
+  edit(row: Row): Editable<Row> {
     if (this.changed?.has(row.id) === false) this.changed.set(row.id, true);
+    return inMemory(row);
+  }
+
+  /** For an object that is stored inside the row. */
+  editPart<Part>(row: Row, part: Part): Editable<Part> {
+    this.edit(row);
+    return inMemory(part);
   }
 
   delete(row: Row): void {
@@ -56,9 +74,9 @@ export class Table<Id extends string, Row extends { readonly id: Id }> {
     if (row) this.delete(row);
   }
 
-  /** The ids that changed since the last call. One that has no row now is to be deleted. */
-  takeChanged(): Iterable<Id> {
-    if (!this.changed?.size) return [];
+  /** The ids that changed since the last call, if any. One that has no row now is to be deleted. */
+  takeChanged(): Iterable<Id> | undefined {
+    if (!this.changed?.size) return undefined;
     const { changed } = this;
     this.changed = new Map();
     return changed.keys();
@@ -66,6 +84,16 @@ export class Table<Id extends string, Row extends { readonly id: Id }> {
 
   stopNotingChanges(): void {
     this.changed = null;
+  }
+
+  /** The store has none of its rows yet. */
+  startNotingChanges(): void {
+    this.changed = new Map([...this.rows.values()].filter((row) => this.isStored(row)).map(({ id }) => [id, false]));
+  }
+
+  /** False for a row that follows from another. */
+  protected isStored(_row: Row): boolean {
+    return true;
   }
 
   /** For a row that has followed from another, and now needs to be stored. */

@@ -1,85 +1,74 @@
 // The life of a task and of its attempts in the tables.
 import type { AttemptId, Millis } from "../protocol/ids.js";
-import { RECORD_WEIGHT } from "../protocol/weight.js";
-import { accountCall, firstInLine, lineUp, stirLine } from "./actors.js";
-import { discharge } from "./charges.js";
-import { enterGate, gateOf, keepsOrder, stirGate } from "./gates.js";
-import { dequeue, enqueue, laneFor } from "./lanes.js";
+import { RECORD_WEIGHT } from "../protocol/wire/weight.js";
+import { hasRowsUnder, retainKeys } from "./keys.js";
 import { accountOf, deallocate, lendIfWaiting } from "./ledger.js";
-import type { Allocation, Attempt, Node, Ready, Task, TaskState } from "./records.js";
+import type { Allocation, Attempt, Node, ObjectRecord, Ready, Task, TaskState } from "./records.js";
 import { needsOf, reindexRoom, shapeFor } from "./shapes.js";
+import { inMemory, type Editable } from "./table.js";
 import type { Tables } from "./tables.js";
+import { dequeue, enqueue, taskSetFor } from "./task-sets.js";
 
 type Kind = TaskState["kind"];
 
 const TRANSITIONS: Record<Kind, readonly Kind[]> = {
   waiting: ["parked", "ready", "queued", "assigned", "delayed", "finished"],
   parked: ["ready", "queued", "finished"],
-  ready: ["parked", "assigned", "finished"],
+  ready: ["waiting", "parked", "assigned", "finished"],
   queued: ["parked", "assigned", "finished"],
   assigned: ["waiting", "delayed", "finished"],
   delayed: ["waiting", "finished"],
   finished: [],
 };
 
-const QUEUED: TaskState = { kind: "queued" };
-const PARKED: TaskState = { kind: "parked" };
-
 export function setTaskState(tables: Tables, task: Task, state: TaskState): void {
   const previous = task.state;
   if (!TRANSITIONS[previous.kind].includes(state.kind)) {
     throw new Error(`Task ${task.id} cannot go from ${previous.kind} to ${state.kind}.`);
   }
-  task.state = state;
+  // The other states follow from the rows of the task's inputs and attempts.
+  const isStored = state.kind === "delayed" || state.kind === "finished" || previous.kind === "delayed";
+  (isStored ? tables.tasks.edit(task) : inMemory(task)).state = state;
   tables.taskCounts[previous.kind]--;
   tables.taskCounts[state.kind]++;
   if (previous.kind === "ready") dequeue(tables, previous);
-  if (task.spec.task.targeting) stirGate(tables, task);
+
   if (state.kind === "delayed") tables.timers.push({ at: state.until, task, state });
-  // The other states follow from the rows of the task's inputs and attempts.
-  if (state.kind === "delayed" || state.kind === "finished" || previous.kind === "delayed") tables.tasks.touch(task);
-}
-
-/** Has it wait for its targets. An actor's call keeps its place in line. */
-export function park(tables: Tables, task: Task): void {
-  if (task.state.kind === "queued") lineUp(task);
-  setTaskState(tables, task, PARKED);
-  enterGate(tables, task);
-}
-
-/** For a call that was handed back. The one that was first leaves its gate, or it would keep room that it cannot use. */
-export function returnToLine(tables: Tables, task: Task): void {
-  const first = keepsOrder(task) ? firstInLine(task) : undefined;
-  const gate = first && gateOf(tables, first);
-  lineUp(task);
-  if (!gate) return;
-  gate.front = null;
-  stirGate(tables, first);
-  if (first.state.kind === "parked") offerTask(tables, first, []);
+  tables.hooks.taskMoved(tables, task, previous);
 }
 
 /** It has its inputs. `near` are the nodes that should prefer it. */
 export function makeReady(tables: Tables, task: Task, near: Iterable<Node>): void {
-  const { targeting } = task.spec.task;
-  if (targeting && !targeting.sweep && !keepsOrder(task)) park(tables, task);
-  else offerTask(tables, task, near);
+  if (!tables.hooks.takeReady(tables, task)) offerTask(tables, task, near);
+}
+
+/** For a feature that takes a task in `takeReady`, and later calls `makeReady` again. A load forgets it. */
+export function hold({ state }: Task): true {
+  if (state.kind === "waiting") state.isHeld = true;
+  return true;
+}
+
+export function isHeldBack({ state, spec }: Task): boolean {
+  return state.kind === "waiting" && state.isHeld === true && spec.job.phase !== "ending";
+}
+
+/** A large result that no other task is to read. */
+function isLastRead({ state, creator, pins }: ObjectRecord): boolean {
+  return (state.kind === "blob" || state.kind === "packed") && creator !== null && pins === 1;
 }
 
 /** Puts it before the scheduler. */
 export function offerTask(tables: Tables, task: Task, near: Iterable<Node>): void {
   const { spec } = task;
-  if (spec.task.method) {
-    setTaskState(tables, task, QUEUED);
-    return stirLine(tables, task);
-  }
+  tables.offered++;
   const shape = task.tries.alone
     ? shapeFor(tables, needsOf(spec.task, true))
     : shapeFor(tables, spec.needs, spec.shapeKey);
-  const lane = laneFor(spec.job, shape);
+  const taskSet = taskSetFor(spec.job, shape);
   const naive = tables.policy.algorithm === "naive";
   // Deeper calls and consumers of finished work go first, which bounds waiting parents and live objects.
-  const rank = naive ? 0 : 2 * task.depth + Math.min(1, task.inputs.length);
-  const entry: Ready = { kind: "ready", task, lane, since: tables.now, rank, linger: null };
+  const rank = naive ? 0 : 3 * task.depth + Math.min(1, task.inputs.length) + Number(task.inputs.some(isLastRead));
+  const entry: Ready = { kind: "ready", task, taskSet, since: tables.now, rank, linger: null };
   setTaskState(tables, task, entry);
   enqueue(tables, entry, near);
 }
@@ -88,6 +77,7 @@ export function offerTask(tables: Tables, task: Task, near: Iterable<Node>): voi
 export function indexTask(tables: Tables, task: Task): void {
   const { job } = task.spec;
   task.spec.tasks++;
+  if (task.rerun) retainKeys(tables, task.rerun[0], 1);
   job.tasks.add(task);
   job.storedBytes += RECORD_WEIGHT;
   tables.taskCounts[task.state.kind]++;
@@ -96,12 +86,12 @@ export function indexTask(tables: Tables, task: Task): void {
 
 /** Enters (1) or withdraws (-1) what only an unfinished task has: its arguments and its pins. */
 export function accountUnfinished(task: Task, sign: 1 | -1): void {
-  const { job, actor, group, tally } = task.spec;
+  const { job, callee, group } = task.spec;
   // Never -0, which would make V8 change the layout of every job and compile the core again.
   const bytes = sign * (task.args?.length ?? 0) || 0;
   job.unfinished += sign;
-  tally.unfinished += sign;
-  actor?.calls[sign === 1 ? "add" : "delete"](task);
+
+  callee?.tasks[sign === 1 ? "add" : "delete"](task);
   group?.tasks[sign === 1 ? "add" : "delete"](task);
   job.argumentBytes += bytes;
   job.storedBytes += bytes;
@@ -109,11 +99,11 @@ export function accountUnfinished(task: Task, sign: 1 | -1): void {
   for (const object of task.refs) object.pins += sign;
   for (const object of task.outputs) {
     object.pins += sign;
-    object.maker = tally;
+    object.madeBy = task.spec.task.name;
   }
 }
 
-export function adopt(parent: Task, child: Task): void {
+export function adopt(parent: Task, child: Editable<Task>): void {
   child.parent = parent;
   (parent.children ??= new Set()).add(child);
 }
@@ -130,14 +120,15 @@ export function removeTask(tables: Tables, task: Task): void {
   task.parent?.children?.delete(task);
   spec.job.tasks.delete(task);
   spec.job.storedBytes -= RECORD_WEIGHT;
-  if (tables.keyedUnder.has(task.id)) tables.spentRoots.push({ id: task.id, job: spec.job.id });
+  if (hasRowsUnder(tables, task.id)) tables.spentRoots.push(task.id);
+  if (task.rerun) retainKeys(tables, task.rerun[0], -1);
   if (--spec.tasks > 0) return;
-  if (spec.job.owner !== "driver") tables.untidy.add(spec.job);
+  if (spec.job.owner !== "driver") tables.dirtyJobs.add(spec.job);
   tables.specs.delete(spec);
   spec.job.specs.delete(spec.key);
 }
 
-export function newAttempt(id: AttemptId, task: Task, node: Node, frame: number, expected: Millis): Attempt {
+export function newAttempt(id: AttemptId, task: Task, node: Node, frame: number, expected: Millis): Editable<Attempt> {
   const attempt: Attempt = {
     kind: "attempt",
     id,
@@ -148,12 +139,12 @@ export function newAttempt(id: AttemptId, task: Task, node: Node, frame: number,
     phase: "sent",
     host: null,
     progress: null,
+
     isEarly: false,
     charge: null,
     list: null,
     expected,
-    sentAt: null,
-    placed: null,
+    sent: null,
     slot: 0,
     held: null,
     watches: null,
@@ -163,23 +154,30 @@ export function newAttempt(id: AttemptId, task: Task, node: Node, frame: number,
   return attempt;
 }
 
-function isWaiting(phase: Attempt["phase"]): boolean {
+export function isWaiting(phase: Attempt["phase"]): boolean {
   return phase === "blocked" || phase === "resuming";
 }
 
-export function joinAllocation(attempt: Attempt, allocation: Allocation): void {
+export function joinAllocation(attempt: Editable<Attempt>, allocation: Allocation): void {
   attempt.allocation = allocation;
   attempt.slot = allocation.serial;
   allocation.attempts++;
   if (isWaiting(attempt.phase)) allocation.waiting++;
-  if (allocation.lane.shape.concurrency === 1) allocation.load += attempt.expected;
-  if (allocation.load < Infinity) allocation.lane.open.add(allocation);
+  if (allocation.taskSet.shape.concurrency === 1) allocation.load += attempt.expected;
+  if (allocation.load < Infinity) allocation.taskSet.open.add(allocation);
+}
+
+/** A task waits for its result, and may be sent right behind it. */
+export function noteMaker(tables: Tables, attempt: Attempt): void {
+  const { allocation } = attempt;
+  if (!allocation || allocation.load === Infinity || allocation.taskSet.shape.concurrency > 1) return;
+  allocation.makers.add(attempt);
+  tables.chains.add(allocation);
 }
 
 export function setAttemptPhase(tables: Tables, attempt: Attempt, phase: Attempt["phase"]): void {
   const { allocation, phase: previous } = attempt;
-  attempt.phase = phase;
-  tables.attempts.touch(attempt);
+  tables.attempts.edit(attempt).phase = phase;
   if (!allocation) return;
   allocation.waiting += Number(isWaiting(phase)) - Number(isWaiting(previous));
   if (phase === "resuming" || previous === "resuming") indexResuming(tables, attempt, allocation);
@@ -204,22 +202,20 @@ export function leaveAllocation(tables: Tables, attempt: Attempt): void {
   const { allocation } = attempt;
   if (!allocation) return;
   if (attempt.phase !== "started") setAttemptPhase(tables, attempt, "started");
-  attempt.allocation = null;
-  tables.attempts.touch(attempt);
-  if (allocation.tail === attempt) allocation.tail = null;
-  else if (attempt.isEarly) tables.chains.add(allocation);
+  tables.attempts.edit(attempt).allocation = null;
+  allocation.makers.delete(attempt);
+  if (allocation.makers.size > 0) tables.chains.add(allocation);
   if (--allocation.attempts === 0) return deallocate(tables, allocation);
   if (allocation.load === Infinity) return;
-  if (allocation.lane.shape.concurrency > 1) lendIfWaiting(tables, allocation);
+  if (allocation.taskSet.shape.concurrency > 1) lendIfWaiting(tables, allocation);
   else allocation.load -= attempt.expected;
-  allocation.lane.open.add(allocation);
+  allocation.taskSet.open.add(allocation);
 }
 
 export function removeAttempt(tables: Tables, attempt: Attempt): void {
   leaveAllocation(tables, attempt);
-  if (attempt.charge) discharge(tables, attempt, attempt.charge);
+  tables.hooks.accountAttempt(tables, attempt, -1);
   tables.attempts.delete(attempt);
-  accountCall(tables, attempt, -1);
   attempt.node.attempts.delete(attempt);
   attempt.task.spec.job.attempts.delete(attempt);
 }

@@ -2,8 +2,7 @@
 import { randomBytes } from "node:crypto";
 import type { Redis } from "ioredis";
 import { UsageError } from "../protocol/errors.js";
-import { DEFAULT_PARTITION, NAME_PATTERN } from "../protocol/ids.js";
-import type { Millis } from "../protocol/ids.js";
+import { DEFAULT_PARTITION, type Millis, NAME_PATTERN } from "../protocol/ids.js";
 import { show } from "../protocol/units.js";
 import { FORMAT_VERSION } from "../state/stored.js";
 import { clusterKeys } from "./keys.js";
@@ -43,12 +42,12 @@ export async function listPartitions(redis: Redis, cluster: string): Promise<str
 }
 
 /** Says how many partitions a replica holds, and gives the same of the others. */
-export function signRoster(
+export function registerReplica(
   redis: Redis,
   cluster: string,
   replica: string,
   load: number,
   lasts: Millis,
 ): Promise<number[]> {
-  return runScript(redis, "roster", [clusterKeys(cluster).replicas], [replica, load, lasts]);
+  return runScript(redis, "replicas", [clusterKeys(cluster).replicas], [replica, load, lasts]);
 }

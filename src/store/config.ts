@@ -1,7 +1,7 @@
 // The cluster's tenant file. It is stored once, and each partition gets it through its inbox.
 import type { Redis } from "ioredis";
-import { pack, packRow, unpackRow } from "../protocol/wire.js";
-import type { LoadedTenantFile } from "../support/tenant-file.js";
+import { pack, packRow, unpackRow } from "../protocol/wire/wire.js";
+import type { LoadedTenantFile } from "../config/tenant-file/load.js";
 import { listPartitions, registerPartition } from "./cluster.js";
 import { clusterKeys, PartitionKeys } from "./keys.js";
 import { appendToInbox } from "./partition.js";

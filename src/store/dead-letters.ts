@@ -1,13 +1,16 @@
 import { randomUUID } from "node:crypto";
 import type { Redis } from "ioredis";
-import type { Original } from "../protocol/durable.js";
+import type { Original } from "../protocol/submissions.js";
+import { generationOf, uploadFolder } from "../protocol/ids.js";
 import type { Blob } from "../protocol/messages.js";
 import { KIB } from "../protocol/units.js";
-import { packRow, unpackRow } from "../protocol/wire.js";
+import { packRow, unpackRow } from "../protocol/wire/wire.js";
 import { describeBytes } from "../support/blobs.js";
-import type { Blobs } from "../support/blobs.js";
 import { identify } from "./cluster.js";
+import { readLineage, readOwnership } from "./generations.js";
 import { clusterKeys } from "./keys.js";
+import { runScript } from "./redis.js";
+import type { S3Blobs } from "./s3/blobs.js";
 
 /** With this many, of which only small bodies are in Redis, a broken producer cannot fill it. */
 const KEPT_LETTERS = 10_000;
@@ -29,7 +32,7 @@ export class DeadLetters {
 
   constructor(
     private readonly redis: Redis,
-    private readonly blobs: Blobs,
+    private readonly blobs: S3Blobs,
     private readonly cluster: string,
     private readonly kept = KEPT_LETTERS,
   ) {
@@ -40,19 +43,20 @@ export class DeadLetters {
     const { redis, cluster } = this;
     let body: DeadLetter["body"] = original.body;
     if (body.length > LARGEST_IN_REDIS) {
-      body = describeBytes(`${cluster}/${await identify(redis, cluster)}/.dead-letters/${randomUUID()}`, body);
+      const folder = uploadFolder(".dead-letters", (await readLineage(redis, cluster)).current);
+      body = describeBytes(`${cluster}/${await identify(redis, cluster)}/${folder}${randomUUID()}`, body);
       await this.blobs.put(body, original.body);
     }
-    await redis.xadd(this.key, "*", "letter", packRow({ ...original, key, reason, body }));
+    await runScript(redis, "append", [this.key], [packRow({ ...original, key, reason, body })]);
     // One trim at a time, or many would remove the same few. The last to come sees every letter.
     this.trimmed = this.trimmed.catch(() => {}).then(() => this.trim());
     await this.trimmed;
   }
 
   /** Oldest first, up to the newest that is there now. */
-  async *all(): AsyncGenerator<DeadLetter> {
+  async *all(after?: string): AsyncGenerator<DeadLetter> {
     const last = (await this.redis.xrevrange(this.key, "+", "-", "COUNT", 1))[0]?.[0];
-    let page = last ? await this.page("-", PAGE, last) : [];
+    let page = last ? await this.page(after ? `(${after}` : "-", PAGE, last) : [];
     for (; page.length > 0; page = page.at(-1)?.id === last ? [] : await this.page(`(${page.at(-1)?.id}`, PAGE, last))
       yield* page;
   }
@@ -69,8 +73,17 @@ export class DeadLetters {
 
   async remove(letters: DeadLetter[]): Promise<void> {
     if (letters.length === 0) return;
-    await this.blobs.delete(letters.flatMap(({ body }) => (body instanceof Uint8Array ? [] : [body.key])));
+    const keys = letters.flatMap(({ body }) => (body instanceof Uint8Array ? [] : [body.key]));
+    if (keys.length > 0) await this.blobs.delete(await this.ownAmong(keys));
     await this.redis.xdel(this.key, ...letters.map(({ id }) => id));
+  }
+
+  private async ownAmong(keys: string[]): Promise<string[]> {
+    const { redis, blobs, cluster } = this;
+    const { current } = await readLineage(redis, cluster);
+    if (keys.every((key) => generationOf(key) === current)) return keys;
+    const ownership = await readOwnership(redis, blobs, cluster);
+    return keys.filter((key) => ownership.claimTo(generationOf(key)) === "own");
   }
 
   private async trim(): Promise<void> {

@@ -1,8 +1,8 @@
 // Which partition each deployment is in, and reading deployments and schedules without a lock.
 import type { Redis } from "ioredis";
 import { byName } from "../protocol/resources.js";
-import { unpackRow } from "../protocol/wire.js";
-import type { StoredRows, TableName } from "../state/stored.js";
+import { unpackRow } from "../protocol/wire/wire.js";
+import type { StoredRows } from "../core.js";
 import { listPartitions } from "./cluster.js";
 import { clusterKeys, PartitionKeys } from "./keys.js";
 
@@ -28,6 +28,8 @@ export function partitionOfDeployment(redis: Redis, cluster: string, name: strin
 export interface Route {
   keys: PartitionKeys;
   hasCredit: boolean;
+  /** Without credit: whether BullMQ's messages may come in with their arguments in S3. */
+  drains: boolean;
 }
 
 /** Where a deployment's messages go; undefined if there is no such deployment. */
@@ -35,10 +37,11 @@ export async function routeTo(redis: Redis, cluster: string, name: string): Prom
   const partition = await partitionOfDeployment(redis, cluster, name);
   if (partition === null) return undefined;
   const keys = new PartitionKeys(cluster, partition);
-  return { keys, hasCredit: !(await redis.hexists(keys.table("throttles"), name)) };
+  const throttle = await readRow(redis, keys, "throttles", name);
+  return { keys, hasCredit: !throttle, drains: throttle?.[1] === true };
 }
 
-export async function readRow<Name extends TableName>(
+export async function readRow<Name extends keyof StoredRows>(
   redis: Redis,
   keys: PartitionKeys,
   table: Name,
@@ -49,7 +52,7 @@ export async function readRow<Name extends TableName>(
 }
 
 /** All partitions' rows of a small table. */
-export async function* readRows<Name extends TableName>(
+export async function* readRows<Name extends keyof StoredRows>(
   redis: Redis,
   cluster: string,
   table: Name,

@@ -1,6 +1,6 @@
 import Denque from "denque";
 import type { EventPage, NewPage, Topic } from "../protocol/events.js";
-import { pack, unpack } from "../protocol/wire.js";
+import { pack, unpack } from "../protocol/wire/wire.js";
 
 /** History in memory, for an embedded cluster. Pages are packed, so that readers get copies as they do from Redis. */
 export class EventLog {

@@ -2,15 +2,20 @@
 import type { Redis } from "ioredis";
 import type { EventPage, NewPage, Topic } from "../protocol/events.js";
 import { MIB } from "../protocol/units.js";
-import { pack, unpack } from "../protocol/wire.js";
+import { pack, unpack } from "../protocol/wire/wire.js";
 import type { PartitionKeys } from "./keys.js";
 import type { Operand } from "./operands.js";
 
 const PAGES_AT_ONCE = 32;
+/** What Redis stores for a page besides its content. */
+const ENTRY_BYTES = 32;
 
 /** What commit.lua needs to add a page: the oldest id to keep, the page's own, and its content. */
-export function pageOperands({ page, keep }: NewPage): Operand[] {
-  return [`${Math.max(0, page.last - keep + 1)}`, `${page.last}-0`, pack(page)];
+export function pageOperands({ page, keep, room }: NewPage): Operand[] {
+  const packed = pack(page);
+  // Older events are taken to be as large as these.
+  const fitting = Math.ceil((room * page.events.length) / (packed.length + ENTRY_BYTES));
+  return [`${Math.max(0, page.last - Math.min(keep, fitting) + 1)}`, `${page.last}-0`, packed];
 }
 
 export async function readEvents(redis: Redis, keys: PartitionKeys, topic: Topic, after: number): Promise<EventPage[]> {

@@ -1,23 +1,27 @@
 import type { Topic } from "../protocol/events.js";
 import type { Address } from "../protocol/ids.js";
-import type { TableName } from "../state/stored.js";
 
-type ClusterKey =
-  "identity" | "partitions" | "replicas" | "deployments" | "holding" | "deadLetters" | "config" | "secret" | "tokens";
+const CLUSTER_KEYS = {
+  identity: "cluster",
+  generations: "generations",
+  partitions: "partitions",
+  replicas: "replicas",
+  deployments: "deployments",
+  config: "config",
+  secret: "secret",
+  tokens: "tokens",
+  holding: "holding",
+  replyQueues: "reply-queues",
+  mark: "mark",
+  check: "check",
+  unacknowledged: "unacknowledged",
+  deadLetters: "dead-letters",
+};
 
 /** The few keys that all partitions of a cluster share. */
-export function clusterKeys(cluster: string): Record<ClusterKey, string> {
-  return {
-    identity: `${cluster}:cluster`,
-    partitions: `${cluster}:partitions`,
-    replicas: `${cluster}:replicas`,
-    deployments: `${cluster}:deployments`,
-    config: `${cluster}:config`,
-    secret: `${cluster}:secret`,
-    tokens: `${cluster}:tokens`,
-    holding: `${cluster}:holding`,
-    deadLetters: `${cluster}:dead-letters`,
-  };
+export function clusterKeys(cluster: string): typeof CLUSTER_KEYS {
+  const keys = Object.entries(CLUSTER_KEYS).map(([name, key]) => [name, `${cluster}:${key}`]);
+  return Object.fromEntries(keys) as typeof CLUSTER_KEYS;
 }
 
 /** One partition's keys. They share a hash tag, so that one script can write them all. */
@@ -37,7 +41,7 @@ export class PartitionKeys {
     this.inbox = `${this.prefix}:inbox`;
   }
 
-  table(name: TableName): string {
+  table(name: string): string {
     return `${this.prefix}:${name}`;
   }
 

@@ -11,8 +11,8 @@ const RENEWAL: Millis = 750;
 /** The reason with which a lease ends when its replica lets go of it. */
 export const HANDED_OVER = new Error("The lock was released.");
 
-/** The replica that holds the partition's lock now. */
-export async function holderOf(redis: Redis, keys: PartitionKeys): Promise<string | null> {
+/** The partition's leader: the replica that has its lock now. */
+export async function leaderOf(redis: Redis, keys: PartitionKeys): Promise<string | null> {
   return (await redis.get(keys.lock))?.split(" ", 1)[0] ?? null;
 }
 

@@ -1,18 +1,18 @@
 // A partition's tables in Redis: reading them, and the one call that changes them.
 import type { Redis } from "ioredis";
-import type { Effects } from "../handlers/outbox.js";
-import { pack } from "../protocol/wire.js";
-import { TABLE_NAMES } from "../state/stored.js";
-import type { TableChanges, TableName } from "../state/stored.js";
+import type { Effects } from "../handlers/step-output.js";
+import { pack } from "../protocol/wire/wire.js";
+
+import type { TableChanges } from "../state/stored.js";
 import { pageOperands } from "./events.js";
 import type { PartitionKeys } from "./keys.js";
-import { LEASE } from "./lease.js";
-import type { Lease } from "./lease.js";
-import { joinOperands } from "./operands.js";
-import type { Operand } from "./operands.js";
+import { LEASE, type Lease } from "./lease.js";
+import { joinOperands, type Operand } from "./operands.js";
 import { runScript } from "./redis.js";
 
 const SLICE_ROWS = 2000;
+/** How many entries an inbox takes from senders while it has no leader. */
+const MOST_UNREAD = 20_000;
 /** How long a last letter waits for its reader. */
 const LAST_LETTER_MILLIS = 60_000;
 
@@ -22,10 +22,19 @@ export interface Position {
   cursor: string;
 }
 
-export type AddRow = (table: TableName, id: string, row: Buffer) => void;
+export interface RowReader {
+  /** In the order in which it wants them. */
+  readonly tableNames: readonly string[];
+  add(table: string, id: string, row: Buffer): void;
+}
 
 export function appendToInbox(redis: Redis, keys: PartitionKeys, envelope: Buffer): Promise<string> {
   return runScript(redis, "append", [keys.inbox], [envelope]);
+}
+
+/** For senders, which say again what is refused. */
+export function sendToInbox(redis: Redis, keys: PartitionKeys, envelope: Buffer, most = MOST_UNREAD): Promise<string> {
+  return runScript(redis, "send", [keys.inbox, keys.lock], [envelope, most]);
 }
 
 export async function readPosition(redis: Redis, keys: PartitionKeys): Promise<Position> {
@@ -33,9 +42,14 @@ export async function readPosition(redis: Redis, keys: PartitionKeys): Promise<P
   return { commit: Number(commit ?? 0), cursor: cursor ?? "0-0" };
 }
 
-/** Reads in slices, between which the lease is renewed. Only the lock's holder sees a consistent whole. */
-export async function scanTables(redis: Redis, keys: PartitionKeys, add: AddRow, signal: AbortSignal): Promise<void> {
-  for (const table of TABLE_NAMES) {
+/** Reads in slices, between which the lease is renewed. Only the leader sees a consistent whole. */
+export async function scanTables(
+  redis: Redis,
+  keys: PartitionKeys,
+  reader: RowReader,
+  signal: AbortSignal,
+): Promise<void> {
+  for (const table of reader.tableNames) {
     const scan = (cursor: string): Promise<[Buffer, Buffer[]]> =>
       redis.hscanBuffer(keys.table(table), cursor, "COUNT", SLICE_ROWS);
     for (let next: ReturnType<typeof scan> | null = scan("0"); next;) {
@@ -44,20 +58,20 @@ export async function scanTables(redis: Redis, keys: PartitionKeys, add: AddRow,
       // Redis reads the next slice while this one is decoded, which may throw.
       next = cursor.toString() === "0" ? null : scan(cursor.toString());
       next?.catch(() => {});
-      for (let i = 0; i < rows.length; i += 2) add(table, (rows[i] as Buffer).toString(), rows[i + 1] as Buffer);
+      for (let i = 0; i < rows.length; i += 2) reader.add(table, (rows[i] as Buffer).toString(), rows[i + 1] as Buffer);
     }
   }
 }
 
 /** Reads in one transaction, which needs no lock but keeps Redis busy for as long as it takes. */
-export async function snapshotTables(redis: Redis, keys: PartitionKeys, add: AddRow): Promise<void> {
+export async function snapshotTables(redis: Redis, keys: PartitionKeys, reader: RowReader): Promise<void> {
   const transaction = redis.multi();
-  for (const table of TABLE_NAMES) transaction.hgetallBuffer(keys.table(table));
+  for (const table of reader.tableNames) transaction.hgetallBuffer(keys.table(table));
   const replies = (await transaction.exec()) ?? [];
-  TABLE_NAMES.forEach((table, index) => {
+  reader.tableNames.forEach((table, index) => {
     const [error, rows] = replies[index] ?? [new Error("The transaction was aborted.")];
     if (error) throw error;
-    for (const [id, row] of Object.entries(rows as Record<string, Buffer>)) add(table, id, row);
+    for (const [id, row] of Object.entries(rows as Record<string, Buffer>)) reader.add(table, id, row);
   });
 }
 

@@ -1,11 +1,10 @@
 import { readFileSync } from "node:fs";
-import { Redis } from "ioredis";
-import type { RedisOptions } from "ioredis";
+import { Redis, type RedisOptions } from "ioredis";
 import { ConnectionError, messageOf } from "../protocol/errors.js";
-import { isSentinelUrl } from "../support/sentinel-url.js";
-import { publicAddress } from "../support/settings.js";
-import { tlsFilesOf, usesTls } from "../support/tls-files.js";
-import { explainFailure, tlsOptions } from "../support/tls.js";
+import { isSentinelUrl } from "../config/sentinel-url.js";
+import { publicAddress } from "../config/settings.js";
+import { tlsFilesOf, usesTls } from "../config/tls-files.js";
+import { explainFailure, tlsOptions } from "../config/tls.js";
 import { sentinelOptions } from "./sentinel.js";
 
 const RECONNECT_DELAY = 200;
@@ -13,15 +12,19 @@ const CONNECT_TIMEOUT = 5000;
 /** A connection that answers nothing for this long is made anew. It is above every blocking read. */
 const SOCKET_TIMEOUT = 15_000;
 
-type Script = "acquire" | "renew" | "append" | "commit" | "configure" | "discard" | "identify" | "roster";
+/**
+ * For a connection that carries heartbeats, and makes no blocking read. While packets are lost, TCP doubles its pauses,
+ * so a connection stays silent for up to as long again as the cut. A new one is through in about a second.
+ */
+const HEARTBEAT_TIMEOUTS = { socketTimeout: 5000, connectTimeout: 2000 };
 
 /**
  * During an outage, a `patient` connection keeps its commands and sends them again, so they must be safe to repeat.
  * A `strict` one rejects them, and never sends one twice.
  */
-export type Temper = "patient" | "strict";
+export type OutageMode = "patient" | "strict";
 
-const TEMPERS: Record<Temper, RedisOptions> = {
+const OUTAGE_MODES: Record<OutageMode, RedisOptions> = {
   patient: { maxRetriesPerRequest: null },
   strict: { maxRetriesPerRequest: 0, enableOfflineQueue: false, autoResendUnfulfilledCommands: false },
 };
@@ -31,10 +34,10 @@ const DEMOTED = /^(READONLY|UNBLOCKED force unblock)/;
 const SEND_AGAIN = 2;
 
 /** It connects on first use, and for ever after. */
-export function createRedis(url: string, temper: Temper): Redis {
+export function createRedis(url: string, mode: OutageMode): Redis {
   const hasSentinels = isSentinelUrl(url);
   const options: RedisOptions = {
-    ...TEMPERS[temper],
+    ...OUTAGE_MODES[mode],
     lazyConnect: true,
     connectTimeout: CONNECT_TIMEOUT,
     socketTimeout: SOCKET_TIMEOUT,
@@ -42,13 +45,20 @@ export function createRedis(url: string, temper: Temper): Redis {
     retryStrategy: () => RECONNECT_DELAY,
     // A host name may lead to the new master too, but only Sentinels are sure to find one.
     reconnectOnError: ({ message }) =>
-      DEMOTED.test(message) && (hasSentinels && temper === "patient" ? SEND_AGAIN : true),
+      DEMOTED.test(message) && (hasSentinels && mode === "patient" ? SEND_AGAIN : true),
   };
   const redis = hasSentinels
     ? new Redis({ ...options, ...sentinelOptions(url) })
     : new Redis(url, { ...options, ...(usesTls(url) && { tls: tlsOptions(tlsFilesOf(url), new URL(url).hostname) }) });
   // Each failure also reaches a command or ends in a reconnection.
   return redis.on("error", () => {}).setMaxListeners(0);
+}
+
+/** Has `redis` made anew soon enough for a node's timeout. Its first connection may take as long as any other. */
+export function carryingHeartbeats(redis: Redis): Redis {
+  const shorten = (): void => void Object.assign(redis.options, HEARTBEAT_TIMEOUTS);
+  if (redis.status === "ready") shorten();
+  return redis.once("ready", shorten);
 }
 
 /** Redis hangs up without a word on a client whose certificate it refuses, and on one that speaks no TLS. */
@@ -60,8 +70,8 @@ function remedyFor(url: string, error: unknown): string | undefined {
 }
 
 /** Fails at once, and says why, if Redis is not there. */
-export async function connectRedis(url: string, temper: Temper): Promise<Redis> {
-  const redis = createRedis(url, temper);
+export async function connectRedis(url: string, mode: OutageMode): Promise<Redis> {
+  const redis = createRedis(url, mode);
   let timer: NodeJS.Timeout | undefined;
   try {
     await new Promise((resolve, reject) => {
@@ -84,7 +94,7 @@ export async function connectRedis(url: string, temper: Temper): Promise<Redis> 
 /** Runs a script of `lua/`, whose head gives its contract. */
 export function runScript<Result>(
   redis: Redis,
-  script: Script,
+  script: string,
   keys: string[],
   args: (string | number | Buffer)[],
 ): Promise<Result> {
@@ -110,4 +120,10 @@ export async function readStream(redis: Redis, key: string, cursor: string, bloc
 export async function serverInfo(redis: Redis, ...sections: string[]): Promise<Map<string, string>> {
   const text = (await Promise.all(sections.map((section) => redis.info(section)))).join("\n");
   return new Map([...text.matchAll(/^(\w+):(.*?)\r?$/gm)].map(([, name, value]) => [name as string, value as string]));
+}
+
+/** `info` has the section "server". */
+export function isAtLeast(info: Map<string, string>, major: number, minor: number): boolean {
+  const [first = 0, second = 0] = (info.get("redis_version") ?? "").split(".").map(Number);
+  return first > major || (first === major && second >= minor);
 }

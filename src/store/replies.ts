@@ -1,7 +1,7 @@
 import type { Redis } from "ioredis";
 import type { Frame } from "../protocol/frames.js";
 import { KIB } from "../protocol/units.js";
-import { unpack } from "../protocol/wire.js";
+import { unpack } from "../protocol/wire/wire.js";
 import { pause, tryWithin } from "../support/time.js";
 import { readStream } from "./redis.js";
 

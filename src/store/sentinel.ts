@@ -1,17 +1,14 @@
 // Connections that follow the master which Sentinels name. ioredis's own connector believes the first Sentinel that
 // answers, moves each connection by itself, misses a switch while it subscribes, and hides why a Sentinel refused it.
-import { createConnection } from "node:net";
-import type { Socket } from "node:net";
+import { createConnection, type Socket } from "node:net";
 import { connect as connectTls } from "node:tls";
-import { AbstractConnector, Redis } from "ioredis";
-import type { RedisOptions } from "ioredis";
+import { AbstractConnector, Redis, type RedisOptions } from "ioredis";
 import type { Millis } from "../protocol/ids.js";
 import { show } from "../protocol/units.js";
-import { parseSentinelUrl } from "../support/sentinel-url.js";
-import type { HostAndPort } from "../support/sentinel-url.js";
+import { type HostAndPort, parseSentinelUrl } from "../config/sentinel-url.js";
 import { Bell, pause } from "../support/time.js";
-import { tlsFilesOf, usesTls } from "../support/tls-files.js";
-import { secureContext, tlsOptions } from "../support/tls.js";
+import { tlsFilesOf, usesTls } from "../config/tls-files.js";
+import { secureContext, tlsOptions } from "../config/tls.js";
 
 const ASK_EVERY: Millis = 250;
 const ANSWER_TIMEOUT: Millis = 3000;
@@ -20,6 +17,8 @@ const DISCONNECT_TIMEOUT: Millis = 100;
 interface Master extends HostAndPort {
   /** Each failover has a higher one. */
   epoch: number;
+  /** Whether it has a replica that a failover could choose. */
+  hasCandidate: boolean;
 }
 
 /** One for each URL in a thread, so that all its connections move together. It lasts while it has followers. */
@@ -28,6 +27,8 @@ class Watch {
   master: Master | undefined;
   /** Why no Sentinel names a master. */
   failure: Error | undefined;
+  /** Whether a replica could take the master's place. With most Sentinels out of reach, one has to assume so. */
+  mayPromote = true;
   private readonly followers = new Set<() => void>();
   private readonly answers: (Master | Error | undefined)[];
   private readonly clients: Redis[];
@@ -85,26 +86,45 @@ class Watch {
     const masters = answers.filter((answer): answer is Master => answer !== undefined && !(answer instanceof Error));
     if (answers.includes(undefined) && masters.length <= answers.length / 2) return;
     this.master = masters.sort((a, b) => b.epoch - a.epoch)[0] ?? this.master;
+    this.mayPromote =
+      masters.length < answers.length / 2 ||
+      masters.some((each) => each.epoch === this.master?.epoch && each.hasCandidate);
     this.failure = masters.length > 0 ? undefined : (answers[0] as Error);
     for (const follower of [...this.followers]) follower();
   }
 }
 
+function fieldOf(state: string[], name: string): string {
+  return state[state.indexOf(name) + 1] as string;
+}
+
+/** Sentinel's own rules. */
+function isCandidate(replica: string[], master: string[]): boolean {
+  const longestGap = 10 * Number(fieldOf(master, "down-after-milliseconds"));
+  const isStale = Number(fieldOf(replica, "master-link-down-time")) > longestGap;
+  return (
+    !isStale && !/s_down|disconnected/.test(fieldOf(replica, "flags")) && fieldOf(replica, "slave-priority") !== "0"
+  );
+}
+
 async function ask(sentinel: Redis, name: string): Promise<Master> {
   if (sentinel.status === "wait" || sentinel.status === "end") await sentinel.connect();
   // In this order, an old address never comes with a new epoch.
-  const [state, [host, port]] = (await Promise.all([
+  const [state, [host, port], replicas] = (await Promise.all([
     sentinel.call("sentinel", "master", name),
     sentinel.call("sentinel", "get-master-addr-by-name", name),
+    sentinel.call("sentinel", "replicas", name),
   ]).catch((error: Error) => {
     if (/No such master/.test(error.message)) throw new Error(`its Sentinels know no master ${show(name)}`);
     throw /unknown command/.test(error.message) ? new Error("it is not a Sentinel") : error;
-  })) as [string[], [string, string]];
-  return { host, port: Number(port), epoch: Number(state[state.indexOf("config-epoch") + 1]) };
+  })) as [string[], [string, string], string[][]];
+  const hasCandidate = replicas.some((replica) => isCandidate(replica, state));
+  return { host, port: Number(port), epoch: Number(fieldOf(state, "config-epoch")), hasCandidate };
 }
 
 class MasterConnector extends AbstractConnector {
   private readonly news = new Bell();
+  sentinels: Pick<Watch, "mayPromote"> = { mayPromote: true };
 
   constructor(private readonly url: string) {
     super(DISCONNECT_TIMEOUT);
@@ -138,6 +158,7 @@ class MasterConnector extends AbstractConnector {
     let onAnswer = this.news.ring;
     const follower = (): void => onAnswer();
     const watch = Watch.follow(this.url, follower);
+    this.sentinels = watch;
     try {
       while (this.connecting && !watch.master && !watch.failure) await this.news.wait(ASK_EVERY);
       if (!this.connecting || !watch.master) throw watch.failure ?? new Error("Connection is closed.");
@@ -154,6 +175,12 @@ class MasterConnector extends AbstractConnector {
       throw error;
     }
   }
+}
+
+/** What the Sentinels of a connection say. Undefined if it has none. */
+export function sentinelsOf(redis: Redis): MasterConnector["sentinels"] | undefined {
+  const connector: unknown = Reflect.get(redis, "connector");
+  return connector instanceof MasterConnector ? connector.sentinels : undefined;
 }
 
 export function sentinelOptions(url: string): RedisOptions {

@@ -4,6 +4,7 @@ import type { Redis } from "ioredis";
 import type { Caller } from "../protocol/access.js";
 import type { Millis } from "../protocol/ids.js";
 import { clusterKeys } from "./keys.js";
+import { runScript } from "./redis.js";
 
 const ID_LENGTH = 12;
 
@@ -15,12 +16,13 @@ export interface TokenRow extends Caller {
 
 export class Tokens {
   private readonly key: string;
+  private readonly identity: string;
 
   constructor(
     private readonly redis: Redis,
     cluster: string,
   ) {
-    this.key = clusterKeys(cluster).tokens;
+    ({ tokens: this.key, identity: this.identity } = clusterKeys(cluster));
   }
 
   async create({ user, groups, role }: Caller): Promise<TokenRow & { token: string }> {
@@ -40,6 +42,11 @@ export class Tokens {
     return this.redis.hlen(this.key);
   }
 
+  /** Whether the cluster has a token, or has revoked one. */
+  async haveExisted(): Promise<boolean> {
+    return (await this.count()) > 0 || (await this.redis.hexists(this.identity, "guarded")) === 1;
+  }
+
   /** Oldest first. */
   async list(): Promise<TokenRow[]> {
     const rows = (await this.redis.hvals(this.key)).map((row) => JSON.parse(row) as TokenRow);
@@ -49,6 +56,8 @@ export class Tokens {
   /** False if no token has that id. */
   async revoke(id: string): Promise<boolean> {
     const digests = (await this.redis.hkeys(this.key)).filter((digest) => digest.slice(0, ID_LENGTH) === id);
-    return digests.length > 0 && (await this.redis.hdel(this.key, ...digests)) > 0;
+    return (
+      digests.length > 0 && (await runScript<number>(this.redis, "revoke", [this.key, this.identity], digests)) > 0
+    );
   }
 }

@@ -15,13 +15,15 @@ export interface ListedBlob {
 }
 
 export interface External {
+  /** `tag` changes with the object's content. */
+  describe(url: string): Promise<{ tag: string; size: number }>;
   download(url: string, path: string, signal?: AbortSignal): Promise<void>;
   upload(url: string, path: string, signal?: AbortSignal): Promise<void>;
   /** The rest of each key that starts as the address does. */
   list(url: string, signal?: AbortSignal): Promise<string[]>;
 }
 
-/** Where large values live. A `ConnectionError` may pass; an `ObjectLostError` will not. */
+/** Where large values live. A `ConnectionError` may pass; any other will not. */
 export interface Blobs {
   /** Stores the bytes, or the file at that path. Nothing is left of a put that is aborted. */
   put(blob: Blob, source: Uint8Array | string, signal?: AbortSignal): Promise<void>;
@@ -30,8 +32,6 @@ export interface Blobs {
   /** Users' own `s3://` objects. */
   readonly external: External;
   delete(keys: string[]): Promise<void>;
-  list(prefix: string): AsyncIterable<ListedBlob[]>;
-  close(): void;
 }
 
 export function describeBytes(key: string, bytes: Uint8Array): Blob {

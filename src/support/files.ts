@@ -1,5 +1,15 @@
 // Reads and copies files of any size in little memory.
-import { chmodSync, closeSync, constants, openSync, readdirSync, readSync, rmSync, statSync } from "node:fs";
+import {
+  chmodSync,
+  closeSync,
+  constants,
+  openSync,
+  readdirSync,
+  readFileSync,
+  readSync,
+  rmSync,
+  statSync,
+} from "node:fs";
 import { open } from "node:fs/promises";
 import { join } from "node:path";
 import { codeOf } from "../protocol/errors.js";
@@ -29,6 +39,30 @@ export function* piecesNow(path: string): Generator<Buffer> {
     for (let read = readSync(fd, buffer); read > 0; read = readSync(fd, buffer)) yield buffer.subarray(0, read);
   } finally {
     closeSync(fd);
+  }
+}
+
+/** At most the last `bytes`, and none before `start`. Empty if the file cannot be read, as when it has been removed. */
+export function readEnd(path: string, bytes: number, start = 0): Buffer {
+  let fd: number | undefined;
+  try {
+    const { size } = statSync(path);
+    const end = Buffer.allocUnsafe(Math.min(size - start, bytes));
+    fd = openSync(path, "r");
+    return end.subarray(0, readSync(fd, end, 0, end.length, size - end.length));
+  } catch {
+    return Buffer.alloc(0);
+  } finally {
+    if (fd !== undefined) closeSync(fd);
+  }
+}
+
+/** A file of /proc or /sys. Empty if the system has no such file, or its process has gone. */
+export function readSystemFile(...path: string[]): string {
+  try {
+    return readFileSync(join(...path), "latin1");
+  } catch {
+    return "";
   }
 }
 

@@ -1,14 +1,16 @@
-import { HeddleError, messageOf } from "../protocol/errors.js";
-import type { ErrorRecord } from "../protocol/errors.js";
+import { type ErrorRecord, HeddleError, messageOf, ObjectLostError } from "../protocol/errors.js";
 import type { AttemptFailure, TaskSpec } from "../protocol/messages.js";
-import { clip } from "../protocol/thrown.js";
+import { clip } from "../protocol/values/thrown.js";
 import { formatDuration, show } from "../protocol/units.js";
+
+/** An attempt that cannot start for this is not charged a retry. */
+export class Remade extends ObjectLostError {}
 
 /** For what went wrong around the user's function. Only the machine's own troubles are worth another attempt. */
 export function failureAround(error: unknown): AttemptFailure {
   const isFinal = error instanceof HeddleError && error.code !== "CRASHED" && error.code !== "CONNECTION";
   return {
-    kind: isFinal ? "fatal" : "crash",
+    kind: error instanceof Remade ? "stopped" : isFinal ? "fatal" : "crash",
     error: { code: isFinal ? error.code : "CRASHED", message: clip(messageOf(error)) },
     names: [],
   };

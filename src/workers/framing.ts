@@ -1,5 +1,5 @@
 // How a node and its executors write to each other: MessagePack frames, each after its length in four bytes.
-import { streamCodec } from "../protocol/wire.js";
+import { streamCodec } from "../protocol/wire/wire.js";
 import type { Report } from "./protocol.js";
 import { packQuickResult, unpackQuickResult } from "./quick-results.js";
 

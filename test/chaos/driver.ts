@@ -7,20 +7,26 @@ import { WORKLOADS } from "./workloads.js";
 const ROUNDS = 3;
 const tell = (line) => console.log(JSON.stringify(line));
 
-await main(async () => {
-  const below = seeded(process.argv[2]);
-  tell({ connected: true });
-  for (let round = 0; round < ROUNDS; round++) {
-    for (const [name, workload] of Object.entries(WORKLOADS)) {
-      try {
-        const pairs = await workload(below);
-        const wrong = pairs.filter(([result, wanted]) => !isDeepStrictEqual(result, wanted));
-        tell({ checked: pairs.length, lost: wrong.map(([result, wanted]) => `${name} gave ${result}, not ${wanted}`) });
-      } catch (error) {
-        // The job itself is over, and whoever started it knows whether there was a reason.
-        if (error instanceof ConnectionError || /program has disconnected/.test(error.message)) throw error;
-        tell({ checked: 1, lost: [`${name} failed: ${error}`] });
+await main(
+  async () => {
+    const below = seeded(process.argv[2]);
+    tell({ connected: true });
+    for (let round = 0; round < ROUNDS; round++) {
+      for (const [name, workload] of Object.entries(WORKLOADS)) {
+        try {
+          const pairs = await workload(below);
+          const wrong = pairs.filter(([result, wanted]) => !isDeepStrictEqual(result, wanted));
+          tell({
+            checked: pairs.length,
+            lost: wrong.map(([result, wanted]) => `${name} gave ${result}, not ${wanted}`),
+          });
+        } catch (error) {
+          // The job itself is over, and whoever started it knows whether there was a reason.
+          if (error instanceof ConnectionError || /program has disconnected/.test(error.message)) throw error;
+          tell({ checked: 1, lost: [`${name} failed: ${error}`] });
+        }
       }
     }
-  }
-});
+  },
+  { queue: "root.drivers" },
+);

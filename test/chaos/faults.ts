@@ -3,15 +3,15 @@ import { execFileSync } from "node:child_process";
 import { setTimeout as sleep } from "node:timers/promises";
 
 /** Half the time the replica that matters, the holder. */
-async function pick({ members, rig }, role, dice) {
+async function pick({ members, cluster }, role, dice) {
   const ready = members.filter((member) => member.role === role && member.isReady && !member.doomed);
-  const holder = role === "replica" && dice % 2 === 0 && (await Promise.race([rig.holder(), sleep(100)]));
+  const holder = role === "replica" && dice % 2 === 0 && (await Promise.race([cluster.holder(), sleep(100)]));
   return ready.find(({ command }) => command === holder) ?? ready[(dice >> 1) % ready.length];
 }
 
 const ofMember = (role, strike) => async (run, dice, millis) => {
   const member = await pick(run, role, dice);
-  if (member) await strike(member, millis);
+  if (member) await strike(member, millis, run);
   return member !== undefined;
 };
 
@@ -28,15 +28,30 @@ async function freeze(member, millis) {
   command.signal("SIGCONT");
 }
 
-async function cut(proxies, millis) {
-  const mends = proxies.map((proxy) => proxy.cut());
+async function during(millis, mend) {
   await sleep(millis);
-  for (const mend of mends) mend();
+  mend();
 }
 
-function isolate(member, millis) {
+/** From all but the witness, which a task must be able to reach when it should not. */
+function cutOff({ cluster }, host, millis) {
+  const others = Object.values(cluster.hosts).filter((other) => other !== host && other !== cluster.hosts.witness);
+  return during(millis, cluster.network.cut(host, others));
+}
+
+function isolate(member, millis, run) {
   member.silenced += millis;
-  return cut(Object.values(member.proxies), millis);
+  return cutOff(run, member.host, millis);
+}
+
+function cutFromRedis(member, millis, { cluster }) {
+  member.silenced += millis;
+  return during(millis, cluster.network.cut(member.host, [cluster.hosts.redis]));
+}
+
+function delay(member, millis, { cluster }) {
+  member.silenced += millis;
+  return during(millis, cluster.network.delay(member.host, 200));
 }
 
 function signal(pid, name) {
@@ -49,8 +64,9 @@ function signal(pid, name) {
 
 const ofExecutor = (name) => async (run, dice, millis) => {
   const nodes = run.members.filter(({ role, isReady }) => role === "node" && isReady).map(({ command }) => command.pid);
-  const pids = execFileSync("ps", ["-A", "-o", "pid=", "-o", "ppid="], { encoding: "utf8" })
+  const pids = execFileSync("ps", ["-A", "-ww", "-o", "pid=", "-o", "ppid=", "-o", "args="], { encoding: "utf8" })
     .split("\n")
+    .filter((line) => line.includes("executor.js"))
     .map((line) => line.trim().split(/\s+/).map(Number))
     .flatMap(([pid, parent]) => (nodes.includes(parent) ? [pid] : []));
   const pid = pids[dice % pids.length];
@@ -63,7 +79,7 @@ const ofExecutor = (name) => async (run, dice, millis) => {
 const ofService = (name, strike) => async (run, _, millis) => {
   if (run.broken.has(name)) return false;
   run.broken.add(name);
-  await strike(run.rig[name], millis / 2, run).finally(() => run.broken.delete(name));
+  await strike(run.cluster.services[name], millis / 2, run).finally(() => run.broken.delete(name));
   return true;
 };
 
@@ -79,12 +95,7 @@ function serviceFaults(name) {
       await sleep(2 * millis);
       await service.kill("SIGCONT");
     }),
-    [`${name} cut`]: ofService(name, (_, millis, { members }) =>
-      cut(
-        members.map(({ proxies }) => proxies[name]),
-        millis,
-      ),
-    ),
+    [`${name} cut`]: ofService(name, ({ host }, millis, run) => cutOff(run, host, 2 * millis)),
   };
 }
 
@@ -94,6 +105,8 @@ function memberFaults(role) {
     [`${role} SIGTERM`]: ofMember(role, end("SIGTERM")),
     [`${role} SIGSTOP`]: ofMember(role, freeze),
     [`${role} cut`]: ofMember(role, isolate),
+    [`${role} cut from redis`]: ofMember(role, cutFromRedis),
+    [`${role} delay`]: ofMember(role, delay),
   };
 }
 
@@ -105,4 +118,6 @@ export const FAULTS = {
   "executor SIGSTOP": ofExecutor("SIGSTOP"),
   ...serviceFaults("redis"),
   ...serviceFaults("s3"),
+  ...serviceFaults("amqp"),
+  "producer cut": (run, _, millis) => cutOff(run, run.cluster.hosts.producer, millis).then(() => true),
 };

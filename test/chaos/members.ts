@@ -2,14 +2,18 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
-import { TcpProxy } from "../support/proxy.js";
 
 const DRIVER = fileURLToPath(new URL("driver.ts", import.meta.url));
-const SETTINGS = { HEDDLE_HEARTBEAT: "500ms", HEDDLE_MISSED_HEARTBEATS: "10", HEDDLE_DRAIN_TIMEOUT: "2s" };
-/** A process that is silent for this long may be given up. */
+export const SETTINGS = {
+  HEDDLE_HEARTBEAT: "500ms",
+  HEDDLE_MISSED_HEARTBEATS: "10",
+  HEDDLE_DRAIN_TIMEOUT: "2s",
+  HEDDLE_CODE_KEEP: "0s",
+};
+/** A node that is silent for this long may be given up. A driver has three times as long. */
 export const PATIENCE = 5000;
 
-/** A replica, node or driver with its own way to the services. It is started again whenever it ends. */
+/** A replica, node or driver on a host of its own. It is started again whenever it ends. */
 export class Member {
   command;
   /** Whether a fault has ended this life of it, and for how long faults have kept it from being heard. */
@@ -17,21 +21,16 @@ export class Member {
   silenced = 0;
   private retired = false;
   private lives = 0;
+  readonly host;
   readonly done;
 
-  private constructor(
+  constructor(
     private readonly run,
     readonly role,
     readonly name,
-    readonly proxies,
   ) {
+    this.host = run.cluster.hosts[name];
     this.done = this.live();
-  }
-
-  static async start(run, role, name) {
-    const { HEDDLE_REDIS_URL, HEDDLE_S3_ENDPOINT } = run.rig.env;
-    const proxies = { redis: await TcpProxy.open(HEDDLE_REDIS_URL), s3: await TcpProxy.open(HEDDLE_S3_ENDPOINT) };
-    return new Member(run, role, name, proxies);
   }
 
   get isReady() {
@@ -44,7 +43,7 @@ export class Member {
   }
 
   private get readyFile() {
-    return join(this.run.rig.dir, `ready-${this.name}-${this.lives}`);
+    return join(this.host.dir, `ready-${this.lives}`);
   }
 
   private hasStarted() {
@@ -52,37 +51,33 @@ export class Member {
   }
 
   private arguments() {
-    const { rig, seed } = this.run;
-    if (this.role === "driver") return ["run", DRIVER, `${seed} ${this.name} ${this.lives}`];
-    const own = this.role === "node" ? ["node", "--name", this.name, "--cpus", "2", "--dir", rig.dir] : ["scheduler"];
-    return [...own, "--ready-file", this.readyFile];
+    if (this.role === "driver") return ["run", DRIVER, `${this.run.seed} ${this.name} ${this.lives}`];
+    const node = ["node", "--name", this.name, "--cpus", "3", "--listen", this.host.ipv4];
+    return [...(this.role === "node" ? node : ["scheduler"]), "--ready-file", this.readyFile];
   }
 
   private async live() {
-    const { redis, s3 } = this.proxies;
-    const env = { ...SETTINGS, HEDDLE_REDIS_URL: redis.url, HEDDLE_S3_ENDPOINT: s3.url };
     while (!this.retired) {
       Object.assign(this, { lives: this.lives + 1, doomed: false, silenced: 0 });
-      this.command = this.run.rig.heddle(this.arguments(), env);
+      this.command = this.run.cluster.heddle(this.name, this.arguments(), SETTINGS);
       this.account(await this.command.ended);
       await sleep(300);
     }
   }
 
-  private account(code) {
+  private account({ code, signal, stdout, stderr }) {
     const { tally } = this.run;
-    const { stdout, stderr } = this.command;
-    for (const { checked = 0, lost = [] } of stdout.map((line) => JSON.parse(line))) {
+    for (const line of stdout.split("\n").slice(0, -1)) {
+      const { checked = 0, lost = [] } = JSON.parse(line);
       tally.checked += checked;
       tally.lost.push(...lost);
     }
     if (code === 0 && this.role === "driver") return void tally.jobs++;
-    const lastWords = stderr.slice(-15).join("\n");
-    // Nothing starts while a service is away, and a driver that is silent for long is rightly given up.
-    const wasRefused = stdout.length === 0 && /Cannot reach .*: start it/.test(stderr.at(-1));
-    const wasGivenUp =
-      this.role === "driver" && this.silenced > PATIENCE / 2 && /given this process up/.test(lastWords);
+    const lastWords = stderr.trimEnd().split("\n").slice(-15);
+    // Nothing starts while a service or the scheduler is away, and a driver that is silent for long is rightly given up.
+    const wasRefused = !this.hasStarted() && /Cannot reach |No scheduler .* answered/.test(lastWords.at(-1));
+    const wasGivenUp = this.role === "driver" && this.silenced > 2 * PATIENCE && /given this process up/.test(stderr);
     if (!this.doomed && !wasRefused && !wasGivenUp)
-      tally.problems.push(`${this.name} ended with ${code}:\n${lastWords}`);
+      tally.problems.push(`${this.name} ended with ${code ?? signal}:\n${lastWords.join("\n")}`);
   }
 }

@@ -1,13 +1,16 @@
+import { readdirSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { clusterStatus } from "../../src/replica/status.js";
-import { S3Blobs } from "../../src/store/s3.js";
+import { BedCluster } from "../support/bed/cluster.js";
 import { strayKeys } from "../support/stray-keys.js";
 import { FAULTS } from "./faults.js";
-import { Member, PATIENCE } from "./members.js";
+import { Member, PATIENCE, SETTINGS } from "./members.js";
+import { applyTenants, startOutside } from "./outside.js";
 import { seeded } from "./random.js";
-import { Rig, until } from "./rig.js";
+import { until } from "../support/rig.js";
 
-const MEMBERS = { replica: 2, node: 2, driver: 2 };
+/** There are two of each. */
+const ROLES = ["replica", "node", "driver"];
 
 /** The seed decides the faults, their order and their lengths. What they meet depends on the machine's timing. */
 async function breakThings(run, duration) {
@@ -35,22 +38,21 @@ async function breakThings(run, duration) {
 
 async function untilNone(what, list) {
   let left = [];
-  await until(what, async () => (left = await list()).length === 0, 60_000).catch(() => {
+  // A look may meet a cluster that is still recovering.
+  const look = async () => (left = await list().catch((error) => [error.message]));
+  await until(what, async () => (await look()).length === 0, 90_000).catch(() => {
     throw new Error(`There are still ${what}: ${JSON.stringify(left.slice(0, 20))}`);
   });
 }
 
-async function listBlobs({ s3 }) {
-  const store = await S3Blobs.open(s3);
-  const keys = [];
-  for await (const page of store.list("")) keys.push(...page.map(({ key }) => key));
-  store.close();
-  return keys;
+/** MinIO keeps a folder with this file for each object. */
+async function listBlobs({ hosts }) {
+  const files = readdirSync(join(hosts.s3.dir, "data", "heddle"), { recursive: true });
+  return files.filter((file) => basename(file) === "xl.meta" && !file.includes("/.generations/")).map(dirname);
 }
 
 /** Lets the jobs end, and then everything else, checking at each stage that nothing is left. */
-async function windDown({ rig, members, tally }) {
-  const { settings } = rig;
+async function windDown({ cluster, members, tally }, endOutside) {
   const retire = async (role, signal) => {
     for (const member of members.filter((each) => each.role === role)) {
       member.retire();
@@ -58,37 +60,43 @@ async function windDown({ rig, members, tally }) {
       member.doomed = true;
       member.command.signal(signal);
     }
-    await until(`each ${role} to end`, () => members.every((each) => each.role !== role || each.command.hasEnded));
+    const haveEnded = () => members.every((each) => each.role !== role || each.command.hasEnded);
+    await until(`each ${role} to end`, haveEnded, 240_000);
   };
-  await retire("driver");
-  await untilNone("jobs", async () => (await clusterStatus(settings)).jobs);
-  const check = rig.heddle(["check", "--json"]);
-  await check.ended;
-  const { breaches, tasks, objects } = JSON.parse(check.stdout.join("\n"));
+  await Promise.all([retire("driver"), endOutside()]);
+  await untilNone("jobs", async () => (await cluster.status()).jobs);
+  const { stdout } = await cluster.heddle("operator", ["check", "--json"]).ended;
+  const { breaches, tasks, objects } = JSON.parse(stdout);
   tally.problems.push(...breaches);
   if (tasks + objects > 0) tally.problems.push(`${tasks} tasks and ${objects} objects have outlived their jobs.`);
 
   await retire("node", "SIGTERM");
-  await untilNone("nodes", async () => (await clusterStatus(settings)).nodes);
+  await untilNone("nodes", async () => (await cluster.status()).nodes);
   // An upload may land long after its sender was given up. A new holder does the periodic sweep for those at once.
   await retire("replica", "SIGTERM");
-  await rig.daemon(["scheduler"]);
-  await untilNone("blobs", () => listBlobs(settings));
-  await untilNone("keys", () => strayKeys(rig.client, settings.cluster));
+  await cluster.daemon("operator", ["scheduler"], SETTINGS);
+  await untilNone("blobs", () => listBlobs(cluster));
+  const isProducers = (key) => key.startsWith("heddle:chaos-answers:");
+  await untilNone("keys", async () => (await strayKeys(cluster.redis, "heddle")).filter((key) => !isProducers(key)));
 }
 
 export async function runChaos(seed, duration) {
-  // With everysec, a Redis whose disk is busy answers before it writes, and kill -9 is then a rollback.
-  const rig = await Rig.start({ appendfsync: "always" });
-  const tally = { faults: {}, jobs: 0, checked: 0, lost: [], problems: [] };
-  const run = { seed, rig, tally, members: [], broken: new Set(), log: [] };
+  const names = ROLES.flatMap((role) => [1, 2].map((number) => [role, `${role}-${number}`]));
+  const hosts = ["producer", "witness", ...names.map(([, name]) => name)];
+  const cluster = await BedCluster.start({ hosts, services: ["redis", "s3", "amqp"] });
+  const tally = { faults: {}, jobs: 0, checked: 0, confirmed: {}, ticks: 0, visits: {}, lost: [], problems: [] };
+  const run = { seed, cluster, tally, members: [], broken: new Set(), log: [] };
+  const start = (...roles) => {
+    for (const [role, name] of names) if (roles.includes(role)) run.members.push(new Member(run, role, name));
+    return until(`each ${roles[0]} to start`, () => run.members.every(({ isReady }) => isReady));
+  };
   try {
-    for (const [role, count] of Object.entries(MEMBERS))
-      for (let number = 1; number <= count; number++)
-        run.members.push(await Member.start(run, role, `${role}-${number}`));
-    await until("the cluster to start", () => run.members.every(({ isReady }) => isReady));
+    await start("replica", "node");
+    await applyTenants(cluster);
+    const endOutside = await startOutside(run);
+    await start("driver");
     await breakThings(run, duration);
-    await windDown(run);
+    await windDown(run, endOutside);
   } catch (error) {
     tally.problems.push(error.message);
   }
@@ -96,9 +104,7 @@ export async function runChaos(seed, duration) {
     member.retire();
     member.doomed = true;
   }
-  await rig.stop();
+  await cluster.stop();
   await Promise.all(run.members.map(({ done }) => done));
-  for (const proxy of run.members.flatMap(({ proxies }) => Object.values(proxies))) proxy.close();
-  const outputs = rig.commands.flatMap(({ pid, stdout, stderr }) => [`== ${pid}`, ...stdout, ...stderr]);
-  return { ...tally, output: [...run.log, ...outputs].join("\n") };
+  return { ...tally, output: [...run.log, cluster.output].join("\n") };
 }

@@ -1,7 +1,22 @@
 // What drivers do while things break. A workload gives pairs of a result and what it must be: add one to WORKLOADS.
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { actor, ActorDiedError, all, get, group, kv, put, release, task } from "heddle";
+import {
+  actor,
+  ActorDiedError,
+  all,
+  get,
+  group,
+  kv,
+  put,
+  receive,
+  release,
+  send,
+  sleep as rest,
+  step,
+  task,
+  workflow,
+} from "heddle";
 
 const LARGE = 300_000;
 /** However often a task is killed, it is owed a result. */
@@ -28,6 +43,10 @@ const fib = task(
   async (n) => (n < 2 ? n : total.remote(await get([fib.remote(n - 1), fib.remote(n - 2)]))),
   STUBBORN,
 );
+const deal = task("deal", (from) => [0, 1, 2].map((to) => bytesOf(from + to).slice(0, 15_000)), {
+  ...STUBBORN,
+  returns: 3,
+});
 const wrap = task("wrap", (number) => new Map([["inner", put(bytesOf(number))]]), STUBBORN);
 const draw = task("draw", () => randomUUID(), STUBBORN);
 const drawUnder = task(
@@ -66,6 +85,20 @@ const Log = actor(
   { restarts: Infinity },
 );
 
+const echo = task("echo", (value) => value, STUBBORN);
+/** A replay that ran its first step again would have another receipt than its task was given. */
+const order = workflow(
+  "order",
+  async (number) => {
+    const [receipt, squared] = await Promise.all([step("charge", () => randomUUID()), get(square.remote(number))]);
+    const echoed = await get(echo.remote(receipt));
+    await rest(number % 2 === 0 ? 10 : 1200);
+    const words = [await receive("word"), await receive("word")];
+    return [squared, echoed === receipt, words];
+  },
+  STUBBORN,
+);
+
 /** The result of an actor's call; undefined if the actor died under it, which a fault may cause. */
 function unlessDied(ref) {
   return get(ref).catch((error) => {
@@ -102,9 +135,18 @@ export const WORKLOADS = {
     const inner = (await get(outer)).get("inner");
     release(outer);
     return [
-      [await get(fib.remote(5)), 5],
+      [await get(fib.remote(8)), 21],
       [numberOf(await get(inner)), number],
     ];
+  },
+
+  async shuffle(below) {
+    const firsts = [below(1000), below(1000)];
+    const dealt = firsts.map((from) => deal.remote(from));
+    const refs = [0, 1, 2].map((to) => vertex.remote({ millis: 0 }, ...dealt.map((pieces) => pieces[to])));
+    const results = await get(refs);
+    release([...refs, ...dealt.flat()]);
+    return results.map((result, to) => [result, mix(firsts.map((from) => from + to))]);
   },
 
   async actors() {
@@ -144,6 +186,32 @@ export const WORKLOADS = {
       [await kv.get(key), number],
       [await kv.delete(key), true],
     ];
+  },
+
+  async workflows(below) {
+    const numbers = Array.from({ length: 10 }, () => below(1000));
+    const refs = numbers.map((number) => order.remote(number));
+    for (const word of ["one", "one", "two"])
+      await Promise.all(refs.map((ref) => send(ref, "word", word, { id: word })));
+    return (await get(refs)).map((result, at) => [result, [numbers[at] ** 2, true, ["one", "two"]]]);
+  },
+
+  /** Equal pipelines come from the cache. The steps of the other stay on their nodes, and die with them. */
+  async pipelines(below) {
+    const first = below(5);
+    const through = (options) => {
+      const last = [0, 1, 2].reduce((input) => {
+        const output = vertex.options(options).remote({ large: true, millis: 0 }, input);
+        release(input);
+        return output;
+      }, put(first));
+      return sleep(200).then(() => get(vertex.remote({ millis: 0 }, last)).finally(() => release(last)));
+    };
+    const wanted = [0, 1, 2, 3].reduce((number) => mix([number]), first);
+    return (await Promise.all([through({ cache: { ttl: "3s" } }), through({ durable: false })])).map((result) => [
+      result,
+      wanted,
+    ]);
   },
 
   async keys() {

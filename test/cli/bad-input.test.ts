@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { connect, createServer } from "node:net";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, inject, test } from "vitest";
 import { TestCluster } from "../support/cluster.js";
 import { expectRefusal, IMPORTS, project, run } from "../support/project.js";
 
@@ -62,10 +62,11 @@ test.each(["run", "status", "check", "scheduler", "node"])("%s names a Redis tha
   expect(await expectRefusal(child, new RegExp(`Redis.*${address}`))).not.toContain(PASSWORD);
 });
 
-test("scheduler names a RabbitMQ that cannot be reached", async () => {
-  const address = `127.0.0.1:${socket.localPort}`;
-  const child = command("scheduler", { HEDDLE_AMQP_URL: `amqp://user:${PASSWORD}@${address}` });
-  expect(await expectRefusal(child, new RegExp(`RabbitMQ.*${address}`))).not.toContain(PASSWORD);
+test("scheduler names a RabbitMQ that refuses its login", async () => {
+  const url = Object.assign(new URL(inject("services").HEDDLE_AMQP_URL), { password: PASSWORD });
+  const { code, stderr } = await command("scheduler", { HEDDLE_AMQP_URL: url.href }).ended;
+  expect([code, stderr]).toEqual([1, expect.stringMatching(`RabbitMQ.*${url.host}.*the login was refused`)]);
+  expect(stderr).not.toContain(PASSWORD);
 });
 
 test.each(["run", "check", "scheduler", "node"])("%s names an S3 that cannot be reached", async (name) => {

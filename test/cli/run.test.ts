@@ -129,7 +129,7 @@ describe("an embedded run", () => {
     expect(leftovers(folder)).toHaveLength(signal === "SIGKILL" ? 1 : 0);
   });
 
-  test("leaves no process or folder, and loads no broker or S3 client", async () => {
+  test("leaves no process or folder, and loads no compiler, tracer, broker or S3 client", async () => {
     const folder = project({
       "main.mjs": `${IMPORTS} import { createRequire } from "node:module";
         const loaded = () => Object.keys(createRequire(import.meta.url).cache);
@@ -139,8 +139,10 @@ describe("an embedded run", () => {
     const { code, stdout } = await folder.node(["main.mjs"]).ended;
     const [pid, loaded] = JSON.parse(stdout);
     expect(code).toBe(0);
-    expect(loaded.join()).toContain("esbuild");
-    expect(loaded.filter((path) => /bullmq|ioredis|amqplib|aws-sdk|smithy|testcontainers/.test(path))).toEqual([]);
+    expect(loaded.join()).toContain("denque");
+    expect(
+      loaded.filter((path) => /bullmq|esbuild|nft|ioredis|amqplib|aws-sdk|smithy|testcontainers/.test(path)),
+    ).toEqual([]);
     expect(leftovers(folder)).toEqual([]);
     await until(() => !isAlive(pid));
   });

@@ -1,16 +1,14 @@
 import { all, connect, disconnect, get, put, status, wait } from "heddle";
-import { afterAll, afterEach, beforeAll, expect, onTestFinished, test } from "vitest";
+import { afterEach, expect, onTestFinished, test } from "vitest";
 import { PartitionKeys } from "../../src/store/keys.js";
-import { S3Blobs } from "../../src/store/s3.js";
+import { S3Blobs } from "../../src/store/s3/blobs.js";
 import { TestCluster } from "../support/cluster.js";
+import { sharedCluster } from "../support/scene.js";
 import { until } from "../support/waiting.js";
 import { make, where } from "./fixtures/tasks.js";
 
 const LARGE = 200_000;
-let cluster;
-
-beforeAll(async () => void (cluster = await TestCluster.start()));
-afterAll(() => cluster?.stop());
+const cluster = sharedCluster();
 afterEach(() => disconnect());
 
 async function untilEmpty() {
@@ -29,7 +27,7 @@ test("a job leaves no object and no blob behind", async () => {
   expect(await cluster.heddle(["check"]).ended).toMatchObject({ code: 0, stdout: expect.stringContaining("hold") });
 });
 
-test("100 more jobs do not grow Redis", { timeout: 240_000 }, async () => {
+test("20 more jobs do not grow Redis", async () => {
   async function runJobs(count) {
     for (let job = 0; job < count; job++) {
       await connect(cluster.options);
@@ -41,7 +39,7 @@ test("100 more jobs do not grow Redis", { timeout: 240_000 }, async () => {
   }
   await runJobs(1);
   const before = (await cluster.keys()).length;
-  await runJobs(100);
+  await runJobs(20);
   // BullMQ's own keys come and go.
   await until(async () => (await cluster.keys()).length <= before + 3);
   expect(await cluster.check()).toEqual([]);

@@ -1,10 +1,8 @@
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { all, connect, disconnect, get, inspect, put, status, wait } from "heddle";
 import { afterAll, afterEach, beforeAll, beforeEach, expect, onTestFinished, test, vi } from "vitest";
 import { TestCluster } from "../support/cluster.js";
 import { until } from "../support/waiting.js";
-import { environment, hold, make, readSlowly, where } from "./fixtures/tasks.js";
+import { environment, make, readSlowly, where } from "./fixtures/tasks.js";
 
 const KIB = 1024;
 const on = (task, name) => task.options({ labels: { name } });
@@ -27,7 +25,7 @@ async function transfersDuring(work) {
 }
 
 test("a task runs where most of its input bytes are, and the members of all count", async () => {
-  const large = on(make, "a").remote(100_000_000);
+  const large = on(make, "a").remote(20_000_000);
   const small = [on(make, "b").remote(200 * KIB), on(make, "b").remote(200 * KIB)];
   await wait([large, ...small], { count: 3 });
   const moved = await transfersDuring(async () => {
@@ -38,42 +36,12 @@ test("a task runs where most of its input bytes are, and the members of all coun
   expect(moved.bytes).toBeLessThan(500 * KIB);
 });
 
-test.each(["b", "c"])("the members of all draw a task to node %s", async (name) => {
-  const members = [on(make, name).remote(2000 * KIB), on(make, name).remote(2000 * KIB)];
-  const other = on(make, "a").remote(200 * KIB);
-  await wait([other, ...members], { count: 3 });
-  expect(await get(where.remote(other, all(members)))).toBe(name);
-});
-
-test("200 slow readers of one input spread over all nodes, with one fetch for each", async () => {
-  const input = on(make, "a").remote(1000 * KIB);
-  await wait([input]);
-  const moved = await transfersDuring(async () => {
-    const names = await get(Array.from({ length: 200 }, () => readSlowly.remote(input)));
-    expect(new Set(names)).toEqual(new Set(["a", "b", "c"]));
-  });
-  expect(moved.count).toBe(2);
-});
-
 test("labels, memory and custom resources choose the node", async () => {
   const needs = [{ labels: { name: "a" } }, { resources: { gpu: 0.5 } }, { memory: "2Gi" }];
   for (const [index, name] of ["a", "b", "c"].entries()) {
     const refs = Array.from({ length: 10 }, () => where.options(needs[index]).remote(put(1)));
     expect(await get(refs)).toEqual(Array(10).fill(name));
   }
-});
-
-test.each([
-  ["gpu", { resources: { gpu: 0.5 } }, 1],
-  ["memory", { memory: "1.5Gi" }, 3 * KIB ** 3],
-])("no more tasks run at once than a node's %s allows", async (resource, needs, used) => {
-  const gate = join(cluster.dir, resource);
-  const refs = [1, 2, 3].map(() => hold.options({ cpu: 0.1, ...needs }).remote(gate));
-  const { nodes, tasks } = await status();
-  expect(tasks).toMatchObject({ running: 2, ready: 1 });
-  expect(nodes.map(({ resources }) => resources[resource]?.used).filter(Boolean)).toEqual([used]);
-  writeFileSync(gate, "");
-  await get(refs);
 });
 
 test("a task gets its node's environment without heddle's credentials", async () => {

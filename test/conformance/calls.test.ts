@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { context, get, inspect, put, Ref, status, TaskError, TimeoutError, UsageError, wait } from "heddle";
 import { describe, expect, test } from "vitest";
 import { scratchFile } from "../support/files.js";
-import { failureOf, inEachMode, TRANSPORTS } from "../support/modes.js";
+import { failureOf, inEachMode } from "../support/modes.js";
 import { until } from "../support/waiting.js";
 import * as tasks from "./fixtures/calls.js";
 import { add, echo, fail, gated, gatedOnce } from "./fixtures/common.js";
@@ -230,4 +230,4 @@ function tests() {
   });
 }
 
-inEachMode(tests, { transports: TRANSPORTS });
+inEachMode(tests);

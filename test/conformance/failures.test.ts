@@ -38,8 +38,132 @@ async function runFlaky(options, how, succeedsAt) {
 
 const env = { HEDDLE_CANCEL_GRACE: "200ms", NODE_OPTIONS: "--max-old-space-size=128" };
 
+function stoppingTests() {
+  describe("retries", () => {
+    test.each([
+      [undefined, 1],
+      [["OtherError"], 1],
+      [true, 4],
+      [["QuotaError"], 4],
+      [["E_QUOTA"], 4],
+    ])("with retryOn %j, an error has %i attempts", async (retryOn, count) => {
+      const { outcome, attempts } = await runFlaky({ retryOn }, "throw");
+      expect(outcome).toBeInstanceOf(TaskError);
+      expect(attempts).toHaveLength(count);
+    });
+
+    test("a crash is retried, under the same task id", async () => {
+      const { ref, outcome, attempts } = await runFlaky({}, "exit", 2);
+      expect(outcome).toBe(2);
+      expect(attempts.map(([number, id]) => `${number} ${id}`)).toEqual([`1 ${ref.id}`, `2 ${ref.id}`]);
+      expect((await inspect(ref)).attempt).toBe(2);
+    });
+
+    test("retries wait for their backoff, up to its max", async () => {
+      const { attempts } = await runFlaky({ retryOn: true, backoff: { initial: 100, max: 200 } }, "throw", 3);
+      // Jitter may halve a wait.
+      expect(attempts[1][2] - attempts[0][2]).toBeGreaterThanOrEqual(49);
+      expect(attempts[2][2] - attempts[1][2]).toBeGreaterThanOrEqual(99);
+      // Doubling 40 times would never end.
+      expect(
+        (await runFlaky({ retryOn: true, retries: 40, backoff: { initial: 1, max: 2 } }, "throw", 41)).outcome,
+      ).toBe(41);
+    });
+
+    test("process.exit ends in CrashError after the retries", async () => {
+      const { outcome, attempts } = await runFlaky({ retries: 1 }, "exit");
+      expect(outcome).toBeInstanceOf(CrashError);
+      expect(outcome.message).toMatch(/"flaky".*code 3/);
+      expect(attempts).toHaveLength(2);
+    });
+
+    test("running out of memory ends in CrashError", async () => {
+      const error = await failureOf(tasks.exhaustMemory.options({ retries: 0 }).remote());
+      expect(error).toBeInstanceOf(CrashError);
+      expect(error.message).toContain("ran out of memory");
+    });
+
+    test("tasks queued behind a crash succeed without retries", async () => {
+      const once = tasks.exitIf.options({ retries: 0 });
+      // Only tasks that are known to be short are queued behind one another.
+      await get(Array.from({ length: 100 }, () => once.remote(false)));
+      const refs = Array.from({ length: 200 }, (_, index) => once.remote(index === 20));
+      expect(await failureOf(refs.splice(20, 1)[0])).toBeInstanceOf(CrashError);
+      expect(await get(refs)).toEqual(Array(199).fill("survived"));
+    });
+
+    test("parents that wait beside a crash succeed without retries", async () => {
+      const [gate, pids] = [scratchFile(), scratchFile()];
+      const input = gated.options({ cpu: 0 }).remote(gate.path, true);
+      const crash = tasks.exitIf.options({ retries: 0 }).remote(input);
+      const parents = Array.from({ length: 12 }, () =>
+        tasks.watchOver.options({ retries: 0 }).remote([crash], pids.path),
+      );
+      expect(new Set(await pids.written(12)).size).toBeLessThan(12);
+      gate.open();
+      expect(await get(parents)).toEqual(Array(12).fill("CrashError"));
+    });
+  });
+
+  describe("timeouts and cancelling", () => {
+    test("a timeout is for one attempt, and is retried only if retryOn names it", async () => {
+      const once = await runFlaky({ timeout: "500ms" }, "hang", 2);
+      expect(once.outcome).toBeInstanceOf(TimeoutError);
+      const retried = await runFlaky({ timeout: "500ms", retryOn: ["TimeoutError"] }, "hang", 2);
+      expect(retried.outcome).toBeGreaterThanOrEqual(2);
+    });
+
+    test("cancel aborts the signal, and fails the task and its dependents", async () => {
+      const log = scratchFile();
+      const ref = tasks.polite.options({ retryOn: true }).remote(log.path);
+      const dependent = echo.remote(ref);
+      await log.written();
+      cancel(ref);
+      expect(await failureOf(ref)).toBeInstanceOf(CancelledError);
+      expect(await failureOf(dependent)).toBeInstanceOf(CancelledError);
+      expect(await log.written(2)).toEqual(["started", "CancelledError"]);
+    });
+
+    test("a cancelled task that has not started never does, and a finished one keeps its result", async () => {
+      const [gate, log] = [scratchFile(), scratchFile()];
+      const input = gated.remote(gate.path, 1);
+      const waiting = record.remote(log.path, input);
+      cancel(waiting);
+      expect(await failureOf(waiting)).toBeInstanceOf(CancelledError);
+      gate.open();
+      await get(input);
+      cancel(input);
+      expect(await get(record.remote(log.path, add.remote(input, 1)))).toBe(2);
+      expect(log.lines()).toEqual(["2"]);
+    });
+
+    test.each([false, true])(
+      "cancel with force %s stops a busy loop, its descendants and their processes",
+      async (force) => {
+        const log = scratchFile();
+        const ref = tasks.spin.remote(log.path, 1);
+        const pids = await log.written(4);
+        cancel(ref, { force });
+        expect(await failureOf(ref)).toBeInstanceOf(CancelledError);
+        await untilDead(pids);
+      },
+    );
+
+    test("a timeout stops a busy loop, its descendants and their processes", async () => {
+      const log = scratchFile();
+      const ref = tasks.spin.options({ timeout: "1500ms" }).remote(log.path, 1);
+      expect(await failureOf(ref)).toBeInstanceOf(TimeoutError);
+      await untilDead(await log.written(2));
+      await until(async () => (await status()).tasks.running === 0);
+    });
+  });
+}
+
 inEachMode(
-  () => {
+  (_, mode) => {
+    // They start many executors, and an embedded node treats those like any other node.
+    if (mode !== "embedded") stoppingTests();
+
     describe("errors", () => {
       test("an error arrives with its name, properties, cause and source line", async () => {
         const error = await failureOf(tasks.overQuota.remote());
@@ -52,7 +176,7 @@ inEachMode(
           details: { limit: 5n, at: new Date(0) },
         });
         expect(error.cause.cause).toBeInstanceOf(TypeError);
-        expect(error.cause.stack).toContain(`${SOURCE}:${lineOf("throw new QuotaError")}:`);
+        expect(error.cause.stack).toContain(`test/conformance/fixtures/failures.ts:${lineOf("throw new QuotaError")}:`);
       });
 
       test("what is thrown need not be an error", async () => {
@@ -82,72 +206,6 @@ inEachMode(
       });
     });
 
-    describe("retries", () => {
-      test.each([
-        [undefined, 1],
-        [["OtherError"], 1],
-        [true, 4],
-        [["QuotaError"], 4],
-        [["E_QUOTA"], 4],
-      ])("with retryOn %j, an error has %i attempts", async (retryOn, count) => {
-        const { outcome, attempts } = await runFlaky({ retryOn }, "throw");
-        expect(outcome).toBeInstanceOf(TaskError);
-        expect(attempts).toHaveLength(count);
-      });
-
-      test("a crash is retried, under the same task id", async () => {
-        const { ref, outcome, attempts } = await runFlaky({}, "exit", 2);
-        expect(outcome).toBe(2);
-        expect(attempts.map(([number, id]) => `${number} ${id}`)).toEqual([`1 ${ref.id}`, `2 ${ref.id}`]);
-        expect((await inspect(ref)).attempt).toBe(2);
-      });
-
-      test("retries wait for their backoff, up to its max", async () => {
-        const { attempts } = await runFlaky({ retryOn: true, backoff: { initial: 100, max: 200 } }, "throw", 3);
-        // Jitter may halve a wait.
-        expect(attempts[1][2] - attempts[0][2]).toBeGreaterThanOrEqual(49);
-        expect(attempts[2][2] - attempts[1][2]).toBeGreaterThanOrEqual(99);
-        // Doubling 40 times would never end.
-        expect(
-          (await runFlaky({ retryOn: true, retries: 40, backoff: { initial: 1, max: 2 } }, "throw", 41)).outcome,
-        ).toBe(41);
-      });
-
-      test("process.exit ends in CrashError after the retries", async () => {
-        const { outcome, attempts } = await runFlaky({ retries: 1 }, "exit");
-        expect(outcome).toBeInstanceOf(CrashError);
-        expect(outcome.message).toMatch(/"flaky".*code 3/);
-        expect(attempts).toHaveLength(2);
-      });
-
-      test("running out of memory ends in CrashError", async () => {
-        const error = await failureOf(tasks.exhaustMemory.options({ retries: 0 }).remote());
-        expect(error).toBeInstanceOf(CrashError);
-        expect(error.message).toContain("ran out of memory");
-      });
-
-      test("tasks queued behind a crash succeed without retries", async () => {
-        const once = tasks.exitIf.options({ retries: 0 });
-        // Only tasks that are known to be short are queued behind one another.
-        await get(Array.from({ length: 100 }, () => once.remote(false)));
-        const refs = Array.from({ length: 200 }, (_, index) => once.remote(index === 20));
-        expect(await failureOf(refs.splice(20, 1)[0])).toBeInstanceOf(CrashError);
-        expect(await get(refs)).toEqual(Array(199).fill("survived"));
-      });
-
-      test("parents that wait beside a crash succeed without retries", async () => {
-        const [gate, pids] = [scratchFile(), scratchFile()];
-        const input = gated.options({ cpu: 0 }).remote(gate.path, true);
-        const crash = tasks.exitIf.options({ retries: 0 }).remote(input);
-        const parents = Array.from({ length: 12 }, () =>
-          tasks.watchOver.options({ retries: 0 }).remote([crash], pids.path),
-        );
-        expect(new Set(await pids.written(12)).size).toBeLessThan(12);
-        gate.open();
-        expect(await get(parents)).toEqual(Array(12).fill("CrashError"));
-      });
-    });
-
     describe("keys", () => {
       test("the same key gives the same refs and runs once, even after a release", async () => {
         const log = scratchFile();
@@ -165,59 +223,6 @@ inEachMode(
         const [runs, seen] = [scratchFile(), scratchFile()];
         const value = await get(tasks.crashAfterChild.remote(runs.path, seen.path));
         expect([runs.lines(), seen.lines()]).toEqual([["ran"], [`${value}`, `${value}`]]);
-      });
-    });
-
-    describe("timeouts and cancelling", () => {
-      test("a timeout is for one attempt, and is retried only if retryOn names it", async () => {
-        const once = await runFlaky({ timeout: "500ms" }, "hang", 2);
-        expect(once.outcome).toBeInstanceOf(TimeoutError);
-        const retried = await runFlaky({ timeout: "500ms", retryOn: ["TimeoutError"] }, "hang", 2);
-        expect(retried.outcome).toBeGreaterThanOrEqual(2);
-      });
-
-      test("cancel aborts the signal, and fails the task and its dependents", async () => {
-        const log = scratchFile();
-        const ref = tasks.polite.options({ retryOn: true }).remote(log.path);
-        const dependent = echo.remote(ref);
-        await log.written();
-        cancel(ref);
-        expect(await failureOf(ref)).toBeInstanceOf(CancelledError);
-        expect(await failureOf(dependent)).toBeInstanceOf(CancelledError);
-        expect(await log.written(2)).toEqual(["started", "CancelledError"]);
-      });
-
-      test("a cancelled task that has not started never does, and a finished one keeps its result", async () => {
-        const [gate, log] = [scratchFile(), scratchFile()];
-        const input = gated.remote(gate.path, 1);
-        const waiting = record.remote(log.path, input);
-        cancel(waiting);
-        expect(await failureOf(waiting)).toBeInstanceOf(CancelledError);
-        gate.open();
-        await get(input);
-        cancel(input);
-        expect(await get(record.remote(log.path, add.remote(input, 1)))).toBe(2);
-        expect(log.lines()).toEqual(["2"]);
-      });
-
-      test.each([false, true])(
-        "cancel with force %s stops a busy loop, its descendants and their processes",
-        async (force) => {
-          const log = scratchFile();
-          const ref = tasks.spin.remote(log.path, 1);
-          const pids = await log.written(4);
-          cancel(ref, { force });
-          expect(await failureOf(ref)).toBeInstanceOf(CancelledError);
-          await untilDead(pids);
-        },
-      );
-
-      test("a timeout stops a busy loop, its descendants and their processes", async () => {
-        const log = scratchFile();
-        const ref = tasks.spin.options({ timeout: "1500ms" }).remote(log.path, 1);
-        expect(await failureOf(ref)).toBeInstanceOf(TimeoutError);
-        await untilDead(await log.written(2));
-        await until(async () => (await status()).tasks.running === 0);
       });
     });
   },

@@ -16,14 +16,14 @@ import {
 } from "heddle";
 import { expect, test } from "vitest";
 import { awkwardFolder, digest, listing, randomFile, scratchFile, temporaryFolder } from "../support/files.js";
-import { failureOf, inEachMode } from "../support/modes.js";
+import { failureOf, onServices } from "../support/modes.js";
 import { isGone } from "../support/processes.js";
 import { until } from "../support/waiting.js";
 
 const shell = (script, rest = {}, options = {}) => program({ argv: ["sh", "-c", script], ...rest }, options);
 const printed = async ({ stdout }) => String(await get(stdout));
 
-inEachMode(
+onServices(
   () => {
     test("it reads its inputs, stdin and env, and gives its outputs, stdout and stderr", async () => {
       const folder = temporaryFolder();

@@ -101,6 +101,8 @@ function groupTests(restart) {
     expect(error.message).toMatch(/Task "double" needs cpu=1, but bundle 0 of its group has cpu=0.5/);
     await expect(group([{ cpu: 1 }], { name: "small" })).rejects.toThrow(/name "small" is taken/);
     await expect(group([{ cpu: 9 }], { timeout: 50 })).rejects.toMatchObject({ code: "TIMEOUT" });
+    const apart = group([{ cpu: 0.5 }, { cpu: 0.5 }], { strategy: "strict-spread", timeout: 200 });
+    await expect(apart).rejects.toMatchObject({ code: "TIMEOUT" });
     await expect(group([{}])).rejects.toThrow(/Bundle 0 must be some resource/);
     await expect(group([{ gpu: 1 }])).rejects.toThrow(/Unknown option "gpu" of bundle 0/);
     await expect(group([{ cpu: 1 }], { strategy: "near" })).rejects.toThrow(/one of pack, spread/);
@@ -179,8 +181,9 @@ function eventTests(restart) {
 }
 
 inEachMode(
-  (restart) => {
-    describe("concurrency", concurrencyTests);
+  (restart, mode) => {
+    // An embedded node shares executors like any other node.
+    if (mode !== "embedded") describe("concurrency", concurrencyTests);
     describe("placement groups", () => groupTests(restart));
     describe("kv", kvTests);
     describe("events", () => eventTests(restart));

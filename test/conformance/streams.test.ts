@@ -1,9 +1,10 @@
 import { cancel, get, history, inspect, release, status } from "heddle";
 import { expect, test } from "vitest";
-import { scratchFile } from "../support/files.js";
+import { randomFile, scratchFile } from "../support/files.js";
 import { inEachMode, objectCount } from "../support/modes.js";
+import { range } from "../support/range.js";
 import { until } from "../support/waiting.js";
-import { flaky, mixed, numbers, spawner, total } from "./fixtures/sharing.js";
+import { flaky, mixed, numbers, relayed, spawner, total } from "./fixtures/sharing.js";
 
 async function valuesOf(stream) {
   const values = [];
@@ -40,10 +41,28 @@ inEachMode(
       expect((await history("tasks")).at(-1)).toMatchObject({ id: stream.id, type: "cancelled" });
     });
 
-    test("on a retry the first item of each position counts", async () => {
-      const expected = [0, 1, 2, 3, 4, 5, 6, 7].map((n) => `${n} by ${n < 5 ? 1 : 2}`);
-      expect(await valuesOf(flaky.remote(8))).toEqual(expected);
-      expect(await valuesOf(flaky.options({ ahead: 2 }).remote(8))).toEqual(expected);
+    test("a retry that repeats its items goes on", async () => {
+      const expected = range(8).map((n) => ({ n, same: true }));
+      expect(await valuesOf(flaky.remote("fields", 8))).toEqual(expected);
+      expect(await valuesOf(flaky.options({ ahead: 2 }).remote("fields", 8))).toEqual(expected);
+      expect(await valuesOf(flaky.remote("fields", 5))).toEqual(expected.slice(0, 5));
+      expect(await valuesOf(relayed.remote(4))).toEqual(range(4));
+    });
+
+    test.each(["large", "put", "call", "file"])("so does one that makes the same items anew: %s", async (kind) => {
+      expect(await valuesOf(flaky.remote(kind, 6, randomFile(10).path))).toHaveLength(6);
+    });
+
+    test.each([
+      ["otherValue", 8, "it yielded others"],
+      ["otherPut", 8, "it yielded others"],
+      ["otherCall", 8, "it yielded others"],
+      ["fields", 3, "it ended after 3"],
+    ])("a retry that does not repeat them fails by name: %s, %i items", async (kind, count, how) => {
+      const message = expect.stringContaining(
+        `was retried, and did not repeat the 5 items that it had already given: ${how}`,
+      );
+      await expect(valuesOf(flaky.remote(kind, count))).rejects.toMatchObject({ code: "REJECTED", message });
     });
 
     test("reading to the end leaves the tasks that the generator started", async () => {

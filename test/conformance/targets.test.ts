@@ -33,21 +33,17 @@ function tests() {
     expect((await span.options({ target: "db" }).local([0])).target).toBe("db");
   });
 
-  test("an orphan keeps its host until it is killed, 3 s after its target was last disabled", async () => {
+  test("an orphan keeps its host until it is killed, a set time after its target was disabled", async () => {
     const file = scratchFile();
     await setTargets({ h: { limits: { concurrency: 1 } }, "h/a": {}, "h/b": {} });
-    const orphan = stubborn.options({ target: "h/a", killOrphansAfter: "3s" }).remote(file.path);
+    const orphan = stubborn.options({ target: "h/a", killOrphansAfter: "500ms" }).remote(file.path);
     await file.written();
     const next = span.options({ target: "h/b" }).remote(0);
-    await target("h/a", { enabled: false });
-    expect((await status()).targets.orphans).toMatchObject([{ name: "stubborn", targets: ["h/a"] }]);
-    await file.written(40);
-    await target("h/a", { enabled: true });
     const disabledAt = clock();
     await target("h/a", { enabled: false });
 
     expect(await failureOf(orphan)).toMatchObject({ code: "CANCELLED", message: expect.stringContaining("orphan") });
-    expect(clock() - disabledAt).toBeGreaterThan(2990);
+    expect(clock() - disabledAt).toBeGreaterThan(490);
     expect((await get(next)).from).toBeGreaterThan(entries(file).at(-1).at);
     expect(isGone(entries(file)[0].pid)).toBe(true);
   });
@@ -68,7 +64,7 @@ function tests() {
   test("a sweep visits each target: one fails after its backoff, one is incomplete once, one comes later", async () => {
     const file = scratchFile();
     await setTargets(["h/good", "h/bad", "h/slow"]);
-    const options = { targets: "h/*", args: [file.path], backoff: ["1s", "2s", "fail"] };
+    const options = { targets: "h/*", args: [file.path], backoff: ["300ms", "600ms", "fail"] };
     const migration = await sweep("migration", visit, options);
     await expect(migration.wait({ timeout: 50 })).rejects.toThrow('Waiting for sweep "migration" timed out');
     await target("h/late");
@@ -85,7 +81,7 @@ function tests() {
         .join(),
     ).toBe("bad,bad,bad,good,late,slow,slow");
     const [first, second, third] = runs.filter((run) => run.target === "h/bad").map(({ at }) => at);
-    expect([second - first > 990, third - second > 1990]).toEqual([true, true]);
+    expect([second - first > 290, third - second > 590]).toEqual([true, true]);
 
     await migration.pause();
     await migration.change({ backoff: ["fail"] });

@@ -1,8 +1,9 @@
-import { all, get, put, Ref, RejectedError, UsageError } from "heddle";
+import { all, get, kv, put, Ref, RejectedError, UsageError } from "heddle";
 import { expect, test } from "vitest";
 import { scratchFile } from "../support/files.js";
-import { failureOf, inEachMode, TRANSPORTS } from "../support/modes.js";
+import { failureOf, inEachMode } from "../support/modes.js";
 import { add, echo, fail, gated, sum } from "./fixtures/common.js";
+import { Money } from "./fixtures/money.js";
 import * as tasks from "./fixtures/values.js";
 
 const LARGE = 300_000;
@@ -60,6 +61,41 @@ function tests() {
       expect(() => put(new Map([["k", value]]))).toThrow('value.get("k"), is a');
       expect(() => put(value)).toThrow(RejectedError);
     }
+  });
+
+  test("an instance that has a codec arrives as one, wherever values go", async () => {
+    const price = new Money(1250);
+    const cents = (money) => money instanceof Money && money.cents;
+    expect(cents(await get(tasks.double.remote(price)))).toBe(2500);
+    expect(cents(await tasks.double.local([price]))).toBe(2500);
+    expect(cents((await get(echo.remote(put({ price, padding: "x".repeat(LARGE) })))).price)).toBe(1250);
+    const { value: item } = await tasks.once.remote(price)[Symbol.asyncIterator]().next();
+    expect(cents(await get(item))).toBe(1250);
+    expect(cents(await get(tasks.Till.create(price).add.remote(price)))).toBe(2500);
+    await kv.set("price", price);
+    expect(cents(await kv.get("price"))).toBe(1250);
+    expect(cents((await failureOf(tasks.decline.remote(price))).cause.price)).toBe(1250);
+  });
+
+  test("an instance that has none is refused, wherever values go", async () => {
+    const refusal = /is a Secret, whose private fields would be lost. Declare a codec/;
+    expect(() => tasks.Till.create(new Secret())).toThrow(refusal);
+    expect(() => tasks.Till.create(new Money(1)).add.remote(new Secret())).toThrow(refusal);
+    await expect(kv.set("secret", new Secret())).rejects.toThrow(refusal);
+    await expect(echo.local([new Secret()])).rejects.toThrow(refusal);
+    await expect(tasks.secrets.remote()[Symbol.asyncIterator]().next()).rejects.toThrow(refusal);
+  });
+
+  test("errors arrive whole, returned or thrown", async () => {
+    const whole = { name: "RateLimit", status: 429, cause: { code: "ECONNRESET" } };
+    expect((await get(tasks.settle.remote()))[0].reason).toMatchObject(whole);
+    expect((await failureOf(tasks.firstOf.remote())).cause.errors).toMatchObject([whole]);
+  });
+
+  test("the deepest value that is accepted comes back", async () => {
+    const deepest = Array.from({ length: 1000 }).reduce((next) => ({ next }), null);
+    expect(JSON.stringify(await get(echo.remote(deepest)))).toBe(JSON.stringify(deepest));
+    expect(() => echo.remote([deepest])).toThrow(/args\[0\]\[0\]\.next.* is nested too deeply/);
   });
 
   test("a hollow result fails its task, with its path", async () => {
@@ -148,4 +184,4 @@ function tests() {
   });
 }
 
-inEachMode(tests, { transports: TRANSPORTS });
+inEachMode(tests);

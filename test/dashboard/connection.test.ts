@@ -1,8 +1,15 @@
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { readFileSync } from "node:fs";
+import { request } from "node:http";
+import { createServer } from "node:https";
+import { wait } from "heddle";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { succeed } from "../support/commands.js";
 import { drive, startCluster } from "../support/scene.js";
 import { launchChromium } from "./chromium.js";
-import { button, link, rows, serve, textOf, visit } from "./support.js";
+import { button, confirm, link, panel, rows, serve, textOf, visit } from "./support.js";
+import { tokenFor } from "../http/support.js";
+import { makeCertificates } from "../support/certificates.js";
+import { migrate } from "./tasks.js";
 
 let browser;
 beforeAll(async () => void (browser = await launchChromium()));
@@ -65,4 +72,32 @@ test("it asks for a token, keeps it out of URLs, and offers only what the role m
 
   await succeed(cluster, "token", "revoke", submitter.id);
   await button(page, "Sign in").waitFor();
+});
+
+test("behind a proxy with HTTPS, it signs in and retries a run of another partition, which the history has forgotten", async () => {
+  const cluster = await startCluster({ schedulers: 0, nodes: [], env: { HEDDLE_TASK_EVENTS: "0" } });
+  const { token } = await tokenFor(cluster, "ann", "admin");
+  const [{ url }, { server }] = await Promise.all([
+    serve(cluster, ["--http-behind-proxy"]),
+    makeCertificates(cluster.dir),
+  ]);
+  const tls = { cert: readFileSync(server.certFile), key: readFileSync(server.keyFile) };
+  const proxy = createServer(tls, (incoming, outgoing) => {
+    const options = { method: incoming.method, headers: { ...incoming.headers, "x-forwarded-proto": "https" } };
+    const pass = (answer) => answer.pipe(outgoing.writeHead(answer.statusCode, answer.headers));
+    incoming.pipe(request(url + incoming.url, options, pass).on("error", () => outgoing.destroy()));
+  }).listen(0, "127.0.0.1");
+  onTestFinished(() => proxy.close().closeAllConnections());
+  await Promise.all([cluster.addNode({ flags: ["--partition", "east"] }), drive(cluster, { partition: "east" })]);
+  await wait([await migrate.submit(["db/bad"], { key: "east-1" })]);
+
+  const page = await visit(browser, `https://127.0.0.1:${proxy.address().port}/runs?key=east`);
+  await textOf(page.getByRole("main")).toContain("heddle token create");
+  await page.getByLabel("Token").fill(token);
+  await button(page, "Sign in").click();
+  await link(page, "east-1").click();
+  await textOf(panel(page, "Tasks")).toMatch(/failed on node-1 .*no such table/);
+  await confirm(page, "Retry", "run east-1");
+  await link(page, "all runs").click();
+  await textOf(rows(page)).toMatch(/^(east-1 migrate failed .*){2}$/);
 });

@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import { connect, disconnect, get, group, schedule, setTargets, sweep, wait } from "heddle";
+import { cancel, connect, disconnect, get, group, schedule, setTargets, sweep, wait } from "heddle";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { BullProducer, deploy, TASKS } from "../producers/support.js";
 import { TestCluster } from "../support/cluster.js";
@@ -10,7 +10,7 @@ import { eventually, until } from "../support/waiting.js";
 import { tenantFile } from "../tenants/support.js";
 import { launchChromium } from "./chromium.js";
 import { button, confirm, link, panel, rows, serve, textOf, visit } from "./support.js";
-import { Counter, hold, hostile, MARKUP, measure, migrate, read, report, train } from "./tasks.js";
+import { Counter, hold, hostile, MARKUP, measure, migrate, read, report, review, train } from "./tasks.js";
 
 const PROGRAM = `${ROOT}test/dashboard/program.ts`;
 const QUEUES = "{ name: web, resources: { guaranteed: { vcore: 3 }, max: { vcore: 4 } } }, { name: batch }";
@@ -50,7 +50,9 @@ afterAll(async () => {
 test("each list shows what the cluster has", async () => {
   const page = await open("/");
   const lists = [
-    ["Jobs", null, /nightly \S+ root.web \S+ running 3 finished · 1 failed/],
+    ["Runs", null, /migrate failed root.web .*no such table/],
+    ["Runs", "Failures by cause", /no such table migrate 1/],
+    ["Jobs", null, /nightly \S+ root.web \S+ stuck Task "train" is waiting: it needs gpu=1.* 3 finished · 1 failed/],
     ["Jobs", "Ended", /earlier \S+ root.batch \S+ ended 1 finished/],
     ["Jobs", "Ended", /heddle deploy \S+ root.batch \S+ ended /],
     ["Tasks", null, /hold \S+ running \S+ alpha 1 40%/],
@@ -60,7 +62,7 @@ test("each list shows what the cluster has", async () => {
     ["Objects", null, /read stored \S+ alpha 2 MiB/],
     ["Actors", null, /counter hits \S+ alive \S+ alpha/],
     ["Actors", "Placement groups", /pair \S+ placed pack \S+ alpha 1 of 1/],
-    ["Tenants", null, /web cpu: 2 used · 3 guaranteed · 4 max/],
+    ["Tenants", null, /web cpu: 2 used · 3 guaranteed · 4 max ready 61 tasks waiting for \d/],
     ["Targets", null, /db\/good enabled concurrency 0 \/ 2 1 done/],
     ["Targets", "Sweeps", /upgrade ended migrate .* 1 done · 1 failed db\/bad .*no such table/],
     ["Deployments", null, /texts has credit/],
@@ -77,8 +79,8 @@ test("the overview counts tasks, charts their rate, and asks nothing while its t
   await textOf(page.getByRole("group", { name: "Ready" })).toBe("Ready 61");
   await panel(page, "Throughput").locator(".recharts-area-curve").first().waitFor({ state: "attached" });
   const rate = page.getByRole("group", { name: "Tasks a second" });
-  await textOf(rate).toBe("Tasks a second 0");
   await until(async () => (await get(kept.counter.bump.remote())) && /[1-9]/.test(await rate.innerText()));
+  await textOf(panel(page, "Needs attention")).toMatch(/Job nightly ?: Task "train" is waiting.*no such table/);
 
   await page.clock.install();
   await page.reload();
@@ -120,6 +122,14 @@ test("a job has its progress, graph, timeline and trace, and a waiting task its 
 
   await page.goto("/jobs/default.nothing");
   await textOf(page.getByRole("alert")).toMatch(/Not found There is no job/);
+});
+
+test("a workflow's page has its steps, and what it waits for", async () => {
+  using run = review.remote();
+  const page = await open(`/tasks/${run.id}`);
+  await textOf(panel(page, "Steps")).toContain(`step ${MARKUP}#1 done`);
+  await textOf(panel(page, "Explanation")).toContain('It waits for the message "approved".');
+  cancel(run);
 });
 
 test("a name, an error and a log line with markup or escapes stay text", async () => {
@@ -190,6 +200,8 @@ test("a task, an actor and a job are cancelled only after a confirmation", async
   await link(page, "Actors").click();
   await confirm(page, "Kill", "actor hits");
   await textOf(page.getByRole("main")).toContain("No actors");
+  await link(page, "Dead").click();
+  await textOf(rows(page)).toMatch(/counter hits .* died .* by "/);
 
   const driver = cluster.heddle(["run", PROGRAM, "doomed", "stuck"]);
   await link(page, "Jobs").click();
@@ -211,12 +223,16 @@ test("a dead letter is sent again, or deleted", async () => {
   for (const key of ["early", "junk"]) await producer.ask({ key, deployment: "later", task: "report", args: [7] });
   const page = await open("/dead-letters");
   await textOf(rows(page)).toMatch(/bullmq early .*"later"/);
-  await page.setViewportSize({ width: 400, height: 800 });
-  expect((await rows(page).first().boundingBox()).height).toBeLessThan(130);
   await deploy(cluster, "later", `${ROOT}test/dashboard/tasks.ts`, "--queue", "root.batch");
   await confirm(page, "Send again", "message early");
   await eventually(() => producer.answers.at(-1)).toMatchObject({ key: "early", ok: true, value: 7 });
   await confirm(page, "Delete", "message junk");
+  await producer.ask({ key: "big", deployment: "none", task: "report", args: [`${"x".repeat(5000)}the end`] });
+  await link(page, "Read it all").click();
+  await textOf(panel(page, "Message")).toContain("the end");
+  await page.goto("/dead-letters?search=big");
+  await confirm(page, "Delete all", "(those with “big”)");
+  await link(page, "Dead letters").click();
   await textOf(page.getByRole("main")).toContain("No dead letters");
   expect(await listed(cluster, "dead-letters")).toEqual([]);
 });

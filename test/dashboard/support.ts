@@ -15,6 +15,7 @@ export async function visit(browser, url) {
     baseURL: url,
     viewport: { width: 1360, height: 900 },
     reducedMotion: "reduce",
+    ignoreHTTPSErrors: true,
   });
   context.setDefaultTimeout(60_000);
   const faults = [];

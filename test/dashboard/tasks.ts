@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { actor, context, task } from "heddle";
+import { actor, context, receive, step, task, workflow } from "heddle";
 
 export const MARKUP = `<img src=x onerror="document.title='ran'">`;
 export const ESCAPES = "\x1b[31mred\x1b]0;title\x07";
@@ -28,3 +28,4 @@ export const Counter = actor(
     }
   },
 );
+export const review = workflow("review", () => step(MARKUP, () => 1).then(() => receive("approved")));

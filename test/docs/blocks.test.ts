@@ -1,15 +1,15 @@
 // Every code block of the docs is compiled, run, or read by the parser that would get it. `text` is for output and diagrams.
 import { spawnSync } from "node:child_process";
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
 import { parse as parseYaml } from "yaml";
 import { heddle } from "../../src/cli/commands.js";
-import { parseScalingFile } from "../../src/cli/scaling/file.js";
+import { parseScalingFile } from "../../src/autoscaler/file.js";
 import { ROUTES } from "../../src/http/routes/index.js";
-import { parseMessage } from "../../src/protocol/producer.js";
-import { parseTargetFile } from "../../src/protocol/target-file.js";
-import { parseTenantFile } from "../../src/protocol/tenant-file/index.js";
+import { parseMessage } from "../../src/protocol/producers/producer.js";
+import { parseTargetFile } from "../../src/config/target-file.js";
+import { parseTenantFile } from "../../src/config/tenant-file/index.js";
 import { ROOT } from "../support/processes.js";
 import { project } from "../support/project.js";
 import { BLOCKS, blocksIn } from "./pages.js";
@@ -42,6 +42,8 @@ describe("TypeScript", () => {
   test.each(programs)("$place runs, and prints what it says", async ({ path, code }) => {
     const python = blocksIn("python").find((block) => block.path === path);
     const folder = project({ "app.ts": code, "words.txt": "b\na\n", "tasks.py": python?.code ?? "" });
+    mkdirSync(join(folder.cwd, "node_modules"));
+    symlinkSync(`${ROOT}node_modules/@opentelemetry`, join(folder.cwd, "node_modules/@opentelemetry"));
     const env = python && { HEDDLE_EXECUTOR_PYTHON: "python3 tasks.py" };
     const { code: exit, stdout, stderr } = await folder.heddle(["run", "app.ts"], env).ended;
     expect(exit, stderr).toBe(0);
@@ -91,7 +93,7 @@ describe("shell", () => {
         CHECKS.heddle(args.slice(args.indexOf("--") + 2));
     },
     npm([first, second]) {
-      if (first !== "install") expect(scripts).toHaveProperty([first === "run" ? second : first]);
+      if (!["install", "pack"].includes(first)) expect(scripts).toHaveProperty([first === "run" ? second : first]);
     },
     curl(args) {
       const { pathname } = new URL(`http://${args.find((arg) => arg.startsWith("localhost"))}`);
@@ -107,12 +109,15 @@ describe("shell", () => {
   });
 });
 
-test.each(blocksIn("json"))("$place is a producer's message", ({ code }) => {
+// test/store tries the IAM policy on a server.
+const MESSAGES = blocksIn("json").filter(({ code }) => !code.includes('"Statement"'));
+
+test.each(MESSAGES)("$place is a producer's message", ({ code }) => {
   expect(parseMessage(JSON.parse(code)).steps).not.toHaveLength(0);
 });
 
 test.each(blocksIn("jsonl"))("$place has answers", ({ code }) => {
-  const shapes = ["key,ok,value", "key,ok,url,contentType,size", "key,ok,error"];
+  const shapes = ["key,ok,value", "key,ok,url,expires,contentType,size", "key,ok,error"];
   for (const line of code.trim().split("\n")) expect(shapes).toContain(`${Object.keys(JSON.parse(line))}`);
 });
 

@@ -1,7 +1,8 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { ROOT } from "../support/processes.js";
 
-const paths = ["README.md", "CONTRIBUTING.md", ...readdirSync(`${ROOT}docs`).map((name) => `docs/${name}`)];
+const manual = readdirSync(`${ROOT}docs`, { recursive: true }).map((name) => `docs/${name}`);
+const paths = ["README.md", "CHANGELOG.md", "CONTRIBUTING.md", ...manual];
 const FENCE = /^```(\w*)\n(.*?)^```$/gms;
 
 export const PAGES = paths

@@ -4,6 +4,7 @@ import { outputOf, succeed } from "../support/commands.js";
 import { scratchFile } from "../support/files.js";
 import { isGone } from "../support/processes.js";
 import { expectOutput, IMPORTS, project, run } from "../support/project.js";
+import { npmRegistry } from "../support/registry.js";
 import { startCluster } from "../support/scene.js";
 import { eventually } from "../support/waiting.js";
 import { environmentFolders, localPackage, offlineNpm } from "./support.js";
@@ -111,4 +112,44 @@ test("a deployment keeps its environment, and its top level may use it", async (
   const flags = ["--env", "GREETING=a=b ", "--env-from-node", "KEY=NODE_KEY", "--package", spec, "--file", "words"];
   await outputOf(cluster.heddle(["deploy", "tasks.mts", "--name", "app", ...flags], { cwd, env: offlineNpm() }));
   expect(JSON.parse(await succeed(cluster, "submit", "app", "greet", "--wait")).value).toBe("A=B WORLD6");
+});
+
+test("versions are fixed when the code is shipped, down to the packages' own dependencies", async () => {
+  const release = (version) => ({
+    [`outer@${version}`]: {
+      "package.json": JSON.stringify({ name: "outer", version, dependencies: { inner: "^1.0.0" } }),
+      "index.js": `module.exports = "outer ${version}, " + require("inner");`,
+    },
+    [`inner@${version}`]: {
+      "package.json": JSON.stringify({ name: "inner", version }),
+      "index.js": `module.exports = "inner ${version}";`,
+    },
+  });
+  // The node's registry is at another address, and has had a release since.
+  const [before, after] = [
+    await npmRegistry(release("1.0.0")),
+    await npmRegistry({ ...release("1.0.0"), ...release("1.1.0") }),
+  ];
+  const cluster = await startCluster({ nodes: [{ env: after }] });
+  const tasks = `${IMPORTS}
+    const load = task("load", async () => [(await import("outer")).default, (await import("alias")).default].join(", "));`;
+  const packages = ["outer", "alias@npm:inner@latest", localPackage("local", {})];
+  const { cwd } = project({
+    "tasks.mts": tasks,
+    "main.mts": `${tasks} main(async () => console.log(await get(load.remote())), ${optionsWith(...packages)});`,
+  });
+  const deploy = (env, ...specs) =>
+    cluster.heddle(["deploy", "tasks.mts", "--name", "app", ...specs.flatMap((spec) => ["--package", spec])], {
+      cwd,
+      env,
+    });
+  const loaded = async () => JSON.parse(await succeed(cluster, "submit", "app", "load", "--wait")).value;
+  const all = (version) => `outer ${version}, inner ${version}, inner ${version}`;
+
+  await outputOf(deploy(before, ...packages));
+  expect(await loaded()).toBe(all("1.0.0"));
+  await expectOutput(cluster.heddle(["run", "main.mts"], { cwd, env: before }), `${all("1.0.0")}\n`);
+  await outputOf(deploy(after, ...packages));
+  expect(await loaded()).toBe(all("1.1.0"));
+  expect((await deploy(after, "absent").ended).stderr).toMatch(/versions of absent are fixed here[^]*404/);
 });

@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { S3Blobs } from "../../src/store/s3.js";
+import { S3Blobs } from "../../src/store/s3/blobs.js";
 import { folderWith } from "../support/files.js";
 
 /** Settings with which npm uses no network, and no cache but the test's. */
@@ -15,7 +15,7 @@ export function localPackage(name, manifest, files = {}) {
 /** The folders that environments have on the nodes that were started in `dir`. */
 export function environmentFolders(dir) {
   const paths = readdirSync(dir, { recursive: true });
-  return paths.flatMap((path) => /environments\/(packages|files)-[^/]+$/.exec(path)?.[1] ?? []);
+  return paths.flatMap((path) => /environments\/(packages)-[^/]+$/.exec(path)?.[1] ?? []);
 }
 
 const READERS = {
@@ -45,7 +45,7 @@ export async function everythingIn(cluster) {
     places[`redis ${key}`] = textOf(await READERS[await cluster.redis.type(key)](cluster.redis, key));
   const store = await S3Blobs.open(cluster.settings.s3);
   for (const key of await cluster.blobs()) {
-    const response = await fetch(await store.signedUrl({ key }, "application/octet-stream", 60));
+    const response = await fetch((await store.signedUrl({ key }, "application/octet-stream", 60_000)).url);
     places[`blob ${key}`] = textOf(Buffer.from(await response.arrayBuffer()));
   }
   store.close();

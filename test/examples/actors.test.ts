@@ -13,10 +13,10 @@ test.each(Object.entries(modesOf("parameter-server.ts")))("the parameter server 
 test.each(Object.entries(modesOf("embed-documents.ts")))(
   "the pool finds a paragraph by its text: %s",
   async (_, run) => {
-    const paragraph = readFileSync("docs/actors.md", "utf8").split("\n\n")[1].replaceAll("\n", " ");
+    const paragraph = readFileSync("docs/guides/actors.md", "utf8").split("\n\n")[1].replaceAll("\n", " ");
     const { code, stdout, stderr } = await run(paragraph, "--top", "1");
     expect(code, stderr).toBe(0);
-    expect(stdout).toMatch(/^Embedded \d{3} paragraphs/);
-    expect(stdout).toContain(`1.00  actors.md: ${paragraph.slice(0, 100)}`);
+    expect(stdout).toMatch(/^Embedded [\d,]{3,} paragraphs/);
+    expect(stdout).toContain(`1.00  guides/actors.md: ${paragraph.slice(0, 100)}`);
   },
 );

@@ -7,9 +7,9 @@ import { modesOf } from "./modes.js";
 
 const modes = modesOf("migrate-databases.ts");
 
-test.each(Object.entries(modes))("200 SQLite files on 10 hosts are migrated: %s", async (_, run) => {
+test("200 SQLite files on 10 hosts are migrated", async () => {
   const folder = folderWith({});
-  const { code, stdout, stderr } = await run(folder);
+  const { code, stdout, stderr } = await modes.services(folder);
   expect(code, stderr).toBe(0);
   expect(stdout).toMatch(/^Tried it on [123]\d databases\.\nMigrated 200 databases on 10 hosts\.\n$/);
   const files = readdirSync(folder, { recursive: true }).filter((name) => name.endsWith(".sqlite"));

@@ -1,10 +1,7 @@
-import { afterAll, beforeAll } from "vitest";
-import { TestCluster } from "../support/cluster.js";
 import { heddle } from "../support/processes.js";
+import { sharedCluster } from "../support/scene.js";
 
-let cluster;
-beforeAll(async () => void (cluster = await TestCluster.start({ nodes: [{}, {}] })));
-afterAll(() => cluster?.stop());
+const cluster = sharedCluster({ nodes: [{}, {}] });
 
 /** Two ways to run an example to its end, each on two CPUs: embedded, and on the importing file's two nodes. */
 export function modesOf(example) {

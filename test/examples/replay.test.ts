@@ -53,14 +53,14 @@ describe.each(Object.entries(modes))("%s", (mode, run) => {
     expect(Math.floor((movedBytes - intermediateBytes) / 1e3)).toBe(8000);
     if (mode === "embedded") expect(intermediateBytes).toBe(0);
   });
+});
 
-  test("a task waits for a parent with which it shares no file", async () => {
-    const trace = saved(wfFormat({ second: { parents: ["first"] }, first: {} }));
-    const { makespan, lowerBound } = JSON.parse((await run(trace, "--json")).stdout);
-    expect(lowerBound).toBe(2);
-    // Timers may fire a millisecond early.
-    expect(makespan).toBeGreaterThan(1.99);
-  });
+test("a task waits for a parent with which it shares no file", async () => {
+  const trace = saved(wfFormat({ second: { parents: ["first"] }, first: {} }));
+  const { makespan, lowerBound } = JSON.parse((await modes.embedded(trace, "--time-scale=0.25", "--json")).stdout);
+  expect(lowerBound).toBe(0.5);
+  // Timers may fire a millisecond early.
+  expect(makespan).toBeGreaterThan(0.49);
 });
 
 describe("measures", () => {

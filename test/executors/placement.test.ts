@@ -4,7 +4,7 @@ import { BullProducer, deploy } from "../producers/support.js";
 import { range } from "../support/range.js";
 import { drive, startCluster } from "../support/scene.js";
 import { until } from "../support/waiting.js";
-import { where } from "./fixtures/tasks.js";
+import { unknown, where } from "./fixtures/tasks.js";
 import { FIXTURES, PYTHON } from "./support.js";
 
 test("drivers' and producers' calls go only to a node that has the type, whatever labels they ask for", async () => {
@@ -30,4 +30,15 @@ test("drivers' and producers' calls go only to a node that has the type, whateve
     code: "TASK_FAILED",
     message: expect.stringContaining("ValueError: attempt 1"),
   });
+});
+
+test("a call goes to the node whose executor has its function, at no cost, and fails only if none has", async () => {
+  const cluster = await startCluster({ nodes: [] });
+  const other = cluster.write("other.py", "from heddle_executor import serve\nserve()\n");
+  await cluster.addNode({ name: "other", cpus: 2, flags: ["--executor", `python=python3 ${other}`] });
+  await cluster.addNode({ name: "snake", flags: ["--executor", `python=${PYTHON}`] });
+  await drive(cluster);
+  const refs = range(12).map(() => where.options({ retries: 0 }).remote());
+  expect((await get(refs)).map(({ node }) => node)).toEqual(refs.map(() => "snake"));
+  await expect(get(unknown.remote())).rejects.toThrow(/has no function "unknown"/);
 });

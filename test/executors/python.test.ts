@@ -15,7 +15,7 @@ import {
 } from "heddle";
 import { expect, test } from "vitest";
 import { scratchFile } from "../support/files.js";
-import { failureOf, inEachMode } from "../support/modes.js";
+import { failureOf, onServices } from "../support/modes.js";
 import { isGone } from "../support/processes.js";
 import { until } from "../support/waiting.js";
 import * as tasks from "./fixtures/tasks.js";
@@ -23,11 +23,11 @@ import { PYTHON } from "./support.js";
 
 const env = { HEDDLE_EXECUTOR_PYTHON: PYTHON, HEDDLE_CANCEL_GRACE: "500ms" };
 
-inEachMode(
+onServices(
   (restart) => {
     test("values go there and back, as Python's own types", async () => {
       const scalars = [1, 0.5, "é😀\ud800", null, true, Buffer.of(0, 255), new Date(1234), 2n ** 70n, NaN, 1e20];
-      const value = { scalars, low: -Infinity, data: { $bytes: "text" }, own: JSON.parse('{"__proto__":1}') };
+      const value = { scalars, low: -Infinity, zero: -0, data: { $bytes: "text" }, own: JSON.parse('{"__proto__":1}') };
       expect(await get(tasks.echo.remote(value))).toEqual(value);
       expect((await get(tasks.kinds.remote(...scalars))).join(" ")).toBe(
         "int float str NoneType bool bytes datetime int float float",
@@ -38,6 +38,17 @@ inEachMode(
     test("large bytes cross whole, without a walk over each", async () => {
       const large = randomBytes(40_000_000);
       expect(large.equals(await get(tasks.echo.remote(put(large)), { timeout: "20s" }))).toBe(true);
+    });
+
+    test("a large argument is sent once, and each call has a copy of its own unless it is readonly", async () => {
+      const large = put({ bytes: randomBytes(1_000_000), marks: [] });
+      const calls = async (task) => {
+        const answers = [];
+        while (answers.length < 3) answers.push(await get(task.remote(large)));
+        return answers.at(-1);
+      };
+      expect(await calls(tasks.use)).toEqual([true, 1_000_000, 1]);
+      expect(await calls(tasks.use.options({ readonly: true }))).toEqual([true, 1_000_000, 3]);
     });
 
     test("it mixes with other tasks, and its process is reused", async () => {
@@ -85,6 +96,17 @@ inEachMode(
       expect(await get(tasks.flaky.options({ retryOn: ["ENOENT"] }).remote(1))).toBe(2);
     });
 
+    test("an exception keeps its attributes and its members", async () => {
+      const { cause } = await failureOf(tasks.mirrors.remote());
+      expect(cause.errors).toMatchObject([{ name: "RateLimit", status: 429, request: "1180591620717411303424" }]);
+    });
+
+    test("the deepest argument that is accepted comes back", async () => {
+      const deepest = Array.from({ length: 400 }).reduce((next) => ({ next }), null);
+      expect(JSON.stringify(await get(tasks.echo.remote(deepest)))).toBe(JSON.stringify(deepest));
+      expect((await failureOf(tasks.echo.remote([deepest]))).message).toContain("nested too deeply");
+    });
+
     test("a task reports progress and hears of its cancellation", async () => {
       const log = scratchFile();
       const ref = tasks.polite.remote(log.path);
@@ -104,6 +126,16 @@ inEachMode(
       await get(tasks.echo.remote());
       expect(await failureOf(tasks.stubborn.options({ timeout: "2s" }).remote(log.path))).toBeInstanceOf(TimeoutError);
       for (const pid of await log.written(2)) await until(() => isGone(pid));
+    });
+
+    test.each(["thread", "process"])("a %s that a failed call leaves has stopped before the retry", async (kind) => {
+      const log = scratchFile();
+      await get(tasks.leave.remote(log.path, kind));
+      expect(log.lines().join(" ")).toMatch(/^(left )+next next$/);
+    });
+
+    test("the working directory is put back", async () => {
+      expect(await get(tasks.move.remote())).toBe(await get(tasks.move.remote()));
     });
 
     test("a crash is retried, gives the tail of the output, and leaves no process", async () => {

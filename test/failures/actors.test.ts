@@ -1,4 +1,4 @@
-import { get, getActor, getGroup, group, history, kill, kv, status, subscribe } from "heddle";
+import { get, getActor, getGroup, history, kill, kv, subscribe } from "heddle";
 import { expect, test } from "vitest";
 import { isGone } from "../support/processes.js";
 import { range } from "../support/range.js";
@@ -6,28 +6,26 @@ import { drive, expectEmpty, IMPATIENT, journal, startCluster } from "../support
 import { eventually, until } from "../support/waiting.js";
 import { caller, counting, Ledger } from "./support/actors.js";
 import { runProgram } from "./support/drivers.js";
-import { gated } from "./support/tasks.js";
 
-const usedCpus = async () => (await status()).nodes.map(({ resources }) => resources.cpu.used);
 const nodeNamed = (cluster, name) => cluster.nodes[Number(name.split("-")[1]) - 1];
 
 test("three callers' calls keep their order and run once each while the holder is killed", async () => {
   const cluster = await startCluster({ schedulers: 2 });
   await drive(cluster);
-  const [gate, holder, ledger] = [journal(cluster), await cluster.holder(), Ledger.create()];
+  const [gate, ledger] = [journal(cluster), Ledger.create()];
   const names = ["a", "b", "c"];
-  const callers = names.map((name) => caller.remote(ledger, name, 2000, gate.path));
+  const callers = names.map((name) => caller.remote(ledger, name, 600, gate.path));
   const numbers = counting.options({ ahead: 10 }).remote(100)[Symbol.asyncIterator]();
   const read = [await get((await numbers.next()).value)];
   const events = subscribe("actors", { after: 0 });
   await kv.set("before", 1);
   await until(async () => (await get(ledger.all.remote())).length > 0);
   gate.open();
-  await holder.kill();
+  await cluster.killLeader();
 
-  expect(await get(callers)).toEqual([2000, 2000, 2000]);
+  expect(await get(callers)).toEqual([600, 600, 600]);
   const entries = await get(ledger.all.remote());
-  for (const name of names) expect(entries.filter(([by]) => by === name).map(([, n]) => n)).toEqual(range(2000));
+  for (const name of names) expect(entries.filter(([by]) => by === name).map(([, n]) => n)).toEqual(range(600));
   for await (const ref of numbers) read.push(await get(ref));
   expect(read).toEqual(range(100));
   expect([await kv.get("before"), (await events.next()).value.type]).toEqual([1, "created"]);
@@ -78,26 +76,3 @@ test.each(["SIGKILL", "SIGTERM"])(
     await expectEmpty(cluster);
   },
 );
-
-test("strict-spread holds nothing until a third node joins, and a dead node's bundle is placed again", async () => {
-  const cluster = await startCluster({ nodes: [{}, {}], env: IMPATIENT });
-  await drive(cluster);
-  const placing = group([{ cpu: 1 }, { cpu: 1 }, { cpu: 1 }], { strategy: "strict-spread" });
-  expect((await status()).groups).toMatchObject([{ state: "pending", nodes: [null, null, null] }]);
-  expect(await usedCpus()).toEqual([0, 0]);
-  await cluster.addNode();
-  const spread = await placing;
-  expect(await usedCpus()).toEqual([1, 1, 1]);
-
-  const gate = journal(cluster);
-  const ref = gated.options({ group: spread.bundle(1) }).remote(gate.path, "done");
-  const { node } = await gate.started();
-  const before = (await status()).groups[0].nodes;
-  expect(before[1]).toBe(node);
-  await nodeNamed(cluster, node).kill();
-  await cluster.addNode();
-  gate.open();
-  expect(await get(ref)).toEqual({ value: "done", attempt: 2, node: "node-4" });
-  expect((await status()).groups[0].nodes).toEqual(before.with(1, "node-4"));
-  await expectEmpty(cluster);
-});

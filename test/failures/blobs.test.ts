@@ -1,12 +1,13 @@
 import { cancel, CancelledError, disconnect, get, inspect, ObjectLostError, put } from "heddle";
 import { expect, onTestFinished, test } from "vitest";
-import { S3Blobs } from "../../src/store/s3.js";
+import { generationOf, uploaderOf, uploadFolder } from "../../src/protocol/ids.js";
+import { S3Blobs } from "../../src/store/s3/blobs.js";
 import { describeBytes as blobOf } from "../../src/support/blobs.js";
 import { drive, expectEmpty, IMPATIENT, proxyTo, startCluster } from "../support/scene.js";
 import { eventually, until } from "../support/waiting.js";
 import { describeBytes, echo, make } from "./support/tasks.js";
 
-const values = async (cluster) => (await cluster.blobs()).filter((key) => !key.endsWith(".mjs"));
+const values = async (cluster) => (await cluster.blobs()).filter((key) => !key.includes("/code-"));
 
 async function openStore(cluster) {
   const store = await S3Blobs.open(cluster.settings.s3);
@@ -68,8 +69,8 @@ test("the sweep removes what dead senders left, and nothing that is named or who
   await get(kept);
   const [named] = await values(cluster);
   const [{ id: job }] = (await cluster.status()).jobs;
-  const keyOf = (uploader) => named.replace(/[^/]+\/[^/]+$/, `${uploader}/stray`);
-  const [ofNode, ofDriver, ofUnknown] = [named.split("/").at(-2), job, "default.gone"].map(keyOf);
+  const keyOf = (uploader) => named.replace(/[^/]+\/[^/]+$/, `${uploadFolder(uploader, generationOf(named))}stray`);
+  const [ofNode, ofDriver, ofUnknown] = [uploaderOf(named), job, "default.gone"].map(keyOf);
   const foreign = `${cluster.name}/another-redis/default/default.gone/1`;
   const store = await openStore(cluster);
   const bytes = new Uint8Array(1);

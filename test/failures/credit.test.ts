@@ -5,6 +5,12 @@ import { drive, expectEmpty, journal, nodeIds, ownService, startCluster } from "
 import { eventually, until } from "../support/waiting.js";
 import { describeBytes, echo, gated } from "./support/tasks.js";
 
+async function releaseBlob(cluster, ref) {
+  const { length } = await cluster.blobs();
+  release(ref);
+  await eventually(() => cluster.blobs()).toHaveLength(length - 1);
+}
+
 test("a driver without credit holds new work back, and can still cancel and release", async () => {
   const cluster = await startCluster({ env: { HEDDLE_JOB_CREDIT: "100Ki", HEDDLE_CANCEL_GRACE: "100ms" } });
   await drive(cluster);
@@ -17,8 +23,7 @@ test("a driver without credit holds new work back, and can still cancel and rele
   await inspect(blocker);
   expect((await cluster.status()).jobs[0].tasks).toBeLessThan(30);
 
-  release(large);
-  await eventually(() => cluster.blobs()).toHaveLength(1);
+  await releaseBlob(cluster, large);
   cancel(calls.at(-1));
   cancel(blocker);
   for (const ref of [blocker, dependent]) await expect(get(ref)).rejects.toThrow(CancelledError);
@@ -33,7 +38,7 @@ test(
   { timeout: 240_000 },
   async () => {
     const redis = await ownService("redis", { maxmemory: "48mb", appendonly: "no" });
-    const cluster = await startCluster({ nodes: [{ cpus: 2 }], env: redis.env });
+    const cluster = await startCluster({ nodes: [{ cpus: 2 }], env: { ...redis.env, HEDDLE_THROWAWAY_REDIS: "1" } });
     await drive(cluster);
     const nodes = await nodeIds(cluster);
     const flood = cluster.heddle(["run", "bench/recovery/flood.ts", "1000"]);
@@ -50,7 +55,7 @@ test(
 
 test("when Redis is full of something else, new work is refused by name, releases pass, and all recovers", async () => {
   const redis = await ownService("redis", { maxmemory: "64mb", appendonly: "no" });
-  const cluster = await startCluster({ env: redis.env });
+  const cluster = await startCluster({ env: { ...redis.env, HEDDLE_THROWAWAY_REDIS: "1" } });
   await drive(cluster);
   const [nodes, gate] = [await nodeIds(cluster), journal(cluster)];
   const [large, running] = [put(new Uint8Array(300_000)), gated.remote(gate.path, "reported")];
@@ -64,8 +69,7 @@ test("when Redis is full of something else, new work is refused by name, release
   );
 
   await expect(get(echo.remote(1))).rejects.toThrow(/Redis is near its memory limit/);
-  release(large);
-  await eventually(() => cluster.blobs()).toHaveLength(1);
+  await releaseBlob(cluster, large);
   gate.open();
   expect(await get(running)).toMatchObject({ value: "reported" });
   await cluster.redis.del("ballast");

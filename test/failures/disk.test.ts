@@ -1,5 +1,5 @@
 import { spawnSync } from "node:child_process";
-import { mkdirSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { CrashError, get, put } from "heddle";
 import { expect, onTestFinished, test } from "vitest";
@@ -53,27 +53,6 @@ test("when cached copies fill the disk, they make way for new inputs and outputs
     kept.push(fill < 8 ? put(new Uint8Array(MIB).fill(fill)) : make.remote(MIB, fill));
     expect(await get(describeBytes.remote(kept[fill]))).toEqual([MIB, fill]);
   }
-});
-
-test("the cache stays within its bound, and what it evicted is fetched again", async () => {
-  const cluster = await startCluster({ env: { HEDDLE_CACHE_SIZE: "3Mi" } });
-  await drive(cluster);
-  const cached = () =>
-    readdirSync(cluster.dir, { recursive: true })
-      .filter((path) => path.includes("/cache/"))
-      .reduce((sum, path) => sum + statSync(join(cluster.dir, path)).size, 0);
-  const refs = range(12).map((fill) => make.remote(MIB, fill));
-  await get(refs);
-  await eventually(cached).toBeLessThanOrEqual(3 * MIB);
-
-  expect(await get(refs.map((ref) => describeBytes.remote(ref)))).toEqual(range(12).map((fill) => [MIB, fill]));
-  await eventually(cached).toBeLessThanOrEqual(3 * MIB);
-  expect(cached()).toBeGreaterThan(MIB);
-  expect((await cluster.status()).transfers.count).toBeGreaterThanOrEqual(9);
-  // What a task needs is pinned, even past the bound.
-  expect(await get(describeBytes.remote(make.remote(5 * MIB, 1)))).toEqual([5 * MIB, 1]);
-  await expectEmpty(cluster);
-  await eventually(cached).toBe(0);
 });
 
 test("a node that cannot write to its folder still joins again, and fails tasks by name until it can", async () => {

@@ -1,11 +1,12 @@
 import { readdirSync } from "node:fs";
 import { CrashError, get, inspect } from "heddle";
 import { expect, test } from "vitest";
-import { isGone } from "../support/processes.js";
+import { PYTHON } from "../executors/support.js";
+import { isGone, processTree } from "../support/processes.js";
 import { range } from "../support/range.js";
 import { drive, expectEmpty, IMPATIENT, journal, nodeIds, startCluster } from "../support/scene.js";
 import { eventually, until } from "../support/waiting.js";
-import { describeBytes, echo, gated, make, noted } from "./support/tasks.js";
+import { describeBytes, echo, gated, gatedChild, gatedPython, make, noted } from "./support/tasks.js";
 
 const isDraining = async (cluster) => (await cluster.status()).nodes.some(({ state }) => state === "draining");
 
@@ -102,6 +103,30 @@ test("on SIGTERM a node lets its running task end, takes no other, and leaves", 
   await get(next);
   expect(runs.runs()).toEqual([{ number: 1, node: "heir" }]);
 });
+
+test.each(["parents", "children"])(
+  "SIGTERM to a node's whole process tree, %s first, crashes no task",
+  async (first) => {
+    const cluster = await startCluster({
+      nodes: [{ name: "leaving", cpus: 3, flags: ["--executor", `python=${PYTHON}`] }],
+    });
+    await drive(cluster);
+    const [gate, once] = [journal(cluster), { retries: 0 }];
+    const plain = gated.options(once).remote(gate.path, "finished");
+    const python = gatedPython.options(once).remote(gate.path, `${gate.path}.open`);
+    const parent = gatedChild.options(once).remote(gate.path);
+    await gate.started(3);
+    const tree = processTree(cluster.nodes[0].pid);
+    for (const pid of first === "parents" ? tree : tree.reverse()) process.kill(pid, "SIGTERM");
+    await until(() => isDraining(cluster));
+    gate.open();
+
+    expect(await get([plain, python])).toEqual([{ value: "finished", attempt: 1, node: "leaving" }, 1]);
+    expect((await cluster.nodes[0].ended).code).toBe(0);
+    await cluster.addNode({ name: "heir" });
+    expect(await get(parent)).toBe("heir");
+  },
+);
 
 test.each([
   ["its deadline", "200ms", 1],

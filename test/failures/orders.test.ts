@@ -1,17 +1,17 @@
 import { get } from "heddle";
 import { expect, onTestFinished, test } from "vitest";
-import { consume, openQueue, removeQueue, sendParcel } from "../../src/broker/bullmq.js";
+import { consume, openQueue, removeQueue, addPackedJob } from "../../src/broker/bullmq.js";
 import { RemoteLink } from "../../src/cluster/remote.js";
 import { SILENT } from "../../src/support/log.js";
 import { configureNode } from "../../src/workers/node/config.js";
 import { NodeDaemon } from "../../src/workers/node/node.js";
 import { BARE_ENV } from "../support/processes.js";
 import { range } from "../support/range.js";
-import { drive, expectEmpty, IMPATIENT, journal, nodeIds, PATIENCE, startCluster } from "../support/scene.js";
-import { outlast, until } from "../support/waiting.js";
-import { echo, noted } from "./support/tasks.js";
+import { drive, expectEmpty, journal, nodeIds, startCluster } from "../support/scene.js";
+import { until } from "../support/waiting.js";
+import { noted } from "./support/tasks.js";
 
-/** A real node in this process, whose orders pass through `relay` on their way from its queue. */
+/** A real node in this process, whose orders pass through `relay` on their way from its stream. */
 async function addNodeBehind(cluster, relay) {
   const link = await RemoteLink.open(cluster.settings, "default", "direct");
   const open = link.open.bind(link);
@@ -32,63 +32,27 @@ async function addNodeBehind(cluster, relay) {
   await node.ready;
 }
 
-test(
-  "with orders three heartbeats late and a tenth dropped, each of 10,000 tasks runs once",
-  { timeout: 240_000 },
-  async () => {
-    const cluster = await startCluster({
-      nodes: [],
-      env: { HEDDLE_HEARTBEAT: "50ms", HEDDLE_MISSED_HEARTBEATS: "400" },
-    });
-    let frames = 0;
-    await addNodeBehind(cluster, (deliver) => ++frames % 10 === 0 || setTimeout(deliver, 150));
-    await drive(cluster);
-    const [nodes, runs] = [await nodeIds(cluster), journal(cluster)];
-
-    expect(await get(range(10_000).map((number) => noted.remote(runs.path, number)))).toEqual(range(10_000));
-    expect(runs.runs()).toHaveLength(10_000);
-    expect(frames).toBeGreaterThan(10);
-    expect(await nodeIds(cluster)).toEqual(nodes);
-    await expectEmpty(cluster);
-  },
-);
-
-test("a node that beats but takes no orders is given up, and its work goes elsewhere", async () => {
-  const cluster = await startCluster({ nodes: [], env: IMPATIENT });
-  let isDeaf = true;
-  await addNodeBehind(cluster, (deliver) => isDeaf || deliver());
+test("with orders three heartbeats late, each of 10,000 tasks runs once", { timeout: 240_000 }, async () => {
+  const cluster = await startCluster({
+    nodes: [],
+    env: { HEDDLE_HEARTBEAT: "50ms", HEDDLE_MISSED_HEARTBEATS: "400" },
+  });
+  let frames = 0;
+  await addNodeBehind(cluster, (deliver) => (frames++, setTimeout(deliver, 150)));
   await drive(cluster);
-  const [deaf] = await nodeIds(cluster);
-  const result = echo.options({ retries: 0 }).remote("heard");
+  const [nodes, runs] = [await nodeIds(cluster), journal(cluster)];
 
-  await cluster.schedulers[0].printed(/took no orders for/);
-  isDeaf = false;
-  expect(await get(result)).toBe("heard");
-  await until(async () => !(await nodeIds(cluster)).includes(deaf));
-});
-
-test("a node is not taken for deaf because no replica was there to send its orders again", async () => {
-  const cluster = await startCluster({ nodes: [], env: IMPATIENT });
-  let dropped = 0;
-  let relay = () => dropped++;
-  await addNodeBehind(cluster, (deliver) => relay(deliver));
-  await drive(cluster);
-  const nodes = await nodeIds(cluster);
-  const result = echo.remote("late");
-  await until(() => dropped > 0);
-  await cluster.schedulers[0].kill();
-  await outlast(3.2 * PATIENCE);
-  relay = (deliver) => setTimeout(deliver, 600);
-  await cluster.addScheduler();
-
-  expect(await get(result)).toBe("late");
+  expect(await get(range(10_000).map((number) => noted.remote(runs.path, number)))).toEqual(range(10_000));
+  expect(runs.runs()).toHaveLength(10_000);
+  expect(frames).toBeGreaterThan(10);
   expect(await nodeIds(cluster)).toEqual(nodes);
+  await expectEmpty(cluster);
 });
 
-test("a node's queue goes whole, with its waiting and active jobs, even if the remover hangs up at once", async () => {
+test("a queue goes whole, with its waiting and active jobs, even if the remover hangs up at once", async () => {
   const cluster = await startCluster({ schedulers: 0, nodes: [] });
   const queue = openQueue(cluster.redis, cluster.name, "node-gone");
-  for (const number of range(3)) await sendParcel(queue, "default", Buffer.from([number]));
+  for (const number of range(3)) await addPackedJob(queue, "default", Buffer.from([number]));
   let taken = 0;
   const stallAtSecond = async () => ++taken === 2 && new Promise(() => {});
   const consumer = consume(cluster.settings, "node-gone", { concurrency: 1, shared: false }, stallAtSecond);

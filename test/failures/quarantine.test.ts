@@ -3,7 +3,7 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { route } from "../../src/handlers/route.js";
 import { Replica } from "../../src/replica/replica.js";
 import { SILENT } from "../../src/support/log.js";
-import { readPolicy } from "../../src/support/policy.js";
+import { readPolicy } from "../../src/config/policy.js";
 import { range } from "../support/range.js";
 import { drive, expectEmpty, IMPATIENT, journal, startCluster } from "../support/scene.js";
 import { echo, noted } from "./support/tasks.js";
@@ -18,7 +18,7 @@ async function startFaultyCluster(isPoison) {
     if (isPoison(message)) throw new Error("planted fault");
   });
   const cluster = await startCluster({ schedulers: 0, nodes: [] });
-  const replica = await Replica.start(cluster.settings, readPolicy(IMPATIENT), SILENT);
+  const replica = await Replica.start(cluster.settings, readPolicy({ ...cluster.env, ...IMPATIENT }), SILENT);
   onTestFinished(() => replica.stop());
   await cluster.addNode();
   await drive(cluster);

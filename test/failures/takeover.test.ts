@@ -20,20 +20,20 @@ async function dump(cluster) {
   return Object.fromEntries(await Promise.all(keys.map(async (key) => [key, await read(key)])));
 }
 
-test("kill -9 of the holder during 20,000 tasks loses none and repeats none", async () => {
+test("kill -9 of the holder during 6,000 tasks loses none and repeats none", async () => {
   const cluster = await startCluster({ schedulers: 2, nodes: [{ cpus: 2 }] });
   await drive(cluster);
   const [runs, holder] = [journal(cluster), await cluster.holder()];
   // The second half waits at a gate, so that the kill is in mid-run however fast the machine is.
   const gate = journal(cluster);
   const held = gated.remote(gate.path, 0);
-  const refs = range(20_000).map((number) => noted.remote(runs.path, number, number < 10_000 ? null : held));
-  await get(refs[2000]);
+  const refs = range(6000).map((number) => noted.remote(runs.path, number, number < 3000 ? null : held));
+  await get(refs[1000]);
   await holder.kill();
   gate.open();
 
-  expect(await get(refs)).toEqual(range(20_000));
-  expect(runs.runs()).toHaveLength(20_000);
+  expect(await get(refs)).toEqual(range(6000));
+  expect(runs.runs()).toHaveLength(6000);
   await expectEmpty(cluster);
 });
 

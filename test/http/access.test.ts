@@ -12,7 +12,7 @@ import { call, listen, serve, TENANTS, tokenFor } from "./support.js";
 const cluster = new TestCluster({}, true);
 const tokens = {};
 const responses = [];
-let holder, url, driver, job, task;
+let holder, url, driver, job, task, run;
 
 const lineOf = ({ method, path }) => `${method} ${path}`;
 const filled = (route) => lineOf(route).replace(/:\w+/g, "x");
@@ -36,6 +36,7 @@ beforeAll(async () => {
   [, task] = await driver.printed(/waiting (\S+)/);
   job = (await until(async () => (await as("alice", `GET /api/explain/${task}`)).json.job)) as string;
   await as("alice", "POST /api/submit?wait=30s", { body: { deployment: "private-work", key: "k", task: "echo" } });
+  run = (await as("alice", "GET /api/runs?key=k")).json.rows[0].id;
 });
 afterAll(() => cluster.stop());
 
@@ -50,6 +51,11 @@ function alices() {
     "GET /api/history/:topic": TOPICS.map((topic) => [`GET /api/history/${topic}?job=${job}`]),
     "GET /api/events/:topic": TOPICS.map((topic) => [`GET /api/events/${topic}?job=${job}`]),
     "POST /api/cancel/:id": [[`POST /api/cancel/${job}`], [`POST /api/cancel/${task}`]],
+    "GET /api/runs/:id": [[`GET /api/runs/${run}`]],
+    "POST /api/runs/:id/retry": [[`POST /api/runs/${run}/retry`, { body: { force: true } }]],
+    "POST /api/runs/:id/cancel": [[`POST /api/runs/${run}/cancel`]],
+    "POST /api/retry": [["POST /api/retry", { body: { job } }]],
+    "POST /api/deployments/:name/pause": [["POST /api/deployments/private-work/pause"]],
     "POST /api/submit": [["POST /api/submit", { body: { deployment: "private-work", key: "k", task: "echo" } }]],
     "GET /api/results/:deployment/:key": [["GET /api/results/private-work/k"], ["GET /api/results/private-work/no"]],
   };
@@ -97,7 +103,19 @@ test("no list, history or live event shows another tenant's work", async () => {
     if (trace.test((await as("carol", line)).text)) shown.push(line.slice("GET /api/".length));
   }
   const topics = ["jobs", "actors", "executors", "tasks", "errors", "logs"];
-  const lists = ["status", "jobs", "tasks", "objects", "executors", "actors", "groups", "deployments", "timeline"];
+  const lists = [
+    "status",
+    "jobs",
+    "tasks",
+    "objects",
+    "executors",
+    "actors",
+    "groups",
+    "deployments",
+    "timeline",
+    "runs",
+    "failures",
+  ];
   expect(shown).toEqual(expect.arrayContaining([...lists, ...topics.map((topic) => `history/${topic}`)]));
 
   const look = async (topic) => {
@@ -118,7 +136,11 @@ test("no list, history or live event shows another tenant's work", async () => {
 test("each answer has the schema that the OpenAPI document gives it, on the holder and on another replica", async () => {
   const { json: document } = await as("view", "GET /api/openapi.json");
   const ajv = new Ajv2020({ strict: false });
-  const cases = { ...alices(), "GET /api/nodes/:name/logs": [["GET /api/nodes/node-1/logs"]] };
+  const cases = {
+    ...alices(),
+    "GET /api/nodes/:name/logs": [["GET /api/nodes/node-1/logs"]],
+    "GET /api/dead-letters/:id": [],
+  };
   let checked = 0;
   for (const route of ROUTES) {
     const { responses, parameters } = document.paths[route.path.replace(/:(\w+)/g, "{$1}")][route.method.toLowerCase()];

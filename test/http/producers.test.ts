@@ -1,15 +1,22 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { status } from "heddle";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { AmqpPublisher } from "../../src/broker/amqp-publisher.js";
+import { SIGNATURE_HEADER, signBatch } from "../../src/broker/signature.js";
+import { PROTOCOL_VERSION } from "../../src/protocol/messages.js";
+import { pack } from "../../src/protocol/wire/wire.js";
+import { newAddress } from "../../src/link/link.js";
 import { AmqpProducer, BullProducer, deploy, rows } from "../producers/support.js";
 import { TestCluster } from "../support/cluster.js";
 import { succeed } from "../support/commands.js";
 import { ROOT } from "../support/processes.js";
+import { drive } from "../support/scene.js";
 import { until } from "../support/waiting.js";
 import { call, listen, serve, TENANTS } from "./support.js";
 
 const TASKS = `${ROOT}test/http/tasks.ts`;
-const env = { HEDDLE_DEPLOYMENT_CREDIT: "3", HEDDLE_MAX_MESSAGE_SIZE: "2Mi", HEDDLE_REQUIRE_AMQP_USER: "1" };
+const env = { HEDDLE_DEPLOYMENT_CREDIT: "3", HEDDLE_MAX_MESSAGE_SIZE: "2Mi" };
 const cluster = new TestCluster(env, true);
 const userId = new URL(cluster.settings.amqpUrl).username;
 let url, amqp, bullmq;
@@ -38,6 +45,13 @@ beforeAll(async () => {
 afterAll(async () => {
   await Promise.all([amqp.close(), bullmq.close()]);
   await cluster.stop();
+});
+
+test("no number changes on its way in or out", async () => {
+  expect((await submit({ task: "add", args: [{ $float: "Infinity" }, 1] })).json.value).toEqual({ $float: "Infinity" });
+  const body = '{"deployment": "blue", "task": "add", "args": [9007199254740993, 0]}';
+  const refused = await call(url, "POST /api/submit", { body });
+  expect([refused.status, refused.json.error.message]).toEqual([400, expect.stringMatching(/^args\[0\]: .*\$bigint/)]);
 });
 
 test("a message gives its key, then its state, then its answer, which a broker's copy gets too", async () => {
@@ -149,4 +163,30 @@ test("out of credit, HTTP says to come again, and RabbitMQ's user outlasts the h
   await until(() => cluster.redis.sismember(`${cluster.name}:holding`, "amqp blue"));
   writeFileSync(gate, "");
   expect((await answer).value).toBe(3);
+});
+
+test("an answer never goes to one of heddle's own queues", async () => {
+  for (const own of ["submit", "batches", "holding-blue"]) {
+    const replyTo = `${cluster.name}.${own}`;
+    await amqp.send({ deployment: "blue", key: own, task: "add", args: [1, 2] }, { userId, replyTo });
+    expect((await letterOf(own)).reason).toContain(`replyTo: "${replyTo}" is one of heddle's own queues`);
+    expect((await call(url, `GET /api/results/blue/${own}`)).status).toBe(404);
+  }
+  await bullmq.send({ deployment: "blue", key: "job", task: "add", replyTo: "submit" });
+  expect((await letterOf("job")).reason).toMatch(/^replyTo: .*not heddle's own/);
+});
+
+test("a RabbitMQ account cannot pass for a driver, and a driver still can use RabbitMQ", async () => {
+  const profile = { role: "driver", name: "unsigned", user: "alice", queue: "root.red", tags: [], priority: 0 };
+  const hello = pack({ kind: "hello", protocol: PROTOCOL_VERSION, address: newAddress(), profile });
+  const publisher = new AmqpPublisher(amqp.amqp);
+  for (const headers of [undefined, { [SIGNATURE_HEADER]: signBatch("default", hello, "another secret") }])
+    await publisher.publish(`${cluster.name}.batches`, hello, { type: "default", headers });
+  await until(() => cluster.schedulers[0].stderr.match(/No driver of this cluster has signed it/g)?.length === 2);
+
+  // The replica knows the old secret, as it does after Redis has been emptied.
+  await cluster.redis.del(`${cluster.name}:secret`);
+  await drive(cluster, { transport: "amqp", name: "signed", user: "bob", queue: "blue" });
+  const names = (await status()).jobs.map(({ name }) => name);
+  expect([names.includes("signed"), names.includes("unsigned")]).toEqual([true, false]);
 });

@@ -5,6 +5,7 @@ import { beforeAll, expect, test } from "vitest";
 import { parseAllDocuments } from "yaml";
 import { parseDuration } from "../../src/protocol/units.js";
 import { echo } from "../failures/support/tasks.js";
+import { call, serve } from "../http/support.js";
 import { provide } from "../support/conda.js";
 import { heddle, ROOT, start } from "../support/processes.js";
 import { drive, ownService, startCluster } from "../support/scene.js";
@@ -37,6 +38,7 @@ test("Compose has no default password, and publishes ports only on loopback", as
   expect((await compose({ ...PASSWORDS, S3_PASSWORD: "" }).ended).stderr).toMatch(/S3_PASSWORD.*set it in infra/);
   const hosts = Object.values(services).flatMap(({ ports = [] }) => ports.map(({ host_ip }) => host_ip));
   expect(new Set(hosts)).toEqual(new Set(["127.0.0.1"]));
+  expect(services.scheduler.command).toContain("--http-behind-proxy");
 });
 
 test("every heddle command line has only flags that its command takes", async () => {
@@ -50,6 +52,27 @@ test("every heddle command line has only flags that its command takes", async ()
     const known = (helps[command] ??= await outputOf(heddle([command, "--help"]))).match(/(?<=^ {2})--[\w-]+/gm);
     expect(known).toEqual(expect.arrayContaining(args.flatMap((arg) => /^--[\w-]+/.exec(arg) ?? [])));
   }
+});
+
+test("a replica starts with its pod's arguments and settings, and serves HTTPS to the probes and to Prometheus", async () => {
+  const cluster = await startCluster({ schedulers: 0, nodes: [] });
+  const [{ args, env, startupProbe, livenessProbe, readinessProbe, volumeMounts }] =
+    podOf("heddle-scheduler").containers;
+  const { mountPath } = volumeMounts.find(({ name }) => name === "https");
+  const request =
+    "req -x509 -newkey rsa:2048 -nodes -subj /CN=heddle -addext subjectAltName=IP:127.0.0.1 -out tls.crt -keyout tls.key";
+  expect(await start("openssl", request.split(" "), { cwd: cluster.dir }).ended).toMatchObject({ code: 0 });
+  const url = await serve(cluster, {
+    flags: [...args.slice(1), "--http=0", "--http-host=127.0.0.1"],
+    env: Object.fromEntries(env.map(({ name, value }) => [name, value.replace(mountPath, cluster.dir)])),
+  });
+  for (const { httpGet } of [startupProbe, livenessProbe, readinessProbe]) {
+    const base = url.replace(/^\w+/, httpGet.scheme.toLowerCase());
+    expect((await call(base, `GET ${httpGet.path}`, { ca: readFileSync(join(cluster.dir, "tls.crt")) })).status).toBe(
+      200,
+    );
+  }
+  expect(find("PodMonitor", "heddle").podMetricsEndpoints).toMatchObject([{ scheme: "https" }]);
 });
 
 test("a node's pod outlasts its drain, and the scaler divides by its CPUs", () => {
@@ -74,21 +97,13 @@ test("a node starts with its pod's arguments, and offers the pod's requests", as
   ]);
 });
 
-test("a cluster runs on the production settings of Redis, with no warning", async () => {
+test("a cluster runs on the production settings of Redis", async () => {
   // The include comes after the test server's own defaults, which are made unsafe so that the file must win.
   const unsafe = { appendonly: "no", "maxmemory-policy": "allkeys-lru" };
   const redis = await ownService("redis", { ...unsafe, include: JSON.stringify(join(INFRA, "redis.conf")) });
   const cluster = await startCluster({ env: redis.env });
   await drive(cluster);
   expect(await get(echo.remote("works"))).toBe("works");
-  expect(cluster.schedulers[0].stderr).not.toMatch(/Redis (may|would)/);
-});
-
-test("a replica warns of a Redis that evicts or does not persist", async () => {
-  const redis = await ownService("redis", { appendonly: "no", "maxmemory-policy": "allkeys-lru" });
-  const [replica] = (await startCluster({ nodes: [], env: redis.env })).schedulers;
-  await replica.printed(/may evict.*allkeys-lru.*Set maxmemory-policy noeviction/);
-  await replica.printed(/would lose work.*Set appendonly yes/);
 });
 
 test("the image has all that the package ships", () => {

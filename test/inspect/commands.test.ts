@@ -35,13 +35,13 @@ test("a task is explained down to its root cause, and cancelled", async () => {
   expect(object).toMatch(
     /went to node "node-1"[^]*Size +293 KiB\n +Copies +"node-1"\n +Creator +task "make".*\n +Held by +the driver/,
   );
-  expect(job).toMatch(/is running[^]*^make +1 +0 +1 +0$/m);
+  expect(job).toMatch(/is running[^]*^make +1 +0 +1 +0 +0$/m);
   expect(data.attempts.at(-1).cause).toContain(ESCAPES);
   await watcher.printed(/2 waiting, 1 ready/);
 
   expect(await succeed(cluster, "cancel", root.id)).toBe(`Cancelled ${root.id}.\n`);
   await expect(get(last)).rejects.toMatchObject({ code: "CANCELLED" });
-  await watcher.printed(/0 waiting, 0 ready, 0 running, 1 finished, 4 failed/);
+  await watcher.printed(/0 waiting, 0 ready, 0 running, 1 finished, 1 failed, 3 cancelled/);
   expect(await watcher.kill("SIGINT")).toMatchObject({ code: 0, stdout: expect.not.stringContaining("\x1b") });
 
   const gate = journal(cluster);
@@ -111,7 +111,7 @@ test("a state, a filter or a flag that does not apply is refused by name", async
     ["list nodes --job default.1", /--job does not apply to nodes: filter them by --name, --state/],
     ["list jobs --all --limit 3", /--all and --limit/],
     ["list jobs --state ended --after x", /The cursor "x"/],
-    ["logs", /a node's name, --job or --task/],
+    ["logs", /a node's name, a run's key, --job or --task/],
     ["logs n --follow --executor 1", /--executor is for a node's files/],
   ];
   await Promise.all(

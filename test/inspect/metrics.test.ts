@@ -93,7 +93,7 @@ test("the holder alone gives a partition's metrics, and they follow a takeover",
     expect(namesIn(join(MONITORING, file)).filter((name) => !scraped.has(name))).toEqual([]);
   const families = text.match(/(?<=^# TYPE )\w+/gm).sort();
   expect(families).toEqual(Object.keys(FAMILIES).sort());
-  expect([...new Set(namesIn(join(ROOT, "docs/observing.md")))].sort()).toEqual(families);
+  expect([...new Set(namesIn(join(ROOT, "docs/reference/metrics.md")))].sort()).toEqual(families);
 
   expect((await scrape(other)).match(/^.*partition=.*/gm)).toEqual([
     'heddle_partition_has_holder{partition="default"} 1',

@@ -1,10 +1,12 @@
 // The package as its users get it. `npm run test:install` runs this; it needs the npm registry and conda-forge.
 import { execFileSync } from "node:child_process";
-import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { transformSync } from "esbuild";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { fill } from "../support/files.js";
 import { ROOT, start } from "../support/processes.js";
 import { Stranger } from "./stranger.js";
 
@@ -12,6 +14,7 @@ const PROGRAM = /```ts\n(.*?)```/s.exec(readFileSync(`${ROOT}README.md`, "utf8")
 const PNPM = ["npx", "--yes", "pnpm@10"];
 
 const stranger = new Stranger();
+const buildTemp = join(stranger.root, "build-temp");
 const nodes = {};
 const projects = {};
 let tarball;
@@ -29,9 +32,22 @@ async function makeProject(name, type, install) {
   return cwd;
 }
 
+/** Packing builds, and other tests are using dist/, so this packs a copy of the checkout. */
+async function pack() {
+  const cwd = join(stranger.root, "checkout");
+  cpSync(ROOT, cwd, { recursive: true, filter: (path) => !/\/(node_modules|\.git)$/.test(path) });
+  symlinkSync(`${ROOT}node_modules`, join(cwd, "node_modules"));
+  mkdirSync(buildTemp);
+  // On later versions of Node.js, npm itself would keep a cache there.
+  const env = { TMPDIR: buildTemp, NODE_DISABLE_COMPILE_CACHE: "1" };
+  const args = ["pack", "--silent", "--pack-destination", stranger.home];
+  const { code, stdout, stderr } = await start("npm", args, { cwd, env }).ended;
+  expect(code, stdout + stderr).toBe(0);
+  return stranger.give(join(stranger.home, stdout.trim().split("\n").at(-1)));
+}
+
 beforeAll(async () => {
-  const packed = execFileSync("npm", ["pack", "--silent", "--pack-destination", stranger.home], { cwd: ROOT });
-  tarball = stranger.give(join(stranger.home, `${packed}`.trim().split("\n").at(-1)));
+  tarball = await pack();
   const tools = ["tsx", "typescript", "@types/node@20"];
   nodes["Node 20"] = process.version.startsWith("v20.") ? process.execPath : await stranger.installNode("nodejs=20");
   nodes["the newest Node"] = await stranger.installNode("nodejs");
@@ -53,10 +69,7 @@ test.each([
 });
 
 test("the build leaves nothing in the temporary folder", () => {
-  const temp = join(stranger.root, "build-temp");
-  mkdirSync(temp);
-  execFileSync(process.execPath, ["scripts/build.js"], { cwd: ROOT, env: { ...process.env, TMPDIR: temp } });
-  expect(readdirSync(temp)).toEqual([]);
+  expect(readdirSync(buildTemp)).toEqual([]);
 });
 
 describe.each(PROJECTS)("%s", (project) => {
@@ -71,12 +84,17 @@ describe.each(PROJECTS)("%s", (project) => {
     test.each(WAYS)("%s runs embedded, and says nothing else", async (way) => {
       expect(await stranger.start(way.split(" "), where()).ended).toMatchObject({ code: 0, stdout: "5\n", stderr: "" });
     });
-
-    test("each way runs under heddle up", async () => {
-      const script = `test -n "$HEDDLE_REDIS_URL" && ${WAYS.join(" && ")}`;
-      expect(await stranger.run(["npx", "heddle", "up", "--", "sh", "-c", script], where())).toBe("5\n5\n5\n");
-    });
   });
+});
+
+// "on a cluster without nodes" starts a third, with npm on this Node.js.
+test.each([
+  [PROJECTS[0], NODES[1]],
+  [PROJECTS[1], NODES[0]],
+])("%s on %s runs in each way under heddle up", async (project, version) => {
+  const script = `test -n "$HEDDLE_REDIS_URL" && ${WAYS.join(" && ")}`;
+  const where = { cwd: projects[project], node: nodes[version] };
+  expect(await stranger.run(["npx", "heddle", "up", "--", "sh", "-c", script], where)).toBe("5\n5\n5\n");
 });
 
 test("it installs from a git URL", async () => {
@@ -113,6 +131,39 @@ describe("on a cluster without nodes", () => {
       expect(parseInt(seen.driver)).not.toBe(parseInt(seen.node));
     }),
   );
+
+  describe("real packages give in a task what they give in the driver, on a node that cannot see the app", () => {
+    let database;
+    beforeAll(async () => void (database = await stranger.startPostgres()));
+    afterAll(() => database?.stop());
+
+    test.each([
+      ["npm", "the newest Node", ["npm", "install"], { "package.json": `{ "workspaces": ["app"] }` }],
+      ["pnpm", "Node 20", [...PNPM, "install"], { "package.json": "{}", "pnpm-workspace.yaml": "packages: [app]" }],
+    ])("in a workspace of %s, with a driver on %s", async (name, driver, install, files) => {
+      const root = fill(join(stranger.home, `${name} workspace`), files);
+      const cwd = join(root, "app");
+      cpSync(new URL("app", import.meta.url), cwd, { recursive: true });
+      await stranger.run(install, { cwd: stranger.give(root) });
+      const font = createRequire(join(cwd, "main.ts")).resolve("dejavu-fonts-ttf/ttf/DejaVuSerif.ttf");
+      cpSync(font, join(cwd, "assets/font.ttf"));
+      const command = ["node", join(options.cwd, heddle[1]), "run", "main.ts", root];
+      const env = { ...options.env, DATABASE_URL: database.url };
+      await withNode(nodes[NODES.find((other) => other !== driver)], [], async () => {
+        const { here, there } = JSON.parse(await stranger.run(command, { cwd, env, node: nodes[driver] }));
+        expect(there).toEqual(here);
+        expect(there).toEqual({
+          pdfkit: [expect.any(Number), true, true],
+          sharp: ["webp", 40, 20],
+          pg: 42,
+          pino: "INFO: hello\n",
+          typeorm: ["Looms", true, "Ann"],
+          "p-limit": "ESM only",
+        });
+      });
+      expect(existsSync(root)).toBe(false);
+    });
+  });
 
   test("the dashboard is in the package", async () => {
     const [, url] = await up.printed(/Dashboard: (\S+)/);

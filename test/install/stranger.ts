@@ -30,6 +30,7 @@ export class Stranger {
     npm_config_update_notifier: "false",
     NODE_ENV: undefined,
     HEDDLE_CPUS: "1",
+    HEDDLE_CONTAINERS: "off",
   };
 
   constructor() {
@@ -56,12 +57,25 @@ export class Stranger {
     return stdout;
   }
 
-  /** Installs one from conda-forge, and gives its path. */
-  async installNode(spec) {
+  /** Installs a package from conda-forge, and gives the folder of its programs. */
+  async install(spec) {
     const prefix = join(this.root, spec.replace(/\W/g, ""));
     const { file, args } = condaCommand(prefix, [spec], this.env) ?? expect.unreachable("Put micromamba on PATH.");
     await this.run([file, ...args]);
-    return join(prefix, "bin", "node");
+    return join(prefix, "bin");
+  }
+
+  async installNode(spec) {
+    return join(await this.install(spec), "node");
+  }
+
+  /** It listens only on a socket in the stranger's folder. */
+  async startPostgres() {
+    const [bin, data] = [await this.install("postgresql"), join(this.root, "database")];
+    await this.run([join(bin, "initdb"), "--username=app", "--auth=trust", "--no-sync", data]);
+    const server = this.start([join(bin, "postgres"), "-D", data, "-h", "", "-k", this.root]);
+    await server.printed("ready to accept connections");
+    return { url: `postgres://app@/postgres?host=${this.root}`, stop: () => server.kill("SIGINT") };
   }
 
   leave() {

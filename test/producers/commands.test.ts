@@ -35,6 +35,17 @@ test("submit takes a task with arguments, each JSON or text", async () => {
   expect(jsonLines(printed)).toEqual([{ key: "k", ok: true, value: [1, "two words", { $bigint: "3" }] }]);
 });
 
+test("submit passes on numbers as they were written, and result needs no codec", async () => {
+  const [{ value }] = jsonLines(
+    await succeed(cluster, "submit", "demo", "echo", "[-0, 1152921504606846976]", "--wait"),
+  );
+  expect(value).toEqual([[{ $float: "-0" }, { $float: "1152921504606847000" }]]);
+  const { code, stderr } = await cluster.heddle(["submit", "demo", "echo", "9007199254740993"]).ended;
+  expect([code, stderr]).toEqual([1, expect.stringMatching(/args\[0\]: .*\$bigint.* Nothing was sent/)]);
+  await succeed(cluster, "submit", "demo", "links", "1", "--key", "links");
+  expect(jsonLines(await succeed(cluster, "result", "links", "--wait"))[0].value).toEqual(["s3://bucket/key"]);
+});
+
 test("without --wait it prints the key, and result tells how that stands", async () => {
   const gate = join(cluster.dir, "gate");
   const [{ key }] = jsonLines(await succeed(cluster, "submit", "demo", "gated", gate, "late"));
@@ -85,10 +96,24 @@ test.each([
   [`${sum(1)}\n\n{"task": oops}`, /line 3: The message is not JSON/],
   [`${sum(1)}\n{"task":"add","options":{"cpu":-1}}`, /line 2: options\.cpu: /],
   [`${sum(1)}\n{"task":"ad"}`, /line 2: task: deployment "demo" has no task "ad"/],
+  [`${sum(1)}\n{"task":"add","args":[1e999]}`, /line 2: args\[0\]: a double cannot hold 1e999/],
   ["\n", /has no message/],
 ])("a bad line is named, and nothing is sent: %#", async (input, sentence) => {
   const before = await rows(cluster, "tickets");
   const { code, stderr } = await cluster.heddle(["submit", "--deployment", "demo"], { input }).ended;
   expect([code, stderr.trim().split("\n")]).toEqual([1, [expect.stringMatching(sentence)]]);
   expect(await rows(cluster, "tickets")).toBe(before);
+});
+
+test("a task's value cannot steer the terminal through submit or result", async () => {
+  // The 8-bit form of "clear the screen".
+  const CLEAR = "\x9b2J";
+  for (const args of [
+    ["submit", "demo", "echo", CLEAR, "--key", "clear", "--wait"],
+    ["result", "clear"],
+  ]) {
+    const printed = await succeed(cluster, ...args);
+    expect(printed).not.toContain(CLEAR);
+    expect(JSON.parse(printed)).toEqual({ key: "clear", ok: true, value: [CLEAR] });
+  }
 });

@@ -44,10 +44,11 @@ test("versions: work in flight keeps its code, a message may pin one, and unused
   const three = await deploy(cluster, "app", versionSaying("three"));
   expect([await say(), await say({ version: two.slice(0, 12) })]).toEqual(["three", "two"]);
   expect((await listed(cluster, "deployments"))[0].versions.map(({ version }) => version)).toEqual([three, two]);
-  expect(await rows(cluster, "code")).toBe(3);
+  // Each has a manifest and a layer.
+  await until(async () => (await rows(cluster, "code")) === 6);
   writeFileSync(gate, "");
   expect([await running, await queued]).toEqual(["one", "one"]);
-  await until(async () => (await rows(cluster, "code")) === 2 && (await cluster.blobs()).length === 2);
+  await until(async () => (await rows(cluster, "code")) === 4 && (await cluster.blobs()).length === 4);
 
   expect(await succeed(cluster, "deploy", "--name", "app", "--rollback")).toContain(two.slice(0, 12));
   expect(await say()).toBe("two");

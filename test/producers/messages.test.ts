@@ -6,7 +6,7 @@ import { connect, disconnect, get, keep, lookup, put } from "heddle";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { fromAmqp } from "../../src/replica/producers/incoming.js";
 import { DeadLetters } from "../../src/store/dead-letters.js";
-import { S3Blobs } from "../../src/store/s3.js";
+import { S3Blobs } from "../../src/store/s3/blobs.js";
 import { TestCluster } from "../support/cluster.js";
 import { listed, succeed } from "../support/commands.js";
 import { linesOf } from "../support/files.js";
@@ -20,7 +20,13 @@ const producers = {};
 beforeAll(async () => {
   cluster = await TestCluster.start({ amqp: true, env: { HEDDLE_MAX_MESSAGE_SIZE: "1Mi" } });
   Object.assign(producers, { amqp: new AmqpProducer(cluster), bullmq: new BullProducer(cluster) });
-  await deploy(cluster, deployment);
+  await deploy(
+    cluster,
+    deployment,
+    undefined,
+    "--allow-file",
+    `s3://${cluster.settings.s3.bucket}/${cluster.name}-own`,
+  );
   await connect(cluster.options);
   await keep(put(40), "forty");
 });
@@ -59,6 +65,27 @@ describe.each(["amqp", "bullmq"])("through %s", (broker) => {
     ];
     expect(await value("kinds", ...args)).toEqual(["Buffer", "Date", "BigInt", "Object"]);
     expect(await value("echo", ...args, { deep: [args[0]] })).toEqual([...args, { deep: [args[0]] }]);
+  });
+
+  test("no number changes on its way in or out", async () => {
+    const floats = ["NaN", "Infinity", "-0", "1152921504606847000"].map(($float) => ({ $float }));
+    expect(await value("echo", ...floats)).toEqual(floats);
+    expect(await value("ratio", -1, 0)).toEqual({ $float: "-Infinity" });
+
+    const [producer, key] = [producers[broker], randomUUID()];
+    const head = JSON.stringify({ deployment, key, task: "echo", replyTo: producer.replyTo }).slice(0, -1);
+    const text = `${head}, "args": [{"id": 9007199254740993}]}`;
+    // As the job's own data, which is how BullMQ for Python writes a large integer.
+    if (broker === "bullmq") await producer.sendData(text);
+    else await producer.send(text);
+    const { error } = await until(() => producer.answers.find((answer) => answer.key === key));
+    expect(error.message).toMatch(/args\[0\]\.id: .*\{"\$bigint": "9007199254740993"\}/);
+  });
+
+  test("an instance is answered as what its codec's encode gives, small or large", async () => {
+    expect(await value("links", 1)).toEqual(["s3://bucket/key"]);
+    const { url } = await ask({ task: "links", args: [10_000] });
+    expect(await (await fetch(url)).json()).toEqual(Array(10_000).fill("s3://bucket/key"));
   });
 
   test("a graph passes results and kept objects on as values, at any depth", async () => {
@@ -126,10 +153,18 @@ describe.each(["amqp", "bullmq"])("through %s", (broker) => {
     await s3.send(new PutObjectCommand({ Bucket: bucket, Key, Body: "héllo" }));
     s3.destroy();
     expect(await value("read", { $file: `s3://${bucket}/${Key}` })).toEqual(["héllo", 6]);
-    const missing = await ask({ task: "read", args: [{ $file: `s3://${bucket}/nothing` }] });
+    const missing = await ask({ task: "read", args: [{ $file: `s3://${bucket}/${Key}.not` }] });
     expect(missing.error).toEqual({
       code: "OBJECT_LOST",
-      message: expect.stringContaining(`s3://${bucket}/nothing cannot be read`),
+      message: expect.stringContaining(`s3://${bucket}/${Key}.not cannot be read`),
+    });
+  });
+
+  test("a $file outside the deployment's prefixes is refused, such as one of heddle's own blobs", async () => {
+    const $file = `s3://${cluster.settings.s3.bucket}/${(await cluster.blobs())[0]}`;
+    expect((await ask({ task: "read", args: [{ $file }] })).error).toEqual({
+      code: "REJECTED",
+      message: expect.stringMatching(/^args: deployment "demo" does not allow the \$file .*--allow-file/),
     });
   });
 
@@ -177,6 +212,14 @@ describe.each(["amqp", "bullmq"])("through %s", (broker) => {
     expect(await value("add", 1, 1)).toBe(2);
   });
 
+  test("a message of many times the limit, or with a huge key, gets a short answer", async () => {
+    const huge = "k".repeat(10_000_000);
+    expect((await ask({ task: "echo", args: [{ key: "inner" }, huge] })).error.message).toMatch(/size limit is 1 MiB/);
+    await producers[broker].send({ deployment, task: "echo", key: huge });
+    const answer = await until(() => producers[broker].answers.find(({ key }) => key.startsWith("kkkk")));
+    expect([answer.ok, JSON.stringify(answer).length < 1000]).toEqual([false, true]);
+  });
+
   test("so are text that is not JSON and 10,000 levels of nesting", async () => {
     const producer = producers[broker];
     const key = randomUUID();
@@ -206,7 +249,7 @@ describe.each(["amqp", "bullmq"])("through %s", (broker) => {
   });
 });
 
-test("without a key, RabbitMQ's message id is the key; without either, each delivery runs", async () => {
+test("without a key, RabbitMQ's message id is the key; without either, equal messages each run", async () => {
   const { amqp } = producers;
   const file = join(cluster.dir, "keyless");
   const before = amqp.answers.length;
@@ -240,6 +283,24 @@ test("a BullMQ job returns a receipt with the key", async () => {
   });
 });
 
+test.each([
+  { release: "5.1", key: "tick::::200", stem: "9d5de1818823502684a5c1912f91e31c" },
+  { release: "5.81", key: "7f959412d1e971bea909a394ee45ecf7", stem: "7f959412d1e971bea909a394ee45ecf7" },
+])("every tick of a repeatable job of BullMQ $release runs", async ({ key, stem }) => {
+  const [{ queue, replyTo, answers }, { redis }] = [producers.bullmq, cluster];
+  const due = Date.now();
+  const id = `repeat:${stem}:${due}`;
+  // What that release stores for add("tick", message, { repeat: { every: 200, limit: 3 } }).
+  await redis.zadd(queue.toKey("repeat"), due, key);
+  if (key === stem) await redis.hset(queue.toKey(`repeat:${key}`), { name: "tick", every: 200 });
+  const opts = { prevMillis: due, timestamp: due, jobId: id, repeat: { count: 1, every: 200, limit: 3 }, attempts: 0 };
+  const data = JSON.stringify({ deployment, task: "echo", args: [key], replyTo });
+  await redis.hset(queue.toKey(id), { name: "tick", data, opts: JSON.stringify(opts), timestamp: due, rjk: key });
+  await redis.multi().lpush(queue.toKey("wait"), id).zadd(queue.toKey("marker"), 0, "0").exec();
+  const ticks = () => new Set(answers.filter(({ value }) => value?.[0] === key).map((answer) => answer.key));
+  await until(() => ticks().size === 3);
+});
+
 test("an empty job id, or a correlation id that is not text, harms no other message", async () => {
   const { amqp, bullmq } = producers;
   await bullmq.send({ deployment, task: "echo", args: ["empty id"] }, { jobId: "" });
@@ -263,4 +324,9 @@ test("a flood of dead letters keeps to the cap, and their blobs go with them", a
   for await (const page of blobs.list(`${name}/`)) stored.push(...page);
   blobs.close();
   expect([await cluster.redis.xlen(`${name}:dead-letters`), stored.length]).toEqual([5, 5]);
+});
+
+test("no deployment can open the cluster's own blobs", async () => {
+  const opening = deploy(cluster, "open", undefined, "--allow-file", `s3://${cluster.settings.s3.bucket}`);
+  await expect(opening).rejects.toThrow(/would open the cluster's own values/);
 });

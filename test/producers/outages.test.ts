@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { connect, disconnect, get } from "heddle";
-import { expect, onTestFinished, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { startLocalService } from "../../src/cluster/services/index.js";
 import { TestCluster } from "../support/cluster.js";
 import { listed, succeed } from "../support/commands.js";
@@ -11,6 +11,11 @@ import { add } from "./fixtures/tasks.js";
 import { AmqpProducer, BullProducer, deploy, rows } from "./support.js";
 
 const deployment = "demo";
+
+/** For the tests that restart it. */
+let rabbit;
+beforeAll(async () => void (rabbit = await startLocalService("amqp")));
+afterAll(() => rabbit?.stop());
 
 async function setUp(options = {}) {
   const cluster = await TestCluster.start({ amqp: true, ...options });
@@ -24,40 +29,35 @@ async function setUp(options = {}) {
 }
 
 test(
-  "10,000 keys, a tenth sent twice and through both brokers, outlast a replica and RabbitMQ",
+  "3,000 keys, a tenth sent twice and through both brokers, outlast a replica and RabbitMQ",
   { timeout: 300_000 },
   async () => {
-    const rabbit = await startLocalService("amqp", {});
-    onTestFinished(() => rabbit.stop());
     const { cluster, amqp, bullmq } = await setUp({ schedulers: 2, env: rabbit.env });
     const file = join(cluster.dir, "runs");
-    const keys = Array.from({ length: 10_000 }, (_, index) => `k${index}`);
+    const keys = Array.from({ length: 3000 }, (_, index) => `k${index}`);
     const throughAmqp = keys.filter((_, index) => index % 2 === 0);
     const throughBullmq = keys.filter((_, index) => index % 2 === 1 || index % 10 === 0);
     const message = (key) => ({ deployment, key, task: "record", args: [file, key] });
-    const sendAll = async (producer, own, from, to) => {
-      for (let first = from * own.length; first < to * own.length; first += 250) {
+    const sendAll = async (producer, own, third) => {
+      for (let first = (third * own.length) / 3; first < ((third + 1) * own.length) / 3; first += 50) {
         // A producer repeats what its broker has not confirmed.
         await Promise.all(
-          own
-            .slice(first, first + 250)
-            .map((key) => until(() => producer.send(message(key)).then(() => true), 120_000)),
+          own.slice(first, first + 50).map((key) => until(() => producer.send(message(key)).then(() => true), 120_000)),
         );
       }
     };
-    const send = (from, to) =>
-      Promise.all([sendAll(amqp, throughAmqp, from, to), sendAll(bullmq, throughBullmq, from, to)]);
+    const send = (third) => Promise.all([sendAll(amqp, throughAmqp, third), sendAll(bullmq, throughBullmq, third)]);
     const answered = () => amqp.answers.length + bullmq.answers.length;
 
-    const firstHalf = send(0, 0.5);
-    await until(() => answered() > 500, 120_000);
-    await (await cluster.holder()).kill();
-    await Promise.all([firstHalf, cluster.addScheduler()]);
-    const secondHalf = send(0.5, 1);
-    await until(() => answered() > 6000, 120_000);
+    // Each third is sent only after the fault before it, so both come in mid-run however fast the machine is.
+    const first = send(0);
+    await until(() => answered() > 200);
+    await cluster.killLeader();
+    await Promise.all([first, cluster.addScheduler()]);
+    const second = send(1);
+    await until(() => answered() > 1300);
     await rabbit.kill("SIGKILL");
-    expect(answered()).toBeLessThan(11_000);
-    await Promise.all([rabbit.restart(), secondHalf]);
+    await Promise.all([rabbit.restart(), second, send(2)]);
 
     const keysOf = ({ answers }) => new Set(answers.filter(({ key, value }) => value === key).map(({ key }) => key));
     await until(
@@ -132,8 +132,6 @@ test("a deployment that is out of credit holds up no other deployment and no dri
 });
 
 test("during a resource alarm, BullMQ's answers go on and RabbitMQ's wait", async () => {
-  const rabbit = await startLocalService("amqp", {});
-  onTestFinished(() => rabbit.stop());
   const { cluster, amqp, bullmq } = await setUp({ nodes: [{ cpus: 2 }], env: rabbit.env });
   const gate = join(cluster.dir, "gate");
   await amqp.send({ deployment, task: "gated", args: [gate, "at last"] });

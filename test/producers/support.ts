@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { Queue, Worker } from "bullmq";
-import { Redis } from "ioredis";
 import { consumeAmqp } from "../../src/broker/amqp-consumer.js";
 import { AmqpPublisher } from "../../src/broker/amqp-publisher.js";
-import { Amqp, DURABLE } from "../../src/broker/amqp.js";
+import { Amqp, QUORUM_QUEUE } from "../../src/broker/amqp.js";
+import { createRedis } from "../../src/store/redis.js";
 import { SILENT } from "../../src/support/log.js";
 import { json } from "../support/commands.js";
 import { ROOT } from "../support/processes.js";
@@ -42,11 +42,13 @@ export class BullProducer extends Producer {
 
   constructor(cluster) {
     super();
-    this.redis = new Redis(cluster.settings.redisUrl, { maxRetriesPerRequest: null });
+    this.redis = createRedis(cluster.settings.redisUrl, "patient");
     const options = { connection: this.redis, prefix: cluster.name };
-    this.queue = new Queue("submit", options);
+    this.queue = new Queue("submit", options).on("error", () => {});
     const take = async ({ data }) => void this.answers.push(data);
-    this.worker = new Worker(this.replyTo, take, { ...options, concurrency: 64, removeOnComplete: { count: 0 } });
+    this.worker = new Worker(this.replyTo, take, { ...options, concurrency: 64, runRetryDelay: 100 });
+    // A full Redis refuses it for a while.
+    this.worker.on("error", () => {});
   }
 
   send(message, options = {}) {
@@ -55,6 +57,13 @@ export class BullProducer extends Producer {
       typeof message === "string" ? message : { replyTo: this.replyTo, ...message },
       options,
     );
+  }
+
+  /** A job whose data is this very JSON, which BullMQ for JavaScript could not write. */
+  async sendData(json) {
+    const job = await this.queue.add("test", {}, { delay: 3_600_000 });
+    await this.redis.hset(this.queue.toKey(job.id), "data", json);
+    await job.promote();
   }
 
   async close() {
@@ -77,7 +86,7 @@ export class AmqpProducer extends Producer {
       this.answers.push(JSON.parse(content.toString()));
       this.correlationIds.push(properties.correlationId);
     };
-    this.consumer = consumeAmqp(this.amqp, { queue: this.replyTo, options: DURABLE, prefetch: 500, handle });
+    this.consumer = consumeAmqp(this.amqp, { queue: this.replyTo, options: QUORUM_QUEUE, prefetch: 500, handle });
   }
 
   async send(message, options = {}) {

@@ -1,8 +1,8 @@
 // The image of format 1 has only short lists. Long ones are stored as columns, and some rows stand for several.
 import { expect, test } from "vitest";
-import { unpack } from "../../src/protocol/wire.js";
-import { checkInvariants } from "../../src/state/invariants.js";
-import { DEFAULT_POLICY } from "../../src/state/tables.js";
+import { unpack } from "../../src/protocol/wire/wire.js";
+import { checkInvariants } from "../../src/state/invariants/index.js";
+import { DEFAULT_POLICY } from "../../src/state/policy.js";
 import { Store } from "../simulation/model/store.js";
 import stored from "./stored/format-1-columns.json";
 import lists from "./stored/format-1-lists.json";

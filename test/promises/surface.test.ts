@@ -7,7 +7,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
 import { heddle } from "../../src/cli/commands.js";
 import { ROUTES } from "../../src/http/routes/index.js";
-import { messageJsonSchema } from "../../src/protocol/producer-schema.js";
+import { messageJsonSchema } from "../../src/protocol/producers/producer-schema.js";
 import { ROOT } from "../support/processes.js";
 
 function reportOf(entry) {

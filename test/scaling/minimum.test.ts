@@ -1,13 +1,11 @@
-import { afterAll, beforeAll, expect, test } from "vitest";
-import { TestCluster } from "../support/cluster.js";
+import { expect, test } from "vitest";
+import { sharedCluster } from "../support/scene.js";
 
 /** As in a container that runs under a user id with no name. */
 const NAMELESS = `require("node:os").userInfo = () => { throw new Error("ENOENT: uv_os_get_passwd"); };
 require("node:module").syncBuiltinESMExports();`;
 
-let cluster;
-beforeAll(async () => void (cluster = await TestCluster.start({ nodes: [] })));
-afterAll(() => cluster.stop());
+const cluster = sharedCluster({ nodes: [] });
 
 test("a user with no name sets a minimum under the name that their jobs have", async () => {
   const preload = cluster.write("nameless.cjs", NAMELESS);

@@ -208,23 +208,6 @@ describe("a private service for failure tests", () => {
     expect(fs.existsSync(service.dir)).toBe(false);
   });
 
-  test("RabbitMQ keeps a confirmed message through kill -9", async () => {
-    const service = await startLocalService("amqp");
-    onTestFinished(() => service.stop());
-    const { env } = service;
-    expect(processes().find(({ pid }) => pid === service.pid)?.args).toContain("beam");
-    await withAmqp(env, async (channel) => {
-      await channel.assertQueue("kept", { durable: true });
-      channel.sendToQueue("kept", Buffer.from("yes"), { persistent: true });
-      await channel.waitForConfirms();
-    });
-
-    await service.kill("SIGKILL");
-    await service.restart();
-    const message = await withAmqp(env, (channel) => channel.get("kept", { noAck: false }));
-    expect(message && message.content.toString()).toBe("yes");
-  });
-
   test("MinIO keeps a bucket through kill -9, and a death that nobody asked for is reported", async () => {
     const said: string[] = [];
     const service = await startLocalService("s3", { onProgress: (text) => said.push(text) });

@@ -1,6 +1,6 @@
 // What must hold after each commit, at each `get`, and at the end.
 import assert from "node:assert/strict";
-import { checkInvariants } from "../../src/state/invariants.js";
+import { checkInvariants } from "../../src/state/invariants/index.js";
 import { causeOf, explains, lineOf } from "./programs/meanings.js";
 
 function fingerprint(content) {
@@ -9,10 +9,10 @@ function fingerprint(content) {
 }
 
 /** Whoever reads an object, whenever, gets the same. */
-function checkDeliveries({ delivered }, { letters, orders }) {
+function checkDeliveries({ delivered }, { letters }) {
   const replies = [
     ...letters.flatMap(({ frame }) => frame.replies ?? []),
-    ...orders.flatMap(({ frame }) => frame.orders.flatMap((order) => order.reply ?? [])),
+    ...letters.flatMap(({ frame }) => frame.orders ?? []).flatMap((order) => order.reply ?? []),
   ];
   for (const { type, id, delivery } of replies) {
     if (type !== "delivery" || delivery.kind === "settled") continue;
@@ -27,6 +27,7 @@ function checkHistory(world, { history }) {
     assert.equal(last - events.length, world.cursors.get(topic) ?? 0, `The events of ${topic} are misnumbered.`);
     world.cursors.set(topic, last);
     world.count("events numbered", events.length);
+    if (topic === "tasks") world.count("cache hits", events.filter(({ cached }) => cached).length);
     if (topic === "tasks") for (const { id, type } of events) world.ends.set(id, type);
   }
 }
@@ -34,12 +35,15 @@ function checkHistory(world, { history }) {
 export function checkCommit(world, tables, outcome) {
   const breaches = [...checkInvariants(tables), ...world.store.differences(tables)];
   // A rollback brings back rows whose blobs were rightly deleted.
-  for (const key of world.rolledBack ? [] : tables.blobs) {
-    if (!world.blobs.has(key)) breaches.push(`Blob ${key} is named but deleted.`);
+  for (const key of world.rolledBack ? [] : [...tables.blobs, ...tables.archived.blobs]) {
+    if (!world.blobs.has(key) && !world.localBlobs.has(key)) breaches.push(`Blob ${key} is named but deleted.`);
   }
+  for (const [address, { last }] of new Map(outcome.letters.map((letter) => [letter.address, letter])))
+    if (!last && !tables.addresses.has(address)) breaches.push(`The reply stream of ${address} would never expire.`);
   if (breaches.length > 0) assert.fail(breaches.join("\n"));
   checkDeliveries(world, outcome);
   checkHistory(world, outcome);
+  world.hasStoppedJob ||= outcome.logs.some(({ text }) => text.includes("did not get its gang placed in time"));
   world.reservations = tables.reservations.size;
   for (const { handle } of tables.pendingGroups)
     world.count(`commits with a group ${handle.state.kind === "pending" ? "waiting" : "displaced"}`);
@@ -49,6 +53,16 @@ export function checkCommit(world, tables, outcome) {
 export function stillCounts({ store }, attempt) {
   const [task] = store.row("attempts", attempt.id) ?? [];
   return task && store.row("tasks", task)[7] !== "finished" && store.row("jobs", attempt.job)[1] !== "ending";
+}
+
+/** Finished keyed work is never run again. A node that has been given up may still begin an attempt that does not count. */
+export function checkKeyedStart(attempt, key) {
+  const { world, assignment } = attempt;
+  const tasks = world.keyed.get(key) ?? new Set();
+  world.keyed.set(key, tasks.add(assignment.task));
+  if (world.rolledBack || !stillCounts(world, attempt)) return;
+  for (const task of tasks)
+    assert.notEqual(world.ends.get(task), "finished", `The finished work of key "${key}" was run again.`);
 }
 
 export function checkValue({ client }, expected, { text }) {
@@ -75,7 +89,8 @@ export function checkMishap({ client, site }, error, planned) {
   const isCancelled = lineOf(site).some(({ isCancelled, fault }) => isCancelled || fault?.kind === "timeout");
   const excused = [
     ...(world.hasLostWork ? ["CRASHED", "ACTOR_DIED", "crash@0"] : []),
-    ...(isCancelled ? ["CANCELLED"] : []),
+    // A job that is stopped on purpose cancels even what submitted work refers to.
+    ...(isCancelled || (world.hasStoppedJob && /because its job ended/.test(error.message)) ? ["CANCELLED"] : []),
   ];
   assert.ok([...planned, ...excused].includes(cause), `It failed for no reason: ${error.message}`);
 }
@@ -85,6 +100,7 @@ export function checkUnobserved(world, { count, errors }) {
   for (const error of errors) {
     // Only the core rejects, and these programs give it no other reason to than their targets.
     if (world.keeper && /is refused: (the target|it uses)/.test(error.message)) continue;
+    if (/was retried, and did not repeat/.test(error.message)) continue;
     assert.notEqual(causeOf(error), "REJECTED", `A job ended with an error of the core's making: ${error.message}`);
   }
 }

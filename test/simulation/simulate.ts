@@ -1,12 +1,15 @@
 // One seeded run: the real core among simulated drivers, nodes and replicas.
 import assert from "node:assert/strict";
+import { ingressTimeOf } from "../../src/protocol/submissions.js";
+import { uploaderOf } from "../../src/protocol/ids.js";
 import { litter } from "./checks.js";
 import { planFaults } from "./faults.js";
 import { Driver } from "./model/driver.js";
 import { Node } from "./model/node.js";
+import { Producer } from "./model/producer.js";
 import { generateCrowd } from "./programs/crowd.js";
 import { evaluateProgram } from "./programs/evaluate.js";
-import { generateProgram, generateTargetUser } from "./programs/generate.js";
+import { generateProgram, generateShop, generateTargetUser } from "./programs/generate.js";
 import { queueToTidy, TIDYING } from "./programs/tidying.js";
 import { World } from "./world.js";
 
@@ -43,6 +46,11 @@ function startDrivers(world) {
     const program = generateTargetUser(world);
     clock.after(random.pick([20, 20, 300]), () => new Driver(world, `user${index}`, program, operator.chooseTerms()));
   }
+  if (!operator.hasFile && !keeper) {
+    world.producer = new Producer(world);
+    const shop = generateShop(world);
+    clock.after(random.pick([0, 300]), () => new Driver(world, "shop", shop, operator.chooseTerms()));
+  }
   if (!operator.hasFile || random.chance(keeper ? 0.8 : 0.5)) return;
   const crowd = generateCrowd(world);
   clock.after(random.pick([0, 0, 200]), () => new Driver(world, "crowd", crowd, operator.chooseTerms()));
@@ -55,7 +63,7 @@ function startDrivers(world) {
 
 function tidyUp(world) {
   const queue = queueToTidy(world);
-  if (queue) new Driver(world, "tidying", TIDYING, { priority: 0, queue, isClerk: true });
+  if (queue) new Driver(world, "tidying", TIDYING, { priority: 0, queue, isControlOnly: true });
 }
 
 function runUntil({ clock }, remaining, complaint) {
@@ -80,6 +88,7 @@ function play(world) {
   planFaults(world);
   runUntil(world, () => world.drivers.map(({ address }) => address), "These never ended");
   if (world.keeper) endSweeps(world);
+  runUntil(world, () => world.producer?.unfinished() ?? [], "These were never answered");
   const untidy = () => {
     tidyUp(world);
     return [...litter(world), ...world.drivers.map(({ address }) => address)];
@@ -91,8 +100,12 @@ function play(world) {
     // A late rollback may bring back what was tidied.
     tidyUp(world);
     for (const node of world.nodes) node.drain(0);
-    if (world.blobs.size > 0) world.replica.sweep();
-    return [...world.store.leftovers(), ...litter(world), ...world.blobs.keys()];
+    // An archive that its holder did not live to report is swept only after a quarter of an hour.
+    const blobs = [...world.blobs.keys()].filter(
+      (key) => !ingressTimeOf(uploaderOf(key)) || (world.reported.has(key) && !world.rolledBack),
+    );
+    if (blobs.length > 0) world.replica.sweep();
+    return [...world.store.leftovers(), ...litter(world), ...blobs];
   };
   runUntil(world, remains, "These are left after the nodes and a sweep");
 }
@@ -106,9 +119,4 @@ export function simulate(seed, trace = undefined) {
     throw new Error(`Seed ${seed} fails: ${cause.message}\nReplay it: npm run simulate -- --seed ${seed}`, { cause });
   }
   return world.counts;
-}
-
-export function addCounts(totals, counts) {
-  for (const [what, count] of counts) totals.set(what, (totals.get(what) ?? 0) + count);
-  return totals;
 }

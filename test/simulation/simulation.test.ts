@@ -1,10 +1,7 @@
 import { expect, test } from "vitest";
-import { simulatorWith } from "./bundled.js";
-import { addCounts } from "./simulate.js";
+import { runSeeds, simulatorWith } from "./bundled.js";
 
-const simulate = await simulatorWith();
-
-const SEEDS = Array.from({ length: 300 }, (_, index) => index + 1);
+const SEEDS = 300;
 
 /** A change to the generator or the models must not quietly stop exercising these. */
 const EXERCISED = [
@@ -18,12 +15,19 @@ const EXERCISED = [
     "attempts failed: timeout",
   ],
   ...["messages dropped", "messages doubled", "messages delayed", "node deaths", "driver deaths"],
-  ...["replica deaths before a commit", "replica deaths before a relay", "cascades cut by a reload"],
+  ...["replica deaths before a commit", "replica deaths after a commit", "cascades cut by a reload"],
   ...["attempts mislaid by their node", "store outages", "senders told of a rollback"],
+  ...["attempts that stepped aside", "attempts that queued to go on", "attempts late to go on"],
+  ...["large results passed on", "packs"],
   ...["watchLists loaded", "attemptLists loaded"],
   ...["calls answered", "calls handed back", "handles passed to tasks", "actors restarted", "snapshots restored"],
   ...["actors: named", "actors killed", "actors that outlived their job", "pools", "handles collected on request"],
   ...["items read", "items not made again", "streams paused", "streams left early", "streams from actors"],
+  ...["finished keyed children kept", "failed keyed children run again", "keys submitted with retry"],
+  ...["retried streams that differed", "tasks that outlived their driver"],
+  ...["steps replayed", "runs suspended", "runs retried", "runs undone", "messages received", "journals read in pages"],
+  ...["cache hits", "inputs hashed", "lost results made again"],
+  ...["keys answered again", "archives written", "keys recalled", "segments written"],
   ...["groups: pack", "groups: spread", "groups: strict-pack", "groups: strict-spread", "groups given up"],
   ...["groups removed in use", "groups that outlived their job", "commits with a group displaced", "waits in a bundle"],
   ...["attempts beside another", "waits in a shared executor", "keys won", "keys found taken", "events numbered"],
@@ -41,12 +45,15 @@ const EXERCISED = [
   ...["requests: changeSweep", "requests: forgive", "charged attempts slow to stop"],
 ];
 
-test(`${SEEDS.length} seeds keep every guarantee, and meet every kind of fault`, { timeout: 900_000 }, () => {
-  const totals = SEEDS.map((seed) => simulate(seed)).reduce(addCounts, new Map());
+test(`${SEEDS} seeds keep every guarantee, and meet every kind of fault`, { timeout: 900_000 }, async () => {
+  const failures = [];
+  const totals = await runSeeds(1, SEEDS, (message) => failures.push(message));
+  expect({ failures, passed: totals.get("seeds passed") }).toEqual({ failures: [], passed: SEEDS });
   expect(EXERCISED.filter((what) => !totals.get(what))).toEqual([]);
 });
 
-test("a seed replays exactly", () => {
+test("a seed replays exactly", async () => {
+  const simulate = await simulatorWith();
   const [first, second] = [1, 2].map(() => {
     const lines = [];
     simulate(7, (...parts) => lines.push(JSON.stringify(parts)));

@@ -1,4 +1,4 @@
-import { DEFAULT_POLICY } from "../../src/state/tables.js";
+import { DEFAULT_POLICY } from "../../src/state/policy.js";
 import { Clock, START } from "./clock.js";
 import { Network } from "./model/network.js";
 import { Replica } from "./model/replica.js";
@@ -12,13 +12,17 @@ export const STORM = 6000;
 /** Every so many seeds have targets and sweeps. */
 export const TARGETS_EVERY = 8;
 
-function choosePolicy(random) {
+function choosePolicy(random, seed) {
   return {
     ...DEFAULT_POLICY,
+    codeKeep: 0,
     heartbeat: 1000,
     algorithm: random.pick(["locality", "locality", "naive"]),
     // Small ones spread a cascade over many commits, where a reload can cut it.
     stepWeight: random.pick([600, 1500, 8000, DEFAULT_POLICY.stepWeight]),
+    leastArchive: seed % 3 > 0 ? 1 : DEFAULT_POLICY.leastArchive,
+    runKeep: { failed: 6000, other: 3000 },
+    segmentRecords: seed % 2 > 0 ? 2 : DEFAULT_POLICY.segmentRecords,
     jobCredit: random.pick([300, DEFAULT_POLICY.jobCredit, DEFAULT_POLICY.jobCredit]),
     replyCredit: random.pick([1500, DEFAULT_POLICY.replyCredit, DEFAULT_POLICY.replyCredit]),
   };
@@ -43,11 +47,16 @@ export class World {
   readonly operator;
   /** Null in the seeds that have no targets. */
   readonly keeper;
+  producer = null;
   readonly clock = new Clock();
   readonly network = new Network(this);
   store = new Store();
   storeAwayUntil = 0;
   readonly blobs = new Map();
+  /** The keys of those that were made to stay on their nodes. */
+  readonly localBlobs = new Set();
+  /** The archives whose report was committed. */
+  readonly reported = new Set();
   readonly sites = new Map();
   /** What each object was when it was first read. */
   readonly delivered = new Map();
@@ -56,6 +65,8 @@ export class World {
   readonly ends = new Map();
   /** The calls that have begun on any actor, by task. */
   readonly calls = new Map();
+  /** The tasks that have begun under each key. */
+  readonly keyed = new Map();
   /** What the `kv` key that a queue's jobs compete for was first read as, by queue. */
   readonly elected = new Map();
   nodeCount = 0;
@@ -74,7 +85,7 @@ export class World {
     readonly trace,
   ) {
     this.random = new Random(seed);
-    this.policy = choosePolicy(this.random);
+    this.policy = choosePolicy(this.random, seed);
     this.weather = chooseWeather(this.random);
     this.replica = new Replica(this);
     this.operator = new Operator(this);

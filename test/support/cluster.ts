@@ -7,42 +7,56 @@ import { Amqp } from "../../src/broker/amqp.js";
 import { checkCluster } from "../../src/replica/check.js";
 import { clusterStatus } from "../../src/replica/status.js";
 import { createRedis } from "../../src/store/redis.js";
-import { S3Blobs } from "../../src/store/s3.js";
+import { S3Blobs } from "../../src/store/s3/blobs.js";
 import { SILENT } from "../../src/support/log.js";
-import { readSettings } from "../../src/support/settings.js";
+import { readSettings } from "../../src/config/settings.js";
 import { heddle } from "./processes.js";
 import { until } from "./waiting.js";
 
 /** Real replicas and nodes on the real services, under a cluster name of their own. */
 export class TestCluster {
   readonly name;
-  readonly dir = mkdtempSync(join(tmpdir(), "heddle-test-"));
   readonly schedulers = [];
   readonly nodes = [];
   readonly env;
   readonly settings;
-  readonly redis;
   private readonly children = [];
+  #dir;
+  #redis;
+  #stopped;
 
   /** `env` adds settings, or replaces the shared services with private ones. RabbitMQ is used only with `amqp`. */
   constructor(env = {}, amqp = false) {
     this.name = env.HEDDLE_CLUSTER ?? `test-${randomBytes(5).toString("hex")}`;
-    this.env = { ...inject("services"), ...(!amqp && { HEDDLE_AMQP_URL: "" }), HEDDLE_CLUSTER: this.name, ...env };
+    // Many tests end by expecting an empty bucket.
+    const own = { HEDDLE_CLUSTER: this.name, HEDDLE_CODE_KEEP: "0s", HEDDLE_RUN_BUDGET: "0" };
+    this.env = { ...inject("services"), ...(!amqp && { HEDDLE_AMQP_URL: "" }), ...own, ...env };
     this.settings = readSettings(this.env);
-    this.redis = createRedis(this.settings.redisUrl, "patient");
+  }
+
+  static start({ env = {}, amqp = false, ...processes } = {}) {
+    return new TestCluster(env, amqp).start(processes);
   }
 
   /** `nodes` has each node's flags, as `{ name, cpus, flags }`. */
-  static async start({ schedulers = 1, nodes = [{}], env = {}, schedulerFlags = [], amqp = false } = {}) {
-    const cluster = new TestCluster(env, amqp);
+  async start({ schedulers = 1, nodes = [{}], schedulerFlags = [] } = {}) {
     try {
-      await Promise.all(Array.from({ length: schedulers }, () => cluster.addScheduler({ flags: schedulerFlags })));
-      await Promise.all(nodes.map((node) => cluster.addNode(node)));
-      return cluster;
+      await Promise.all(Array.from({ length: schedulers }, () => this.addScheduler({ flags: schedulerFlags })));
+      await Promise.all(nodes.map((node) => this.addNode(node)));
+      return this;
     } catch (error) {
-      await cluster.stop();
+      await this.stop();
       throw error;
     }
+  }
+
+  /** Made at first use, like `redis`: a file whose tests are all filtered out never stops its cluster. */
+  get dir() {
+    return (this.#dir ??= mkdtempSync(join(tmpdir(), "heddle-test-")));
+  }
+
+  get redis() {
+    return (this.#redis ??= createRedis(this.settings.redisUrl, "patient"));
   }
 
   /** Options for `connect`, so that the test's own process is a driver. */
@@ -90,20 +104,30 @@ export class TestCluster {
     });
   }
 
+  /** Kills the holder with SIGKILL and ends its lease, which spares the test a wait for that. */
+  async killLeader(partition = "default") {
+    await (await this.holder(partition)).kill();
+    await this.redis.del(`${this.name}:{${partition}}:lock`);
+  }
+
   keys() {
     return this.redis.keys(`${this.name}:*`);
   }
 
-  /** The keys of all its blobs in the bucket. */
+  /** The keys of all its blobs in the bucket, without the markers. */
   async blobs() {
     const store = await S3Blobs.open(this.settings.s3);
     const keys = [];
     for await (const page of store.list(`${this.name}/`)) keys.push(...page.map(({ key }) => key));
     store.close();
-    return keys;
+    return keys.filter((key) => !key.includes("/.generations/"));
   }
 
-  async stop() {
+  stop() {
+    return (this.#stopped ??= this.remove());
+  }
+
+  private async remove() {
     await Promise.all(this.children.map((child) => child.kill()));
     if (this.env.HEDDLE_REDIS_URL === inject("services").HEDDLE_REDIS_URL) {
       const keys = await this.keys();

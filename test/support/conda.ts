@@ -21,3 +21,11 @@ export async function provide(program, packages = [program]) {
   if (!find()) await installFromConda(program, packages, "install it");
   return find();
 }
+
+/** A PATH that begins with one release of a package from conda-forge. */
+export async function pathWith(name, version) {
+  const folder = `${name}-${version}`;
+  if (!which(name, condaBin(folder)))
+    await installFromConda(folder, [`${name}=${version}`], "it comes from conda-forge");
+  return `${condaBin(folder)}:${process.env.PATH}`;
+}

@@ -1,5 +1,5 @@
 import { spawn } from "node:child_process";
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { until } from "./waiting.js";
 
@@ -22,9 +22,18 @@ export function isAlive(pid) {
 
 export const isGone = (pid) => !isAlive(pid);
 
+/** A process and all that descend from it, parents first. */
+export function processTree(pid) {
+  const threads = readdirSync(`/proc/${pid}/task`);
+  const children = threads.flatMap(
+    (id) => readFileSync(`/proc/${pid}/task/${id}/children`, "utf8").match(/\d+/g) ?? [],
+  );
+  return [pid, ...children.map(Number).flatMap(processTree)];
+}
+
 /** A child process whose output is kept. `ended` gives `{ code, signal, stdout, stderr }`. */
 export function start(file, args, { env = {}, cwd = ROOT, input = "", ...user } = {}) {
-  const child = spawn(file, args, { ...user, cwd, env: { ...BARE_ENV, ...env } });
+  const child = spawn(file, args, { ...user, cwd, env: { ...BARE_ENV, HEDDLE_PERSIST: "false", ...env } });
   child.stdin.on("error", () => {}).end(input);
   const running = {
     pid: child.pid,

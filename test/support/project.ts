@@ -24,7 +24,7 @@ export function project(files = {}) {
     cwd,
     temp,
     heddle: (args, env = {}) => track(heddle(args, options(env))),
-    node: (args) => track(start(process.execPath, args, options({}))),
+    node: (args, env = {}) => track(start(process.execPath, args, options(env))),
     start: (file, args) => track(start(file, args, options({}))),
     /** Installs this package, as `npm link` would. */
     link() {

@@ -1,5 +1,5 @@
 // Gives a run a temporary folder of its own, and fails the run if it leaves a process or one of heddle's folders.
-import { readdirSync, readFileSync } from "node:fs";
+import { chmodSync, readdirSync, readFileSync } from "node:fs";
 import type { TestProject } from "vitest/node";
 import { claimFolder } from "../../src/cluster/services/folder.js";
 import { until } from "./waiting.js";
@@ -18,12 +18,14 @@ function processesOf(folder) {
 
 export default function setup({ vitest }: TestProject) {
   const folder = claimFolder(undefined, "run");
+  // The install tests run as another user, in a folder inside it.
+  chmodSync(folder.path, 0o711);
   process.env.TMPDIR = folder.path;
   // The tests' thousands of processes stay on loopback, and with this each would first parse every root certificate.
   delete process.env.NODE_EXTRA_CA_CERTS;
   const leftovers = () => [
     ...processesOf(folder.path),
-    ...readdirSync(folder.path).filter((name) => name.startsWith("heddle-")),
+    ...readdirSync(folder.path).filter((name) => /^heddle-(?!logs-)/.test(name)),
   ];
 
   // A teardown would come before those of the projects, whose services still run then.

@@ -3,14 +3,14 @@ import { randomUUID } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { connect, disconnect } from "heddle";
-import { expect, onTestFinished } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
 import { startLocalService } from "../../src/cluster/services/index.js";
 import { TestCluster } from "./cluster.js";
 import { linesOf } from "./files.js";
 import { TcpProxy } from "./proxy.js";
 import { eventually, until } from "./waiting.js";
 
-/** How long a sender may be silent under `IMPATIENT`: short, but more than a busy machine makes one wait. */
+/** How long a node may be silent under `IMPATIENT`: short, but more than a busy machine makes one wait. A driver has thrice that. */
 export const PATIENCE = 3000;
 export const IMPATIENT = { HEDDLE_HEARTBEAT: "200ms", HEDDLE_MISSED_HEARTBEATS: "15" };
 
@@ -21,6 +21,14 @@ export async function startCluster(options = {}) {
       for (const { stderr } of [...cluster.schedulers, ...cluster.nodes]) console.error(stderr.slice(-3000));
     await cluster.stop();
   });
+  return cluster;
+}
+
+/** One cluster for all the tests of a file or a `describe`. They must leave its processes running. */
+export function sharedCluster({ env = {}, amqp = false, ...processes } = {}) {
+  const cluster = new TestCluster(env, amqp);
+  beforeAll(() => cluster.start(processes).then(() => {}));
+  afterAll(() => cluster.stop());
   return cluster;
 }
 

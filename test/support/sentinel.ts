@@ -3,13 +3,13 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
 import { claimFolder } from "../../src/cluster/services/folder.js";
-import { startLocalService } from "../../src/cluster/services/index.js";
 import { freePort } from "../../src/cluster/services/ports.js";
 import { findPrograms } from "../../src/cluster/services/programs.js";
-import { listenOn, redis as recipe } from "../../src/cluster/services/redis.js";
+import { redis as recipe } from "../../src/cluster/services/redis.js";
 import { Supervised } from "../../src/cluster/services/supervised.js";
 import { createRedis } from "../../src/store/redis.js";
-import { withTlsFiles } from "../../src/support/tls-files.js";
+import { withTlsFiles } from "../../src/config/tls-files.js";
+import { listenOn, startOverTls } from "./tls-services.js";
 import { until } from "./waiting.js";
 
 /** A master, its replica and three Sentinels, which end with the test. With `certificates` all speak only TLS. */
@@ -25,7 +25,7 @@ export async function startSentinels(certificates = undefined) {
   async function startServer(more) {
     const account = { user: `heddle on >${password} ~* &* +@all`, masteruser: "heddle", masterauth: password };
     const redisConfig = { ...account, "repl-diskless-sync-delay": "0", ...more };
-    const server = await startLocalService("redis", { tls, redisConfig });
+    const server = await startOverTls("redis", tls, { redisConfig });
     onTestFinished(() => server.stop());
     return Object.assign(server, { client: clientOf(server.env.HEDDLE_REDIS_URL) });
   }

@@ -1,7 +1,7 @@
 import { BaseSequencer, type TestSpecification } from "vitest/node";
 
 /** They are long for their size, by which Vitest judges a file that it has not timed. */
-const LONGEST = /\/(chaos|simulation|types)\.test\.ts$/;
+const LONGEST = /\/(install|chaos|simulation|planted|types)\.test\.ts$/;
 
 const rankOf = ({ moduleId, project }) => (LONGEST.test(moduleId) ? 0 : project.name === "pure" ? 2 : 1);
 

@@ -8,8 +8,10 @@ declare module "vitest" {
   }
 }
 
-export default async function setup(project: TestProject): Promise<() => Promise<void>> {
+/** The first project that needs the services starts them for the whole run. */
+export default async function setup({ vitest }: TestProject) {
+  if (vitest.getProvidedContext().services) return;
   const services = await startServices({ onProgress: (text) => console.error(text) });
-  project.provide("services", services.env);
+  vitest.provide("services", services.env);
   return () => services.stop();
 }

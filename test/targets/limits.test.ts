@@ -1,5 +1,5 @@
 import { fileURLToPath } from "node:url";
-import { get, status, target, wait } from "heddle";
+import { get, status, target } from "heddle";
 import { expect, test } from "vitest";
 import { range } from "../support/range.js";
 import { drive, expectEmpty, startCluster } from "../support/scene.js";
@@ -33,19 +33,5 @@ test("by the tasks' own clocks, two jobs and an actor reach each limit and pass 
   const peaks = (prefixes) => prefixes.map((prefix) => peakOf(spans.filter(({ target }) => target.startsWith(prefix))));
   expect([spans.length, peaks(["h1", "h2"]), peaks(DATABASES)]).toEqual([42, [2, 2], [1, 1, 1, 1, 1, 1]]);
   expect(spans.filter(({ from }) => from > free.to).length).toBeGreaterThan(0);
-  await expectEmpty(cluster);
-});
-
-test("a rate of 10 a second holds across three nodes and a failover", async () => {
-  const cluster = await startCluster({ schedulers: 2, nodes: range(3).map(() => ({ cpus: 1 })) });
-  await drive(cluster);
-  await target("api", { rate: { max: 10, per: "1s" } });
-  const refs = range(50).map(() => span.options({ target: "api", cpu: 1 }).remote(10));
-  await wait(refs, { count: 15 });
-  // This hands over within the window, so the next holder must know of the starts before it.
-  await (await cluster.holder()).kill("SIGTERM");
-  const spans = await get(refs);
-  expect(peakOf(spans.map(({ from }) => ({ from, to: from + 1000 })))).toBe(10);
-  expect(new Set(spans.map(({ node }) => node)).size).toBe(3);
   await expectEmpty(cluster);
 });

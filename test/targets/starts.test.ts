@@ -38,3 +38,11 @@ test("a program has not started while its inputs are being placed", async () => 
     .map(Number);
   expect(Number(String(await get(next.stdout)))).toBeGreaterThan(Math.max(...placedAt));
 });
+
+test("by the tasks' own clocks, no window has more starts than the rate allows", async () => {
+  await target("slow", { rate: { max: 3, per: "300ms" } });
+  const spans = await get(range(12).map(() => span.options({ target: "slow" }).remote(0)));
+  const starts = spans.map(({ from }) => from).sort((a, b) => a - b);
+  // The scheduler's clock counts whole milliseconds.
+  expect(Math.min(...starts.slice(3).map((start, index) => start - starts[index]))).toBeGreaterThan(298);
+});

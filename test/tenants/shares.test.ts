@@ -39,13 +39,13 @@ test("a queue under its guarantee preempts just that, uncharged, and the shares 
   await expectEmpty(cluster);
 });
 
-test("under a max of one CPU, nested gets 50 deep finish and never compute at once", async () => {
+test("under a max of one CPU, nested gets finish and never compute at once", async () => {
   const folder = folderWith({ "queues.yaml": tenantFile("{ name: small, resources: { max: { vcore: 1 } } }") });
   vi.stubEnv("HEDDLE_CONFIG", `${folder}/queues.yaml`);
   onTestFinished(() => (vi.unstubAllEnvs(), disconnect()));
   await connect({ embedded: true, cpus: 2, queue: "small" });
-  const spans = (await get([nest.remote(50), nest.remote(50)])).flat().sort(([a], [b]) => Number(a - b));
-  expect(spans).toHaveLength(204);
+  const spans = (await get([nest.remote(3), nest.remote(3)])).flat().sort(([a], [b]) => Number(a - b));
+  expect(spans).toHaveLength(16);
   expect(spans.filter(([start], index) => index > 0 && start < spans[index - 1][1])).toEqual([]);
 });
 

@@ -9,8 +9,10 @@ export const polite = task(
     const { attempt, signal, nodeName: node } = context();
     const note = (entry) => appendFileSync(gate, `${JSON.stringify(entry)}\n`);
     note({ node });
-    signal.addEventListener("abort", () => note({ stopped: signal.reason.message }));
+    const noteStop = () => note({ stopped: signal.reason.message });
+    signal.addEventListener("abort", noteStop);
     while (!existsSync(`${gate}.open`)) await sleep(20, undefined, { signal });
+    signal.removeEventListener("abort", noteStop);
     return attempt;
   },
   { retries: 0 },

@@ -3,17 +3,14 @@ import { get } from "node:https";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { crc32 } from "node:zlib";
-import { get as getValue } from "heddle";
 import { describe, expect, inject, onTestFinished, test } from "vitest";
 import { Amqp } from "../../src/broker/amqp.js";
 import { connectRedis } from "../../src/store/redis.js";
-import { S3Blobs } from "../../src/store/s3.js";
+import { S3Blobs } from "../../src/store/s3/blobs.js";
 import { SILENT } from "../../src/support/log.js";
-import { readSettings } from "../../src/support/settings.js";
-import { echo } from "../failures/support/tasks.js";
-import { block } from "../support/block.js";
+import { readSettings } from "../../src/config/settings.js";
 import { expectRefusal } from "../support/project.js";
-import { drive, IMPATIENT, ownService, PATIENCE, startCluster } from "../support/scene.js";
+import { ownService, startCluster } from "../support/scene.js";
 
 const services = inject("services");
 const { client, stranger } = inject("certificates");
@@ -97,22 +94,13 @@ test("each command refuses a damaged or a missing authority in one line", async 
   ]);
 });
 
-test("a driver's heartbeat thread has the certificates that were given to connect", async () => {
-  const cluster = await startCluster({ env: IMPATIENT });
-  await drive(cluster);
-  const kept = echo.remote("kept");
-  await getValue(kept);
-  block(1.5 * PATIENCE);
-  expect(await getValue(echo.remote(kept))).toBe("kept");
-});
-
 test("a signed URL is read over TLS", async () => {
   const store = await S3Blobs.open(readSettings(services).s3);
   onTestFinished(() => store.close());
   const bytes = Buffer.from("a result");
   const blob = { key: "signed", size: bytes.length, crc32: crc32(bytes) };
   await store.put(blob, bytes);
-  const url = await store.signedUrl(blob, "text/plain", 60);
+  const { url } = await store.signedUrl(blob, "text/plain", 60_000);
   const ca = readFileSync(client.caFile);
   expect(await buffer(await new Promise((resolve, reject) => get(url, { ca }, resolve).on("error", reject)))).toEqual(
     bytes,

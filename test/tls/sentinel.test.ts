@@ -1,7 +1,7 @@
 import { ConnectionError, disconnect, get, ObjectLostError } from "heddle";
 import { expect, inject, onTestFinished, test } from "vitest";
 import { connectRedis, readStream } from "../../src/store/redis.js";
-import { readSettings } from "../../src/support/settings.js";
+import { readSettings } from "../../src/config/settings.js";
 import { describeBytes, echo, gated, make } from "../failures/support/tasks.js";
 import { range } from "../support/range.js";
 import { drive, expectEmpty, journal, startCluster } from "../support/scene.js";

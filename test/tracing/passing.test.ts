@@ -2,7 +2,7 @@
 import { NodeTracerProvider } from "@opentelemetry/sdk-trace-node";
 import { connect, disconnect, get } from "heddle";
 import { expect, onTestFinished, test } from "vitest";
-import { unpackRow } from "../../src/protocol/wire.js";
+import { unpackRow } from "../../src/protocol/wire/wire.js";
 import { call, serve } from "../http/support.js";
 import { AmqpProducer, BullProducer, deploy } from "../producers/support.js";
 import { TestCluster } from "../support/cluster.js";

@@ -2,10 +2,10 @@
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { get } from "heddle";
-import { afterAll, beforeEach, expect, test } from "vitest";
-import { inEachMode } from "../support/modes.js";
-import { withStep } from "./fixtures/provider.js";
+import { connect, disconnect, get } from "heddle";
+import { afterAll, beforeEach, expect, onTestFinished, test, vi } from "vitest";
+import { onServices } from "../support/modes.js";
+import { careless, withStep } from "./fixtures/provider.js";
 import { flaky, leaf, Relay } from "./fixtures/tasks.js";
 import { inTrace, SPAN_ID, TRACE_ID } from "./support.js";
 
@@ -27,7 +27,25 @@ function ancestry(spanId) {
   return [span.name, ...ancestry(span.parent)];
 }
 
-inEachMode(
+test("a secret is in no span: neither the attempt's, nor one of the task's own", async () => {
+  vi.stubEnv("NODE_KEY", "hunter2");
+  onTestFinished(() => disconnect());
+  await connect({ embedded: true, runtimeEnv: { env: { SPANS_FILE, KEY: { fromNode: "NODE_KEY" } } } });
+  await expect(get(careless.remote())).rejects.toThrow("[secret] is refused");
+  expect(readFileSync(SPANS_FILE, "utf8")).not.toContain("hunter2");
+  const status = { message: expect.stringContaining("[secret] is refused") };
+  expect(exported()).toMatchObject([
+    {
+      name: "GET /[secret]",
+      status,
+      attributes: { url: "/?key=[secret]", keys: ["[secret]"] },
+      events: [{ attributes: { "exception.message": "[secret] is refused" } }],
+    },
+    { name: "careless", status },
+  ]);
+});
+
+onServices(
   () => {
     test("a task has a span of its own, which is exported by the time of its result", async () => {
       const [traceparent, tracestate] = await get(inTrace(() => withStep.remote()));

@@ -23,10 +23,16 @@ test("a node fetches from its peer, once for all its tasks", async () => {
 
 test("a peer that is killed halfway is replaced by S3", async () => {
   const port = await freePort();
+  let killed;
   const relay = createServer((client) => {
     const peer = connect(port, "127.0.0.1").on("error", () => client.destroy());
     client.on("error", () => {}).pipe(peer);
-    peer.once("data", (chunk) => (client.write(chunk), peer.pause(), a.kill().then(() => peer.pipe(client))));
+    // The first bytes are only the handshake.
+    peer.on(
+      "data",
+      () => peer.bytesRead > MIB && !killed && (peer.pause(), (killed = a.kill().then(() => peer.resume()))),
+    );
+    peer.on("data", (chunk) => client.write(chunk)).on("end", () => client.end());
   });
   await once(relay.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => void relay.close());
@@ -61,14 +67,7 @@ test("without the secret a peer serves nothing", async () => {
   const [bytes, hashed] = on(noise, "a").remote(MIB);
   const expected = await get(hashed);
   const [key] = await storedValues(cluster);
-  for (const [path, headers] of [
-    [encodeURIComponent(key)],
-    [encodeURIComponent(key), { authorization: `Bearer ${"a".repeat(16)}` }],
-    ["unknown"],
-  ]) {
-    const response = await fetch(`http://127.0.0.1:${port}/v1/blobs/${path}`, { headers });
-    expect([response.status, await response.text()]).toEqual([401, ""]);
-  }
+  await expect(fetch(`http://127.0.0.1:${port}/v1/blobs/${encodeURIComponent(key)}`)).rejects.toThrow("fetch failed");
   expect([await get(on(hash, "stranger").remote(bytes)), (await status()).peerTransfers.count]).toEqual([expected, 0]);
   await stranger.printed("another HEDDLE_CLUSTER_SECRET");
   expect([await get(on(hash, "friend").remote(bytes)), (await status()).peerTransfers.count]).toEqual([expected, 1]);

@@ -9,10 +9,23 @@ import {
   PutObjectCommand,
   S3Client,
 } from "@aws-sdk/client-s3";
-import { connect, directory, disconnect, file, get, ObjectLostError, program, put, RejectedError, save } from "heddle";
+import {
+  connect,
+  directory,
+  disconnect,
+  file,
+  files,
+  get,
+  ObjectLostError,
+  program,
+  put,
+  RejectedError,
+  save,
+} from "heddle";
 import { afterAll, afterEach, beforeAll, beforeEach, expect, test } from "vitest";
-import { MULTIPART_FROM } from "../../src/store/s3-upload.js";
+import { MULTIPART_FROM } from "../../src/store/s3/upload.js";
 import { TestCluster } from "../support/cluster.js";
+import { succeed } from "../support/commands.js";
 import { awkwardFolder, digest, listing, randomFile, temporaryFolder } from "../support/files.js";
 import { expectEmpty } from "../support/scene.js";
 import { eventually } from "../support/waiting.js";
@@ -55,9 +68,36 @@ test("s3:// files and folders are read and written by a node, and never deleted"
   expect(await Promise.all(["in put é.bin", "out.bin", "empty"].map(read))).toEqual([expected, expected, digest("")]);
 });
 
+test("files() finds objects, and a cached call reads one again only when it has changed", async () => {
+  const upload = (name, Body) => client.send(new PutObjectCommand({ ...own(name), Body }));
+  const [first, second, third] = [MIB, MIB, MIB].map((size) => randomFile(size));
+  await Promise.all([
+    upload("logs/b/2 é.csv", second.bytes),
+    upload("logs/1.csv", first.bytes),
+    upload("logs/notes.txt", ""),
+  ]);
+  const run = async () => {
+    const found = await files(url("logs/**/*.csv"));
+    const hashes = await get([...found, file(third.path)].map((ref) => hash.options({ cache: true }).remote(ref)));
+    return { paths: found.map(({ path }) => path), hashes, blobs: (await storedValues(cluster)).length };
+  };
+  const before = await run();
+  expect(before).toEqual({
+    paths: [url("logs/1.csv"), url("logs/b/2 é.csv")],
+    hashes: [first.hash, second.hash, third.hash],
+    blobs: 3,
+  });
+  expect(await run()).toEqual(before);
+  await upload("logs/1.csv", third.bytes);
+  expect(await run()).toMatchObject({ hashes: [third.hash, second.hash, third.hash], blobs: 4 });
+  await succeed(cluster, "cache", "clear");
+});
+
 test("an address that cannot be read or written fails by name", async () => {
   await expect(get(file(url("absent")))).rejects.toThrow(
-    new ObjectLostError(`${url("absent")} cannot be read (NoSuchKey): check the address and the node's access to it.`),
+    new ObjectLostError(
+      `${url("absent")} cannot be read (NoSuchKey): check the address, and that these S3 credentials reach it.`,
+    ),
   );
   await expect(get(directory(url("absent")))).rejects.toThrow(`There is nothing under ${url("absent")}/`);
   await expect(save(put("text"), "s3://no-such-bucket/key")).rejects.toThrow(RejectedError);

@@ -31,8 +31,8 @@ export function cached(cluster, { pid }) {
         path: join(cache, name),
         size: statSync(join(cache, name), { throwIfNoEntry: false })?.size ?? 0,
       }))
-      .filter(({ path }) => !path.endsWith(".mjs"));
+      .filter(({ path }) => !path.includes("code-"));
   });
 }
 
-export const storedValues = async (cluster) => (await cluster.blobs()).filter((key) => !key.endsWith(".mjs"));
+export const storedValues = async (cluster) => (await cluster.blobs()).filter((key) => !key.includes("/code-"));

@@ -31,3 +31,4 @@ export const hashLater = task("hashLater", async (held, [ref]) => [
 export const gated = task("gated", async (_, gate) => {
   while (!existsSync(gate)) await sleep(20);
 });
+export const grow = task("grow", (bytes) => Buffer.concat([bytes, bytes.subarray(0, 1)]));

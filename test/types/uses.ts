@@ -2,6 +2,7 @@
 import {
   all,
   cancel,
+  codec,
   context,
   file,
   get,
@@ -15,6 +16,10 @@ import {
   variable,
   wait,
 } from "heddle";
+import { ObjectId } from "bson";
+import { Decimal } from "decimal.js";
+import Long from "long";
+import { DateTime } from "luxon";
 import type { LocalFile, Ref, Result } from "heddle";
 
 type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
@@ -132,6 +137,49 @@ export async function methods() {
   task("norm", (value: Point) => value.norm()).remote(new Point());
   // @ts-expect-error a function cannot be passed
   task("call", (fn: () => void) => fn()).remote(() => {});
+}
+
+class Money {
+  #cents: number;
+  constructor(cents: number) {
+    this.#cents = cents;
+  }
+  cents() {
+    return this.#cents;
+  }
+}
+
+declare module "heddle" {
+  interface Codecs {
+    money: Money;
+  }
+}
+
+class Account {
+  private readonly id = 1;
+  key() {
+    return this.id;
+  }
+}
+
+export async function codecs() {
+  codec(Money, { name: "money", encode: (money) => money.cents(), decode: (cents) => new Money(cents) });
+  codec(Decimal, { name: "decimal", encode: (number) => number.valueOf(), decode: (text) => new Decimal(text) });
+  codec(ObjectId, { name: "id", encode: (id) => id.toHexString(), decode: (hex) => new ObjectId(hex) });
+  codec(Long, { name: "long", encode: (long) => long.toBytes(), decode: (bytes) => Long.fromBytes(bytes) });
+  codec(DateTime, { name: "time", encode: (time) => time.toMillis(), decode: (at) => DateTime.fromMillis(at) });
+  // @ts-expect-error decode gets what encode gave
+  codec(Money, { name: "wrong", encode: (money) => money.cents(), decode: (text: string) => new Money(+text) });
+  // @ts-expect-error and must give an instance
+  codec(Money, { name: "wrong", encode: (money) => money.cents(), decode: (cents) => ({ cents }) });
+
+  is<Money>()(await get(task("pay", (money: Money) => money).remote(new Money(1))));
+  is<Decimal>()(await get(task("double", (number: Decimal) => number.times(2)).remote(put(new Decimal(1)))));
+  is<ObjectId[]>()(await get(put([new ObjectId()])));
+  is<Long>()((await get(put({ count: Long.ONE }))).count);
+  is<DateTime>()(await task("later", (time: DateTime): DateTime => time.plus(1)).local([DateTime.now()]));
+  // @ts-expect-error a field that only TypeScript calls private is data, so the methods go
+  (await get(put(new Account()))).key();
 }
 
 const fib = task("fib", (n: number): Result<number> => (n < 2 ? n : add.remote(fib.remote(n - 1), fib.remote(n - 2))));

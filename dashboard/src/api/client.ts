@@ -1,5 +1,5 @@
 const TOKEN = "heddle-token";
-const PATIENCE_MS = 15_000;
+const TIMEOUT_MS = 15_000;
 
 export type Query = Record<string, string | number | null | undefined>;
 
@@ -32,7 +32,7 @@ export async function request<Answer>(path: string, method = "GET", body?: objec
     ...(token !== null && { authorization: `Bearer ${token}` }),
     ...(body && { "content-type": "application/json" }),
   };
-  const init = { method, headers, body: JSON.stringify(body), signal: AbortSignal.timeout(PATIENCE_MS) };
+  const init = { method, headers, body: JSON.stringify(body), signal: AbortSignal.timeout(TIMEOUT_MS) };
   const [response, text] = await fetch(`/api${path}`, init)
     .then(async (answer) => [answer, await answer.text()] as const)
     .catch(() => Promise.reject(new ApiError(0, "The replica does not answer.")));
@@ -45,4 +45,18 @@ export async function request<Answer>(path: string, method = "GET", body?: objec
   }
   if (!response.ok) throw new ApiError(response.status, answer?.error?.message ?? `HTTP ${response.status}`);
   return answer as Answer;
+}
+
+/** Each page of a list, from its first to its last. */
+export async function allPages<Row>(
+  read: (cursor: string | null) => Promise<{ rows: Row[]; next: string | null }>,
+): Promise<Row[]> {
+  const rows: Row[] = [];
+  let cursor: string | null = null;
+  do {
+    const page = await read(cursor);
+    rows.push(...page.rows);
+    cursor = page.next;
+  } while (cursor !== null);
+  return rows;
 }

@@ -36,12 +36,11 @@ export function useApi<Data>(path: string, { every = PACE.usual, stamp, isCheap 
     queryKey: [path],
     async queryFn() {
       const start = performance.now();
-      const answer = await request<Data>(path);
-      last.current = { took: performance.now() - start, stamp };
-      return answer;
+      return request<Data>(path).finally(() => (last.current = { took: performance.now() - start, stamp }));
     },
     refetchOnWindowFocus: () => !isCurrent(),
     refetchInterval({ state }) {
+      if (state.error?.status === 404 && stamp !== undefined) return isCurrent() ? false : PACE.live;
       if (state.data === undefined || state.error) return PACE.usual;
       if (isCurrent()) return false;
       const rest = isCheap ? 0 : Math.min(PACE.rare, REST * last.current.took);

@@ -4,6 +4,8 @@ import { Cancel } from "../parts/cancel";
 import { ID, JOB, NODES, STATE } from "../parts/columns";
 import { List } from "../parts/list";
 import type { Column } from "../parts/table";
+import type { Recorded } from "../../../src/protocol/views";
+import { Endings } from "../parts/endings";
 
 const NAME: Column<ActorStatus | GroupStatus> = {
   title: "Name",
@@ -28,9 +30,7 @@ const ACTOR_COLUMNS: Column<ActorStatus>[] = [
 export function Actors(): ReactNode {
   return (
     <List
-      route={["actors"]}
-      filters={["name", "job", "node"]}
-      states={["starting", "alive"]}
+      of="actors"
       columns={ACTOR_COLUMNS}
       keyOf={({ id }) => id}
       empty={["No actors", "A program declares one with actor(), and starts it with create()."]}
@@ -55,12 +55,21 @@ const GROUP_COLUMNS: Column<GroupStatus>[] = [
 export function Groups(): ReactNode {
   return (
     <List
-      route={["groups"]}
-      filters={["name", "job", "node"]}
-      states={["pending", "placed", "removing"]}
+      of="groups"
       columns={GROUP_COLUMNS}
       keyOf={({ id }) => id}
       empty={["No placement groups", "A program reserves bundles of resources with group()."]}
     />
   );
+}
+
+const DEAD_COLUMNS: Column<Recorded<"actors">>[] = [
+  { title: "Class", cell: (actor) => actor.class },
+  { title: "Name", cell: ({ name }) => name ?? "–" },
+  ID,
+  JOB,
+];
+
+export function DeadActors(): ReactNode {
+  return <Endings topic="actors" types="died" columns={DEAD_COLUMNS} empty="No actor has died" />;
 }

@@ -1,13 +1,19 @@
 import { Group } from "@mantine/core";
 import type { ReactNode } from "react";
-import type { DeadLetterRow } from "../../../src/http/responses";
+import type { DeadLetterRow } from "../../../src/protocol/views";
 import { pathOf, request } from "../api/client";
-import { size, visible } from "../format";
+import { counted, size, visible } from "../format";
 import { when } from "../parts/columns";
 import { ActionButton } from "../parts/confirm";
-import { Faint } from "../parts/layout";
+import { Heading } from "../parts/layout";
 import { List } from "../parts/list";
 import type { Column } from "../parts/table";
+import { useParams } from "react-router";
+import { PACE, useApi } from "../api/use-api";
+import { useParam } from "../parts/filters";
+import { To } from "../parts/links";
+import { Loaded, Problem } from "../parts/states";
+import { Value } from "../parts/values";
 
 function Actions({ id, key }: DeadLetterRow): ReactNode {
   const subject = `message ${key ?? id}`;
@@ -30,12 +36,45 @@ function Actions({ id, key }: DeadLetterRow): ReactNode {
   );
 }
 
-function Message({ message }: DeadLetterRow): ReactNode {
-  if (message === null) return <Faint>Too large to show, or not text</Faint>;
+function Message({ id, message }: DeadLetterRow): ReactNode {
   return (
-    <pre className="output prose" style={{ maxHeight: 100 }}>
-      {visible(message)}
-    </pre>
+    <>
+      <pre className="output prose" style={{ maxHeight: 100 }}>
+        {visible(message ?? "")}
+      </pre>
+      <To path={pathOf(["dead-letters", id])}>Read it all</To>
+    </>
+  );
+}
+
+function BulkActions(): ReactNode {
+  const [search] = useParam("search");
+  const subject = search ? `(those with “${search}”)` : "(every dead letter)";
+  const clear = (action: string, done: string) => async (): Promise<string> => {
+    const { count } = await request<{ count: number }>("/dead-letters/clear", "POST", {
+      action,
+      search: search || undefined,
+    });
+    return `${done} ${counted(count, "message")}.`;
+  };
+  return (
+    <Group gap="xs" ml="auto">
+      <ActionButton
+        verb="Send all again"
+        subject={subject}
+        effect="They go back to their brokers."
+        isHarmless
+        isLarge
+        run={clear("resend", "Sent")}
+      />
+      <ActionButton
+        verb="Delete all"
+        subject={subject}
+        effect="They are gone for good."
+        isLarge
+        run={clear("discard", "Deleted")}
+      />
+    </Group>
   );
 }
 
@@ -52,10 +91,26 @@ const COLUMNS: Column<DeadLetterRow>[] = [
 export function DeadLetters(): ReactNode {
   return (
     <List
-      route={["dead-letters"]}
+      of={{ route: ["dead-letters"], filters: ["search"] }}
+      controls={<BulkActions />}
       columns={COLUMNS}
       keyOf={({ id }) => id}
       empty={["No dead letters", "A producer’s message that is refused is kept here, with the reason."]}
     />
+  );
+}
+
+export function DeadLetter(): ReactNode {
+  const { id = "" } = useParams();
+  return (
+    <Loaded from={useApi<DeadLetterRow>(pathOf(["dead-letters", id]), { every: PACE.rare })}>
+      {(letter) => (
+        <>
+          <Heading title={`Dead letter ${letter.key ?? id}`} aside={Actions(letter)} />
+          <Problem title="Why it was refused">{letter.reason}</Problem>
+          <Value title="Message" text={letter.message ?? `${size(letter.size)} that are not text`} />
+        </>
+      )}
+    </Loaded>
   );
 }

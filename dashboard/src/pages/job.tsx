@@ -1,15 +1,13 @@
-import { Button, Group, Paper, Text } from "@mantine/core";
-import { IconDownload } from "@tabler/icons-react";
-import { useMutation } from "@tanstack/react-query";
+import { Group, Paper } from "@mantine/core";
 import type { ReactNode } from "react";
 import { useParams } from "react-router";
 import type { JobView, NameProgress } from "../../../src/protocol/views";
 import { pathOf, request } from "../api/client";
 import { PACE, useApi } from "../api/use-api";
-import { duration, pairs } from "../format";
+import { duration, moment, pairs } from "../format";
 import { State, Tags } from "../parts/badges";
 import { Shares } from "../parts/bars";
-import { Cancel } from "../parts/cancel";
+import { CancelJob } from "../parts/cancel";
 import { Graph, isByTask } from "../parts/graph";
 import { Facts, Faint, Heading, Panel } from "../parts/layout";
 import { To } from "../parts/links";
@@ -18,68 +16,46 @@ import { Empty, Loaded, Problem } from "../parts/states";
 import { DataTable } from "../parts/table";
 import type { Column } from "../parts/table";
 import { Timeline } from "../parts/timeline";
+import { Download } from "../parts/download";
 
 const PROGRESS: Column<NameProgress>[] = [
   { title: "Task", cell: ({ name }) => name },
   {
     title: "Progress",
     width: "55%",
-    cell: ({ finished, failed, running, pending }) => <Shares of={{ finished, failed, running, pending }} />,
+    cell: ({ finished, failed, cancelled = 0, running, pending }) => (
+      <Shares of={{ finished, failed, cancelled, running, pending }} />
+    ),
   },
   {
     title: "Mean time",
     kind: "figure",
     cell: ({ millis, finished }) => (finished ? duration(millis / finished) : "–"),
   },
-  { title: "Total time", kind: "figure", cell: ({ millis, finished }) => (finished ? duration(millis) : "–") },
+  { title: "Sum of tasks’ times", kind: "figure", cell: ({ millis, finished }) => (finished ? duration(millis) : "–") },
 ];
 
-/** A plain link could not carry the token. */
-async function downloadTrace(job: string): Promise<void> {
-  const trace = await request<object>(pathOf(["jobs", job, "trace"]));
-  const href = URL.createObjectURL(new Blob([JSON.stringify(trace)], { type: "application/json" }));
-  Object.assign(document.createElement("a"), { href, download: `${job}.trace.json` }).click();
-  URL.revokeObjectURL(href);
-}
-
-function TraceButton({ job }: { job: string }): ReactNode {
-  const { mutate, isPending, error } = useMutation({ mutationFn: downloadTrace, networkMode: "always" });
-  return (
-    <>
-      <Button
-        variant="default"
-        leftSection={<IconDownload size={16} />}
-        loading={isPending}
-        onClick={() => mutate(job)}
-      >
-        Chrome trace
-      </Button>
-      {error && (
-        <Text role="alert" size="xs" c="red">
-          {error.message}
-        </Text>
-      )}
-    </>
-  );
-}
-
-function Details({ job }: { job: JobView }): ReactNode {
-  const { id, name, state, cause, progress, finished, failed } = job;
+function Details({ job, at }: { job: JobView; at: number }): ReactNode {
+  const { id, name, state, cause, problem, started, ended, progress, finished, failed, cancelled } = job;
+  const readTrace = async (): Promise<string> => JSON.stringify(await request(pathOf(["jobs", id, "trace"])));
   const isOver = state === "ended";
-  const lists = isOver ? ["attempts"] : ["tasks", "attempts", "objects", "actors"];
+  const lists = isOver ? ["runs", "attempts"] : ["runs", "tasks", "attempts", "objects", "actors"];
   const tags = pairs(job.tags);
   return (
     <>
-      <Heading title={name} aside={!isOver && <Cancel what="job" id={id} name={name} isLarge />}>
-        <State of={state} />
+      <Heading title={name} aside={!isOver && <CancelJob job={job} isLarge />}>
+        <State of={problem ? "stuck" : isOver && cause ? "stopped" : state} />
       </Heading>
       {cause && <Problem title="Why it ended">{cause}</Problem>}
+      {problem && <Problem title="Its tasks cannot start">{problem}</Problem>}
       <Paper withBorder p="md">
         <Facts
           of={{
             Job: <span className="id">{id}</span>,
             Queue: job.queue,
             User: job.user,
+            Started: started && moment(started),
+            Duration: started && duration(Math.max(0, (ended ?? at) - started)),
             Partition: job.partition,
             Tags: tags.length > 0 ? <Tags of={tags} /> : null,
             Lists: (
@@ -109,7 +85,12 @@ function Details({ job }: { job: JobView }): ReactNode {
           <Graph job={job} />
         </Panel>
       )}
-      <Timeline title="Timeline" of={{ job: id }} stamp={`${finished} ${failed}`} controls={<TraceButton job={id} />} />
+      <Timeline
+        title="Timeline"
+        of={{ job: id }}
+        stamp={`${finished} ${failed} ${cancelled}`}
+        controls={<Download label="Chrome trace" file={`${id}.trace.json`} read={readTrace} />}
+      />
       <Logs of={{ job: id }} isOver={isOver} />
     </>
   );
@@ -120,5 +101,5 @@ export function Job(): ReactNode {
   const job = useApi<JobView>(pathOf(["jobs", id]), {
     every: ({ state }) => (state === "ended" ? PACE.rare : 2 * PACE.live),
   });
-  return <Loaded from={job}>{(data) => <Details key={id} job={data} />}</Loaded>;
+  return <Loaded from={job}>{(data) => <Details key={id} job={data} at={job.at} />}</Loaded>;
 }

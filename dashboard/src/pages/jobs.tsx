@@ -1,14 +1,14 @@
 import type { ReactNode } from "react";
-import type { Recorded } from "../../../src/http/history";
+import { countOutcome, type Recorded } from "../../../src/protocol/views";
 import type { JobStatus } from "../../../src/protocol/status";
-import { sum } from "../format";
+import { visible } from "../format";
 import { State } from "../parts/badges";
 import { Shares } from "../parts/bars";
-import { Cancel } from "../parts/cancel";
-import { CAUSE, ID, QUEUE, STATE, when } from "../parts/columns";
+import { CancelJob } from "../parts/cancel";
+import { CAUSE, ID, QUEUE, when } from "../parts/columns";
 import { usePartition } from "../parts/filters";
 import { Ref } from "../parts/links";
-import { List } from "../parts/list";
+import { historyOf, List } from "../parts/list";
 import type { Column } from "../parts/table";
 
 export const NO_JOBS: [string, string] = ["No jobs are running", "Start one with “heddle run FILE”."];
@@ -23,26 +23,29 @@ const WHOSE: Column<Pick<JobStatus, "id" | "name" | "queue" | "user">>[] = [
 
 export const JOB_COLUMNS: Column<JobStatus>[] = [
   ...WHOSE,
-  STATE,
+  {
+    title: "State",
+    cell: ({ state, problem }) => (
+      <>
+        <State of={problem ? "stuck" : state} />
+        {problem && <div className="prose">{visible(problem)}</div>}
+      </>
+    ),
+  },
   {
     title: "Tasks",
-    cell: ({ finished, failed, tasks }) => <Shares of={{ finished, failed, unfinished: tasks }} />,
+    cell: ({ finished, failed, cancelled, tasks }) => (
+      <Shares of={{ finished, failed, cancelled, unfinished: tasks }} />
+    ),
   },
-  { title: "Actions", kind: "action", cell: ({ id, name }) => <Cancel what="job" id={id} name={name} /> },
+  { title: "Actions", kind: "action", cell: (job) => <CancelJob job={job} /> },
 ];
 
 export function Jobs(): ReactNode {
-  return (
-    <List
-      route={["jobs"]}
-      filters={["name", "queue"]}
-      states={["waiting", "running", "finishing", "ending"]}
-      columns={JOB_COLUMNS}
-      keyOf={({ id }) => id}
-      empty={NO_JOBS}
-    />
-  );
+  return <List of="jobs" columns={JOB_COLUMNS} keyOf={({ id }) => id} empty={NO_JOBS} />;
 }
+
+const OUTCOMES = ["finished", "failed", "cancelled"] as const;
 
 const ENDED_COLUMNS: Column<Recorded<"jobs">>[] = [
   ...WHOSE,
@@ -50,7 +53,7 @@ const ENDED_COLUMNS: Column<Recorded<"jobs">>[] = [
   {
     title: "Tasks",
     cell: ({ progress = [] }) => (
-      <Shares of={{ finished: sum(progress, (each) => each.finished), failed: sum(progress, (each) => each.failed) }} />
+      <Shares of={Object.fromEntries(OUTCOMES.map((outcome) => [outcome, countOutcome(progress, outcome)]))} />
     ),
   },
   when("Ended"),
@@ -61,9 +64,8 @@ export function EndedJobs(): ReactNode {
   const [partition, control] = usePartition();
   return (
     <List
-      route={["history", "jobs"]}
-      query={{ partition, type: "ended,rejected" }}
-      cursor="before"
+      of={historyOf("jobs")}
+      query={{ partition, type: LISTS.jobs.past?.states.join() }}
       controls={control}
       columns={ENDED_COLUMNS}
       keyOf={({ cursor }) => `${cursor}`}

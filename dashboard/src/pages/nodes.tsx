@@ -13,6 +13,7 @@ import { Faint } from "../parts/layout";
 import { To } from "../parts/links";
 import { List } from "../parts/list";
 import type { Column } from "../parts/table";
+import { Endings } from "../parts/endings";
 
 export const NO_NODES: [string, string] = ["No nodes", "Tasks wait until there is one. Start one with “heddle node”."];
 
@@ -43,7 +44,8 @@ function Identity({ name, partition, labels, foreign }: NodeStatus): ReactNode {
     <Stack gap={2}>
       <b>{visible(name)}</b>
       <Faint>
-        {partition} · <To path={pathOf(["executors"], { node: name })}>executors</To>
+        {partition} · <To path={pathOf(["executors"], { node: name })}>executors</To> ·{" "}
+        <To path={pathOf([], { node: name })}>load</To>
       </Faint>
       <Tags of={[...pairs(labels), ...others]} />
     </Stack>
@@ -55,7 +57,7 @@ function Machine({ usage }: NodeStatus): ReactNode {
   const { cpu, memory, disk, cache, network } = usage;
   return (
     <Stack gap={4} miw={330}>
-      <SimpleGrid cols={2} verticalSpacing={6}>
+      <SimpleGrid cols={{ base: 1, sm: 2 }} verticalSpacing={6}>
         <Meter name="cpu" {...cpu} />
         <Meter name="memory" {...memory} />
         <Meter name="disk" {...disk} format={size} />
@@ -80,16 +82,7 @@ const NODE_COLUMNS: Column<NodeStatus>[] = [
 ];
 
 export function Nodes(): ReactNode {
-  return (
-    <List
-      route={["nodes"]}
-      filters={["name", "node"]}
-      states={["alive", "drained", "draining"]}
-      columns={NODE_COLUMNS}
-      keyOf={({ id }) => id}
-      empty={NO_NODES}
-    />
-  );
+  return <List of="nodes" columns={NODE_COLUMNS} keyOf={({ id }) => id} empty={NO_NODES} />;
 }
 
 const EXECUTOR_COLUMNS: Column<ExecutorRow>[] = [
@@ -105,12 +98,21 @@ const EXECUTOR_COLUMNS: Column<ExecutorRow>[] = [
 export function Executors(): ReactNode {
   return (
     <List
-      route={["executors"]}
-      filters={["node", "job"]}
-      states={["busy", "idle"]}
+      of="executors"
       columns={EXECUTOR_COLUMNS}
       keyOf={({ node, pid }) => `${node} ${pid}`}
       empty={["No executors", "A node starts them for its tasks, and reports them every few seconds."]}
+    />
+  );
+}
+
+export function GoneNodes(): ReactNode {
+  return (
+    <Endings
+      topic="nodes"
+      types="died,left"
+      columns={[{ title: "Node", cell: ({ name }) => name }]}
+      empty="No node has gone"
     />
   );
 }

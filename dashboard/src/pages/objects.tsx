@@ -7,8 +7,6 @@ import { Ref } from "../parts/links";
 import { List } from "../parts/list";
 import type { Column } from "../parts/table";
 
-const STATES: ObjectRow["state"][] = ["pending", "uploading", "inline", "stored", "local", "list", "alias", "failed"];
-
 const COLUMNS: Column<ObjectRow>[] = [
   { title: "Object", cell: ({ id }) => <Ref to="objects" id={id} /> },
   {
@@ -25,9 +23,7 @@ const COLUMNS: Column<ObjectRow>[] = [
 export function Objects(): ReactNode {
   return (
     <List
-      route={["objects"]}
-      filters={["name", "job", "node"]}
-      states={STATES}
+      of="objects"
       columns={COLUMNS}
       keyOf={({ id }) => id}
       empty={["No objects", "Results and stored values are here for as long as something holds them."]}

@@ -1,12 +1,16 @@
-import { AreaChart } from "@mantine/charts";
-import { Alert, Center, Paper, SimpleGrid, Text } from "@mantine/core";
-import { use } from "react";
+import { Paper, SimpleGrid, Text, TextInput } from "@mantine/core";
+import { IconSearch } from "@tabler/icons-react";
 import type { ReactNode } from "react";
+import { useNavigate } from "react-router";
+import type { Point } from "../../../src/protocol/series";
 import type { Status } from "../../../src/protocol/status";
-import { SamplesContext, totalsOf } from "../api/samples";
-import type { Sample } from "../api/samples";
-import { PACE, useStatus } from "../api/use-api";
-import { clock, compact, count, counted, size, visible } from "../format";
+import { pathOf } from "../api/client";
+import { useMe } from "../api/me";
+import { totalsOf } from "../api/totals";
+import { PACE, useApi, useStatus } from "../api/use-api";
+import { count, counted, size } from "../format";
+import { Attention, LastCheck } from "../parts/attention";
+import { Load, rounded } from "../parts/load";
 import { Meter } from "../parts/bars";
 import { Facts, Faint, Panel } from "../parts/layout";
 import { To } from "../parts/links";
@@ -16,10 +20,6 @@ import { JOB_COLUMNS, NO_JOBS } from "./jobs";
 import { NO_NODES } from "./nodes";
 
 const SHOWN_JOBS = 8;
-const SHOWN_WARNINGS = 3;
-const CHART_HEIGHT = 190;
-
-const rounded = (rate: number): string => count(Number(rate.toFixed(rate < 10 ? 1 : 0)));
 
 function Stat({ name, value, path }: { name: string; value: string; path: string }): ReactNode {
   return (
@@ -34,87 +34,39 @@ function Stat({ name, value, path }: { name: string; value: string; path: string
   );
 }
 
-interface ChartProps {
-  series: { name: keyof Sample; label: string; color: string }[];
-  top?: number;
-}
-
-function Chart({ series, top }: ChartProps): ReactNode {
-  const samples = use(SamplesContext);
-  if (samples.length < 2)
-    return (
-      <Center h={CHART_HEIGHT}>
-        <Faint>Measuring…</Faint>
-      </Center>
-    );
+function FindRun(): ReactNode {
+  const navigate = useNavigate();
   return (
-    <AreaChart
-      h={CHART_HEIGHT}
-      data={samples}
-      dataKey="at"
-      series={series}
-      curveType="monotone"
-      withDots={false}
-      tickLine="none"
-      gridProps={{ yAxisId: "left" }}
-      // Without room above it, the top label is pushed off its line.
-      areaChartProps={{ margin: { top: 8, right: 0, bottom: 0, left: 0 } }}
-      valueFormatter={rounded}
-      xAxisProps={{
-        type: "number",
-        scale: "time",
-        domain: ["dataMin", "dataMax"],
-        tickFormatter: clock,
-        minTickGap: 48,
-      }}
-      yAxisProps={{ width: 44, tickFormatter: compact, domain: [0, top || "auto"] }}
-      tooltipProps={{
-        content: ({ active, label, payload }) =>
-          active && (
-            <Paper withBorder shadow="sm" p="xs" fz="xs">
-              <Faint>{clock(Number(label))}</Faint>
-              {series.map(({ name, label: title }) => (
-                <div key={name}>{`${title}: ${rounded((payload[0]?.payload as Sample | undefined)?.[name] ?? 0)}`}</div>
-              ))}
-            </Paper>
-          ),
-      }}
-    />
+    <form role="search" action={(form) => navigate(pathOf(["runs"], { key: `${form.get("key")}`.trim() }))}>
+      <TextInput
+        name="key"
+        type="search"
+        aria-label="Find a run"
+        placeholder="Find a run by its key, or its beginning"
+        leftSection={<IconSearch size={16} />}
+      />
+    </form>
   );
 }
 
 function Cluster({ status }: { status: Status }): ReactNode {
-  const { tasks, nodes, jobs, objects, transfers, peerTransfers, actors, targets, partitions } = status;
-  const rate = use(SamplesContext).at(-1)?.finished;
+  const { tasks, nodes, jobs, objects, transfers, peerTransfers, actors, partitions } = status;
+  const rate = useApi<Point[]>("/series").data?.at(-1)?.finished;
+  const { role, isEmbedded } = useMe();
   const totals = totalsOf(nodes);
   return (
     <>
-      {targets.warnings.slice(0, SHOWN_WARNINGS).map((warning) => (
-        <Alert key={warning} color="yellow" className="words">
-          {visible(warning)}
-        </Alert>
-      ))}
+      <FindRun />
+      <Attention status={status} />
       <SimpleGrid cols={{ base: 2, sm: 3, lg: 6 }}>
         <Stat name="Tasks a second" value={rate === undefined ? "–" : rounded(rate)} path="/timeline" />
         <Stat name="Running" value={count(tasks.running)} path="/tasks?state=running" />
         <Stat name="Ready" value={count(tasks.ready)} path="/tasks?state=ready" />
         <Stat name="Waiting" value={count(tasks.waiting)} path="/tasks" />
         <Stat name="Finished" value={count(tasks.finished)} path="/attempts?outcome=finished" />
-        <Stat name="Failed" value={count(tasks.failed)} path="/attempts?outcome=failed,cancelled" />
+        <Stat name="Failed" value={count(tasks.failed)} path="/attempts?outcome=failed" />
       </SimpleGrid>
-      <SimpleGrid cols={{ base: 1, md: 2 }}>
-        <Panel title="Throughput" aside={<Faint>tasks finished and failed, per second</Faint>}>
-          <Chart
-            series={[
-              { name: "failed", label: "Failed", color: "red.6" },
-              { name: "finished", label: "Finished", color: "teal.6" },
-            ]}
-          />
-        </Panel>
-        <Panel title="CPUs allocated" aside={<Faint>of {count(totals.get("cpu")?.total ?? 0)}</Faint>}>
-          <Chart series={[{ name: "cpu", label: "CPUs", color: "indigo.5" }]} top={totals.get("cpu")?.total} />
-        </Panel>
-      </SimpleGrid>
+      <Load status={status} />
       <Panel title="Cluster">
         {nodes.length === 0 && <Empty title={NO_NODES[0]}>{NO_NODES[1]}</Empty>}
         <SimpleGrid cols={{ base: 1, sm: 2, lg: 3 }} mb="md">
@@ -130,6 +82,7 @@ function Cluster({ status }: { status: Status }): ReactNode {
             "Fetched by nodes": size(transfers.bytes),
             "Of that, from peers": size(peerTransfers.bytes),
             "Partitions held": `${partitions.filter(({ holder }) => holder).length} of ${partitions.length}`,
+            "Last check": role === "admin" && !isEmbedded ? <LastCheck /> : null,
           }}
         />
       </Panel>

@@ -12,6 +12,8 @@ import { Ref } from "../parts/links";
 import { List } from "../parts/list";
 import { DataTable } from "../parts/table";
 import type { Column } from "../parts/table";
+import { pathOf } from "../api/client";
+import { To } from "../parts/links";
 
 function Standings({ done, failed, backingOff, running, waiting }: Record<Standing, number>): ReactNode {
   return <Shares of={{ done, failed, "backing off": backingOff, running, waiting }} />;
@@ -58,9 +60,7 @@ export function Targets(): ReactNode {
         </Panel>
       )}
       <List
-        route={["targets"]}
-        filters={["name"]}
-        states={["enabled", "disabled"]}
+        of="targets"
         columns={TARGET_COLUMNS}
         keyOf={({ path }) => path}
         empty={["No targets", "Add them with target(), or with “heddle targets apply FILE”."]}
@@ -69,8 +69,8 @@ export function Targets(): ReactNode {
   );
 }
 
-function Failures({ failures }: SweepStatus): ReactNode {
-  return failures.map(({ target, count, cause, retryAt }) => (
+function Failures({ failures, task, queue }: SweepStatus): ReactNode {
+  const lines = failures.map(({ target, count, cause, retryAt }) => (
     <div key={target}>
       {visible(target)}{" "}
       <Faint>
@@ -79,6 +79,12 @@ function Failures({ failures }: SweepStatus): ReactNode {
       </Faint>
     </div>
   ));
+  return (
+    <>
+      {lines}
+      {lines.length > 0 && <To path={pathOf(["runs"], { task, queue, state: "failed" })}>All failures</To>}
+    </>
+  );
 }
 
 const SWEEP_COLUMNS: Column<SweepStatus>[] = [
@@ -97,9 +103,7 @@ const SWEEP_COLUMNS: Column<SweepStatus>[] = [
 export function Sweeps(): ReactNode {
   return (
     <List
-      route={["sweeps"]}
-      filters={["name", "queue"]}
-      states={["running", "paused", "ended"]}
+      of="sweeps"
       columns={SWEEP_COLUMNS}
       keyOf={({ partition, queue, name }) => `${partition} ${queue} ${name}`}
       empty={["No sweeps", "sweep() runs a task once on every target that matches."]}

@@ -1,47 +1,23 @@
 // A task has the id of its first result, so one page explains both.
-import { Alert, Box, Breadcrumbs, List, Paper, Stack, Text } from "@mantine/core";
-import { IconBulb } from "@tabler/icons-react";
+import { List, Paper, Text } from "@mantine/core";
 import type { ReactNode } from "react";
 import { useMatch, useParams } from "react-router";
 import type { Explanation } from "../../../src/protocol/views";
 import { pathOf } from "../api/client";
 import { PACE, useApi } from "../api/use-api";
-import { amounts, count, pairs, size, visible } from "../format";
+import { amounts, count, moment, pairs, size, visible } from "../format";
 import { State, Tags } from "../parts/badges";
-import { Cancel } from "../parts/cancel";
+import { CancelTask } from "../parts/cancel";
 import { ATTEMPT } from "../parts/columns";
-import { Facts, Faint, Heading, Panel } from "../parts/layout";
+import { Facts, Heading, Panel } from "../parts/layout";
 import { NodeLinks, Ref } from "../parts/links";
 import { Logs } from "../parts/logs";
 import { Loaded } from "../parts/states";
 import { DataTable } from "../parts/table";
 import { progressText } from "./tasks";
-
-function Why({ of: { through, reason, placement } }: { of: Explanation }): ReactNode {
-  if (!reason && !placement) return null;
-  const root = through.at(-1);
-  return (
-    <Panel title="Explanation">
-      <Stack gap="xs" className="words">
-        {through.length > 0 && (
-          <Breadcrumbs separator="→" fz="sm">
-            <span>It waits for</span>
-            {through.map(({ id, name }) => (
-              <Ref key={id} to="tasks" id={id} name={name} />
-            ))}
-          </Breadcrumbs>
-        )}
-        {reason && <Text>{visible(root ? `Task "${root.name}": ${reason.text}` : reason.text)}</Text>}
-        {reason?.remedy && (
-          <Alert role="note" icon={<IconBulb />} p="sm">
-            {visible(reason.remedy)}
-          </Alert>
-        )}
-        {placement && <Text size="sm">{visible(placement)}</Text>}
-      </Stack>
-    </Panel>
-  );
-}
+import type { RunView } from "../../../src/protocol/runs";
+import { Failure, Value } from "../parts/values";
+import { Steps, Why } from "../parts/why";
 
 function Result({ object }: { object: NonNullable<Explanation["object"]> }): ReactNode {
   const { state, creator, aliasOf, heldBy } = object;
@@ -70,15 +46,16 @@ function Result({ object }: { object: NonNullable<Explanation["object"]> }): Rea
 
 function Details({ of }: { of: Explanation }): ReactNode {
   const { id, job, task, object, attempts } = of;
+  const record = useApi<RunView>(pathOf(["runs", id]), { stamp: `${task?.state}` }).data;
   const last = attempts.at(-1);
   const name = task?.name ?? last?.name ?? object?.name ?? `Object ${id}`;
-  const error = object?.error?.message ?? last?.cause;
+  const error = object?.error ?? record?.error ?? (last?.cause ? { message: last.cause } : undefined);
   const isTask = Boolean(task ?? last ?? object?.creator);
   const isObjectFirst = useMatch("/objects/:id") !== null;
   const result = object && <Result object={object} />;
   return (
     <>
-      <Heading title={name} aside={task && <Cancel what="task" id={task.id} name={name} isLarge />}>
+      <Heading title={name} aside={task && <CancelTask task={task} isLarge />}>
         <State of={task?.state ?? last?.type ?? object?.state ?? "ended"} />
       </Heading>
       <Paper withBorder p="md">
@@ -86,6 +63,8 @@ function Details({ of }: { of: Explanation }): ReactNode {
           of={{
             Id: <span className="id">{id}</span>,
             Job: <Ref to="jobs" id={job} />,
+            Run: record && <Ref to="runs" id={id} name={record.key ?? "its record"} />,
+            "Next attempt": task?.retryAt && moment(task.retryAt),
             Node: (task ?? last)?.node && <NodeLinks names={[(task ?? last)?.node]} />,
             "Called by": task?.parent && <Ref to="tasks" id={task.parent} />,
             Needs: task && <Tags of={[...amounts(task.needs), ...pairs(task.labels)]} />,
@@ -95,19 +74,11 @@ function Details({ of }: { of: Explanation }): ReactNode {
         />
       </Paper>
       {isObjectFirst && result}
-      {error && (
-        <Panel title={task ? "Last error" : "Error"} aside={<Faint>{object?.error?.code}</Faint>}>
-          <Text component="pre" className="output" ff="monospace" size="sm" c="var(--mantine-color-error)">
-            {visible(error)}
-          </Text>
-          {object?.error?.stack && (
-            <Box component="pre" className="output" mt="sm">
-              {visible(object.error.stack)}
-            </Box>
-          )}
-        </Panel>
-      )}
+      {error && <Failure title={task ? "Last error" : "Error"} error={error} />}
       <Why of={of} />
+      <Value title="Input" text={of.input ?? record?.input} />
+      <Value title="Result" text={of.result ?? record?.result} />
+      <Steps of={of} />
       {attempts.length > 0 && (
         <Panel title="Attempts">
           <DataTable rows={attempts} columns={ATTEMPT} keyOf={({ attempt, type, at }) => `${attempt} ${type} ${at}`} />

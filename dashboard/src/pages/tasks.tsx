@@ -1,33 +1,42 @@
 import type { ReactNode } from "react";
-import type { Recorded } from "../../../src/http/history";
-import type { TaskRow } from "../../../src/protocol/views";
-import { Cancel } from "../parts/cancel";
-import { ATTEMPT, ID, JOB, NODE, STATE, TASK } from "../parts/columns";
+import type { Recorded, TaskRow } from "../../../src/protocol/views";
+import { CancelTask } from "../parts/cancel";
+import { ATTEMPT, ID, JOB, NODE, TASK } from "../parts/columns";
 import { Choice, useParam, usePartition } from "../parts/filters";
-import { List } from "../parts/list";
+import { historyOf, List } from "../parts/list";
 import type { Column } from "../parts/table";
+import { clock, counted } from "../format";
+import { State } from "../parts/badges";
+import { Faint } from "../parts/layout";
 
 export function progressText({ progress }: TaskRow): string | null {
   return progress === null ? null : `${Math.round(100 * progress)}%`;
 }
 
+function TaskState({ state, attempt, retryAt }: TaskRow): ReactNode {
+  if (retryAt === undefined) return <State of={state} />;
+  return (
+    <>
+      <State of="retrying" /> <Faint>{`${counted(attempt, "attempt")} failed; next at ${clock(retryAt)}`}</Faint>
+    </>
+  );
+}
+
 const COLUMNS: Column<TaskRow>[] = [
   TASK,
   ID,
-  STATE,
+  { title: "State", cell: TaskState },
   JOB,
   NODE,
   { title: "Attempt", kind: "figure", cell: ({ attempt }) => attempt || "" },
   { title: "Progress", kind: "figure", cell: progressText },
-  { title: "Actions", kind: "action", cell: ({ id, name }) => <Cancel what="task" id={id} name={name} /> },
+  { title: "Actions", kind: "action", cell: (task) => <CancelTask task={task} /> },
 ];
 
 export function Tasks(): ReactNode {
   return (
     <List
-      route={["tasks"]}
-      filters={["name", "job", "node", "queue"]}
-      states={["waiting", "delayed", "parked", "ready", "running"] satisfies TaskRow["state"][]}
+      of="tasks"
       columns={COLUMNS}
       keyOf={({ id }) => id}
       empty={["No unfinished tasks", "Those that have ended are under “Ended”."]}
@@ -38,8 +47,8 @@ export function Tasks(): ReactNode {
 const OUTCOMES: [string, string][] = [
   ["", "Any outcome"],
   ["finished", "finished"],
-  ["failed,cancelled", "failed or cancelled"],
   ["failed", "failed"],
+  ["cancelled", "cancelled"],
   ["retrying", "retrying"],
 ];
 
@@ -48,10 +57,8 @@ export function Attempts(): ReactNode {
   const [[type], [job]] = [useParam("outcome"), useParam("job")];
   return (
     <List<Recorded<"tasks">>
-      route={["history", "tasks"]}
+      of={historyOf("tasks", "job", "node")}
       query={{ type, partition: job ? null : partition }}
-      cursor="before"
-      filters={["job", "node"]}
       controls={
         <>
           <Choice name="outcome" options={OUTCOMES} />

@@ -3,9 +3,9 @@ import { useState } from "react";
 import type { ReactNode } from "react";
 import type { QueueStatus, Status } from "../../../src/protocol/status";
 import { pathOf } from "../api/client";
-import { totalsOf } from "../api/samples";
+import { totalsOf } from "../api/totals";
 import { useStatus } from "../api/use-api";
-import { amount, count, visible } from "../format";
+import { amount, count, counted, duration, visible } from "../format";
 import { State } from "../parts/badges";
 import { TextFilter, useParam } from "../parts/filters";
 import { Faint, Panel } from "../parts/layout";
@@ -51,6 +51,15 @@ function Share({ name, queue, totals }: { name: string; queue: QueueStatus; tota
   );
 }
 
+function Waiting({ path, tasks, since, behind }: NonNullable<QueueStatus["waiting"]> & { path: string }): ReactNode {
+  return (
+    <span>
+      <State of="ready" /> <To path={pathOf(["tasks"], { queue: path, state: "ready" })}>{counted(tasks, "task")}</To>
+      {` waiting for ${duration(Math.max(0, useStatus().at - since))}${behind.length > 0 ? `, behind ${behind.join(", ")}` : ""}`}
+    </span>
+  );
+}
+
 function columnsOf(totals: Totals): Column<QueueStatus>[] {
   const name = ({ path, state }: QueueStatus): ReactNode => {
     const levels = path.split(".");
@@ -64,12 +73,14 @@ function columnsOf(totals: Totals): Column<QueueStatus>[] {
   };
   const use = (queue: QueueStatus): ReactNode => {
     const names = Object.keys({ ...queue.guaranteed, ...queue.max, ...queue.used }).sort();
-    if (names.length === 0) return <Faint>Idle, with no guarantee or maximum</Faint>;
+    const { waiting } = queue;
+    if (names.length === 0 && !waiting) return <Faint>Idle, with no guarantee or maximum</Faint>;
     return (
       <Stack gap={4} pb={4}>
         {names.map((each) => (
           <Share key={each} name={each} queue={queue} totals={totals} />
         ))}
+        {waiting && <Waiting {...waiting} path={queue.path} />}
       </Stack>
     );
   };
@@ -81,6 +92,7 @@ function columnsOf(totals: Totals): Column<QueueStatus>[] {
       kind: "figure",
       cell: ({ path, jobs }) => <To path={pathOf(["jobs"], { queue: path })}>{count(jobs)}</To>,
     },
+    { title: "Past", kind: "action", cell: ({ path }) => <To path={pathOf([], { queue: path })}>load</To> },
   ];
 }
 

@@ -5,7 +5,7 @@ import { visible } from "../format";
 const STATES_BY_COLOR = {
   blue: ["running", "finishing", "uploading", "busy", "dynamic"],
   teal: ["finished", "done", "alive", "placed", "enabled", "stored", "inline", "local", "has credit"],
-  red: ["failed", "rejected", "stopped"],
+  red: ["failed", "rejected", "stopped", "stuck", "died"],
   orange: ["retrying", "backing off", "drained", "draining", "ending", "removing", "cancelled", "out of credit"],
   yellow: ["ready", "starting", "paused"],
   grape: ["parked", "delayed"],

@@ -1,5 +1,6 @@
 // Columns that several tables have.
 import type { TaskEvent } from "../../../src/protocol/views";
+import type { JournalView } from "../../../src/protocol/workflows";
 import { duration, moment, shortened, visible } from "../format";
 import { State } from "./badges";
 import { NodeLinks, Ref } from "./links";
@@ -21,7 +22,7 @@ export const NODES: Column<{ nodes: (string | null)[] }> = {
   title: "Nodes",
   cell: ({ nodes }) => <NodeLinks names={nodes} />,
 };
-export const CAUSE: Column<{ cause?: string }> = {
+export const CAUSE: Column<{ cause?: string | null }> = {
   title: "Cause",
   cell: ({ cause }) => cause && <div className="prose">{visible(shortened(cause, 200))}</div>,
 };
@@ -37,4 +38,10 @@ export const ATTEMPT: Column<TaskEvent>[] = [
   { title: "Ran for", kind: "figure", cell: ({ millis }) => (millis === undefined ? "" : duration(millis)) },
   when("Ended"),
   CAUSE,
+];
+
+export const STEP: Column<JournalView["steps"][number]>[] = [
+  { title: "Step", cell: ({ name }) => visible(name) },
+  { title: "State", cell: ({ state }) => <State of={state} /> },
+  { title: "Recorded", cell: ({ at }) => moment(at) },
 ];

@@ -65,7 +65,7 @@ export function Confirming({ children }: { children: ReactNode }): ReactNode {
           </Stack>
         )}
       </Modal>
-      <Affix position={{ bottom: 20, right: 20 }} role="status">
+      <Affix position={{ top: 4, right: 8 }} maw="calc(100vw - 16px)" role="status">
         {data && (
           <Notification role="none" withBorder onClose={reset} closeButtonProps={{ "aria-label": "Dismiss" }}>
             {visible(data)}

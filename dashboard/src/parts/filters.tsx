@@ -17,7 +17,7 @@ export function useParam(name: string): [string, (value: string) => void] {
   const set = (value: string): void => {
     // Not `params`, which lacks what another control has set since the last render.
     const next = new URLSearchParams(location.search);
-    next.delete("after");
+    for (const cursor of ["after", "before"]) if (cursor !== name) next.delete(cursor);
     if (value) next.set(name, value);
     else next.delete(name);
     setParams(next, { replace: true });
@@ -29,15 +29,16 @@ export function TextFilter({ name }: { name: string }): ReactNode {
   const [value, set] = useParam(name);
   const [draft, setDraft] = useState({ over: value, text: value });
   if (draft.over !== value) setDraft({ over: value, text: draft.text.trim() === value ? draft.text : value });
+  const isMain = ["name", "key", "search"].includes(name);
   const setSoon = useDebouncedCallback(set, TYPING_MS);
   return (
     <TextInput
       type="search"
       aria-label={capitalized(name)}
       placeholder={capitalized(name)}
-      leftSection={name === "name" && <IconSearch size={16} />}
+      leftSection={isMain && <IconSearch size={16} />}
       flex="1 1 130px"
-      maw={name === "name" ? 240 : 160}
+      maw={isMain ? 240 : 160}
       value={draft.text}
       onChange={({ target }) => {
         setDraft({ over: value, text: target.value });

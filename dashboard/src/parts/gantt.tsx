@@ -4,7 +4,7 @@ import { useElementSize } from "@mantine/hooks";
 import { useMemo, useState } from "react";
 import type { KeyboardEvent, MouseEvent, ReactNode } from "react";
 import { useNavigate } from "react-router";
-import type { Span } from "../../../src/http/timeline";
+import type { Span } from "../../../src/protocol/views";
 import { pathOf } from "../api/client";
 import { clock, counted, duration, shortened, visible } from "../format";
 import { Faint } from "./layout";

@@ -16,7 +16,15 @@ export function To({ path, children }: { path: string; children: ReactNode }): R
 }
 
 /** Without a name, it shows the id. */
-export function Ref({ to, id, name }: { to: "jobs" | "tasks" | "objects"; id: string; name?: string }): ReactNode {
+export function Ref({
+  to,
+  id,
+  name,
+}: {
+  to: "runs" | "jobs" | "tasks" | "objects";
+  id: string;
+  name?: string;
+}): ReactNode {
   return <To path={pathOf([to, id])}>{name ?? <span className="id">{id}</span>}</To>;
 }
 

@@ -1,6 +1,8 @@
 import { Button, Group, Paper, Stack } from "@mantine/core";
 import type { ReactNode } from "react";
 import { useLocation, useSearchParams } from "react-router";
+import type { Topic } from "../../../src/protocol/events";
+import type { ListName } from "../../../src/protocol/lists";
 import type { Page } from "../../../src/protocol/views";
 import { pathOf } from "../api/client";
 import type { Query } from "../api/client";
@@ -13,16 +15,29 @@ import { DataTable } from "./table";
 import type { TableProps } from "./table";
 
 const PAGE = 50;
+const TEXT_FILTERS = ["name", "job", "node", "queue"] as const;
+
+/** A route that gives pages. */
+export interface Source {
+  route: string[];
+  filters: readonly string[];
+  states?: readonly string[] | undefined;
+}
 
 interface ListProps<Row> extends TableProps<Row> {
-  route: string[];
+  of: ListName | Source;
   query?: Query;
-  /** The route's name for the cursor. */
-  cursor?: "after" | "before";
-  filters?: ("name" | "job" | "node" | "queue")[];
-  states?: readonly string[];
   controls?: ReactNode;
   empty: [title: string, hint: string];
+}
+
+export function historyOf(topic: Topic, ...filters: string[]): Source {
+  return { route: ["history", topic], filters: ["search", ...filters] };
+}
+
+function sourceOf(list: ListName): Source {
+  const { filters, states } = LISTS[list];
+  return { route: [list], filters: TEXT_FILTERS.filter((name) => filters.includes(name)), states };
 }
 
 /** Cursors lead only forward, so the way back is kept in the browser's history. */
@@ -49,7 +64,9 @@ function Pager({ shown, next }: { shown: number; next: string | null }): ReactNo
 }
 
 export function List<Row>(props: ListProps<Row>): ReactNode {
-  const { route, query, cursor = "after", filters = [], states, controls, empty, columns, keyOf } = props;
+  const { of, query, controls, empty, columns, keyOf } = props;
+  const { route, filters, states } = typeof of === "string" ? sourceOf(of) : of;
+  const cursor = route[0] === "history" ? "before" : "after";
   const [params] = useSearchParams();
   const given = Object.fromEntries([...filters, ...(states ? ["state"] : [])].map((name) => [name, params.get(name)]));
   const page = useApi<Page<Row>>(pathOf(route, { ...query, ...given, limit: PAGE, [cursor]: params.get("after") }));

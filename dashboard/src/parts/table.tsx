@@ -21,7 +21,7 @@ function shown(value: ReactNode): ReactNode {
 
 export function DataTable<Row>({ rows, columns, keyOf }: TableProps<Row> & { rows: Row[] }): ReactNode {
   return (
-    <Table.ScrollContainer minWidth={110 * columns.length} type="native">
+    <Table.ScrollContainer minWidth={110 * columns.length} type="native" className="rows">
       <Table highlightOnHover highlightOnHoverColor="var(--page)">
         <Table.Thead>
           <Table.Tr>
@@ -36,7 +36,11 @@ export function DataTable<Row>({ rows, columns, keyOf }: TableProps<Row> & { row
           {rows.map((row) => (
             <Table.Tr key={keyOf(row)}>
               {columns.map(({ title, kind, cell }) => (
-                <Table.Td key={title} style={kind && { textAlign: "right", whiteSpace: "nowrap" }}>
+                <Table.Td
+                  key={title}
+                  data-title={kind === "action" ? "" : title}
+                  style={kind && { textAlign: "right", whiteSpace: "nowrap" }}
+                >
                   {shown(cell(row))}
                 </Table.Td>
               ))}

@@ -1,13 +1,14 @@
 import { Switch } from "@mantine/core";
 import { useState } from "react";
 import type { ReactNode } from "react";
-import type { Span } from "../../../src/http/timeline";
+import type { Span } from "../../../src/protocol/views";
 import { pathOf } from "../api/client";
 import { PACE, useApi } from "../api/use-api";
-import { Choice, useParam } from "./filters";
+import { Choice, TextFilter, useParam } from "./filters";
 import { Gantt } from "./gantt";
-import { Panel } from "./layout";
+import { Faint, Panel } from "./layout";
 import { Empty, Loaded } from "./states";
+import { count } from "../format";
 
 interface TimelineProps {
   title: string;
@@ -18,9 +19,10 @@ interface TimelineProps {
 }
 
 export function Timeline({ title, of, stamp, controls }: TimelineProps): ReactNode {
-  const [last] = useParam("last");
+  const [[last], [name], [node]] = [useParam("last"), useParam("task"), useParam("node")];
+  const limit = Number(last) || 500;
   const [held, hold] = useState<string>();
-  const path = pathOf(["timeline"], { ...of, limit: last || 500 });
+  const path = pathOf(["timeline"], { ...of, search: name, node, limit: limit + 1 });
   const spans = useApi<Span[]>(path, { every: PACE.slow, stamp: held ?? stamp });
   const aside = (
     <>
@@ -30,6 +32,8 @@ export function Timeline({ title, of, stamp, controls }: TimelineProps): ReactNo
         checked={held === undefined}
         onChange={() => hold(held === undefined ? stamp : undefined)}
       />
+      <TextFilter name="task" />
+      <TextFilter name="node" />
       <Choice
         name="last"
         options={[
@@ -46,7 +50,14 @@ export function Timeline({ title, of, stamp, controls }: TimelineProps): ReactNo
       <Loaded from={spans}>
         {(all) =>
           all.length > 0 ? (
-            <Gantt spans={all} />
+            <>
+              {all.length > limit && (
+                <Faint>
+                  There are more attempts than the last {count(limit)}. Narrow them by task or node, or show more.
+                </Faint>
+              )}
+              <Gantt spans={all.slice(-limit)} />
+            </>
           ) : (
             <Empty title="No attempts">An attempt appears here when it has ended.</Empty>
           )

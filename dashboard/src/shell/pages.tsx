@@ -8,6 +8,8 @@ import { Heading } from "../parts/layout";
 import { Empty, Problem } from "../parts/states";
 import { SECTIONS } from "./sections";
 import type { Section } from "./sections";
+import { DeadLetter } from "../pages/dead-letters";
+import { Run } from "../pages/run";
 
 /** A page that throws leaves the menu working. */
 class Boundary extends Component<{ children: ReactNode }, { error?: unknown }> {
@@ -64,6 +66,8 @@ export function Pages(): ReactNode {
     <Boundary key={useLocation().pathname}>
       <Routes>
         {listed}
+        <Route path="/runs/:id" element={<Run />} />
+        <Route path="/dead-letters/:id" element={<DeadLetter />} />
         <Route path="/jobs/:id" element={<Job />} />
         <Route path="/tasks/:id" element={<Task />} />
         <Route path="/objects/:id" element={<Task />} />

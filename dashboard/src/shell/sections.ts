@@ -4,6 +4,7 @@ import {
   IconBriefcase,
   IconChecklist,
   IconGauge,
+  IconListSearch,
   IconMailX,
   IconMasksTheater,
   IconRocket,
@@ -15,17 +16,18 @@ import {
 import type { Icon } from "@tabler/icons-react";
 import type { ComponentType } from "react";
 import type { Me } from "../api/me";
-import { Actors, Groups } from "../pages/actors";
+import { Actors, DeadActors, Groups } from "../pages/actors";
 import { DeadLetters } from "../pages/dead-letters";
 import { Deployments, Schedules } from "../pages/deployments";
 import { EndedJobs, Jobs } from "../pages/jobs";
-import { Executors, Nodes } from "../pages/nodes";
+import { Executors, GoneNodes, Nodes } from "../pages/nodes";
 import { Objects } from "../pages/objects";
 import { Overview } from "../pages/overview";
 import { Sweeps, Targets } from "../pages/targets";
 import { Attempts, Tasks } from "../pages/tasks";
 import { Tenants } from "../pages/tenants";
 import { ClusterTimeline } from "../pages/timeline";
+import { Failures, Runs } from "../pages/runs";
 
 type Tab = [path: string, Page: ComponentType, label?: string];
 
@@ -38,6 +40,14 @@ export interface Section {
 
 export const SECTIONS: Section[] = [
   { title: "Overview", icon: IconGauge, tabs: [["/", Overview]] },
+  {
+    title: "Runs",
+    icon: IconListSearch,
+    tabs: [
+      ["/runs", Runs, "All"],
+      ["/failures", Failures, "Failures by cause"],
+    ],
+  },
   {
     title: "Jobs",
     icon: IconBriefcase,
@@ -61,6 +71,7 @@ export const SECTIONS: Section[] = [
     tabs: [
       ["/nodes", Nodes],
       ["/executors", Executors, "Executors"],
+      ["/gone-nodes", GoneNodes, "Gone"],
     ],
   },
   { title: "Objects", icon: IconBox, tabs: [["/objects", Objects]] },
@@ -69,6 +80,7 @@ export const SECTIONS: Section[] = [
     icon: IconMasksTheater,
     tabs: [
       ["/actors", Actors],
+      ["/dead-actors", DeadActors, "Dead"],
       ["/groups", Groups, "Placement groups"],
     ],
   },

@@ -2,6 +2,7 @@ import {
   ActionIcon,
   AppShell,
   Badge,
+  Box,
   Burger,
   Button,
   Group,
@@ -18,11 +19,10 @@ import type { ReactNode } from "react";
 import { Link, useLocation } from "react-router";
 import { hasToken } from "../api/client";
 import { useMe } from "../api/me";
-import { SamplesContext, useSampling } from "../api/samples";
-import { queries, useStatus } from "../api/use-api";
+import { PACE, queries, useStatus } from "../api/use-api";
 import { visible } from "../format";
 import { Faint } from "../parts/layout";
-import { Banners, Pulse } from "./health";
+import { Banners, ConnectionState, useFreshness } from "./health";
 import { SECTIONS } from "./sections";
 
 function SchemeButton(): ReactNode {
@@ -53,8 +53,7 @@ function Menu(): ReactNode {
 
 export function Shell({ signOut, children }: { signOut(): void; children: ReactNode }): ReactNode {
   const { cluster, user, role, isEmbedded } = useMe();
-  const status = useStatus();
-  const samples = useSampling(status);
+  const status = useFreshness(useStatus(2 * PACE.live));
   const [isMenuOpen, menu] = useDisclosure();
   const main = useRef<HTMLElement>(null);
   const focusPage = (): void => main.current?.focus({ preventScroll: true });
@@ -80,17 +79,19 @@ export function Shell({ signOut, children }: { signOut(): void; children: ReactN
         <Group h="100%" px="md" gap="sm" wrap="nowrap">
           <Burger opened={isMenuOpen} onClick={menu.toggle} hiddenFrom="sm" size="sm" aria-label="Menu" />
           <img src="/icon.svg" alt="" width={28} height={28} />
-          <Text fw={700} size="lg">
+          <Text fw={700} size="lg" visibleFrom="xs">
             heddle
           </Text>
           <Badge variant="default" tt="none" fw={500} visibleFrom="xs">
             {isEmbedded ? "embedded" : `cluster ${cluster}`}
           </Badge>
           <Group ml="auto" wrap="nowrap">
-            <Pulse status={status} />
+            <ConnectionState status={status} />
             {hasToken() && (
               <>
-                <Faint>{visible(`${user} · ${role}`)}</Faint>
+                <Box visibleFrom="sm">
+                  <Faint>{visible(`${user} · ${role}`)}</Faint>
+                </Box>
                 <Button variant="default" size="xs" onClick={signOut}>
                   Sign out
                 </Button>
@@ -106,7 +107,7 @@ export function Shell({ signOut, children }: { signOut(): void; children: ReactN
       <AppShell.Main ref={main} tabIndex={-1}>
         <Stack maw={1500} mx="auto">
           <Banners status={status} />
-          <SamplesContext value={samples}>{children}</SamplesContext>
+          {children}
         </Stack>
       </AppShell.Main>
     </AppShell>

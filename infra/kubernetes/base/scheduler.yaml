@@ -31,18 +31,21 @@ spec:
           args: [scheduler, --http=7400, --http-host=0.0.0.0]
           envFrom:
             - secretRef: { name: heddle }
+          env:
+            - { name: HEDDLE_HTTP_CERT, value: /etc/heddle/https/tls.crt }
+            - { name: HEDDLE_HTTP_KEY, value: /etc/heddle/https/tls.key }
           ports:
             - { name: http, containerPort: 7400 }
           startupProbe:
-            httpGet: { path: /healthz, port: http }
+            httpGet: { path: /healthz, port: http, scheme: HTTPS }
             periodSeconds: 2
             failureThreshold: 150
           livenessProbe:
-            httpGet: { path: /healthz, port: http }
+            httpGet: { path: /healthz, port: http, scheme: HTTPS }
             timeoutSeconds: 5
             failureThreshold: 6
           readinessProbe:
-            httpGet: { path: /readyz, port: http }
+            httpGet: { path: /readyz, port: http, scheme: HTTPS }
             periodSeconds: 5
             timeoutSeconds: 5
           # No CPU limit: a throttled holder can lose its lease.
@@ -55,10 +58,14 @@ spec:
             capabilities: { drop: [ALL] }
           volumeMounts:
             - { name: tls, mountPath: /etc/heddle/tls, readOnly: true }
+            - { name: https, mountPath: /etc/heddle/https, readOnly: true }
             - { name: tmp, mountPath: /tmp }
       volumes:
         - name: tls
           secret: { secretName: heddle-tls, optional: true, defaultMode: 288 } # 0440
+        # Apart from heddle-tls, which nodes mount too, and so tasks can read.
+        - name: https
+          secret: { secretName: heddle-https, defaultMode: 288 }
         - name: tmp
           emptyDir: {}
 ---
@@ -69,7 +76,7 @@ metadata:
 spec:
   selector: { app.kubernetes.io/name: heddle-scheduler }
   ports:
-    - { name: http, port: 7400, targetPort: http }
+    - { name: http, port: 7400, targetPort: http, appProtocol: https }
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

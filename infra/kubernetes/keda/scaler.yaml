@@ -9,6 +9,11 @@ spec:
     - port: http
       path: /metrics
       interval: 15s
+      scheme: https
+      tlsConfig:
+        serverName: heddle.heddle.svc
+        ca:
+          secret: { name: heddle-https, key: tls.crt }
       authorization:
         type: Bearer
         credentials: { name: heddle-metrics, key: token }

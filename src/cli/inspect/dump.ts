@@ -1,10 +1,10 @@
-import { gatherDumps } from "../../http/dumps.js";
+import { gatherDumps } from "../../http/inspect/dumps.js";
 import type { FoundDump } from "../../protocol/dumps.js";
 import type { Millis } from "../../protocol/ids.js";
 import { formatDuration, formatSize } from "../../protocol/units.js";
 import { printableJson } from "../../support/printable.js";
-import { counted, formatTime } from "../format.js";
-import { withInspector } from "../session.js";
+import { counted, formatTime } from "../../protocol/format.js";
+import { withInspector } from "../../cluster/admin/session.js";
 import { formatTable } from "../table.js";
 
 function summaryOf({ replica, state, dump }: FoundDump): string[] {

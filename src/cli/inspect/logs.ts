@@ -1,26 +1,23 @@
 // `heddle logs`: what tasks have printed, from the history.
-import { explainId, taskOf, viewJob } from "../../http/by-id.js";
-import type { EventFilter, Recorded } from "../../http/history.js";
-import type { Inspector } from "../../http/inspector.js";
-import { ConnectionError, UsageError } from "../../protocol/errors.js";
-import { partitionOf } from "../../protocol/ids.js";
-import type { Millis } from "../../protocol/ids.js";
-import { show } from "../../protocol/units.js";
+import { taskOf } from "../../http/inspect/by-id.js";
+import type { EventFilter } from "../../http/inspect/history.js";
+import type { Inspector } from "../../http/inspect/inspector.js";
+import { followLogs, isOver, lastLogs, partitionsWithLogs } from "../../http/inspect/logs.js";
+import { UsageError } from "../../protocol/errors.js";
+import type { Recorded } from "../../protocol/views.js";
 import { printable, printableLines } from "../../support/printable.js";
-import { pause } from "../../support/time.js";
-import { untilStopped } from "../daemon.js";
-import { counted } from "../format.js";
+import { untilStopped } from "../daemons/daemon.js";
 import { printJsonLine } from "../output.js";
-import { withInspector } from "../session.js";
-import { executorLogs } from "../nodes/logs.js";
-import type { ExecutorLogFlags } from "../nodes/logs.js";
+import { withInspector } from "../../cluster/admin/session.js";
+import { type ExecutorLogFlags, executorLogs } from "../nodes/logs.js";
+import { findRun, type Scope } from "../../http/inspect/run-actions.js";
+import { unknownRun } from "../../http/inspect/runs.js";
+import { runLogs } from "../runs/logs.js";
 
-const POLL: Millis = 250;
-const POLLS_PER_CHECK = 4;
 /** Of a node that is followed, whose past is all jobs'. */
 const NODE_LINES = 10;
 
-type LogFlags = ExecutorLogFlags & { job?: string; task?: string; follow?: boolean };
+type LogFlags = ExecutorLogFlags & Scope & { job?: string; task?: string; follow?: boolean };
 
 function print({ text, ...event }: Recorded<"logs">, json: boolean | undefined): void {
   if (json) return printJsonLine({ ...event, text });
@@ -28,95 +25,45 @@ function print({ text, ...event }: Recorded<"logs">, json: boolean | undefined):
   console.log(printableLines(text).replace(/(?<=^|\n)/g, () => `${prefix} `));
 }
 
-/** The last `most` lines up to the event numbered `last`, oldest first. */
-async function tail(
-  inspector: Inspector,
-  partition: string,
-  filter: EventFilter,
-  last: number,
-  most: number,
-): Promise<Recorded<"logs">[]> {
-  const events: Recorded<"logs">[] = [];
-  let left = most;
-  for await (const event of inspector.history.before(partition, "logs", filter, null, last + 1)) {
-    const lines = event.text.split("\n").slice(-left);
-    events.push({ ...event, text: lines.join("\n") });
-    if ((left -= lines.length) === 0) break;
-  }
-  return events.reverse();
-}
-
-/** Throws for an id that the cluster does not know. A node is never over, since it may come back. */
-async function isOver(inspector: Inspector, { job, id }: EventFilter): Promise<boolean> {
-  if (id !== undefined) return (await explainId(inspector, id, null)).task === null;
-  return job !== undefined && (await viewJob(inspector, job, null)).state === "ended";
-}
-
-async function partitionsOf(inspector: Inspector, filter: EventFilter): Promise<string[]> {
-  const id = filter.id ?? filter.job;
-  if (id !== undefined) return [partitionOf(id)];
-  const named = (await inspector.status(null)).nodes.filter(({ name }) => name === filter.node);
-  if (named.length === 0) throw new UsageError(`No node is named ${show(filter.node)}: see "heddle status".`);
-  return [...new Set(named.map(({ partition }) => partition))];
-}
-
-async function follow(
-  inspector: Inspector,
-  partition: string,
-  filter: EventFilter,
-  from: number,
-  json: boolean | undefined,
-  stop: AbortSignal,
-): Promise<void> {
-  let [cursor, isAway] = [from, false];
-  for (let poll = 0; !stop.aborted; poll++) {
-    try {
-      // Asked before the reading, so that its last lines are read too.
-      const wasOver = poll % POLLS_PER_CHECK === 0 && (await isOver(inspector, filter));
-      for (let before = -1; before !== cursor && !stop.aborted;) {
-        const next = await inspector.history.after(partition, "logs", filter, null, (before = cursor));
-        if (next.missed > 0)
-          console.error(`heddle: ${counted(next.missed, "event")} of this or other jobs left the history unread.`);
-        for (const event of next.events) print(event, json);
-        cursor = next.cursor;
-      }
-      if (wasOver) return;
-      if (poll % POLLS_PER_CHECK === 0) isAway = false;
-    } catch (error) {
-      if (!(error instanceof ConnectionError)) throw error;
-      if (!isAway) console.error(printable(`heddle: ${error.message} Still following.`));
-      isAway = true;
-    }
-    await pause(POLL, stop);
-  }
-}
-
 async function taskLogs(inspector: Inspector, filter: EventFilter, flags: LogFlags): Promise<void> {
   const { lines = (filter.id ?? filter.job) ? Infinity : NODE_LINES, json } = flags;
   const cursors = new Map<string, number>();
   let count = 0;
-  for (const partition of await partitionsOf(inspector, filter)) {
+  for (const partition of await partitionsWithLogs(inspector, filter)) {
     const last = await inspector.history.latest(partition, "logs");
-    const events = await tail(inspector, partition, filter, last, lines);
+    const events = await lastLogs(inspector, partition, filter, last, lines);
     for (const event of events) print(event, json);
     count += events.length;
     cursors.set(partition, last);
   }
-  if (flags.follow)
-    return untilStopped(async (stop) => {
-      await Promise.all(
-        [...cursors].map(([partition, last]) => follow(inspector, partition, filter, last, json, stop)),
-      );
-    });
+  const follow = async ([partition, last]: [string, number], stop: AbortSignal): Promise<void> => {
+    for await (const each of followLogs(inspector, partition, filter, last, stop))
+      if (typeof each === "string") console.error(printable(`heddle: ${each}`));
+      else print(each, json);
+  };
+  if (flags.follow) return untilStopped((stop) => Promise.all([...cursors].map((each) => follow(each, stop))));
   if (count > 0) return;
   await isOver(inspector, filter);
   console.error(printable(`The history has nothing that ${filter.id ?? filter.job} has printed.`));
 }
 
-export async function logs(node: string | undefined, flags: LogFlags): Promise<number> {
+/** A node's name comes first. */
+async function printIfRun(inspector: Inspector, name: string, flags: LogFlags): Promise<boolean> {
+  const { deployment, queue } = flags;
+  const { nodes, partitions } = await inspector.status(null);
+  const mayBeNode = nodes.some((node) => node.name === name) || partitions.some(({ holder }) => !holder);
+  const run =
+    mayBeNode && !(deployment ?? queue) ? undefined : await findRun(inspector, name, { deployment, queue }, null);
+  if (run) await runLogs(inspector, run.id, flags);
+  else if (!inspector.source.services) throw unknownRun(name);
+  return run !== undefined;
+}
+
+export async function logs(node: string | undefined, flags: LogFlags): Promise<void> {
   const { job, task, follow } = flags;
   if (job === undefined && task === undefined) {
-    if (node === undefined) throw new UsageError("Say whose logs: give a node's name, --job or --task.");
+    if (node === undefined) throw new UsageError("Say whose logs: give a node's name, a run's key, --job or --task.");
+    if (await withInspector((inspector) => printIfRun(inspector, node, flags))) return;
     if (!follow) return executorLogs(node, flags);
   }
   for (const flag of ["executor", "bytes"] as const)
@@ -125,5 +72,4 @@ export async function logs(node: string | undefined, flags: LogFlags): Promise<n
         `--${flag} is for a node's files, and does not go with --job, --task or --follow: leave it out.`,
       );
   await withInspector((inspector) => taskLogs(inspector, { job, id: task && taskOf(task), node }, flags));
-  return 0;
 }

@@ -1,14 +1,13 @@
 // `heddle logs NODE`: what a node's executors have printed.
-import { readExecutorLogs } from "../../http/nodes.js";
+import { readExecutorLogs } from "../../http/inspect/nodes.js";
 import { ConnectionError, UsageError } from "../../protocol/errors.js";
 import type { Millis } from "../../protocol/ids.js";
 import { formatDuration, formatSize, KIB, show } from "../../protocol/units.js";
-import { LONGEST_LOGS } from "../../protocol/usage.js";
-import type { ExecutorLog } from "../../protocol/usage.js";
+import { type ExecutorLog, LONGEST_LOGS } from "../../protocol/usage.js";
 import { printableLines } from "../../support/printable.js";
 import { parseNodeName } from "../flags.js";
 import { printOutcome } from "../output.js";
-import { withHolders } from "../session.js";
+import { withLeaders } from "../../cluster/admin/session.js";
 
 const DEFAULT_BYTES = 16 * KIB;
 
@@ -32,7 +31,7 @@ async function fromNode(
   );
   const wanted = { pid: executor ?? null, bytes };
   parseNodeName(name);
-  const found = await withHolders((holders) => readExecutorLogs(holders, name, wanted, { timeout, error: late }));
+  const found = await withLeaders((leaders) => readExecutorLogs(leaders, name, wanted, { timeout, error: late }));
   if (executor === undefined || found.length > 0) return found;
   throw new UsageError(
     `Node ${show(name)} has no log of executor ${executor}. Leave out --executor to see those that it has.`,
@@ -56,9 +55,8 @@ function format({ pid, job, isRunning, text }: ExecutorLog): string {
   ].join("\n");
 }
 
-export async function executorLogs(name: string, flags: ExecutorLogFlags): Promise<number> {
+export async function executorLogs(name: string, flags: ExecutorLogFlags): Promise<void> {
   const found = (await fromNode(name, flags)).map((log) => ({ ...log, text: lastLines(log.text, flags.lines) }));
   const none = `No executor of node ${show(name)} has printed anything.`;
   printOutcome(flags.json, found, () => found.map(format).join("\n\n") || none);
-  return 0;
 }

@@ -1,9 +1,11 @@
 // The commands for deployments and producers' messages.
 import type { Command } from "commander";
+import { UsageError } from "../../protocol/errors.js";
+import { counted } from "../../protocol/format.js";
 import { parseCount } from "../../protocol/units.js";
-import { parseName } from "../../support/settings.js";
-import { exit } from "../exit.js";
+import { parseName } from "../../config/settings.js";
 import { collect, parsePartition, parseTenantQueue } from "../flags.js";
+import { exit, printJsonLine } from "../output.js";
 
 export function addProducerCommands(heddle: Command): void {
   const named = (flag: string) => (text: string) => parseName(text, flag);
@@ -20,8 +22,13 @@ export function addProducerCommands(heddle: Command): void {
     .option("--env <name=value>", "a variable for its executors (repeatable, like the next three)", collect)
     .option("--env-from-node <name[=node's name]>", "a secret: a variable that is read on each node", collect)
     .option("--package <spec>", "a package that each node installs with npm", collect)
-    .option("--file <path>", "a file or a folder for its executors' working directory", collect)
-    .option("--dry-run", "bundle and import it, show its tasks, and change nothing")
+    .option("--file <path>", "a file, a folder or an s3:// archive to ship as well; !PATH leaves one out", collect)
+    .option(
+      "--allow-file <s3://bucket/prefix/>",
+      "where a message's $file may be (repeatable; default: nowhere)",
+      collect,
+    )
+    .option("--dry-run", "import it, list its tasks and the files that would be shipped, and change nothing")
     .option("--rollback [version]", "make the version before the current one, or this one, current")
     .option("--remove", "remove the deployment; work in flight is finished")
     .option("--json", "print JSON")
@@ -52,7 +59,26 @@ export function addProducerCommands(heddle: Command): void {
     .option("--queue <path>", "the tenant queue of a key that the SDK submitted", parseTenantQueue)
     .option("--wait", "wait for its end")
     .option("--json", "print JSON, as it always does")
-    .action(async (key: string, flags) => exit(await (await import("./result.js")).result(key, flags)));
+    .action(async (key: string, flags) => {
+      const answer = await (await import("../../cluster/admin/results.js")).findResult(key, flags);
+      printJsonLine(answer);
+      exit("ok" in answer ? Number(!answer.ok) : 2);
+    });
+
+  heddle
+    .command("send")
+    .description("send a message to the workflow that has a key; exit with 1 if that has ended")
+    .argument("<key>")
+    .argument("<name>", "as the workflow gives it to receive()")
+    .argument("[value]", "JSON, or else text")
+    .option("--id <id>", "a second message with this id does not count")
+    .option("--deployment <name>", "for the key of a producer's message", named("--deployment"))
+    .option("--queue <path>", "the tenant queue of a key that the SDK submitted", parseTenantQueue)
+    .option("--partition <name>", "its partition (default: the deployment's, or default)", parsePartition)
+    .option("--json", "print JSON")
+    .action(async (key: string, name: string, value: string | undefined, flags) =>
+      exit(await (await import("./send.js")).send({ key, name }, value, flags)),
+    );
 
   heddle
     .command("resend")
@@ -60,5 +86,11 @@ export function addProducerCommands(heddle: Command): void {
     .argument("[ids...]", `as "heddle list dead-letters" shows them`)
     .option("--all", "all of them")
     .option("--discard", "delete them instead")
-    .action(async (ids: string[], flags) => exit(await (await import("./resend.js")).resend(ids, flags)));
+    .action(async (ids: string[], { all = false, discard = false }) => {
+      if (all === ids.length > 0) throw new UsageError("Give the ids of dead letters, or --all.");
+      const { clearDeadLetters } = await import("../../cluster/admin/messages.js");
+      const messages = counted(await clearDeadLetters(ids, discard ? "discard" : "resend"), "message");
+      console.log(discard ? `Discarded ${messages}.` : `Sent ${messages} again.`);
+      exit(0);
+    });
 }

@@ -1,23 +1,23 @@
 // What `heddle submit` is given, as messages. All are checked before any is sent.
 import { readFileSync } from "node:fs";
 import { buffer } from "node:stream/consumers";
+import type { Outgoing } from "../../cluster/admin/messages.js";
 import { messageOf, RejectedError, UsageError } from "../../protocol/errors.js";
-import { checkSize, decodeText, parseJson, parseMessage } from "../../protocol/producer.js";
+import { stringifyExactly } from "../../protocol/values/numbers.js";
+import {
+  checkNumbers,
+  checkSize,
+  messageText,
+  parseExactly,
+  parseJson,
+  parseMessage,
+} from "../../protocol/producers/producer.js";
 
 export interface MessageFlags {
   deployment?: string;
   key?: string;
   ttl?: string;
   retry?: boolean;
-}
-
-export interface Outgoing {
-  /** Where it came from, to start a sentence about it. */
-  origin: string;
-  json: Record<string, unknown>;
-  deployment: string;
-  version: string | null;
-  tasks: string[];
 }
 
 type Found = [origin: string, json: unknown];
@@ -30,17 +30,18 @@ function at<T>(origin: string, read: () => T): T {
   }
 }
 
-function jsonOr<T>(text: string, or: T): unknown {
+function jsonIn(text: string): unknown {
   try {
     return JSON.parse(text) as unknown;
   } catch {
-    return or;
+    return undefined;
   }
 }
 
 /** One JSON value, which may be an array of messages; or one message on each line. */
 function split(name: string, text: string): Found[] {
-  const whole = jsonOr(text, undefined);
+  const whole = jsonIn(text);
+  if (whole !== undefined) at(`${name}: `, () => checkNumbers(text));
   if (Array.isArray(whole)) return whole.map((json, index) => [`${name}, message ${index + 1}: `, json]);
   if (whole !== undefined) return [[`${name}: `, whole]];
   const lines = text
@@ -49,7 +50,7 @@ function split(name: string, text: string): Found[] {
   const filled = lines.filter(([, line]) => line !== "");
   // A first line that only opens a value starts one broken document, not JSON Lines.
   if (/^[[{]$/.test(filled[0]?.[1] ?? "")) at(`${name}: `, () => parseJson(text));
-  return filled.map(([origin, line]) => [origin, at(origin, () => parseJson(line))]);
+  return filled.map(([origin, line]) => [origin, at(origin, () => parseExactly(line))]);
 }
 
 async function fromFile(file: string): Promise<Found[]> {
@@ -62,16 +63,19 @@ async function fromFile(file: string): Promise<Found[]> {
   }
   const found = split(
     name,
-    at(`${name}: `, () => decodeText(bytes)),
+    at(`${name}: `, () => messageText(bytes)),
   );
   if (found.length === 0) throw new UsageError(`${name} has no message: write one JSON object on each line.`);
   return found;
 }
 
+/** A word of the command line is JSON or else text. What looks like an object or a list was meant as one. */
+export function readWord(word: string, origin: string, path: (string | number)[]): unknown {
+  return /^\s*[[{]/.test(word) || jsonIn(word) !== undefined ? at(origin, () => parseExactly(word, path)) : word;
+}
+
 function fromWords([deployment, task, ...args]: string[]): Found[] {
-  const parse = (word: string, index: number): unknown =>
-    // What looks like an object or a list was meant as one.
-    /^\s*[[{]/.test(word) ? at(`Argument ${index + 1}: `, () => parseJson(word)) : jsonOr(word, word);
+  const parse = (word: string, index: number): unknown => readWord(word, `Argument ${index + 1}: `, ["args", index]);
   return [["", { deployment, task, args: args.map(parse) }]];
 }
 
@@ -87,9 +91,9 @@ export async function readMessages(words: string[], flags: MessageFlags, sizeLim
     at(origin, () => {
       const isObject = typeof given === "object" && given !== null && !Array.isArray(given);
       const json = (isObject ? { ...Object.fromEntries(defaults), ...given } : given) as Outgoing["json"];
-      const { deployment, version, steps } = parseMessage(json);
-      checkSize(Buffer.byteLength(JSON.stringify(json)), sizeLimit);
-      return { origin, json, deployment, version, tasks: steps.map(({ task }) => task) };
+      const { deployment, version, steps, send } = parseMessage(json);
+      checkSize(Buffer.byteLength(stringifyExactly(json)), sizeLimit);
+      return { origin, json, deployment, version, tasks: send ? [] : steps.map(({ task }) => task) };
     }),
   );
 }

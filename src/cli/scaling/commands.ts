@@ -1,11 +1,9 @@
 // The commands for scaling a partition's nodes.
-import { Option } from "commander";
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import { DEFAULT_PARTITION } from "../../protocol/ids.js";
 import { parseCount } from "../../protocol/units.js";
-import { LOG_LEVELS } from "../../support/log.js";
-import { exit } from "../exit.js";
-import { collect, parseCpus, parseInterval, parsePartition } from "../flags.js";
+import { exit } from "../output.js";
+import { collect, parseCpus, intervalOf, parsePartition, withDaemonFlags } from "../flags.js";
 
 export function addScalingCommands(heddle: Command): void {
   const onPartition = (name: string, description: string): Command =>
@@ -20,30 +18,30 @@ export function addScalingCommands(heddle: Command): void {
       .option("--resource <name=amount>", `a custom resource of each ${each}; may be repeated`, collect)
       .option("--label <name=value>", "a label of the nodes; may be repeated", collect);
 
-  withShape(onPartition("autoscale", "start nodes for work that waits, and drain and stop idle ones"), "node")
+  const autoscale = withShape(
+    onPartition("autoscale", "start nodes for work that waits, and drain and stop idle ones"),
+    "node",
+  )
     .argument("[file]", "a YAML file of node types (default: one type, from the flags)")
     .option("--executor <name=command>", "a type of executor that the nodes can start; may be repeated", collect)
     .option("--min <n>", "the fewest nodes (default: 0)")
     .option("--max <n>", "the most nodes (default: as many as this machine has CPUs for)")
-    .option("--idle <duration>", "how long a node with no work is kept (default: 5m)", parseInterval("--idle"))
+    .option("--idle <duration>", "how long a node with no work is kept (default: 5m)", intervalOf("--idle"))
     .option("--start <command>", "starts a node, with {name} and {flags} (default: a process on this machine)")
     .option("--stop <command>", "stops the machine of node {name}, once the node has left")
     .option(
       "--start-timeout <duration>",
       "how long a node may take to join (default: 5m)",
-      parseInterval("--start-timeout"),
+      intervalOf("--start-timeout"),
     )
     .addOption(
-      new Option("--every <duration>", "how often it looks").argParser(parseInterval("--every")).default(1000, "1s"),
+      new Option("--every <duration>", "how often it looks").argParser(intervalOf("--every")).default(1000, "1s"),
     )
     .option("--dir <folder>", "for the commands' output and local nodes' caches (default: a temporary folder)")
-    .option("--down", "drain and stop all of its nodes, then exit")
-    .option("--ready-file <file>", "write this file once it is connected")
-    .option("--log-file <file>", "append the log to this file")
-    .addOption(new Option("--log-level <level>", "the least that is logged").choices(LOG_LEVELS).default("info"))
-    .action(async (file: string | undefined, flags) =>
-      exit(await (await import("./autoscale.js")).autoscale(file, flags)),
-    );
+    .option("--down", "drain and stop all of its nodes, then exit");
+  withDaemonFlags(autoscale).action(async (file: string | undefined, flags) =>
+    exit(await (await import("./autoscale.js")).autoscale(file, flags)),
+  );
 
   onPartition("demand", "show what waits for more nodes, the minimum, and how long nodes have been idle")
     .option("--json", "print JSON")

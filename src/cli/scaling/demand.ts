@@ -1,30 +1,26 @@
 // `heddle demand` and `heddle minimum`.
-import { parseProfile } from "../../client/profile.js";
-import { parseMinimum, reportDemand } from "../../http/demand.js";
-import type { DemandReport } from "../../http/demand.js";
+import { parseProfile } from "../../client/driver/profile.js";
+import { parseMinimum, reportDemand } from "../../http/inspect/demand.js";
 import { parseText } from "../../protocol/checks.js";
 import { UsageError } from "../../protocol/errors.js";
 import type { Minimum } from "../../protocol/questions.js";
 import { plainAmounts } from "../../protocol/resources.js";
 import { formatDuration, show } from "../../protocol/units.js";
+import type { DemandReport } from "../../protocol/views.js";
 import { printable } from "../../support/printable.js";
-import { parsePairs, parseResources } from "../flags.js";
+import { type AmountFlags, parsePairs, parseResources } from "../flags.js";
 import { printOutcome } from "../output.js";
-import { withInspector } from "../session.js";
+import { withInspector } from "../../cluster/admin/session.js";
 import { formatTable } from "../table.js";
-import { describeAmounts, describeGroup, describeShape } from "./describe.js";
-import { TYPE_LABEL } from "./node-types.js";
+import { describeAmounts, describeGroup, describeShape } from "../../autoscaler/describe.js";
+import { TYPE_LABEL } from "../../autoscaler/node-types.js";
 
 /** The options that the command line has other words for. */
 const WORDS: Record<string, string> = { count: "The count", cpu: "--cpus", resources: "--resource", labels: "--label" };
 
-interface MinimumFlags {
+interface MinimumFlags extends AmountFlags {
   partition: string;
   user?: string;
-  cpus?: number;
-  memory?: string;
-  resource?: string[];
-  label?: string[];
   executor?: string;
 }
 
@@ -48,14 +44,13 @@ function formatDemand({ unmet, wanted, shapes, groups, minimum, nodes }: DemandR
   ].join("\n\n");
 }
 
-export function demand({ partition, json }: { partition: string; json?: boolean }): Promise<number> {
+export function demand({ partition, json }: { partition: string; json?: boolean }): Promise<void> {
   return withInspector(async (inspector) => {
     const report = reportDemand(
       await inspector.ask(await inspector.partition(partition), { op: "demand" }, null),
       null,
     );
     printOutcome(json, report, () => formatDemand(report));
-    return 0;
   });
 }
 
@@ -68,7 +63,7 @@ function shapeIn(count: number, flags: MinimumFlags): Minimum["bundles"][number]
   return parseMinimum({ count, cpu, memory, resources, labels, executor }, (option) => WORDS[option] ?? `--${option}`);
 }
 
-export function minimum(count: number, flags: MinimumFlags): Promise<number> {
+export function minimum(count: number, flags: MinimumFlags): Promise<void> {
   const user = parseText(flags.user ?? parseProfile({}, "the command").user, "--user");
   const shape = shapeIn(count, flags);
   return withInspector(async (inspector) => {
@@ -78,6 +73,5 @@ export function minimum(count: number, flags: MinimumFlags): Promise<number> {
     console.log(
       printable(`The minimum of ${show(user)} is ${count > 0 ? `room for ${count} of ${each}` : "withdrawn"}.`),
     );
-    return 0;
   });
 }

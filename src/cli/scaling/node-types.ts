@@ -1,66 +1,52 @@
-// What an autoscaler may start.
-import { totalmem } from "node:os";
+// The autoscaler's node types: from a file, or one from flags.
+import { UsageError } from "../../protocol/errors.js";
 import type { Millis } from "../../protocol/ids.js";
-import { byName, CPU, EXECUTOR_LABEL, MEMORY, plainAmount } from "../../protocol/resources.js";
-import type { Amounts, Labels } from "../../protocol/resources.js";
-import { readExecutorTypes } from "../../support/executor-types.js";
+import { CPU, parseAmount } from "../../protocol/resources.js";
+import { Cgroup } from "../../support/cgroup.js";
+import { readExecutorTypes } from "../../config/executor-types.js";
+import { loadFile } from "../../config/user-file.js";
+import { type AmountFlags, parsePairs, parseResources } from "../flags.js";
+import { splitArgv } from "../../autoscaler/argv.js";
+import { BOUNDS, checkLabel, parseNodeCount, parseScalingFile } from "../../autoscaler/file.js";
+import { DEFAULT_IDLE, DEFAULT_START_TIMEOUT, nodeType, type Scaling } from "../../autoscaler/node-types.js";
 
-/** Marks a node as the autoscaler's. Its value is the node's type. */
-export const TYPE_LABEL = "heddle/node-type";
-export const MOST_NODES = 10_000;
-export const DEFAULT_IDLE: Millis = 300_000;
-export const DEFAULT_START_TIMEOUT: Millis = 300_000;
-
-/** A program and its arguments, with placeholders. */
-export type Argv = readonly string[];
-
-export interface Commands {
-  /** Without one, a node is a process on this machine. */
-  start: Argv | undefined;
-  stop: Argv | undefined;
+export interface TypeFlags extends AmountFlags {
+  executor?: string[];
+  min?: string;
+  max?: string;
+  idle?: Millis;
+  start?: string;
+  stop?: string;
+  startTimeout?: Millis;
 }
 
-interface DeclaredType extends Commands {
-  name: string;
-  amounts: Amounts;
-  labels: Labels;
-  executors: Record<string, string>;
-  min: number;
-  max: number;
-  startTimeout: Millis;
+const TYPE_FLAGS = [
+  ...(["cpus", "memory", "resource", "label", "executor"] as const),
+  ...(["min", "max", "idle", "start", "stop", "startTimeout"] as const),
+];
+
+function fromFlags(flags: TypeFlags): Scaling {
+  const { cpus = 1, idle = DEFAULT_IDLE, startTimeout = DEFAULT_START_TIMEOUT } = flags;
+  const [start, stop] = (["start", "stop"] as const).map((flag) =>
+    flags[flag] === undefined ? undefined : splitArgv(flags[flag], `--${flag}`),
+  );
+  if (start && flags.max === undefined) throw new UsageError("--start needs a bound: give --max.");
+  const min = parseNodeCount(flags.min ?? "0", "--min");
+  const max = parseNodeCount(flags.max ?? `${Math.max(1, min, Math.floor(new Cgroup().cpus / cpus))}`, "--max");
+  if (min > max) throw new UsageError(`--min is above --max ${max}: lower it.`);
+  const type = nodeType({
+    name: "node",
+    amounts: [[CPU, parseAmount(CPU, cpus, "--cpus")], ...parseResources(flags)],
+    labels: parsePairs(flags.label, "--label", "zone=eu").map((label) => checkLabel(label, "--label")),
+    executors: readExecutorTypes({}, flags.executor),
+    ...{ min, max, start, stop, startTimeout },
+  });
+  return { types: [type], max, idle, stop };
 }
 
-export interface NodeType extends Omit<DeclaredType, "executors"> {
-  /** What makes `heddle node` offer this. */
-  flags: string[];
-}
-
-export interface Scaling {
-  types: NodeType[];
-  /** Over all types. */
-  max: number;
-  idle: Millis;
-  /** For a node whose type is no longer declared. */
-  stop: Argv | undefined;
-}
-
-/** Adds what such a node offers without being told: its labels, and on this machine the memory and executor types. */
-export function nodeType({ executors, ...type }: DeclaredType): NodeType {
-  const labels: Labels = [...type.labels, [TYPE_LABEL, type.name]];
-  const flags = [
-    ...type.amounts.flatMap(([name, amount]) => {
-      const plain = `${plainAmount(name, amount)}`;
-      return name === CPU ? ["--cpus", plain] : name === MEMORY ? ["--memory", plain] : `--resource=${name}=${plain}`;
-    }),
-    ...labels.map(([name, value]) => `--label=${name}=${value}`),
-    ...Object.entries(executors).map(([name, command]) => `--executor=${name}=${command}`),
-  ];
-  const memory: Amounts = type.start ? [] : [[MEMORY, Math.min(totalmem(), process.constrainedMemory() || Infinity)]];
-  const runs = Object.keys({ ...executors, ...(!type.start && readExecutorTypes(process.env)) });
-  return {
-    ...type,
-    flags,
-    amounts: byName(new Map([...memory, ...type.amounts])),
-    labels: [...labels, ...runs.map((name) => [EXECUTOR_LABEL + name, ""] as const)],
-  };
+export function readScaling(file: string | undefined, flags: TypeFlags): Scaling & { warnings: string[] } {
+  if (file === undefined) return { ...fromFlags(flags), warnings: [] };
+  const given = TYPE_FLAGS.find((flag) => flags[flag] !== undefined)?.replace("Timeout", "-timeout");
+  if (given) throw new UsageError(`--${given} cannot be given with a file: put it in ${file}.`);
+  return loadFile(file, "autoscaler's file", BOUNDS.bytes, ({ bytes }) => parseScalingFile(bytes));
 }

@@ -1,10 +1,10 @@
 import { isPattern } from "../../protocol/paths.js";
-import { MAX_TARGET_LIST_BYTES, parseTargetFile } from "../../protocol/target-file.js";
+import { MAX_TARGET_LIST_BYTES, parseTargetFile } from "../../config/target-file.js";
 import type { ListChanges, TargetList } from "../../protocol/targets.js";
-import { loadFile } from "../../support/user-file.js";
-import { counted } from "../format.js";
+import { loadFile } from "../../config/user-file.js";
+import { counted } from "../../protocol/format.js";
 import { printOutcome } from "../output.js";
-import { asDriver, withStore } from "../session.js";
+import { asDriver, withSession } from "../../cluster/admin/session.js";
 
 export interface SourceFlags {
   source: string;
@@ -13,8 +13,12 @@ export interface SourceFlags {
 
 /** The partition need not be there yet: its targets may come before its nodes. */
 export function applyList(list: TargetList, { source, partition }: SourceFlags): Promise<ListChanges> {
-  return withStore((store) =>
-    asDriver(store, { partition }, (scope) => scope.ask({ op: "applyTargets", source, list }) as Promise<ListChanges>),
+  return withSession((session) =>
+    asDriver(
+      session,
+      { partition },
+      (scope) => scope.ask({ op: "applyTargets", source, list }) as Promise<ListChanges>,
+    ),
   );
 }
 
@@ -22,7 +26,7 @@ export function formatChanges({ added, changed, removed }: ListChanges): string 
   return `${added} added, ${changed} changed, ${removed} removed`;
 }
 
-export async function apply(path: string, flags: SourceFlags & { dryRun?: boolean; json?: boolean }): Promise<number> {
+export async function apply(path: string, flags: SourceFlags & { dryRun?: boolean; json?: boolean }): Promise<void> {
   const list = loadFile(path, "target file", MAX_TARGET_LIST_BYTES, ({ bytes }) => parseTargetFile(bytes));
   if (flags.dryRun) {
     const patterns = list.filter(([each]) => isPattern(each)).length;
@@ -33,5 +37,4 @@ export async function apply(path: string, flags: SourceFlags & { dryRun?: boolea
     const changes = await applyList(list, flags);
     printOutcome(flags.json, changes, () => `Applied ${path}: ${formatChanges(changes)}.`);
   }
-  return 0;
 }

@@ -1,13 +1,12 @@
 // The commands that change targets and steer sweeps.
-import { Argument } from "commander";
-import type { Command } from "commander";
+import { Argument, type Command } from "commander";
 import { parseText } from "../../protocol/checks.js";
 import { DEFAULT_PARTITION } from "../../protocol/ids.js";
 import { SWEEP_POLICIES } from "../../protocol/sweeps.js";
 import { numberIn } from "../../protocol/units.js";
-import { exit } from "../exit.js";
-import { parseInterval, parsePartition, parseTenantQueue } from "../flags.js";
-import type { PartitionFlags } from "../partition.js";
+import { exit } from "../output.js";
+import { intervalOf, parsePartition, parseTenantQueue } from "../flags.js";
+import type { PartitionFlags } from "../../cluster/admin/session.js";
 
 function subcommand(parent: Command, name: string, description: string): Command {
   return parent
@@ -35,19 +34,24 @@ export function addTargetCommands(heddle: Command): void {
   onList("sync", "command", "apply what a command prints, again and again; if it fails, the last good list stays")
     .usage("[options] -- command...")
     .argument("<command...>", "it runs without a shell, and prints YAML or one path on each line")
-    .option("--every <duration>", "from one run's start to the next (default: 1m)", parseInterval("--every"))
-    .option("--timeout <duration>", "how long one run may take (default: 1m)", parseInterval("--timeout"))
+    .option("--every <duration>", "from one run's start to the next (default: 1m)", intervalOf("--every"))
+    .option("--timeout <duration>", "how long one run may take (default: 1m)", intervalOf("--timeout"))
     .option("--once", "run it once; exit with 1 if nothing was applied")
     .passThroughOptions()
     .action(async (command: string[], flags) => exit(await (await import("./sync.js")).sync(command, flags)));
 
-  const onPath = (name: "enable" | "disable" | "remove", description: string): void =>
-    void subcommand(targets, name, description)
-      .argument("<path>", "a target or a pattern")
-      .action(async (path: string, flags) => exit(await (await import("./edit.js"))[name](path, flags)));
-  onPath("enable", "let work start on a target again");
-  onPath("disable", "start nothing on a target or below it; what runs there becomes an orphan");
-  onPath("remove", "remove a target and all below it; what runs there becomes an orphan");
+  const edit = (): Promise<typeof import("./edit.js")> => import("./edit.js");
+  const onPath = (name: string, description: string): Command =>
+    subcommand(targets, name, description).argument("<path>", "a target or a pattern");
+  onPath("enable", "let work start on a target again").action(async (path, flags) =>
+    exit(await (await edit()).setEnabled(path, true, flags)),
+  );
+  onPath("disable", "start nothing on a target or below it; what runs there becomes an orphan").action(
+    async (path, flags) => exit(await (await edit()).setEnabled(path, false, flags)),
+  );
+  onPath("remove", "remove a target and all below it; what runs there becomes an orphan").action(async (path, flags) =>
+    exit(await (await edit()).remove(path, flags)),
+  );
 }
 
 export function addSweepCommands(heddle: Command): void {

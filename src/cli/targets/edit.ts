@@ -4,10 +4,9 @@ import { listTargets } from "../../client/targets.js";
 import { UsageError } from "../../protocol/errors.js";
 import { isPattern, parsePattern } from "../../protocol/paths.js";
 import { show } from "../../protocol/units.js";
-import { inPartition } from "../partition.js";
-import type { PartitionFlags } from "../partition.js";
+import { inPartition, type PartitionFlags } from "../../cluster/admin/session.js";
 
-async function setEnabled(path: string, enabled: boolean, flags: PartitionFlags): Promise<number> {
+export async function setEnabled(path: string, enabled: boolean, flags: PartitionFlags): Promise<void> {
   parsePattern(path, "The path");
   const isSeen = await inPartition(flags, async (scope) => {
     await scope.ask({ op: "setTarget", path, settings: { enabled }, mustExist: true });
@@ -16,21 +15,11 @@ async function setEnabled(path: string, enabled: boolean, flags: PartitionFlags)
   console.log(`Target ${show(path)}: ${enabled ? "enabled" : "disabled"}.`);
   // A pattern matches a mistyped path too, and the target that was meant goes on.
   if (!isSeen) notify(`Only a pattern matches ${show(path)}: check its spelling against "heddle list targets".`);
-  return 0;
 }
 
-export function enable(path: string, flags: PartitionFlags): Promise<number> {
-  return setEnabled(path, true, flags);
-}
-
-export function disable(path: string, flags: PartitionFlags): Promise<number> {
-  return setEnabled(path, false, flags);
-}
-
-export async function remove(path: string, flags: PartitionFlags): Promise<number> {
+export async function remove(path: string, flags: PartitionFlags): Promise<void> {
   parsePattern(path, "The path");
   if (!(await inPartition(flags, (scope) => scope.ask({ op: "removeTarget", path }))))
     throw new UsageError(`There is no target ${show(path)}: see "heddle list targets".`);
   console.log(`Target ${show(path)}: removed.`);
-  return 0;
 }

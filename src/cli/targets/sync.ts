@@ -2,16 +2,15 @@
 import { notify } from "../../client/report.js";
 import { messageOf, UsageError } from "../../protocol/errors.js";
 import type { Millis } from "../../protocol/ids.js";
-import { parseTargetOutput } from "../../protocol/target-file.js";
+import { parseTargetOutput } from "../../config/target-file.js";
 import type { ListChanges, TargetList } from "../../protocol/targets.js";
 import { show } from "../../protocol/units.js";
 import { printable } from "../../support/printable.js";
-import { readSettings } from "../../support/settings.js";
+import { readSettings } from "../../config/settings.js";
 import { pause } from "../../support/time.js";
-import { untilStopped } from "../daemon.js";
-import { applyList, formatChanges } from "./apply.js";
-import type { SourceFlags } from "./apply.js";
-import { runLister } from "./lister.js";
+import { untilStopped } from "../daemons/daemon.js";
+import { applyList, formatChanges, type SourceFlags } from "./apply.js";
+import { runTargetCommand } from "../../cluster/admin/target-command.js";
 
 const MINUTE: Millis = 60_000;
 const STDERR_LINES = 5;
@@ -24,7 +23,7 @@ interface SyncFlags extends SourceFlags {
 
 /** Null if there is none to apply, which it has said. */
 async function fetchList(argv: string[], timeout: Millis, stop: AbortSignal): Promise<TargetList | null> {
-  const { stdout, stderr, failure } = await runLister(argv, timeout, stop);
+  const { stdout, stderr, failure } = await runTargetCommand(argv, timeout, stop);
   if (stop.aborted) return null;
   const warn = (cause: string): null => {
     const tail = stderr.split(/[\r\n]+/).filter((line) => line.trim() !== "");

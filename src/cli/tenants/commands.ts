@@ -1,6 +1,6 @@
 // The commands for the tenant file.
 import type { Command } from "commander";
-import { exit } from "../exit.js";
+import { exit } from "../output.js";
 
 export function addTenantCommands(heddle: Command): void {
   const config = heddle.command("config").description("check or apply a tenant file, in YuniKorn's format");

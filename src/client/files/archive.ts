@@ -1,12 +1,11 @@
 // Folders as tar archives: files, folders, run bits, and links that stay inside.
-import { existsSync, lstatSync, readdirSync, readlinkSync, realpathSync, symlinkSync } from "node:fs";
-import type { Stats } from "node:fs";
+import { existsSync, lstatSync, readdirSync, readlinkSync, realpathSync, type Stats, symlinkSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import type * as Tar from "tar";
-import { RejectedError } from "../../protocol/errors.js";
-import { stepsOf } from "../../protocol/files.js";
-import { MIB, show } from "../../protocol/units.js";
+import { messageOf, RejectedError, UsageError } from "../../protocol/errors.js";
+import { stepsOf } from "../../protocol/values/files.js";
+import { KIB, MIB, show } from "../../protocol/units.js";
 
 /** Most programs never need it. */
 function tar(): typeof Tar {
@@ -43,8 +42,7 @@ export function* walk(folder: string, above: string[] = []): Generator<[steps: s
   }
 }
 
-/** With `noMtime`, the same contents give the same bytes. */
-export function packFolder(folder: string, archive: string, { noMtime = false } = {}): void {
+export function packFolder(folder: string, archive: string, { gzip = false } = {}): void {
   const paths = Array.from(walk(folder), ([steps, stats]) => {
     if (stats.isSymbolicLink()) checkLink(steps, readlinkSync(join(folder, ...steps)));
     else if (!stats.isFile() && !stats.isDirectory())
@@ -56,7 +54,7 @@ export function packFolder(folder: string, archive: string, { noMtime = false } 
   const cwd = realpathSync(folder);
   const options = { cwd, file: archive, strict: true, portable: true, noDirRecurse: true, maxReadSize: MIB };
   // The top is there so that an empty folder has an entry too.
-  tar().create({ ...options, noMtime, sync: true, linkCache: new Forgetful() }, [".", ...paths]);
+  tar().create({ ...options, gzip: gzip && { level: 1 }, sync: true, linkCache: new Forgetful() }, [".", ...paths]);
 }
 
 /** Fills an empty folder, and gives the size of its files. Nothing is written outside it, whatever the archive says. */
@@ -104,4 +102,26 @@ export function unpackFolder(archive: string, folder: string): number {
     symlinkSync(target, join(root, ...steps));
   }
   return size;
+}
+
+/** Unlike `unpackFolder` it does not block, takes gzip, and leaves alone the files that the folder has already. */
+export async function extractArchive(archive: string, folder: string): Promise<void> {
+  await tar().extract({ file: archive, cwd: folder, strict: true, preserveOwner: false, keep: true, noMtime: true });
+}
+
+/** Refuses what is no tar archive, or has a path that leads outside. `count` is given the size of each entry. */
+export function checkArchive(archive: string, name: string, count: (size: number) => void): void {
+  const onReadEntry = ({ path, type, linkpath = "", size }: Tar.ReadEntry): void => {
+    const steps = stepsOf(path);
+    if (!steps) throw new RejectedError(`its entry ${show(path)} leads outside its folder`);
+    if (type === "SymbolicLink") checkLink(steps, linkpath);
+    count(size);
+  };
+  try {
+    tar().list({ file: archive, sync: true, strict: true, maxReadSize: 64 * KIB, onReadEntry });
+  } catch (error) {
+    if (error instanceof UsageError) throw error;
+    const cause = messageOf(error).replace(/\.$/, "");
+    throw new UsageError(`${name} cannot be unpacked (${cause}): make it a .tar or a .tar.gz of relative paths.`);
+  }
 }

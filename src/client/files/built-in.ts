@@ -1,16 +1,16 @@
-import { expect, parseText } from "../../protocol/checks.js";
+import type { CacheTerms } from "../../protocol/cache.js";
+import { expect } from "../../protocol/checks.js";
 import { UsageError } from "../../protocol/errors.js";
-import { parseInnerPath } from "../../protocol/files.js";
-import { bytesOf } from "../../protocol/json.js";
-import { checkTaskKeys, optionOf, parseDelay, parseTaskOptions } from "../../protocol/options.js";
+import { parseInnerPath } from "../../protocol/values/files.js";
+import { bytesOf } from "../../protocol/values/json.js";
+import { checkTaskKeys, optionOf, parseCallOptions, parseTaskOptions } from "../../protocol/options.js";
 import type { TaskOptions } from "../../protocol/options.js";
 import { show } from "../../protocol/units.js";
-import { startCall } from "../calls.js";
+import { startCall } from "../tasks/calls.js";
 import { parsePlace } from "../groups.js";
-import { Ref } from "../ref.js";
+import { Ref } from "../objects/ref.js";
 import type { TaskConfig } from "../runtime.js";
-import type { Scope } from "../scope.js";
-import { keyedId } from "../task.js";
+import type { Scope } from "../objects/scope.js";
 import { sourceIfReceived } from "./placing.js";
 import { storeFile } from "./storing.js";
 
@@ -19,18 +19,22 @@ const MOST_CONFIGS = 1000;
 const configs = new Map<string, TaskConfig>();
 
 /** Calls one of the tasks that every executor has, and gives a ref for each of its results. */
-export function callBuiltIn(scope: Scope, name: string, args: unknown[], options: TaskOptions, returns = 1): Ref[] {
+export function callBuiltIn(
+  scope: Scope,
+  name: string,
+  args: unknown[],
+  options: TaskOptions,
+  { returns = 1, ...program }: { returns?: number } & Pick<CacheTerms, "files" | "path"> = {},
+): Ref[] {
   checkTaskKeys(name, options);
-  const of = optionOf(name);
-  const { key, delay, group, ...shared } = options;
-  const spec = { ...parseTaskOptions(name, { ...shared, returns }), ...parsePlace(group, of("group")) };
+  const place = parsePlace(options.group, optionOf(name)("group"));
+  const spec = { ...parseTaskOptions(name, { ...options, returns }), ...place };
+  if (spec.cache) spec.cache = { ...spec.cache, ...program };
   const text = JSON.stringify(spec);
   if (configs.size >= MOST_CONFIGS) configs.clear();
   const config = configs.get(text) ?? { module: undefined, spec };
   configs.set(text, config);
-  const { runtime } = scope;
-  const id = key === undefined ? runtime.mint() : keyedId(runtime, parseText(key, of("key"), 4096));
-  return [startCall(scope, runtime.bind(config), id, args, parseDelay(delay, of("delay")))].flat() as Ref[];
+  return [startCall(scope, scope.runtime.bind(config), args, parseCallOptions(name, options))].flat() as Ref[];
 }
 
 /** Checks what stands for a file in a call. One that was received is stored again. */

@@ -1,19 +1,17 @@
 // The SDK's functions on files and folders.
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
-import { builtInName } from "../../protocol/built-in.js";
-import type { BuiltIn } from "../../protocol/built-in.js";
-import { checkKeys, expect, parseText } from "../../protocol/checks.js";
-import { isS3, parseInnerPath, parseS3 } from "../../protocol/files.js";
-import type { LocalFile, LocalFolder } from "../../protocol/files.js";
+import { builtInName, type BuiltIn } from "../../protocol/built-in.js";
+import { checkKeys, expect, parseFlag, parseText } from "../../protocol/checks.js";
+import { isS3, type LocalFile, type LocalFolder, parseInnerPath, parseS3 } from "../../protocol/values/files.js";
 import type { ObjectId } from "../../protocol/ids.js";
 import type { TaskOptions } from "../../protocol/options.js";
+import { parseSize, type Size } from "../../protocol/units.js";
 import { currentScope } from "../context.js";
 import { deadline } from "../deadline.js";
-import { get } from "../objects.js";
-import type { GetOptions } from "../objects.js";
-import { Ref } from "../ref.js";
-import { Scope } from "../scope.js";
+import { get, type GetOptions } from "../objects/objects.js";
+import { Ref } from "../objects/ref.js";
+import { Scope } from "../objects/scope.js";
 import { callBuiltIn, parseInput, parseInputs } from "./built-in.js";
 import { saveHere } from "./saving.js";
 import { sourceOfFile, sourceOfFolder, storeFile } from "./storing.js";
@@ -34,12 +32,20 @@ export interface Entry {
 /** They wait for disks and networks. */
 const LIGHT = { cpu: 0 };
 
-function parsePath(path: unknown, call: string): string {
+export function parsePath(path: unknown, call: string): string {
   const text = path instanceof URL ? (path.protocol === "file:" ? fileURLToPath(path) : path.href) : path;
   return parseText(text, `The path given to ${call}`, 4096);
 }
 
-function call<T>(scope: Scope, task: BuiltIn, args: unknown[], options: TaskOptions): Ref<T> {
+export function call<T>(scope: Scope, task: BuiltIn, args: unknown[], options: TaskOptions): Ref<T> {
+  // It would be known by its address. An unchanged object is not read again anyway.
+  if (task === "download")
+    expect(
+      options.cache,
+      !options.cache,
+      `The option "cache" of an s3:// source`,
+      "unset: give it to the tasks that read it",
+    );
   return callBuiltIn(scope, builtInName(task), args, { ...LIGHT, ...options })[0] as Ref<T>;
 }
 
@@ -98,6 +104,32 @@ export async function entries(from: Ref<LocalFolder>, options: TaskOptions = {})
   scope.idsOf([from], "entries()");
   using listing = call<Entry[]>(scope, "entries", [from], options);
   return await get(listing);
+}
+
+/** The options of `split`, beside those of its task. */
+export interface SplitOptions extends TaskOptions {
+  /** A part ends at the first line end from this size on. Default 64 MiB. */
+  size?: Size;
+  /** Each part begins with the file's header, and none ends inside quotes. Default false. */
+  csv?: boolean;
+}
+
+/** A text file's parts, each of whole lines. A node splits it, and nothing is fetched here. */
+export async function split(
+  whole: Ref<LocalFile>,
+  { size = "64Mi", csv = false, ...options }: SplitOptions = {},
+): Promise<Ref<LocalFile>[]> {
+  const scope = currentScope("split()");
+  const of = (option: string): string => `The option "${option}" of split()`;
+  scope.idsOf([whole], "split()");
+  const bytes = parseSize(size, of("size"));
+  using parts = call<Ref<LocalFile>[]>(
+    scope,
+    "split",
+    [whole, expect(bytes, bytes > 0, of("size"), "above 0"), parseFlag(csv, of("csv"))],
+    options,
+  );
+  return await get(parts);
 }
 
 /**

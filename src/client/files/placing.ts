@@ -1,13 +1,23 @@
 // From objects to files and folders on this machine.
 import { chmodSync, mkdirSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { copyFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { RejectedError } from "../../protocol/errors.js";
-import { safeFileName, unpackSmallFile } from "../../protocol/files.js";
-import type { FileInfo, LocalFile } from "../../protocol/files.js";
+import { signatureOf } from "../../loader/file-hash.js";
+import { ObjectLostError, RejectedError } from "../../protocol/errors.js";
+import {
+  type FileInfo,
+  type InPlace,
+  isInPlace,
+  type LocalFile,
+  safeFileName,
+  unpackInPlace,
+  unpackSmallFile,
+} from "../../protocol/values/files.js";
 import type { BlobContent, Content } from "../../protocol/frames.js";
-import { bytesOf } from "../../protocol/json.js";
-import { clip } from "../../protocol/thrown.js";
+import { bytesOf } from "../../protocol/values/json.js";
+import { clip } from "../../protocol/values/thrown.js";
 import { show } from "../../protocol/units.js";
+import { CLONE } from "../../support/files.js";
 import type { FileSource, Runtime } from "../runtime.js";
 import { unpackFolder } from "./archive.js";
 import { sourceOfFile, sourceOfFolder } from "./storing.js";
@@ -19,7 +29,7 @@ const received = new WeakMap<object, FileInfo>();
 export class FileContent {
   constructor(
     readonly file: FileInfo,
-    readonly bytes: Uint8Array | BlobContent,
+    readonly bytes: Uint8Array | BlobContent | InPlace,
   ) {}
 }
 
@@ -31,7 +41,9 @@ export interface Placing {
 
 export function fileIn(content: Content): FileContent | undefined {
   if (content.kind === "blob") return content.blob.file && new FileContent(content.blob.file, content);
-  const small = content.kind === "inline" ? unpackSmallFile(content.bytes) : undefined;
+  if (content.kind !== "inline") return undefined;
+  if (isInPlace(content.bytes)) return new FileContent(...unpackInPlace(content.bytes));
+  const small = unpackSmallFile(content.bytes);
   return small && new FileContent(small.file, small.content);
 }
 
@@ -60,6 +72,21 @@ export function asFile(value: unknown, what: string): FileContent {
   throw new RejectedError(`${what} must be a file, a folder, text or bytes, not ${clip(show(value), 80)}.`);
 }
 
+/** What `read` gives, unless the file is no longer the one that `files` has found. */
+export async function unchanged<T>({ path, stamp }: InPlace, read: () => T | Promise<T>): Promise<T> {
+  const check = (): void => {
+    const stats = statSync(path, { throwIfNoEntry: false });
+    if (stats && signatureOf(stats) === stamp) return;
+    throw new ObjectLostError(
+      `${path} was changed or removed after files() had found it. Leave it alone while the program runs.`,
+    );
+  };
+  check();
+  const result = await read();
+  check();
+  return result;
+}
+
 /** Makes `path`, which must not exist, and gives its size. */
 export async function placeAt(
   runtime: Runtime,
@@ -70,6 +97,8 @@ export async function placeAt(
   const isFolder = file.form === "directory";
   const target = isFolder ? join(runtime.scratch(), "archive") : path;
   if (bytes instanceof Uint8Array) writeFileSync(target, bytes);
+  else if ("stamp" in bytes)
+    await unchanged(bytes, () => copyFile(bytes.path, target, CLONE).then(() => chmodSync(target, 0o644)));
   else await runtime.download(bytes, target, mayShare || isFolder, signal);
   if (!isFolder) {
     const { mode, size } = statSync(path);

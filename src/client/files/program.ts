@@ -1,13 +1,11 @@
 import { basename } from "node:path";
-import { builtInName } from "../../protocol/built-in.js";
-import type { ProgramCall } from "../../protocol/built-in.js";
+import { builtInName, type ProgramCall } from "../../protocol/built-in.js";
 import { checkKeys, entriesOf, expect } from "../../protocol/checks.js";
-import { parseInnerPath } from "../../protocol/files.js";
-import type { LocalFile } from "../../protocol/files.js";
+import { type LocalFile, parseInnerPath } from "../../protocol/values/files.js";
 import type { TaskOptions } from "../../protocol/options.js";
 import { show } from "../../protocol/units.js";
 import { currentScope } from "../context.js";
-import { Ref } from "../ref.js";
+import { Ref } from "../objects/ref.js";
 import { callBuiltIn, parseInput, parseInputs } from "./built-in.js";
 import type { FileInput } from "./files.js";
 
@@ -70,7 +68,13 @@ export function program<const Output extends string = never>(
   const call: ProgramCall = { argv: [...argv], env: variables, inputs: paths, outputs: made };
   const args = [call, stdin === undefined ? null : parseInput(scope, stdin, of("stdin")), ...values];
   const name = builtInName("program", basename(argv[0] as string));
-  const [stdout, stderr, ...refs] = callBuiltIn(scope, name, args, options, 2 + made.length);
+  // A command with a slash, but none at its start, is among the inputs.
+  const files = argv.filter((word, index) => word.startsWith("/") || (index === 0 && !word.includes("/")));
+  const [stdout, stderr, ...refs] = callBuiltIn(scope, name, args, options, {
+    returns: 2 + made.length,
+    files,
+    path: env.PATH,
+  });
   return {
     stdout,
     stderr,

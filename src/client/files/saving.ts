@@ -15,8 +15,8 @@ import { dirname, join, resolve } from "node:path";
 import { HeddleError, messageOf, UsageError } from "../../protocol/errors.js";
 import type { ObjectId } from "../../protocol/ids.js";
 import { removeTree } from "../../support/files.js";
-import { fetchValues } from "../reading.js";
-import type { Scope } from "../scope.js";
+import { fetchValues } from "../objects/reading.js";
+import type { Scope } from "../objects/scope.js";
 import { asFile, placeAt } from "./placing.js";
 
 /** Why it cannot go to the path, if so. A rename would put a plain file in the place of a pipe or a device. */
@@ -55,7 +55,7 @@ export async function saveHere(
 ): Promise<void> {
   // Before the wait, in which the working directory may change.
   const named = join(resolve(given), given.endsWith("/") ? "/" : "");
-  const [value] = await fetchValues(scope, [id], signal, "unplaced");
+  const [value] = await fetchValues(scope, [id], signal, { files: "unplaced" });
   const content = asFile(value, "What save() is given");
   const isFolder = content.file.form === "directory";
   let beside: string | undefined;

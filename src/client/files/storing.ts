@@ -2,13 +2,12 @@
 import { accessSync, constants, readFileSync, rmSync, statSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { codeOf, messageOf, UsageError } from "../../protocol/errors.js";
-import { LONGEST_FILE_HEAD, packSmallFile, safeFileName } from "../../protocol/files.js";
-import type { LocalFile } from "../../protocol/files.js";
+import { type LocalFile, LONGEST_FILE_HEAD, packSmallFile, safeFileName } from "../../protocol/values/files.js";
 import { INLINE_LIMIT } from "../../protocol/limits.js";
 import { show } from "../../protocol/units.js";
-import { Ref } from "../ref.js";
+import { Ref } from "../objects/ref.js";
 import type { FileSource, Runtime } from "../runtime.js";
-import { Scope } from "../scope.js";
+import { Scope } from "../objects/scope.js";
 import { packFolder } from "./archive.js";
 
 const RUN_BITS = 0o111;
@@ -64,6 +63,7 @@ export function readIfSmall({ path, file, isSpare }: FileSource, limit: number):
 export function storeFile(scope: Scope, source: FileSource): Ref<LocalFile> {
   const { runtime } = scope;
   const id = runtime.mint();
+  scope.refHashes?.noteFile(id, source);
   const bytes = readIfSmall(source, INLINE_LIMIT);
   if (bytes) runtime.send({ type: "put", id, value: { kind: "inline", bytes, refs: [] } });
   else runtime.uploadFile(id, source);

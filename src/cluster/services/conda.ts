@@ -2,7 +2,7 @@ import { existsSync, renameSync, symlinkSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, join, resolve } from "node:path";
 import { ConnectionError } from "../../protocol/errors.js";
-import type { Environment } from "../../support/settings.js";
+import type { Environment } from "../../config/settings.js";
 import { temporaryFolder } from "./folder.js";
 import { RECIPES } from "./recipes.js";
 import { logTail, Supervised } from "./supervised.js";

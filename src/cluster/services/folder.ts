@@ -1,8 +1,9 @@
-import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, writeFileSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { codeOf, UsageError } from "../../protocol/errors.js";
+import { takeLock } from "../../support/lock-file.js";
 import { afterOurDeath } from "./watchdog.js";
 
 export interface Folder {
@@ -15,14 +16,26 @@ export interface Folder {
 export function claimFolder(dir: string | undefined, label: string): Folder {
   if (dir === undefined) return temporaryFolder(join(tmpdir(), `heddle-${label}-`));
   const path = resolve(dir);
-  const lockFile = join(path, "heddle.pid");
+  const [lockFile, pidFile] = [join(path, "heddle.lock"), join(path, "heddle.pid")];
   try {
     mkdirSync(path, { recursive: true, mode: 0o700 });
-    lock(lockFile);
+    // Two servers on one data folder would corrupt it.
+    const unlock = takeLock(lockFile);
+    if (!unlock) {
+      const user = existsSync(pidFile) ? `process ${readFileSync(pidFile, "utf8").trim()}` : "another process";
+      throw new UsageError(`${path} is in use by ${user}: stop it, or choose another folder.`);
+    }
+    writeFileSync(pidFile, `${process.pid}\n`);
+    return {
+      path,
+      release: () =>
+        rm(pidFile, { force: true })
+          .then(() => rm(lockFile, { force: true }))
+          .finally(unlock),
+    };
   } catch (error) {
     throw error instanceof UsageError ? error : unusable(path, error, "Choose another folder.");
   }
-  return { path, release: () => rm(lockFile, { force: true }) };
 }
 
 /** A new folder that is removed even if this process is killed, unless `keep` is called. */
@@ -44,33 +57,6 @@ export function temporaryFolder(prefix: string): Folder & { keep(): void } {
       keep();
     },
   };
-}
-
-// Two servers on one data folder would corrupt it.
-function lock(file: string): void {
-  for (;;) {
-    try {
-      return writeFileSync(file, `${process.pid}\n`, { flag: "wx" });
-    } catch (error) {
-      if (codeOf(error) !== "EEXIST") throw error;
-    }
-    const holder = Number(readFileSync(file, "utf8"));
-    if (holder > 0 && isAlive(holder)) {
-      throw new UsageError(
-        `${dirname(file)} is in use by process ${holder}: stop it, choose another folder, ` +
-          `or delete ${file} if that process is not heddle.`,
-      );
-    }
-    rmSync(file, { force: true });
-  }
-}
-
-function isAlive(pid: number): boolean {
-  try {
-    return process.kill(pid, 0);
-  } catch (error) {
-    return codeOf(error) === "EPERM";
-  }
 }
 
 const unusable = (path: string, error: unknown, remedy: string): UsageError =>

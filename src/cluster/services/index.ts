@@ -1,4 +1,4 @@
-// Redis, RabbitMQ and S3 for `heddle up`, the tests and the benchmarks. See docs/services.md.
+// Redis, RabbitMQ and S3 for `heddle up`, the tests and the benchmarks. See docs/guides/local-cluster.md.
 import { join } from "node:path";
 import { ConnectionError } from "../../protocol/errors.js";
 import { dockerAnswers, startContainer } from "./containers.js";
@@ -8,7 +8,7 @@ import { startTogether } from "./together.js";
 import { SERVICE_NAMES, type ServiceName, type LaunchOptions, type Services } from "./types.js";
 
 export { startLocalService, type LocalService } from "./local.js";
-export type { ServiceName, LaunchOptions, Services } from "./types.js";
+export type { Services } from "./types.js";
 
 export interface ServicesOptions extends LaunchOptions {
   /** Default: all three. */
@@ -46,7 +46,7 @@ async function provide(name: ServiceName, options: LaunchOptions): Promise<Servi
     return { env: recipe.given(url, env), stop: async () => {} };
   }
 
-  if (!options.tls && env.HEDDLE_CONTAINERS !== "off" && (await dockerAnswers())) {
+  if (env.HEDDLE_CONTAINERS !== "off" && (await dockerAnswers())) {
     onProgress?.(`Starting ${recipe.title} in a container`);
     try {
       return await startContainer(name, options);

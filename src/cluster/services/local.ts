@@ -25,8 +25,11 @@ export interface LocalService extends Services {
 }
 
 /** Starts a service as a process on this machine, whatever the settings say. */
-export async function startLocalService(name: ServiceName, options: LaunchOptions = {}): Promise<LocalService> {
-  const recipe = RECIPES[name];
+export async function startLocalService(
+  name: ServiceName,
+  options: LaunchOptions = {},
+  recipe = RECIPES[name],
+): Promise<LocalService> {
   const programs = await findPrograms(recipe, options);
   const service = new LocalServer(recipe, programs, await claimHome(name, options.dir), options);
   try {
@@ -53,11 +56,7 @@ class LocalServer implements LocalService {
   ) {}
 
   get env(): Record<string, string> {
-    const { recipe, options } = this;
-    const settings = recipe.settings(this.port, this.home.password, options.env ?? process.env);
-    if (!options.tls) return settings;
-    const url = settings[recipe.setting]!.replace("://", "s://");
-    return { ...settings, [recipe.setting]: url, HEDDLE_CA_FILE: options.tls.caFile };
+    return this.recipe.settings(this.port, this.home.password, this.options.env ?? process.env);
   }
 
   get dir(): string {
@@ -108,15 +107,8 @@ class LocalServer implements LocalService {
 
   async #spawn(): Promise<Supervised> {
     const { dir, port, programs, home } = this;
-    const { env = process.env, redisConfig, tls } = this.options;
-    const plan = await this.recipe.local({
-      programs: programs.files,
-      dir,
-      port,
-      password: home.password,
-      redisConfig,
-      tls,
-    });
+    const { env = process.env, redisConfig } = this.options;
+    const plan = await this.recipe.local({ programs: programs.files, dir, port, password: home.password, redisConfig });
     if (this.#stopped) throw new ConnectionError(`${this.recipe.title} was stopped for good; start a new one.`);
     for (const [file, text] of Object.entries(plan.files)) writeFileSync(join(dir, file), text, { mode: 0o600 });
 

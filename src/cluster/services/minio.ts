@@ -1,8 +1,7 @@
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { UsageError } from "../../protocol/errors.js";
-import type { Environment } from "../../support/settings.js";
-import type { Recipe, ServerTls } from "./types.js";
+import type { Environment } from "../../config/settings.js";
+import type { Recipe } from "./types.js";
 
 const USER = "heddle";
 
@@ -17,12 +16,6 @@ const serverEnv = (password: string): Record<string, string> => ({
 const bucketAndRegion = (env: Environment): Record<string, string> => ({
   HEDDLE_S3_BUCKET: env.HEDDLE_S3_BUCKET || "heddle",
   AWS_REGION: env.AWS_REGION || "us-east-1",
-});
-
-/** MinIO finds them by these names. */
-const certificateFiles = ({ certFile, keyFile }: ServerTls): Record<string, string> => ({
-  "public.crt": readFileSync(certFile, "utf8"),
-  "private.key": readFileSync(keyFile, "utf8"),
 });
 
 export const minio: Recipe = {
@@ -59,11 +52,11 @@ export const minio: Recipe = {
     ...(env.AWS_SESSION_TOKEN && { AWS_SESSION_TOKEN: "" }),
   }),
 
-  local: ({ programs: [server], dir, port, password, tls }) => ({
-    files: tls ? certificateFiles(tls) : {},
+  local: ({ programs: [server], dir, port, password }) => ({
+    files: {},
     server: {
       file: server!,
-      args: ["server", "--address", `127.0.0.1:${port}`, ...(tls ? ["--certs-dir", dir] : []), join(dir, "data")],
+      args: ["server", "--address", `127.0.0.1:${port}`, join(dir, "data")],
       env: serverEnv(password),
     },
   }),

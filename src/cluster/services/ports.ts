@@ -7,7 +7,7 @@ const FIRST_PORT = 20_000;
 const LAST_PORT = 32_000;
 const TRIES = 200;
 
-function isFree(port: number): Promise<boolean> {
+export function isFree(port: number): Promise<boolean> {
   return new Promise((resolve) => {
     const server = createServer();
     server.once("error", () => resolve(false));

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { freePort } from "./ports.js";
-import type { Recipe, ServerTls } from "./types.js";
+import type { Recipe } from "./types.js";
 
 // The data folder is tied to the node's name, so it never varies. A private epmd keeps brokers from clashing.
 const NODE_NAME = "heddle@localhost";
@@ -10,15 +10,6 @@ const NODE_NAME = "heddle@localhost";
 const SMALL_AND_IDLE = "+pc unicode +S 2:2 +sbwt none +sbwtdcpu none +sbwtdio none";
 
 const account = (password: string): string => `default_user = heddle\ndefault_pass = ${password}\n`;
-
-const tlsListener = (port: number, { caFile, certFile, keyFile }: ServerTls): string => `listeners.tcp = none
-listeners.ssl.default = 127.0.0.1:${port}
-ssl_options.cacertfile = ${caFile}
-ssl_options.certfile = ${certFile}
-ssl_options.keyfile = ${keyFile}
-ssl_options.verify = verify_peer
-ssl_options.fail_if_no_peer_cert = true
-`;
 
 /** Debian's `rabbitmq-server` is a wrapper that insists on the system's account and folders. */
 function unwrapped(server: string): string {
@@ -37,11 +28,11 @@ export const rabbitmq: Recipe = {
   given: (url) => ({ HEDDLE_AMQP_URL: url }),
   settings: (port, password) => ({ HEDDLE_AMQP_URL: `amqp://heddle:${password}@127.0.0.1:${port}` }),
 
-  async local({ programs: [server, epmd], dir, port, password, tls }) {
+  async local({ programs: [server, epmd], dir, port, password }) {
     const epmdEnv = { ERL_EPMD_ADDRESS: "127.0.0.1", ERL_EPMD_PORT: `${await freePort()}` };
     return {
       files: {
-        "rabbitmq.conf": `${account(password)}distribution.listener.interface = 127.0.0.1\n${tls ? tlsListener(port, tls) : ""}`,
+        "rabbitmq.conf": `${account(password)}distribution.listener.interface = 127.0.0.1\n`,
         "rabbitmq-env.conf": "",
         enabled_plugins: "[].\n",
       },
@@ -58,7 +49,8 @@ export const rabbitmq: Recipe = {
           RABBITMQ_ALLOW_INPUT: "true",
           RABBITMQ_SERVER_ERL_ARGS: `${SMALL_AND_IDLE} -noinput`,
           RABBITMQ_NODENAME: NODE_NAME,
-          ...(!tls && { RABBITMQ_NODE_IP_ADDRESS: "127.0.0.1", RABBITMQ_NODE_PORT: `${port}` }),
+          RABBITMQ_NODE_IP_ADDRESS: "127.0.0.1",
+          RABBITMQ_NODE_PORT: `${port}`,
           RABBITMQ_DIST_PORT: `${await freePort()}`,
           RABBITMQ_CONFIG_FILE: join(dir, "rabbitmq.conf"),
           RABBITMQ_CONFIG_FILES: join(dir, "conf.d"),

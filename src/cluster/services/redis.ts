@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import type { Recipe, ServerTls } from "./types.js";
+import type { Recipe } from "./types.js";
 
 // AOF is the only persistence: snapshots on top of it would just add forks.
 const DEFAULTS = { appendonly: "yes", appendfsync: "everysec", "maxmemory-policy": "noeviction", save: "" };
@@ -13,20 +13,6 @@ function configFile(overrides: Record<string, string> | undefined, fixed: Record
     .join("");
 }
 
-/** The directives with which a Redis or a Sentinel listens on loopback. */
-export function listenOn(port: number, tls: ServerTls | undefined): Record<string, string> {
-  if (!tls) return { bind: "127.0.0.1", port: `${port}` };
-  return {
-    bind: "127.0.0.1",
-    port: "0",
-    "tls-port": `${port}`,
-    "tls-ca-cert-file": JSON.stringify(tls.caFile),
-    "tls-cert-file": JSON.stringify(tls.certFile),
-    "tls-key-file": JSON.stringify(tls.keyFile),
-    "tls-replication": "yes",
-  };
-}
-
 export const redis: Recipe = {
   title: "Redis",
   setting: "HEDDLE_REDIS_URL",
@@ -38,9 +24,9 @@ export const redis: Recipe = {
   given: (url) => ({ HEDDLE_REDIS_URL: url }),
   settings: (port, password) => ({ HEDDLE_REDIS_URL: `redis://:${password}@127.0.0.1:${port}` }),
 
-  local: ({ programs: [server], dir, port, password, redisConfig, tls }) => ({
+  local: ({ programs: [server], dir, port, password, redisConfig }) => ({
     files: {
-      "redis.conf": configFile(redisConfig, { ...listenOn(port, tls), dir: "data", requirepass: password }),
+      "redis.conf": configFile(redisConfig, { bind: "127.0.0.1", port: `${port}`, dir: "data", requirepass: password }),
     },
     server: { file: server!, args: [join(dir, "redis.conf")], env: {} },
   }),

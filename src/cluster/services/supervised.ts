@@ -1,8 +1,9 @@
 import { spawn, type ChildProcess } from "node:child_process";
-import { closeSync, fstatSync, openSync, readSync } from "node:fs";
+import { closeSync, fstatSync, openSync } from "node:fs";
 import type { Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { stripVTControlCharacters } from "node:util";
+import { readEnd } from "../../support/files.js";
 import type { Command } from "./types.js";
 
 // The program replaces the shell and keeps its pid. A watchdog stays behind in the same process group, and kills the
@@ -82,19 +83,7 @@ export class Supervised {
 
   /** The latest of what this run wrote to stdout and stderr. */
   output(): string {
-    let log: number;
-    try {
-      log = openSync(this.#logFile, "r");
-    } catch {
-      return ""; // Someone removed the folder; that must not hide the failure being reported.
-    }
-    try {
-      const buffer = Buffer.allocUnsafe(OUTPUT_BYTES);
-      const from = Math.max(this.#logStart, fstatSync(log).size - OUTPUT_BYTES);
-      return buffer.toString("utf8", 0, readSync(log, buffer, 0, OUTPUT_BYTES, from));
-    } finally {
-      closeSync(log);
-    }
+    return readEnd(this.#logFile, OUTPUT_BYTES, this.#logStart).toString();
   }
 }
 

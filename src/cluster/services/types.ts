@@ -1,14 +1,7 @@
-import type { Environment } from "../../support/settings.js";
+import type { Environment } from "../../config/settings.js";
 
 export const SERVICE_NAMES = ["redis", "amqp", "s3"] as const;
 export type ServiceName = (typeof SERVICE_NAMES)[number];
-
-/** PEM files. Redis and RabbitMQ also ask their clients for a certificate from this authority. */
-export interface ServerTls {
-  caFile: string;
-  certFile: string;
-  keyFile: string;
-}
 
 export interface LaunchOptions {
   /** Keeps data and credentials here. Without it they live in a temporary folder that `stop` removes. */
@@ -17,8 +10,6 @@ export interface LaunchOptions {
   env?: Environment;
   /** Directives for redis.conf, which win over heddle's defaults. */
   redisConfig?: Record<string, string>;
-  /** Servers speak only TLS, and are local processes. */
-  tls?: ServerTls;
   onProgress?: (text: string) => void;
   /** Gives up a start that is under way. */
   signal?: AbortSignal;
@@ -43,7 +34,6 @@ interface LocalSetup {
   port: number;
   password: string;
   redisConfig?: Record<string, string>;
-  tls?: ServerTls;
 }
 
 interface LocalPlan {

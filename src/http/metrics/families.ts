@@ -1,8 +1,6 @@
 // Every metric, with its type and meaning.
-import { AggregatorRegistry } from "prom-client";
-import type { Registry } from "prom-client";
-import { BUCKET_MILLIS } from "../../protocol/views.js";
-import type { Histogram } from "../../protocol/views.js";
+import { AggregatorRegistry, type Registry } from "prom-client";
+import { BUCKET_MILLIS, type Histogram } from "../../protocol/views.js";
 
 export const FAMILIES = {
   heddle_replica_info: ["gauge", "1, with the version of the replica."],
@@ -17,16 +15,28 @@ export const FAMILIES = {
   heddle_task_run_seconds: ["histogram", "How long finished tasks ran."],
   heddle_inbox_lag_seconds: ["gauge", "How long the last input had been in the inbox."],
   heddle_commit_seconds: ["histogram", "How long commits to Redis took."],
+  heddle_scheduling_seconds: ["histogram", "How long the steps took in which the leader decides."],
+  heddle_handler_seconds_total: ["counter", "The time of those steps, by the kind of message or the phase."],
+  heddle_event_loop_lag_seconds: ["histogram", "How late the timers of the leader were."],
+  heddle_run_records_dropped_total: ["counter", "Records of runs that S3 did not take in time."],
   heddle_locality_hits_total: ["counter", "Large inputs that were on the node of their task."],
   heddle_locality_misses_total: ["counter", "Large inputs that were not on the node of their task."],
   heddle_transfers_total: ["counter", "Fetches of large objects by nodes, by source."],
   heddle_transfer_bytes_total: ["counter", "Bytes that nodes have fetched, by source."],
   heddle_objects: ["gauge", "Objects, with those that tasks have yet to make."],
   heddle_object_bytes: ["gauge", "The size of all objects."],
+  heddle_redis_memory_bytes: ["gauge", "The memory that Redis uses."],
+  heddle_redis_limit_bytes: ["gauge", "The limit on the memory of Redis that heddle keeps to."],
+  heddle_deployments_paused: ["gauge", "Deployments whose new messages wait in their broker, by cause."],
+  heddle_cleanup_failures_total: ["counter", "How often S3 did not delete or list blobs."],
   heddle_jobs: ["gauge", "Jobs, by state."],
   heddle_actors: ["gauge", "Actors, by state."],
   heddle_nodes: ["gauge", "Nodes, by state."],
   heddle_nodes_idle: ["gauge", "Nodes with no task, actor or bundle that are not leaving."],
+  heddle_node_capacity: ["gauge", "What a node offers."],
+  heddle_node_allocated: ["gauge", "What is allocated on a node."],
+  heddle_node_measured: ["gauge", "The CPUs, memory and disk that the machine of a node uses."],
+  heddle_placement_groups: ["gauge", "Placement groups, by state."],
   heddle_resource_capacity: ["gauge", "What the nodes offer."],
   heddle_resource_used: ["gauge", "What is in use on the nodes."],
   heddle_tenant_queues: ["gauge", "Tenant queues, by state."],
@@ -60,7 +70,7 @@ export class Samples {
   }
 
   /** A state that no row is in is there too, as 0. */
-  countStates<State extends string>(family: Family, states: State[], rows: { state: State }[]): void {
+  countStates(family: Family, states: readonly string[] = [], rows: { state: string }[]): void {
     for (const state of states) this.add(family, rows.filter((row) => row.state === state).length, { state });
   }
 

@@ -1,10 +1,10 @@
-// Turns a holder's answers into samples. No job, user, task or node is named.
-import type { QueueStatus, Status } from "../../protocol/status.js";
+// Turns a leader's answers into samples. No job, user or task is named.
+import { LISTS } from "../../protocol/lists.js";
+import { PAUSE_CAUSES, type QueueStatus, type Status } from "../../protocol/status.js";
 import type { Demand, Meters } from "../../protocol/views.js";
-import { rounded, sumDemand } from "../demand.js";
+import { rounded, sumDemand } from "../inspect/demand.js";
 import type { Samples } from "./families.js";
-import { OTHER } from "./vocabulary.js";
-import type { LabelValues } from "./vocabulary.js";
+import { type LabelValues, OTHER } from "./label-values.js";
 
 const SHOWN_SHAPES = 10;
 const LONGEST_SHAPE = 200;
@@ -17,9 +17,9 @@ interface Figures {
 
 type Counted = { resources: Record<string, number>; count: number };
 
-function addWork(samples: Samples, { tasks, objects, transfers, peerTransfers, jobs, actors }: Status): void {
+function addWork(samples: Samples, { tasks, objects, transfers, peerTransfers, jobs, actors, groups }: Status): void {
   for (const state of ["waiting", "ready", "running"] as const) samples.add("heddle_tasks", tasks[state], { state });
-  for (const outcome of ["finished", "failed"] as const)
+  for (const outcome of ["finished", "failed", "cancelled"] as const)
     samples.add("heddle_tasks_ended_total", tasks[outcome], { outcome });
   const s3 = { count: transfers.count - peerTransfers.count, bytes: transfers.bytes - peerTransfers.bytes };
   for (const [source, { count, bytes }] of Object.entries({ peer: peerTransfers, s3 })) {
@@ -28,22 +28,50 @@ function addWork(samples: Samples, { tasks, objects, transfers, peerTransfers, j
   }
   samples.add("heddle_objects", objects.count);
   samples.add("heddle_object_bytes", objects.bytes);
-  samples.countStates("heddle_jobs", ["waiting", "running", "finishing", "ending"], jobs);
-  samples.countStates("heddle_actors", ["starting", "alive"], actors);
+  samples.countStates("heddle_jobs", LISTS.jobs.states, jobs);
+  samples.countStates("heddle_actors", LISTS.actors.states, actors);
+  samples.countStates("heddle_placement_groups", LISTS.groups.states, groups);
+}
+
+function addNodes(samples: Samples, { nodes }: Status, values: LabelValues): void {
+  for (const { name, resources, usage } of nodes) {
+    const own = samples.with({ node: values.nodes.admit(name) ? name : OTHER });
+    for (const [given, { total, used }] of Object.entries(resources)) {
+      if (given.startsWith(":")) continue;
+      own.add("heddle_node_capacity", total, { resource: values.offeredResource(given) });
+      own.add("heddle_node_allocated", used, { resource: values.offeredResource(given) });
+    }
+    if (!usage) continue;
+    for (const resource of ["cpu", "memory", "disk"] as const)
+      own.add("heddle_node_measured", usage[resource].used, { resource });
+  }
+}
+
+function addMemory(samples: Samples, { redis, paused }: Status): void {
+  if (redis) samples.add("heddle_redis_memory_bytes", redis.used);
+  if (redis) samples.add("heddle_redis_limit_bytes", redis.limit);
+  for (const cause of Object.keys(PAUSE_CAUSES))
+    samples.add("heddle_deployments_paused", paused.filter((each) => each.cause === cause).length, { cause });
 }
 
 function addMeters(samples: Samples, meters: Meters): void {
   samples.addHistogram("heddle_task_wait_seconds", meters.wait);
   samples.addHistogram("heddle_task_run_seconds", meters.run);
   samples.addHistogram("heddle_commit_seconds", meters.commit);
+  samples.addHistogram("heddle_scheduling_seconds", meters.step);
+  samples.addHistogram("heddle_event_loop_lag_seconds", meters.loopLag);
+  for (const [handler, millis] of Object.entries(meters.handlers))
+    samples.add("heddle_handler_seconds_total", millis / 1000, { handler });
+  samples.add("heddle_run_records_dropped_total", meters.droppedRecords);
   samples.add("heddle_inbox_lag_seconds", meters.inboxLag / 1000);
   samples.add("heddle_locality_hits_total", meters.localityHits);
   samples.add("heddle_locality_misses_total", meters.localityMisses);
+  samples.add("heddle_cleanup_failures_total", meters.cleanupFailures);
 }
 
 /** A dynamic queue is often named after a user, so it counts only in the queues above it. */
 function addTenants(samples: Samples, queues: QueueStatus[], values: LabelValues): void {
-  samples.countStates("heddle_tenant_queues", ["configured", "dynamic", "draining"], queues);
+  samples.countStates("heddle_tenant_queues", LISTS.queues.states, queues);
   const depth = ({ path }: QueueStatus): number => path.split(".").length;
   const configured = queues.filter(({ state }) => state === "configured").sort((a, b) => depth(a) - depth(b));
   for (const { path: queue, guaranteed, max, used } of configured.filter(({ path }) => values.queues.admit(path))) {
@@ -80,7 +108,7 @@ function addShapes(samples: Samples, unmet: Counted[], values: LabelValues): voi
 
 function addDemand(samples: Samples, demand: Demand, values: LabelValues): void {
   const { nodes } = demand;
-  samples.countStates("heddle_nodes", ["alive", "drained", "draining"], nodes);
+  samples.countStates("heddle_nodes", LISTS.nodes.states, nodes);
   samples.add(
     "heddle_nodes_idle",
     nodes.filter(({ state, idleFor }) => idleFor !== null && state !== "draining").length,
@@ -110,6 +138,8 @@ function addDemand(samples: Samples, demand: Demand, values: LabelValues): void 
 export function addFigures(samples: Samples, { status, meters, demand }: Figures, values: LabelValues): void {
   values.expire();
   addWork(samples, status);
+  addNodes(samples, status, values);
+  addMemory(samples, status);
   addMeters(samples, meters);
   addTenants(samples, status.queues, values);
   addDemand(samples, demand, values);

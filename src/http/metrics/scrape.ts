@@ -2,24 +2,24 @@ import type { Registry } from "prom-client";
 import type { Millis } from "../../protocol/ids.js";
 import { describeProcess } from "../../replica/dumps/describe.js";
 import { PartitionKeys } from "../../store/keys.js";
-import { holderOf } from "../../store/lease.js";
+import { leaderOf } from "../../store/lease.js";
 import { within } from "../../support/time.js";
-import type { Inspector } from "../inspector.js";
+import type { Inspector } from "../inspect/inspector.js";
 import { Samples } from "./families.js";
 import { addFigures } from "./figures.js";
-import { LabelValues } from "./vocabulary.js";
+import { LabelValues } from "./label-values.js";
 
 /** Half of Prometheus's own timeout, so that one partition that loads does not cost the others their samples. */
-const PATIENCE: Millis = 5000;
+const TIMEOUT: Millis = 5000;
 
 const labelValues = new Map<string, LabelValues>();
 
 /** Who holds a partition, and how many have. */
-async function lockOf({ source }: Inspector, partition: string): Promise<[holder: string | null, tenures: number]> {
+async function lockOf({ source }: Inspector, partition: string): Promise<[leader: string | null, terms: number]> {
   if (!source.services) return [source.cluster, 1];
   const { redis } = source.services;
   const keys = new PartitionKeys(source.cluster, partition);
-  return Promise.all([holderOf(redis, keys), redis.hget(keys.meta, "fence").then(Number)]);
+  return Promise.all([leaderOf(redis, keys), redis.hget(keys.meta, "fence").then(Number)]);
 }
 
 async function addPartition(
@@ -28,11 +28,11 @@ async function addPartition(
   partition: string,
   replica: string | undefined,
 ): Promise<void> {
-  const [holder, tenures] = await lockOf(inspector, partition);
-  samples.add("heddle_partition_has_holder", Number(holder !== null));
-  if (holder === null || holder !== (replica ?? holder)) return;
+  const [leader, terms] = await lockOf(inspector, partition);
+  samples.add("heddle_partition_has_holder", Number(leader !== null));
+  if (leader === null || leader !== (replica ?? leader)) return;
   const answers = await within(
-    PATIENCE,
+    TIMEOUT,
     Promise.all([
       inspector.tryAsk(partition, { op: "meters" }, null),
       inspector.tryAsk(partition, { op: "status" }, null),
@@ -40,8 +40,8 @@ async function addPartition(
     ]),
   );
   // It has been handed over meanwhile.
-  if (answers?.some((asked) => asked?.holder !== holder)) return;
-  samples.add("heddle_takeovers_total", Math.max(0, tenures - 1));
+  if (answers?.some((asked) => asked?.leader !== leader)) return;
+  samples.add("heddle_takeovers_total", Math.max(0, terms - 1));
   samples.add("heddle_partition_answering", Number(answers !== undefined));
   const [meters, status, demand] = answers ?? [];
   if (!meters || !status || !demand) return;

@@ -2,12 +2,15 @@
 import { z } from "zod";
 import { TOPICS } from "../../protocol/events.js";
 import { NAME_PATTERN } from "../../protocol/ids.js";
-import { LIST_NAMES, LONGEST_PAGE } from "../../protocol/views.js";
-import { cancelId, explainId, viewJob } from "../by-id.js";
-import { historyPage, listPage } from "../lists.js";
-import { tellNodes } from "../nodes.js";
+import { LIST_NAMES, LISTS } from "../../protocol/lists.js";
+import { LONGEST_PAGE } from "../../protocol/views.js";
+import { cancelId, explainId, viewJob } from "../inspect/by-id.js";
+import { historyPage, listPage } from "../inspect/lists.js";
+import { tellNodes } from "../inspect/nodes.js";
 import { route } from "../route.js";
-import { chromeTrace, readTimeline } from "../timeline.js";
+import { chromeTrace, readTimeline } from "../inspect/timeline.js";
+import { QUEUE_PATTERN } from "../../protocol/submissions.js";
+import { sendTo } from "../inspect/send.js";
 
 const text = z.string().min(1).max(1024);
 const id = text.describe("As the lists give it.");
@@ -33,95 +36,87 @@ export const eventFilter = z.strictObject({
   id: text.optional(),
   type: text.optional().describe("One or more, with commas."),
   node: text.optional(),
+  search: text.optional().describe("A part of its text, its name or its cause."),
   partition,
 });
 
 export const CLUSTER_ROUTES = [
-  route({
-    method: "GET",
-    path: "/api/me",
-    role: "view",
+  route("GET /api/me", "view", {
     summary: "Who the caller is, and which cluster this is",
-    input: z.strictObject({}),
     answer: async (_, { caller, inspector: { source } }) => ({
       ...caller,
       cluster: source.cluster,
       isEmbedded: !source.services,
     }),
   }),
-  route({
-    method: "GET",
-    path: "/api/status",
-    role: "view",
+  route("GET /api/status", "view", {
     summary: "Nodes, jobs, queues and counts, as `heddle status --json` prints them",
-    input: z.strictObject({}),
     answer: (_, { inspector, who }) => inspector.status(who),
   }),
   ...LIST_NAMES.map((list) =>
-    route({
-      method: "GET",
-      path: `/api/${list}`,
-      role: "view",
-      summary: `A page of ${list}`,
-      input: filter,
+    route(`GET /api/${list}`, "view", {
+      summary: `A page of ${LISTS[list].description}`,
+      input: filter.extend({ state: text.optional().meta({ examples: LISTS[list].states }) }),
       answer: (options, { inspector, who }) => listPage(inspector, list, options, who),
     }),
   ),
-  route({
-    method: "GET",
-    path: "/api/jobs/:id",
-    role: "view",
+  route("GET /api/jobs/:id", "view", {
     summary: "A job's progress by task name, and its graph",
     input: z.strictObject({ id }),
     answer: ({ id }, { inspector, who }) => viewJob(inspector, id, who),
   }),
-  route({
-    method: "GET",
-    path: "/api/jobs/:id/trace",
-    role: "view",
+  route("GET /api/jobs/:id/trace", "view", {
     summary: "A job's timeline as a Chrome trace, which Perfetto opens",
     input: z.strictObject({ id }),
     answer: async ({ id }, { inspector, who }) =>
       chromeTrace(await readTimeline(inspector, { job: id, limit: MOST_SPANS }, who)),
   }),
-  route({
-    method: "GET",
-    path: "/api/timeline",
-    role: "view",
+  route("GET /api/timeline", "view", {
     summary: "The latest attempts of a job or a partition, by node",
-    input: z.strictObject({ job: id.optional(), partition, limit: limit(MOST_SPANS, 2000) }),
+    input: z.strictObject({
+      job: id.optional(),
+      node: text.optional(),
+      search: text.optional(),
+      partition,
+      limit: limit(MOST_SPANS, 2000),
+    }),
     answer: (options, { inspector, who }) => readTimeline(inspector, options, who),
   }),
-  route({
-    method: "GET",
-    path: "/api/explain/:id",
-    role: "view",
+  route("GET /api/explain/:id", "view", {
     summary: "Why a task waits, where it ran and what became of it; or who holds an object",
     input: z.strictObject({ id }),
     answer: ({ id }, { inspector, who }) => explainId(inspector, id, who),
   }),
-  route({
-    method: "GET",
-    path: "/api/history/:topic",
-    role: "view",
+  route("GET /api/history/:topic", "view", {
     summary: "A page of past events, newest first. Tasks' output is the topic `logs`",
     input: eventFilter.extend({ limit: limit(LONGEST_PAGE, 100), before: z.coerce.number().int().min(0).optional() }),
     answer: ({ topic, ...options }, { inspector, who }) => historyPage(inspector, topic, options, who),
   }),
-  route({
-    method: "POST",
-    path: "/api/cancel/:id",
-    role: "submit",
+  route("POST /api/cancel/:id", "submit", {
     summary: "Cancels a job or a task with its descendants, or kills an actor",
     input: z.strictObject({ id, force: z.boolean().default(false) }),
     answer: async ({ id, force }, { inspector, who, caller }) => ({
       cancelled: await cancelId(inspector, { id, force, by: caller.user }, who),
     }),
   }),
-  route({
-    method: "POST",
-    path: "/api/nodes/:name/drain",
-    role: "admin",
+  route("POST /api/send", "admin", {
+    summary: "Sends a message to the workflow that has a key, in a deployment or a tenant queue",
+    input: z.strictObject({
+      key: text,
+      name: text,
+      value: z.unknown().optional(),
+      id: text.optional(),
+      deployment: partition,
+      queue: z.string().regex(QUEUE_PATTERN).optional(),
+      partition,
+    }),
+    async answer(input, { inspector, services }) {
+      const sent = await sendTo(inspector, input);
+      await services.replicated();
+      return { sent };
+    },
+  }),
+  route("POST /api/nodes/:name/drain", "admin", {
     summary: "Gives a node no new work, or with `undo` work again",
     input: z.strictObject({ name: z.string().min(1).max(256), undo: z.boolean().default(false) }),
     answer: ({ name, undo }, { inspector }) => tellNodes(inspector.source, name, { op: "drain", isDrained: !undo }),

@@ -1,21 +1,23 @@
 // Producers' messages that were refused.
 import { z } from "zod";
-import { decodeText } from "../../protocol/producer.js";
-import { clip } from "../../protocol/thrown.js";
-import { LONGEST_PAGE } from "../../protocol/views.js";
+import { ALL_LISTS } from "../../protocol/lists.js";
+import { decodeText } from "../../protocol/text.js";
+import { clip } from "../../protocol/values/thrown.js";
+import { type DeadLetterRow, LONGEST_PAGE } from "../../protocol/views.js";
 import type { DeadLetter, DeadLetters } from "../../store/dead-letters.js";
 import { NotFound } from "../errors.js";
-import type { DeadLetterRow } from "../responses.js";
 import { route } from "../route.js";
 import { limit } from "./cluster.js";
+import type { ProducerServices } from "../services.js";
 
 const SHOWN_TEXT = 1000;
+const WHOLE_TEXT = 1_000_000;
 
 const id = z.string().regex(/^\d{1,15}-\d{1,15}$/, "expected a dead letter's id");
 
-function textOf(body: DeadLetter["body"]): string | null {
+function textOf(body: DeadLetter["body"], most = SHOWN_TEXT): string | null {
   try {
-    return body instanceof Uint8Array ? clip(decodeText(body), SHOWN_TEXT) : null;
+    return body instanceof Uint8Array ? clip(decodeText(body), most) : null;
   } catch {
     return null;
   }
@@ -26,6 +28,22 @@ function rowOf({ id, broker, key, reason, body }: DeadLetter): DeadLetterRow {
   return { id, at: Number.parseInt(id), broker, key, reason, size, message: textOf(body) };
 }
 
+const search = z.string().min(1).max(1024).optional().describe("A part of its key, its reason or a small body.");
+
+async function matching(letters: DeadLetters, part = "", limit = Infinity, after?: string): Promise<DeadLetter[]> {
+  const found: DeadLetter[] = [];
+  for await (const letter of letters.all(after)) {
+    const texts = [letter.key, letter.reason, textOf(letter.body, Infinity)];
+    if (texts.some((text) => text?.toLowerCase().includes(part.toLowerCase())) && found.push(letter) === limit) break;
+  }
+  return found;
+}
+
+/** The brokers' libraries are slow to load, and an embedded cluster never needs them. */
+async function resend(services: ProducerServices, letters: DeadLetters, some: DeadLetter[]): Promise<void> {
+  await (await import("../../replica/producers/resend.js")).resendLetters(services.store, letters, some);
+}
+
 async function need(letters: DeadLetters, id: string): Promise<DeadLetter[]> {
   const found = await letters.page(id, 1, id);
   if (found.length > 0) return found;
@@ -33,44 +51,56 @@ async function need(letters: DeadLetters, id: string): Promise<DeadLetter[]> {
 }
 
 export const DEAD_LETTER_ROUTES = [
-  route({
-    method: "GET",
-    path: "/api/dead-letters",
-    role: "admin",
-    summary: "A page of refused messages, oldest first",
+  route("GET /api/dead-letters", "admin", {
+    summary: `A page of ${ALL_LISTS["dead-letters"].description}`,
     input: z.strictObject({
       limit: limit(LONGEST_PAGE, 100),
       after: id.optional().describe("The `next` of the page before."),
+      search,
     }),
-    async answer({ limit, after }, { services }) {
-      const found = await (await services.deadLetters()).page(after ? `(${after}` : "-", limit + 1);
-      return { rows: found.slice(0, limit).map(rowOf), next: found.length > limit ? found[limit - 1]?.id : null };
+    async answer({ limit, after, search }, { services }) {
+      const found = await matching(await services.deadLetters(), search, limit + 1, after);
+      return {
+        rows: found.slice(0, limit).map(rowOf),
+        next: found.length > limit ? (found[limit - 1]?.id ?? null) : null,
+      };
     },
   }),
-  route({
-    method: "POST",
-    path: "/api/dead-letters/:id/resend",
-    role: "admin",
+  route("GET /api/dead-letters/:id", "admin", {
+    summary: "A dead letter with its body, up to a million characters",
+    input: z.strictObject({ id }),
+    async answer({ id }, { services }) {
+      const letters = await services.deadLetters();
+      const [letter] = (await need(letters, id)) as [DeadLetter];
+      return { ...rowOf(letter), message: textOf(await letters.bodyOf(letter), WHOLE_TEXT) };
+    },
+  }),
+  route("POST /api/dead-letters/clear", "admin", {
+    summary: "Publishes all dead letters that match again, or discards them",
+    input: z.strictObject({ action: z.enum(["resend", "discard"]), search }),
+    async answer({ action, search }, { services }) {
+      const letters = await services.deadLetters();
+      const found = await matching(letters, search);
+      await (action === "resend" ? resend(services, letters, found) : letters.remove(found));
+      return { count: found.length };
+    },
+  }),
+  route("POST /api/dead-letters/:id/resend", "admin", {
     summary: "Publishes a dead letter again, on the broker that it came from",
     input: z.strictObject({ id }),
     async answer({ id }, { services }) {
       const letters = await services.deadLetters();
-      // The brokers' libraries are slow to load, and an embedded cluster never needs them.
-      const { resendLetters } = await import("../../replica/producers/resend.js");
-      await resendLetters(services.store, letters, await need(letters, id));
-      return { resent: true };
+      await resend(services, letters, await need(letters, id));
+      return { resent: true as const };
     },
   }),
-  route({
-    method: "DELETE",
-    path: "/api/dead-letters/:id",
-    role: "admin",
+  route("DELETE /api/dead-letters/:id", "admin", {
     summary: "Discards a dead letter",
     input: z.strictObject({ id }),
     async answer({ id }, { services }) {
       const letters = await services.deadLetters();
       await letters.remove(await need(letters, id));
-      return { discarded: true };
+      return { discarded: true as const };
     },
   }),
 ];

@@ -5,19 +5,16 @@ import type { Millis } from "../../protocol/ids.js";
 import { KIB, show } from "../../protocol/units.js";
 import { LONGEST_LOGS } from "../../protocol/usage.js";
 import { Conflict, NotFound } from "../errors.js";
-import { readExecutorLogs, tellNodes } from "../nodes.js";
+import { readExecutorLogs, tellNodes } from "../inspect/nodes.js";
 import { route } from "../route.js";
 import { limit } from "./cluster.js";
 
-const PATIENCE: Millis = 10_000;
+const TIMEOUT: Millis = 10_000;
 
 const name = z.string().min(1).max(256);
 
 export const EXECUTOR_ROUTES = [
-  route({
-    method: "GET",
-    path: "/api/nodes/:name/logs",
-    role: "admin",
+  route("GET /api/nodes/:name/logs", "admin", {
     summary: "The end of what each executor of a node has printed",
     input: z.strictObject({
       name,
@@ -27,17 +24,14 @@ export const EXECUTOR_ROUTES = [
     async answer({ name, executor, bytes }, { inspector }) {
       const error = new ConnectionError(`Node ${show(name)} did not answer: see whether "heddle status" still has it.`);
       const wanted = { pid: executor ?? null, bytes };
-      const logs = await readExecutorLogs(inspector.source, name, wanted, { timeout: PATIENCE, error });
+      const logs = await readExecutorLogs(inspector.source, name, wanted, { timeout: TIMEOUT, error });
       if (executor === undefined || logs.length > 0) return logs;
       throw new NotFound(
         `Node ${show(name)} has no log of executor ${executor}: leave it out to see those that it has.`,
       );
     },
   }),
-  route({
-    method: "POST",
-    path: "/api/nodes/:name/restart",
-    role: "admin",
+  route("POST /api/nodes/:name/restart", "admin", {
     summary: "Ends a node's idle executors, so that new ones start; refused while it has work",
     input: z.strictObject({ name }),
     async answer({ name }, { inspector }) {

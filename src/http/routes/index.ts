@@ -1,17 +1,17 @@
-import { z } from "zod";
-import { route } from "../route.js";
-import type { Route } from "../route.js";
+import { openApi } from "../openapi.js";
+import { route, type Route } from "../route.js";
 import { CLUSTER_ROUTES } from "./cluster.js";
 import { DEAD_LETTER_ROUTES } from "./dead-letters.js";
 import { EVENT_ROUTES } from "./events.js";
 import { EXECUTOR_ROUTES } from "./executors.js";
-import { METRIC_ROUTES } from "./metrics.js";
-import { PROBE_ROUTES } from "./probes.js";
+import { METRIC_ROUTES, PROBE_ROUTES } from "./monitoring.js";
 import { PRODUCER_ROUTES } from "./producers.js";
 import { SCALING_ROUTES } from "./scaling.js";
+import { RUN_ROUTES } from "./runs.js";
 
 export const ROUTES: Route[] = [
   ...CLUSTER_ROUTES,
+  ...RUN_ROUTES,
   ...EVENT_ROUTES,
   ...EXECUTOR_ROUTES,
   ...PRODUCER_ROUTES,
@@ -19,12 +19,8 @@ export const ROUTES: Route[] = [
   ...METRIC_ROUTES,
   ...SCALING_ROUTES,
   ...PROBE_ROUTES,
-  route({
-    method: "GET",
-    path: "/api/openapi.json",
-    role: "view",
+  route("GET /api/openapi.json", "view", {
     summary: "This document",
-    input: z.strictObject({}),
-    answer: async (): Promise<object> => (await import("../openapi.js")).openApi(ROUTES),
+    answer: async (): Promise<{ openapi: string }> => openApi(ROUTES),
   }),
 ];

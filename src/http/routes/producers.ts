@@ -1,12 +1,11 @@
 // Submitting to a deployment, and reading a key's answer.
 import { z } from "zod";
-import { LONGEST_KEY } from "../../protocol/durable.js";
+import { LONGEST_KEY } from "../../protocol/submissions.js";
 import { UsageError } from "../../protocol/errors.js";
-import { NAME_PATTERN } from "../../protocol/ids.js";
-import type { Millis } from "../../protocol/ids.js";
-import { messageJsonSchema } from "../../protocol/producer-schema.js";
+import { type Millis, NAME_PATTERN } from "../../protocol/ids.js";
+import { messageJsonSchema } from "../../protocol/producers/producer-schema.js";
 import { formatDuration, parseDuration } from "../../protocol/units.js";
-import { result, submit } from "../producing.js";
+import { result, submit } from "./submit.js";
 import { route } from "../route.js";
 
 const LONGEST_WAIT: Millis = 300_000;
@@ -24,19 +23,13 @@ function parseWait(text = "0"): Millis {
 }
 
 export const PRODUCER_ROUTES = [
-  route({
-    method: "POST",
-    path: "/api/submit",
-    role: "submit",
+  route("POST /api/submit", "submit", {
     summary: "Takes a producer's message, and gives its key with its state or its answer",
     input: z.strictObject({ wait }),
     body: messageJsonSchema,
     answer: ({ wait }, context) => submit(parseWait(wait), context),
   }),
-  route({
-    method: "GET",
-    path: "/api/results/:deployment/:key",
-    role: "view",
+  route("GET /api/results/:deployment/:key", "view", {
     summary: "A key's answer, or its state while its work has not ended",
     input: z.strictObject({
       deployment: z.string().regex(NAME_PATTERN, "expected a deployment's name"),

@@ -1,12 +1,10 @@
 // What an autoscaler reads, and the minimum that users ask of it.
 import { z } from "zod";
 import { DEFAULT_PARTITION, NAME_PATTERN } from "../../protocol/ids.js";
-import { MAX_MINIMUM_SHAPES } from "../../protocol/questions.js";
-import type { Minimum } from "../../protocol/questions.js";
+import { MAX_MINIMUM_SHAPES, type Minimum } from "../../protocol/questions.js";
 import { RESOURCE_NAME } from "../../protocol/resources.js";
-import { LARGEST_MINIMUM, parseMinimum, reportDemand } from "../demand.js";
-import { route } from "../route.js";
-import type { Context, Route } from "../route.js";
+import { LARGEST_MINIMUM, parseMinimum, reportDemand } from "../inspect/demand.js";
+import { type Context, route } from "../route.js";
 
 const partition = z.string().regex(NAME_PATTERN).default(DEFAULT_PARTITION);
 
@@ -28,11 +26,8 @@ async function setMinimum(
   return { user, shapes: bundles.length };
 }
 
-export const SCALING_ROUTES: Route[] = [
-  route({
-    method: "GET",
-    path: "/api/demand",
-    role: "view",
+export const SCALING_ROUTES = [
+  route("GET /api/demand", "view", {
     summary: "What more nodes would let run, the minimum, and how long each node has been idle",
     input: z.strictObject({
       partition,
@@ -45,10 +40,7 @@ export const SCALING_ROUTES: Route[] = [
         resource ? [resource] : [],
       ),
   }),
-  route({
-    method: "PUT",
-    path: "/api/demand/minimum",
-    role: "submit",
+  route("PUT /api/demand/minimum", "submit", {
     summary: "Replaces what the caller wants the nodes to be able to hold, used or not",
     input: z.strictObject({ partition, shapes: z.array(shape).max(MAX_MINIMUM_SHAPES) }),
     answer: ({ partition, shapes }, context) =>
@@ -58,10 +50,7 @@ export const SCALING_ROUTES: Route[] = [
         context,
       ),
   }),
-  route({
-    method: "DELETE",
-    path: "/api/demand/minimum",
-    role: "submit",
+  route("DELETE /api/demand/minimum", "submit", {
     summary: "Withdraws the caller's minimum",
     input: z.strictObject({ partition }),
     answer: ({ partition }, context) => setMinimum(partition, [], context),

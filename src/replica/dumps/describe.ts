@@ -1,7 +1,6 @@
 import type { ReplicaDump } from "../../protocol/dumps.js";
-import type { Policy } from "../../state/tables.js";
-import { publicAddress } from "../../support/settings.js";
-import type { Settings } from "../../support/settings.js";
+import type { Policy } from "../../state/policy.js";
+import { publicAddress, type Settings } from "../../config/settings.js";
 import { heddleVersion } from "../../support/package.js";
 
 export function describeProcess(): Pick<ReplicaDump, "version" | "node" | "pid" | "uptime" | "cpu" | "memory"> {

@@ -7,10 +7,10 @@ import { PartitionKeys } from "../../store/keys.js";
 import { connectRedis } from "../../store/redis.js";
 import { printableJson } from "../../support/printable.js";
 import { within } from "../../support/time.js";
-import { askHolder } from "../ask.js";
-import type { HolderContext } from "../holder.js";
+import { askLeader } from "../ask.js";
+import type { LeaderContext } from "../leader.js";
 import { describeProcess, describeSettings } from "./describe.js";
-import { DumpShelf } from "./shelf.js";
+import { DumpStore } from "./dump-store.js";
 
 const INTERVAL: Millis = 60_000;
 const ANSWER_PATIENCE: Millis = 2000;
@@ -22,18 +22,18 @@ export interface DumpOptions {
 
 /** Writes a replica's dump when one is wanted or due. It has no timer: the replica's rounds drive it. */
 export class Dumper {
-  private readonly shelf: DumpShelf;
+  private readonly store: DumpStore;
   private answered: string | null = null;
   private writtenAt: Millis = performance.now();
   private isBusy = false;
 
   constructor(
     private readonly replica: string,
-    private readonly context: HolderContext,
+    private readonly context: LeaderContext,
     private readonly options: DumpOptions,
     private readonly held: () => string[],
   ) {
-    this.shelf = new DumpShelf(context.redis, context.settings.cluster);
+    this.store = new DumpStore(context.redis, context.settings.cluster);
   }
 
   /** Throws if the file cannot be written, so that a mistake shows at the start and not when the dump is needed. */
@@ -42,10 +42,10 @@ export class Dumper {
   }
 
   /** It never throws. */
-  async tend(): Promise<void> {
+  async tick(): Promise<void> {
     if (this.isBusy) return;
     this.isBusy = true;
-    const request = (await this.fromRedis(this.shelf.lastRequest())) ?? this.answered;
+    const request = (await this.fromRedis(this.store.lastRequest())) ?? this.answered;
     if (request !== this.answered || performance.now() - this.writtenAt >= (this.options.dumpEvery ?? INTERVAL)) {
       [this.answered, this.writtenAt] = [request, performance.now()];
       await this.write().catch((error: unknown) => this.context.log.warn(messageOf(error)));
@@ -55,7 +55,7 @@ export class Dumper {
 
   private async write(): Promise<void> {
     const dump = await this.make();
-    await this.fromRedis(this.shelf.put(dump));
+    await this.fromRedis(this.store.put(dump));
     await this.writeFile(dump);
   }
 
@@ -66,7 +66,7 @@ export class Dumper {
 
   private async make(): Promise<ReplicaDump> {
     const { settings, policy } = this.context;
-    const at = (await this.fromRedis(this.shelf.now())) ?? Date.now();
+    const at = (await this.fromRedis(this.store.now())) ?? Date.now();
     const partitions = await Promise.all(
       this.held().map((partition) =>
         this.ask(partition).catch((error: unknown) => ({ partition, error: messageOf(error) })),
@@ -85,7 +85,7 @@ export class Dumper {
   private async ask(partition: string): Promise<Dump> {
     const { redisUrl, cluster } = this.context.settings;
     const redis = await connectRedis(redisUrl, "strict");
-    const asking = askHolder<"answer" | "refusal">(redis, new PartitionKeys(cluster, partition), (address) => ({
+    const asking = askLeader<"answer" | "refusal">(redis, new PartitionKeys(cluster, partition), (address) => ({
       kind: "question",
       address,
       grants: null,

@@ -1,23 +1,22 @@
 // An answer as its producer reads it.
-import { draftAnswer, unwritable } from "../../handlers/views/results.js";
-import type { Draft, ProducerAnswer } from "../../protocol/durable.js";
-import type { Millis } from "../../protocol/ids.js";
-import type { Answer } from "../../state/durable.js";
-import type { S3Blobs } from "../../store/s3.js";
+import { answerWith, failureJson } from "../../features/submissions/results.js";
+import type { Draft, ProducerAnswer } from "../../protocol/submissions.js";
+import { ObjectLostError } from "../../protocol/errors.js";
+import type { S3Blobs } from "../../store/s3/blobs.js";
 
-/** S3 takes no longer signature. */
-const LONGEST_URL_SECONDS = 7 * 24 * 3600;
-
-export async function signAnswer(
-  { key, blob, contentType, lasts }: Extract<Draft, { blob: unknown }>,
-  blobs: S3Blobs,
-): Promise<ProducerAnswer> {
-  const seconds = Math.min(LONGEST_URL_SECONDS, Math.max(1, Math.ceil(lasts / 1000)));
-  return { key, ok: true, url: await blobs.signedUrl(blob, contentType, seconds), contentType, size: blob.size };
-}
-
-/** It never throws: a value that cannot be written is answered as an error. */
-export async function renderAnswer(answer: Answer, blobs: S3Blobs, now: Millis): Promise<ProducerAnswer> {
-  const draft = draftAnswer(answer, now);
-  return "blob" in draft ? signAnswer(draft, blobs).catch((thrown: unknown) => unwritable(draft.key, thrown)) : draft;
+/** A value that cannot be written is answered as an error. It throws only while S3 or its credentials are away. */
+export async function finishAnswer(draft: Draft, blobs: S3Blobs): Promise<ProducerAnswer> {
+  if ("ok" in draft) return draft;
+  const { key } = draft;
+  if ("blob" in draft) {
+    const { blob, contentType, lasts } = draft;
+    const { url, expires } = await blobs.signedUrl(blob, contentType, lasts);
+    return { key, ok: true, url, expires: expires.toISOString(), contentType, size: blob.size };
+  }
+  try {
+    return answerWith(key, { bytes: await blobs.get(draft.spilled), refs: draft.refs });
+  } catch (error) {
+    if (error instanceof ObjectLostError) return failureJson(key, { code: error.code, message: error.message });
+    throw error;
+  }
 }

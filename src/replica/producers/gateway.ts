@@ -1,29 +1,26 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Redis } from "ioredis";
-import { unknownDeployment } from "../../handlers/deployments.js";
-import type { Produced } from "../../protocol/durable.js";
+import { unknownDeployment } from "../../features/producers/deployments.js";
+import type { Produced } from "../../protocol/submissions.js";
 import { messageOf, RejectedError } from "../../protocol/errors.js";
-import { DEFAULT_PARTITION } from "../../protocol/ids.js";
-import type { Millis } from "../../protocol/ids.js";
-import { BATCH_BYTES } from "../../protocol/limits.js";
-import { RECORD_WEIGHT, weighSubmission } from "../../protocol/weight.js";
-import { pack } from "../../protocol/wire.js";
-import { routeTo } from "../../store/deployments.js";
-import type { Route } from "../../store/deployments.js";
+import { DEFAULT_PARTITION, type Millis } from "../../protocol/ids.js";
+import { BATCH_BYTES, INLINE_LIMIT, SPILL_LIMIT } from "../../protocol/limits.js";
+import { RECORD_WEIGHT, weighSubmission } from "../../protocol/wire/weight.js";
+import { pack } from "../../protocol/wire/wire.js";
+import { routeTo, type Route } from "../../store/deployments.js";
 import { PartitionKeys } from "../../store/keys.js";
 import { appendToInbox } from "../../store/partition.js";
-import { deferred, pause } from "../../support/time.js";
-import type { Deferred } from "../../support/time.js";
+import { deferred, type Deferred, pause } from "../../support/time.js";
 import type { Incoming } from "./incoming.js";
-import type { PostOffice } from "./postman.js";
+import type { ProducerServices } from "./answer-delivery.js";
 import { hasLargeArguments, submissionOf, uploadArguments } from "./submission.js";
 
 /** Past this many unhandled entries, a backlog stays in its broker, where it delays no driver and no report. */
-const INBOX_ENTRIES = 32;
+const INBOX_ENTRIES = 8;
 const RETRY_DELAY: Millis = 500;
 const CREDIT_POLL: Millis = 50;
 
-interface Lane {
+interface PendingBatch {
   envelope: Produced;
   weight: number;
   appended: Deferred<void>;
@@ -39,13 +36,13 @@ export class Gateway {
   private lastTakenAt: Millis = 0;
   private readonly routes = new Map<string, Promise<Route | undefined>>();
   /** By partition, the batches that are not appended yet, oldest first. */
-  private readonly lanes = new Map<string, Lane[]>();
+  private readonly batches = new Map<string, PendingBatch[]>();
 
   /** `redis` must be patient. `hold` puts a message into its deployment's holding queue. */
   constructor(
     private readonly redis: Redis,
     private readonly cluster: string,
-    private readonly office: PostOffice,
+    private readonly producers: ProducerServices,
     private readonly hold: (deployment: string, incoming: Incoming) => Promise<void>,
     private readonly closing: AbortSignal,
   ) {}
@@ -55,22 +52,30 @@ export class Gateway {
     return this.inHand > 0 ? performance.now() : this.lastTakenAt;
   }
 
-  /** Resolves once the message may be acknowledged. It rejects only when the replica is stopping. */
-  async admit(incoming: Incoming, wasHeld: boolean): Promise<Receipt> {
+  /** Resolves once Redis and its replicas have the message. It rejects only when the replica is stopping, or `signal` aborts. */
+  async admit(incoming: Incoming, wasHeld: boolean, signal?: AbortSignal): Promise<Receipt> {
     for (let failures = 0; ;) {
       this.closing.throwIfAborted();
+      signal?.throwIfAborted();
       try {
         this.inHand++;
-        const receipt = await this.take(incoming, wasHeld).finally(() => this.inHand--);
+        const receipt = await this.take(incoming, wasHeld)
+          .then(this.replicated)
+          .finally(() => this.inHand--);
         if (receipt) return ((this.lastTakenAt = performance.now()), receipt);
         // This holds up only its own holding queue.
         await pause(CREDIT_POLL, this.closing);
       } catch (error) {
-        if (++failures === 2) this.office.log.warn(`A producer's message waits. ${messageOf(error)}`);
+        if (++failures === 2) this.producers.log.warn(`A producer's message waits. ${messageOf(error)}`);
         await pause(RETRY_DELAY, this.closing);
       }
     }
   }
+
+  private readonly replicated = async (receipt: Receipt | undefined): Promise<Receipt | undefined> => {
+    if (receipt) await this.producers.replication.wait();
+    return receipt;
+  };
 
   /** Undefined if it has to wait for credit. */
   private async take(incoming: Incoming, wasHeld: boolean): Promise<Receipt | undefined> {
@@ -79,12 +84,14 @@ export class Gateway {
     const { deployment } = message;
     const route = await this.route(deployment);
     if (!route) return this.refuse(incoming, new RejectedError(`deployment: ${unknownDeployment(deployment)}.`));
-    if (!route.hasCredit && wasHeld) return undefined;
-    if (!route.hasCredit) {
+    const spills = route.drains && original.broker === "bullmq";
+    if (!route.hasCredit && !spills && wasHeld) return undefined;
+    if (!route.hasCredit && !spills) {
       await this.hold(deployment, incoming);
     } else {
-      const steps = hasLargeArguments(message)
-        ? await uploadArguments(message, route.keys, this.redis, this.office.blobs, this.closing)
+      const limit = spills ? SPILL_LIMIT : INLINE_LIMIT;
+      const steps = hasLargeArguments(message, limit)
+        ? await uploadArguments(message, route.keys, this.redis, this.producers.blobs, this.closing, limit)
         : message.steps;
       const submission = submissionOf(message, key, steps, original);
       if (submission instanceof RejectedError) return this.refuse(incoming, submission);
@@ -105,7 +112,7 @@ export class Gateway {
   }
 
   private async refuse({ original, key }: Incoming, { code, message }: RejectedError): Promise<Receipt> {
-    const { deadLetters, log } = this.office;
+    const { deadLetters, log } = this.producers;
     await deadLetters.add(original, key, message);
     log.warn(`A message from ${original.broker} is now a dead letter. ${message}`);
     const { replyTo: to } = original;
@@ -119,27 +126,27 @@ export class Gateway {
   }
 
   private append(keys: PartitionKeys, weight: number, addTo: (envelope: Produced) => void): Promise<void> {
-    const known = this.lanes.get(keys.partition);
-    const lanes = known ?? [];
-    if ((lanes.at(-1)?.weight ?? Infinity) >= BATCH_BYTES) {
-      lanes.push({ envelope: { kind: "produced", submissions: [], refusals: [] }, weight: 0, appended: deferred() });
+    const known = this.batches.get(keys.partition);
+    const batches = known ?? [];
+    if ((batches.at(-1)?.weight ?? Infinity) >= BATCH_BYTES) {
+      batches.push({ envelope: { kind: "produced", submissions: [], refusals: [] }, weight: 0, appended: deferred() });
     }
-    const lane = lanes.at(-1) as Lane;
-    addTo(lane.envelope);
-    lane.weight += weight;
+    const batch = batches.at(-1) as PendingBatch;
+    addTo(batch.envelope);
+    batch.weight += weight;
     if (!known) {
-      this.lanes.set(keys.partition, lanes);
-      void this.flush(keys, lanes);
+      this.batches.set(keys.partition, batches);
+      void this.flush(keys, batches);
     }
-    return lane.appended.promise;
+    return batch.appended.promise;
   }
 
-  private async flush(keys: PartitionKeys, lanes: Lane[]): Promise<void> {
+  private async flush(keys: PartitionKeys, batches: PendingBatch[]): Promise<void> {
     const { redis, closing } = this;
-    while (lanes.length > 0) {
+    while (batches.length > 0) {
       while ((await redis.xlen(keys.inbox).catch(() => 0)) > INBOX_ENTRIES && !closing.aborted)
         await pause(10, closing);
-      const { envelope, appended } = lanes.shift() as Lane;
+      const { envelope, appended } = batches.shift() as PendingBatch;
       try {
         await appendToInbox(redis, keys, pack(envelope));
         appended.resolve();
@@ -147,6 +154,6 @@ export class Gateway {
         appended.reject(error);
       }
     }
-    this.lanes.delete(keys.partition);
+    this.batches.delete(keys.partition);
   }
 }

@@ -2,19 +2,32 @@
 import { randomUUID } from "node:crypto";
 import type { ConsumeMessage } from "amqplib";
 import type { Job } from "bullmq";
-import type { Redis } from "ioredis";
-import { LONGEST_KEY } from "../../protocol/durable.js";
-import type { Original } from "../../protocol/durable.js";
+import { amqpQueueName } from "../../broker/amqp.js";
+import { tickOf } from "../../broker/bullmq-repeat.js";
+import { dataAsWritten } from "../../broker/bullmq.js";
+import { LONGEST_KEY, type Original } from "../../protocol/submissions.js";
 import { RejectedError } from "../../protocol/errors.js";
-import { addressOf, checkSize, decodeText, parseJson, parseMessage } from "../../protocol/producer.js";
-import type { ParsedMessage } from "../../protocol/producer.js";
-import { clip } from "../../protocol/thrown.js";
+import {
+  addressOf,
+  checkNumbers,
+  checkSize,
+  messageText,
+  parseJson,
+  parseMessage,
+} from "../../protocol/producers/producer.js";
+import type { ParsedMessage } from "../../protocol/producers/producer.js";
+import { OWN_QUEUE } from "../../protocol/producers/producer-schema.js";
+import { skimFields } from "./skim.js";
+import { clip } from "../../protocol/values/thrown.js";
+import { show } from "../../protocol/units.js";
 import { openSeal, SEAL_HEADER } from "./seal.js";
 import { traceIn } from "../../protocol/trace.js";
 
 const AMQP_PROPERTIES = ["replyTo", "correlationId", "messageId", "userId"] as const;
 type AmqpProperty = (typeof AMQP_PROPERTIES)[number];
 const LONGEST_PROPERTY = 255;
+/** Starts the id that an AMQP message is given if it has none. */
+const MADE_UP = "heddle-";
 
 export interface Incoming {
   original: Original & { messageId: string };
@@ -31,19 +44,24 @@ function attempt<T>(parse: () => T): T | RejectedError {
   }
 }
 
-function read(original: Original, limit: number): Incoming {
+/** An id that its producer has chosen may be sent again on purpose, so only a message without one can be brief. */
+function read(original: Original, limit: number, hasOwnId: boolean): Incoming {
   const { broker, body, user } = original;
-  // An oversized message is still read for its address, unless that would itself take long.
-  const json = body.length <= 4 * limit ? attempt(() => parseJson(decodeText(body))) : undefined;
+  const text = attempt(() => messageText(body));
+  // An oversized message is only skimmed for its address, since parsing it could take long.
+  const json =
+    typeof text === "string" ? attempt(() => (body.length > limit ? skimFields(text) : parseJson(text))) : text;
   const message = attempt(() => {
     checkSize(body.length, limit);
     if (json instanceof RejectedError) throw json;
-    return parseMessage(json);
+    checkNumbers(text as string);
+    const parsed = parseMessage(json);
+    return hasOwnId ? { ...parsed, isBrief: false } : parsed;
   });
   const { key, replyTo: queue } = addressOf(json);
   const replyTo =
     original.replyTo ?? (queue === undefined ? null : { broker: "bullmq" as const, queue, correlationId: null });
-  const messageId = original.messageId ?? randomUUID();
+  const messageId = original.messageId ?? MADE_UP + randomUUID();
   const trace = traceIn(json) ?? original.trace;
   return {
     original: { broker, body, messageId, replyTo, user, ...(trace && { trace }) },
@@ -65,11 +83,22 @@ export function fromAmqp({ content, properties }: ConsumeMessage, limit: number)
   // RabbitMQ refuses a publish whose userId is not its connection's.
   const user = text("userId") ?? undefined;
   const trace = traceIn(properties.headers);
-  const incoming = read({ broker: "amqp", body: content, messageId: text("messageId"), replyTo, user, trace }, limit);
+  const messageId = text("messageId");
+  const hasOwnId = messageId?.startsWith(MADE_UP) === false;
+  const incoming = read({ broker: "amqp", body: content, messageId, replyTo, user, trace }, limit, hasOwnId);
   const wrong = AMQP_PROPERTIES.find((name) => !isText(name));
   return wrong
     ? { ...incoming, message: new RejectedError(`The property ${wrong} is not UTF-8 text. Send it as text.`) }
     : incoming;
+}
+
+/** An answer in one of the cluster's own queues would be read as a message, so not even the refusal goes there. */
+export function withoutOwnReplyQueue(incoming: Incoming, cluster: string): Incoming {
+  const { broker, queue = "" } = incoming.original.replyTo ?? {};
+  const prefix = amqpQueueName(cluster, "");
+  if (broker !== "amqp" || !queue.startsWith(prefix) || !OWN_QUEUE.test(queue.slice(prefix.length))) return incoming;
+  const message = new RejectedError(`replyTo: ${show(queue)} is one of heddle's own queues. Name a queue of yours.`);
+  return { ...incoming, original: { ...incoming.original, replyTo: null }, message };
 }
 
 /** For a message that heddle itself has published again. */
@@ -80,19 +109,15 @@ export function unsealed(incoming: Incoming, seal: unknown, secret: string): Inc
   return { ...incoming, message: new RejectedError(reason) };
 }
 
-export async function fromBullmq(job: Job, redis: Redis, limit: number): Promise<Incoming> {
-  let text: string;
-  try {
-    // Data that is text is taken for JSON, as a producer that serializes by itself sends it.
-    text = typeof job.data === "string" ? job.data : JSON.stringify(job.data);
-  } catch {
-    // Too deep to write again.
-    text = (await redis.hget(`${job.queueQualifiedName}:${job.id}`, "data")) ?? "";
-  }
+export function fromBullmq(job: Job, limit: number): Incoming {
+  // Data that is text is taken for JSON, as a producer that serializes by itself sends it.
+  const text = typeof job.data === "string" ? job.data : dataAsWritten(job);
   // BullMQ's own ids start again when a queue is deleted, so those get the job's time.
-  const messageId = /^again:(.+)/s.exec(job.name)?.[1] ?? (job.opts.jobId || `${job.timestamp}-${job.id}`);
+  const [, wasBrief, earlierId] = /^again(-brief)?:(.+)/s.exec(job.name) ?? [];
+  const messageId = earlierId ?? tickOf(job) ?? (job.opts.jobId || `${job.timestamp}-${job.id}`);
   return read(
     { broker: "bullmq", body: Buffer.from(text), messageId: clip(messageId, LONGEST_KEY), replyTo: null },
     limit,
+    earlierId ? !wasBrief : Boolean(job.opts.jobId),
   );
 }

@@ -1,22 +1,24 @@
+import { setMaxListeners } from "node:events";
+import type { ConsumeMessage } from "amqplib";
 import type { Queue } from "bullmq";
 import type { Redis } from "ioredis";
-import { consumeAmqp } from "../../broker/amqp-consumer.js";
-import { amqpQueueName, DURABLE } from "../../broker/amqp.js";
+import { consumeAmqp, type Subscription } from "../../broker/amqp-consumer.js";
+import { AmqpAway, amqpQueueName, type Amqp, QUORUM_QUEUE } from "../../broker/amqp.js";
 import type { AmqpPublisher } from "../../broker/amqp-publisher.js";
-import type { Amqp } from "../../broker/amqp.js";
-import { consume, openForeignQueue } from "../../broker/bullmq.js";
-import type { Consumer } from "../../broker/bullmq.js";
-import type { Original } from "../../protocol/durable.js";
+import { consume, type Consumer, openForeignQueue } from "../../broker/bullmq.js";
+import type { Original } from "../../protocol/submissions.js";
 import { messageOf } from "../../protocol/errors.js";
 import type { Millis } from "../../protocol/ids.js";
 import { clusterSecret } from "../../store/cluster.js";
+import type { Fsync } from "../../store/durability.js";
 import { clusterKeys } from "../../store/keys.js";
-import type { Settings } from "../../support/settings.js";
+import { UnacknowledgedIds } from "../../store/unacknowledged.js";
+import type { Settings } from "../../config/settings.js";
 import { pause } from "../../support/time.js";
+import { AmqpAdmission } from "./amqp-admission.js";
 import { Gateway } from "./gateway.js";
-import { fromAmqp, fromBullmq, unsealed } from "./incoming.js";
-import type { Incoming } from "./incoming.js";
-import type { PostOffice } from "./postman.js";
+import { fromAmqp, fromBullmq, type Incoming, unsealed, withoutOwnReplyQueue } from "./incoming.js";
+import type { ProducerServices } from "./answer-delivery.js";
 import { republish, SUBMIT_QUEUE } from "./republish.js";
 import { SEAL_HEADER } from "./seal.js";
 
@@ -28,6 +30,8 @@ const HOLDING_POLL: Millis = 2000;
 export interface Rabbit {
   consuming: Amqp;
   publisher: AmqpPublisher;
+  /** What its acks wait for. */
+  fsync: Fsync;
 }
 
 /** Consumes the producers' queues of both brokers, and the holding queues of deployments that have been out of credit. */
@@ -44,12 +48,14 @@ export class Intake {
     private readonly redis: Redis,
     private readonly settings: Settings,
     private readonly rabbit: Rabbit | undefined,
-    private readonly office: PostOffice,
+    private readonly producers: ProducerServices,
   ) {
+    // Each message in hand may wait on it.
+    setMaxListeners(0, this.closing.signal);
     this.gateway = new Gateway(
       redis,
       settings.cluster,
-      office,
+      producers,
       (name, incoming) => this.hold(name, incoming),
       this.closing.signal,
     );
@@ -72,27 +78,30 @@ export class Intake {
   }
 
   private async open(broker: Original["broker"], name: string): Promise<void> {
-    const { settings, rabbit, gateway, redis, consumers } = this;
+    const { settings, rabbit, gateway, consumers } = this;
     const wasHeld = name !== SUBMIT_QUEUE;
     const inHand = IN_HAND[wasHeld ? "holding" : "submit"];
     const limit = settings.maxMessageSize;
     if (broker === "bullmq") {
       const options = { concurrency: inHand, shared: true };
       const consumer = consume(settings, name, options, async (_, job) =>
-        gateway.admit(await fromBullmq(job, redis, limit), wasHeld),
+        gateway.admit(fromBullmq(job, limit), wasHeld),
       );
       consumers.set(`${broker} ${name}`, consumer);
     } else if (rabbit) {
       const queue = amqpQueueName(settings.cluster, name);
-      const handle: Parameters<typeof consumeAmqp>[1]["handle"] = (message) => {
-        const incoming = fromAmqp(message, limit);
+      const read = (message: ConsumeMessage): Incoming | Promise<Incoming> => {
+        const incoming = withoutOwnReplyQueue(fromAmqp(message, limit), settings.cluster);
         const seal: unknown = message.properties.headers?.[SEAL_HEADER];
-        if (seal === undefined) return gateway.admit(incoming, wasHeld);
-        return this.secret().then((secret) => gateway.admit(unsealed(incoming, seal, secret), wasHeld));
+        return seal === undefined ? incoming : this.secret().then((secret) => unsealed(incoming, seal, secret));
       };
-      const consumer = consumeAmqp(rabbit.consuming, { queue, options: DURABLE, prefetch: inHand, handle });
+      const admission = new AmqpAdmission(gateway, rabbit.fsync, new UnacknowledgedIds(this.redis, settings.cluster));
+      const handle: Subscription["handle"] = (message, delivery) => admission.admit(message, delivery, wasHeld, read);
+      const consumer = consumeAmqp(rabbit.consuming, { queue, options: QUORUM_QUEUE, prefetch: inHand, handle });
       consumers.set(`${broker} ${name}`, consumer);
-      await consumer.ready;
+      await consumer.ready.catch((error: unknown) => {
+        if (!(error instanceof AmqpAway)) throw error;
+      });
     }
   }
 
@@ -102,27 +111,24 @@ export class Intake {
       () => (this.readingSecret = undefined),
     ));
 
-  private async hold(deployment: string, { original }: Incoming): Promise<void> {
+  private async hold(deployment: string, { original, message }: Incoming): Promise<void> {
     const { redis, holdingQueues } = this;
     const { cluster } = this.settings;
     const queue = (name: string): Queue =>
       holdingQueues.get(name) ?? (holdingQueues.set(name, openForeignQueue(redis, cluster, name)).get(name) as Queue);
     // Noted first, so that no message lies in a queue that nobody knows of.
     await redis.sadd(clusterKeys(cluster).holding, `${original.broker} ${deployment}`);
+    await this.producers.replication.wait();
     this.openHolding(original.broker, deployment);
-    await republish(original, `holding-${deployment}`, {
-      cluster,
-      queue,
-      secret: this.secret,
-      publisher: this.rabbit?.publisher,
-    });
+    const brokers = { cluster, queue, secret: this.secret, publisher: this.rabbit?.publisher };
+    await republish(original, `holding-${deployment}`, brokers, "isBrief" in message && message.isBrief);
   }
 
   private async findHoldingQueues(): Promise<void> {
     const { signal } = this.closing;
     for (; !signal.aborted; await pause(HOLDING_POLL, signal)) {
       await this.findOnce().catch((error: unknown) =>
-        this.office.log.debug(`Holding queues wait: ${messageOf(error)}`),
+        this.producers.log.debug(`Holding queues wait: ${messageOf(error)}`),
       );
     }
   }

@@ -1,8 +1,8 @@
 import type { Options } from "amqplib";
 import type { Queue } from "bullmq";
-import { amqpQueueName, DURABLE } from "../../broker/amqp.js";
+import { amqpQueueName, QUORUM_QUEUE } from "../../broker/amqp.js";
 import type { AmqpPublisher } from "../../broker/amqp-publisher.js";
-import type { Original } from "../../protocol/durable.js";
+import type { Original } from "../../protocol/submissions.js";
 import { UsageError } from "../../protocol/errors.js";
 import { traceHeaders } from "../../protocol/trace.js";
 import { SEAL_HEADER, sealOf } from "./seal.js";
@@ -19,12 +19,14 @@ export async function republish(
     secret(): Promise<string>;
     publisher: AmqpPublisher | undefined;
   },
+  isBrief = false,
 ): Promise<void> {
   const { broker, body, messageId, replyTo, user, trace } = original;
   const { cluster, publisher } = brokers;
   if (broker === "bullmq") {
     // As text, so that it arrives just as it was. The job's name carries the id, since an old job may still have it.
-    await brokers.queue(name).add(`again:${messageId}`, Buffer.from(body).toString(), { removeOnComplete: true });
+    const title = `again${isBrief ? "-brief" : ""}:${messageId}`;
+    await brokers.queue(name).add(title, Buffer.from(body).toString(), { removeOnComplete: true });
     return;
   }
   if (!publisher) throw new UsageError("This message came through RabbitMQ: set HEDDLE_AMQP_URL to send it again.");
@@ -35,5 +37,5 @@ export async function republish(
   if (user) options.headers = { [SEAL_HEADER]: sealOf(original, user, await brokers.secret()) };
   if (trace) options.headers = { ...options.headers, ...traceHeaders(trace) };
   const publish = (): Promise<void> => publisher.publish(queue, Buffer.from(body), options);
-  await publish().catch(() => publisher.amqp.declare(queue, DURABLE).then(publish));
+  await publish().catch(() => publisher.amqp.declare(queue, QUORUM_QUEUE).then(publish));
 }

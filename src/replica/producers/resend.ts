@@ -5,7 +5,7 @@ import { openForeignQueue } from "../../broker/bullmq.js";
 import { clusterSecret } from "../../store/cluster.js";
 import type { DeadLetter, DeadLetters } from "../../store/dead-letters.js";
 import { SILENT } from "../../support/log.js";
-import type { Settings } from "../../support/settings.js";
+import type { Settings } from "../../config/settings.js";
 import { republish, SUBMIT_QUEUE } from "./republish.js";
 
 /** Publishes dead letters again. Each is removed only once its broker has it. */

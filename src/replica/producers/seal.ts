@@ -1,6 +1,7 @@
 // Carries the user that RabbitMQ validated through a second publish, whose own `userId` could only be heddle's.
-import { createHmac, timingSafeEqual } from "node:crypto";
-import type { Original } from "../../protocol/durable.js";
+import { createHmac } from "node:crypto";
+import { isSignature } from "../../broker/signature.js";
+import type { Original } from "../../protocol/submissions.js";
 
 export const SEAL_HEADER = "x-heddle-user";
 
@@ -14,6 +15,5 @@ export function sealOf({ body, messageId, replyTo }: Original, user: string, sec
 export function openSeal(seal: unknown, original: Original, secret: string): string | undefined {
   if (typeof seal !== "string") return undefined;
   const user = seal.slice(seal.indexOf(" ") + 1);
-  const [given, expected] = [Buffer.from(seal), Buffer.from(sealOf(original, user, secret))];
-  return given.length === expected.length && timingSafeEqual(given, expected) ? user : undefined;
+  return isSignature(seal, sealOf(original, user, secret)) ? user : undefined;
 }

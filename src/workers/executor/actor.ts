@@ -1,19 +1,18 @@
 // An actor in its executor: its instance, and its calls in order.
 import Denque from "denque";
-import { materialize } from "../../client/reading.js";
-import { declaredTasks } from "../../client/task.js";
-import { encode, store } from "../../client/writing.js";
+import { materialize } from "../../client/objects/reading.js";
+import { declaredTasks } from "../../client/tasks/task.js";
+import { encode, store } from "../../client/objects/writing.js";
 import { RejectedError } from "../../protocol/errors.js";
 import type { ObjectId } from "../../protocol/ids.js";
 import { show } from "../../protocol/units.js";
 import { optimizeLater } from "../../support/jit.js";
 import { failureAround } from "../failures.js";
+import type { Ending } from "../protocol.js";
 import { readArguments } from "./arguments.js";
 import type { Attempt } from "./attempt.js";
-import { andThen, cleanUp, enter, guarded, invoke, reportThrown, unknownToCode } from "./run.js";
-import type { Ending } from "./run.js";
+import { andThen, cleanUp, close, enter, guarded, invoke, reportThrown, unknownToCode } from "./run.js";
 import { flushSpans, inSpan } from "./spans.js";
-import type { Workspace } from "./workspace.js";
 
 interface Hooks {
   init?(...args: unknown[]): unknown;
@@ -28,7 +27,9 @@ interface Call {
 
 function namedIn(ending: Ending): ObjectId[] {
   if (ending.type === "failed") return [];
-  return ending.outputs.flatMap((output) => (output.kind === "alias" ? output.target : output.refs));
+  return ending.outputs.flatMap((output) =>
+    output.kind === "alias" ? output.target : "refs" in output ? output.refs : [],
+  );
 }
 
 export class ActorLife {
@@ -42,7 +43,6 @@ export class ActorLife {
 
   /** `onEnded` hears of each call that has been reported on. */
   constructor(
-    private readonly workspace: Workspace,
     readonly life: Attempt,
     private readonly onEnded: (call: Attempt) => void,
   ) {}
@@ -58,6 +58,7 @@ export class ActorLife {
     await flushSpans().catch(console.warn);
     if (ending) life.end(ending);
     else life.report({ type: "born", attempt: life.id });
+    life.isBorn = !ending;
   }
 
   enqueue(attempt: Attempt, inlineLimit: number): void {
@@ -66,11 +67,11 @@ export class ActorLife {
   }
 
   private async construct(): Promise<Ending | undefined> {
-    const { workspace, life } = this;
+    const { life } = this;
     const { name } = life.spec;
     const declared = declaredTasks.get(name);
     if (!declared || !("Class" in declared)) throw unknownToCode("Actor", name);
-    const args = await readArguments(workspace, life);
+    const args = await readArguments(life);
     const { snapshot } = life.assignment;
     const stored = await materialize(life.scope, snapshot ? [snapshot] : [], { origin: "found" });
     let step = "The constructor";
@@ -104,7 +105,7 @@ export class ActorLife {
   }
 
   private perform(call: Call): Ending | Promise<Ending> {
-    const args = readArguments(this.workspace, call.attempt);
+    const args = readArguments(call.attempt);
     if (Array.isArray(args)) return this.begin(call, args);
     // Later calls do not start before one that is still fetching.
     this.isReading = true;
@@ -115,29 +116,37 @@ export class ActorLife {
   }
 
   private begin({ attempt, inlineLimit }: Call, args: unknown[]): Ending | Promise<Ending> {
-    const { workspace, life, instance } = this;
+    const { life, instance } = this;
     if (attempt.isStopped) throw attempt.signal.reason;
     const name = attempt.spec.method?.name as string;
     const method: unknown = Reflect.get(instance as object, name);
     if (typeof method !== "function")
       throw new RejectedError(`Actor ${show(life.spec.name)} was started from code that has no method ${show(name)}.`);
     attempt.report({ type: "began", attempt: attempt.id });
-    return invoke(workspace, attempt, inlineLimit, () => method.apply(instance, args));
+    return invoke(attempt, inlineLimit, () => method.apply(instance, args));
   }
 
   private end(attempt: Attempt, ending: Ending): void | Promise<void> {
     const every = this.life.spec.life?.snapshotEvery;
     const takesSnapshot = !!every && ++this.sinceSnapshot >= every;
-    if (takesSnapshot || attempt.cleanups.length > 0) return this.endLater(attempt, ending, takesSnapshot);
+    const lingering = close(attempt, ending);
+    if (lingering || takesSnapshot || attempt.cleanups.length > 0)
+      return this.endLater(attempt, ending, takesSnapshot, lingering);
     attempt.end(ending);
     this.onEnded(attempt);
   }
 
-  private async endLater(attempt: Attempt, ending: Ending, takesSnapshot: boolean): Promise<void> {
+  private async endLater(
+    attempt: Attempt,
+    ending: Ending,
+    takesSnapshot: boolean,
+    lingering?: Promise<void>,
+  ): Promise<void> {
     const { scope } = this.life;
     // Garbage collection must not release what the report is about to name.
     const named = namedIn(ending);
     scope.keep(named);
+    await lingering;
     await cleanUp(attempt);
     if (takesSnapshot) await this.endWithSnapshot(attempt, ending);
     else attempt.end(ending);

@@ -3,15 +3,12 @@ import { statSync } from "node:fs";
 import { basename, join } from "node:path";
 import { runningTask } from "../../client/context.js";
 import { markReceived } from "../../client/files/placing.js";
-import { materialize } from "../../client/reading.js";
-import { joinArguments, setAt } from "../../protocol/arguments.js";
-import type { Arguments } from "../../protocol/arguments.js";
-import { safeFileName } from "../../protocol/files.js";
-import type { LocalFile } from "../../protocol/files.js";
+import { materialize, type Share } from "../../client/objects/reading.js";
+import { type Arguments, joinArguments, setAt } from "../../protocol/arguments.js";
+import { type LocalFile, safeFileName } from "../../protocol/values/files.js";
 import type { Content } from "../../protocol/frames.js";
-import { NOT_SMALL, readSmall } from "../../protocol/small-values.js";
-import { Attempt } from "./attempt.js";
-import { Workspace } from "./workspace.js";
+import { NOT_SMALL, readSmall } from "../../protocol/values/small-values.js";
+import type { Attempt } from "./attempt.js";
 
 /** A copy of a user's `s3://` object, in a folder of the attempt's. */
 export async function download(attempt: Attempt, url: string): Promise<LocalFile> {
@@ -25,26 +22,28 @@ async function withFiles(attempt: Attempt, values: unknown[], files: NonNullable
   return values;
 }
 
-/** With its files `unplaced`, the caller says when it is done reading. */
-export function readArguments(
-  workspace: Workspace,
-  attempt: Attempt,
-  files?: "unplaced",
-): unknown[] | Promise<unknown[]> {
+/** With its files `unplaced`, the caller says when it is done reading. `keep` takes large values instead. */
+export function readArguments(attempt: Attempt, files?: "unplaced", keep?: Share): unknown[] | Promise<unknown[]> {
   const { args, inputs, refs } = attempt.assignment;
   const small = args && inputs.length === 0 ? (readSmall(args) as Arguments | typeof NOT_SMALL) : NOT_SMALL;
   if (small !== NOT_SMALL && !small[2]?.length) return small[0];
   const contents: Content[] = args ? [...inputs, { kind: "inline", bytes: args, refs }] : inputs;
-  const share = attempt.spec.readonly && args ? workspace.shared.share : undefined;
+  const isShared = attempt.spec.readonly && args !== null;
+  const share = args ? (keep ?? (isShared ? attempt.executor.shared.share : undefined)) : undefined;
+  const manner = files ?? (isShared ? "shared" : "placed");
   // An actor may keep what it is given.
   const origin = attempt.life || attempt.spec.life ? "found" : "argument";
-  const read = (): unknown[] | Promise<unknown[]> => materialize(attempt.scope, contents, { origin, share, files });
+  const read = (): unknown[] | Promise<unknown[]> =>
+    materialize(attempt.scope, contents, { origin, share, files: manner });
   const values = attempt.life && inputs.length > 0 ? runningTask.run(attempt, read) : read();
   const joinAll = (all: unknown[]): unknown[] | Promise<unknown[]> => {
     const parts = all.pop() as Arguments;
     const joined = joinArguments(parts, all);
     return parts[2]?.length ? withFiles(attempt, joined, parts[2]) : joined;
   };
-  if (Array.isArray(values)) return joinAll(values);
-  return values.then((all) => (files || attempt.doneReading(), joinAll(all)));
+  const finish = (all: unknown[]): unknown[] | Promise<unknown[]> => {
+    if (!files && inputs.some(({ kind }) => kind !== "inline")) attempt.doneReading();
+    return joinAll(all);
+  };
+  return Array.isArray(values) ? finish(values) : values.then(finish);
 }

@@ -1,37 +1,43 @@
 import { setMaxListeners } from "node:events";
-import { copyFile, link, readFile } from "node:fs/promises";
-import { runningTask } from "../../client/context.js";
-import type { RunningTask, TaskContext } from "../../client/context.js";
+import { copyFile, link } from "node:fs/promises";
+import { currentTask, runningTask, type RunningTask, type TaskContext } from "../../client/context.js";
 import type { FileSource, Runtime, TaskConfig } from "../../client/runtime.js";
-import { Scope } from "../../client/scope.js";
+import { Scope } from "../../client/objects/scope.js";
+import { readOrRemade } from "../../client/objects/securing.js";
+import { ReleasedError } from "../../protocol/errors.js";
 import type { EventPage, Topic } from "../../protocol/events.js";
-import { blobsIn } from "../../protocol/frames.js";
-import type { Assignment, BlobContent, ClientReply } from "../../protocol/frames.js";
-import type { AttemptId, JobId, ObjectId } from "../../protocol/ids.js";
-import { BATCH_BYTES } from "../../protocol/limits.js";
-import type { Limits } from "../../protocol/limits.js";
+import { type Assignment, type BlobContent, blobsIn, type ClientReply } from "../../protocol/frames.js";
+import type { AttemptId, JobId, Millis, ObjectId } from "../../protocol/ids.js";
+import { BATCH_BYTES, type Limits } from "../../protocol/limits.js";
 import type { ClientMessage, TaskSpec } from "../../protocol/messages.js";
 import type { Status } from "../../protocol/status.js";
 import type { Trace } from "../../protocol/trace.js";
-import type { Encoded } from "../../protocol/values.js";
+import { show } from "../../protocol/units.js";
+import type { Encoded } from "../../protocol/values/values.js";
 import { CLONE, removeTree } from "../../support/files.js";
-import { MessageQueue } from "../../support/message-queue.js";
-import { LineBuffer } from "../output.js";
-import type { Stream } from "../output.js";
+import { MessageQueue } from "../../link/message-queue.js";
+import { LineBuffer, type Stream } from "../output.js";
 import type { ExternalCall, Report } from "../protocol.js";
-import { readArrayAt } from "./arrays.js";
+import { readArrayAt, readBytesAt, readSmallAt } from "./cached.js";
 import { makeContext } from "./context.js";
 import { CpuLease } from "./cpu.js";
-import type { Workspace } from "./workspace.js";
+import { Activity } from "./isolation/activity.js";
+import type { ExecutorState } from "./state.js";
+import { addToState, isForRun, type WorkflowReply } from "../../protocol/workflows.js";
+
+const endings = new WeakSet<object>();
+
+/** Whether an error only says that an attempt has ended or was stopped, as its aborted work does while it unwinds. */
+export function isEndOfAttempt(thrown: unknown): boolean {
+  return thrown instanceof Error && (endings.has(thrown) || endings.has(Object(thrown.cause) as object));
+}
 
 /** An actor's waits are its life's, so a call that is stopped has to be let out of its own. */
-function untilCallStops<T>(promise: Promise<T>): Promise<T> {
-  const call = runningTask.getStore();
-  if (!(call instanceof Attempt) || !call.life || call.ended) return promise;
+function untilStopped<T>(call: Attempt, promise: Promise<T>): Promise<T> {
   const { signal } = call;
   return new Promise((resolve, reject) => {
-    const abort = (): void => reject(signal.reason);
-    if (signal.aborted) abort();
+    const abort = (): void => void (call.isStopped && reject(signal.reason));
+    abort();
     setMaxListeners(0, signal);
     signal.addEventListener("abort", abort);
     void promise.then(resolve, reject).then(() => signal.removeEventListener("abort", abort));
@@ -48,17 +54,31 @@ export class Attempt implements Runtime, RunningTask {
   interrupt: ((thrown: unknown) => void) | undefined;
   /** Whether the rest of its list must go to another executor. */
   endsList = false;
+  /** Its function has been called; that has ended; its last word has been said. */
+  hasBegun = false;
+  isOver = false;
   ended = false;
+  isStopped = false;
+  /** For an actor's life, once its constructor has ended. */
+  isBorn = false;
+  madeActivity: Activity | undefined;
+  /** In an actor: the objects that it has asked for since it last waited for nothing. */
+  private madeAwaited: Set<ObjectId> | undefined;
+  private waits = 0;
+  private reason: Error | undefined;
   /** What its calls belong to: its own span once it has one, and else its caller's. */
   trace: Trace | undefined;
   /** Its last word then waits on the node. */
   hasUploads = false;
+  /** Then nothing is released, not even by garbage collection: the report may name it. */
   private keepsRefs = false;
   private unread: Set<string> | undefined;
   private madeScope: Scope | undefined;
   private madeContext: TaskContext | undefined;
   private cpu: CpuLease | undefined;
   private aborter: AbortController | undefined;
+  /** Set once its workflow has begun. */
+  runListener: ((reply: WorkflowReply) => void) | undefined;
   private unsent: MessageQueue | undefined;
   private output: Partial<Record<Stream, LineBuffer>> | undefined;
   /** For a stream, the position at which it pauses, and what wakes it there. */
@@ -67,7 +87,7 @@ export class Attempt implements Runtime, RunningTask {
 
   /** `onBlocked` is called before the node hears that the attempt is waiting. An actor's call has a `life`. */
   constructor(
-    private readonly workspace: Workspace,
+    readonly executor: ExecutorState,
     readonly spec: TaskSpec,
     readonly assignment: Assignment,
     private readonly onBlocked: () => void,
@@ -76,8 +96,8 @@ export class Attempt implements Runtime, RunningTask {
     this.id = assignment.attempt;
     this.trace = assignment.trace;
     this.allowed = assignment.positions?.upTo ?? 0;
-    this.job = workspace.setup.job;
-    this.limits = workspace.setup.limits;
+    this.job = executor.job;
+    this.limits = executor.setup.limits;
   }
 
   /** An actor's refs are those of its life, so that they can stay in its state. */
@@ -89,11 +109,30 @@ export class Attempt implements Runtime, RunningTask {
   }
 
   get context(): TaskContext {
-    return (this.madeContext ??= makeContext(this.workspace, this));
+    return (this.madeContext ??= makeContext(this, () => this.makeFolder()));
   }
 
   get signal(): AbortSignal {
-    return (this.aborter ??= new AbortController()).signal;
+    this.aborter ??= new AbortController();
+    if (this.isOver || this.isStopped) this.aborter.abort(this.ending());
+    return this.aborter.signal;
+  }
+
+  get activity(): Activity {
+    return (this.madeActivity ??= new Activity());
+  }
+
+  get awaited(): Set<ObjectId> {
+    return (this.madeAwaited ??= new Set());
+  }
+
+  get isWaiting(): boolean {
+    return this.waits > 0;
+  }
+
+  /** How long it has been without its CPU, if at all. */
+  get waited(): Millis | undefined {
+    return this.cpu?.waited;
   }
 
   get keyScope(): string | undefined {
@@ -101,23 +140,20 @@ export class Attempt implements Runtime, RunningTask {
   }
 
   get nodeName(): string {
-    return this.workspace.setup.nodeName;
-  }
-
-  get isStopped(): boolean {
-    return this.aborter?.signal.aborted === true;
+    return this.executor.setup.nodeName;
   }
 
   mint(): ObjectId {
-    return this.workspace.mint();
+    return this.executor.mint();
   }
 
   bind(config: TaskConfig): TaskSpec {
-    return this.workspace.bind(config);
+    return this.executor.bind(config);
   }
 
   send(message: ClientMessage): void {
     if (this.ended || (this.keepsRefs && message.type === "release")) return;
+    if (this.spec.life) this.noteAwaited(message);
     this.unsent ??= new MessageQueue();
     if (this.unsent.isEmpty) process.nextTick(() => this.flush());
     message.by = this.id;
@@ -127,20 +163,24 @@ export class Attempt implements Runtime, RunningTask {
   }
 
   upload(id: ObjectId, value: Encoded): void {
-    this.report({ type: "putFile", attempt: this.id, id, value: this.workspace.write(value) });
+    this.report({ type: "putFile", attempt: this.id, id, value: this.executor.write(value) });
   }
 
   uploadFile(id: ObjectId, source: FileSource): void {
-    this.report({ type: "putFile", attempt: this.id, id, value: this.workspace.take(source) });
+    this.report({ type: "putFile", attempt: this.id, id, value: this.executor.take(source) });
   }
 
   read(content: BlobContent): Promise<Uint8Array> {
-    return this.withCached(content, (cached) => readFile(cached));
+    return this.withCached(content, (cached, { range, blob }) => readBytesAt(cached, ...(range ?? [0, blob.size])));
+  }
+
+  readNow({ blob, range }: BlobContent): Uint8Array | undefined {
+    return range && this.gathered().has(blob.key) ? readSmallAt(this.executor.cachedAt(blob.key), ...range) : undefined;
   }
 
   /** Only for its own arguments, since looking at any other blob would cost a second request to the node. */
   async readArray({ blob }: BlobContent): Promise<ArrayBufferView | undefined> {
-    return this.gathered().has(blob.key) ? readArrayAt(this.workspace.cachedAt(blob.key), blob.size) : undefined;
+    return this.gathered().has(blob.key) ? readArrayAt(this.executor.cachedAt(blob.key), blob.size) : undefined;
   }
 
   download(content: BlobContent, path: string, mayShare: boolean): Promise<void> {
@@ -152,16 +192,12 @@ export class Attempt implements Runtime, RunningTask {
 
   /** In an actor it lasts as long as the call that asks, and else as long as the actor. */
   scratch(): string {
-    const call = runningTask.getStore();
-    const owner = call instanceof Attempt && call.life === this && !call.ended ? call : this;
-    const made = this.workspace.makeFolder();
-    owner.cleanups.push(() => removeTree(made));
-    return made;
+    return this.caller().makeFolder();
   }
 
   /** Has the node read, write or list a user's `s3://` address. */
   async external(call: ExternalCall): Promise<string[]> {
-    const answer = await this.workspace.line.ask((request) => ({
+    const answer = await this.executor.channel.ask((request) => ({
       type: "external",
       attempt: this.id,
       request,
@@ -177,9 +213,13 @@ export class Attempt implements Runtime, RunningTask {
   }
 
   waiting<T>(promise: Promise<T>): Promise<T> {
+    const waiter = this.caller();
+    const done = (): void => void (--waiter.waits === 0 && waiter.madeAwaited?.clear());
+    waiter.waits++;
+    promise.then(done, done);
     // An actor keeps its resources.
-    if (this.spec.life) return untilCallStops(promise);
-    if (this.ended || this.isStopped || this.life) return promise;
+    if (this.spec.life) return waiter === this ? promise : untilStopped(waiter, promise);
+    if (this.isOver || this.isStopped || this.life) return promise;
     this.cpu ??= new CpuLease((type) => {
       if (type === "resume") return this.report({ type, attempt: this.id });
       this.onBlocked();
@@ -189,17 +229,24 @@ export class Attempt implements Runtime, RunningTask {
   }
 
   async status(): Promise<Status> {
-    return (await this.workspace.line.ask((request) => ({ type: "status", request }))) as Status;
+    return (await this.executor.channel.ask((request) => ({ type: "status", request }))) as Status;
   }
 
   async events(topic: Topic, after: number): Promise<EventPage[]> {
-    return (await this.workspace.line.ask((request) => ({ type: "events", request, topic, after }))) as EventPage[];
+    return (await this.executor.channel.ask((request) => ({ type: "events", request, topic, after }))) as EventPage[];
   }
 
   receive(reply: ClientReply): void {
+    if (isForRun(reply)) return this.onRunReply(reply);
     if (reply.type !== "allowed") return this.scope.receive(reply);
     this.allowed = reply.upTo;
     this.onAllowed?.();
+  }
+
+  /** Resolves once all that it has said is safe in the inbox. */
+  async sync(): Promise<void> {
+    this.flush();
+    await this.executor.channel.ask((request) => ({ type: "sync", attempt: this.id, request }));
   }
 
   resumed(): void {
@@ -207,11 +254,27 @@ export class Attempt implements Runtime, RunningTask {
   }
 
   stop(reason: Error): void {
-    this.endsList = true;
+    if (this.isOver) return;
+    this.endsList = this.isStopped = true;
+    endings.add((this.reason ??= reason));
     this.cpu?.end();
     if (!this.life) this.scope.end(reason);
-    (this.aborter ??= new AbortController()).abort(reason);
+    this.aborter?.abort(reason);
     this.onAllowed?.();
+  }
+
+  /** Its function has ended, so what that has set going is told to stop. */
+  close(): void {
+    this.isOver = true;
+    this.keepsRefs = true;
+    // In its context, so that what its abort listeners print and throw is its own.
+    if (this.aborter) runningTask.run(this, () => this.aborter?.abort(this.ending()));
+  }
+
+  /** Whoever still waits in its name is let out. */
+  endWaits(): void {
+    this.cpu?.end();
+    if (this.madeScope?.hasWaits) this.madeScope.end(this.ending());
   }
 
   print(stream: Stream, chunk: string | Uint8Array): void {
@@ -225,11 +288,6 @@ export class Attempt implements Runtime, RunningTask {
     this.output?.stderr?.flush();
   }
 
-  /** From now on nothing is released, not even by garbage collection: the report may name it. */
-  keepRefs(): void {
-    this.keepsRefs = true;
-  }
-
   /** Silent unless its start counts against a rate. */
   reportStart(type: "starting" | "started"): void {
     if (this.assignment.charged?.isPaced) this.report({ type, attempt: this.id });
@@ -239,9 +297,9 @@ export class Attempt implements Runtime, RunningTask {
   end(report: Report): void {
     this.endLines();
     this.report(report, this.life !== undefined);
-    this.ended = true;
+    this.ended = this.isOver = true;
+    this.endWaits();
     this.madeScope?.end();
-    this.cpu?.end();
   }
 
   /** After all that it has said. With `soon` it may wait for the next report. */
@@ -249,8 +307,41 @@ export class Attempt implements Runtime, RunningTask {
     if (this.ended) return;
     this.hasUploads ||= report.type === "putFile";
     (this.life ?? this).flush();
-    if (soon) this.workspace.line.reportSoon(report);
-    else this.workspace.line.report(report);
+    if (soon) this.executor.channel.reportSoon(report);
+    else this.executor.channel.report(report);
+  }
+
+  private onRunReply(reply: WorkflowReply): void {
+    const listener = this.runListener;
+    if (listener) runningTask.run(this, listener, reply);
+    else addToState(this.assignment.run, reply);
+  }
+
+  /** It goes when the attempt ends. */
+  private makeFolder(): string {
+    const made = this.executor.makeFolder();
+    this.cleanups.push(() => removeTree(made));
+    return made;
+  }
+
+  private ending(): Error {
+    const name = show(this.spec.name);
+    this.reason ??= new ReleasedError(
+      `Task ${name} has ended, and its work and refs with it. Await them before it ends.`,
+    );
+    endings.add(this.reason);
+    return this.reason;
+  }
+
+  /** In an actor's life, the call that is speaking. */
+  private caller(): Attempt {
+    const call = this.spec.life && currentTask();
+    return call instanceof Attempt && call.life === this && !call.ended ? call : this;
+  }
+
+  private noteAwaited(message: ClientMessage): void {
+    if (message.type === "watch") for (const id of message.ids) this.caller().awaited.add(id);
+    if (message.type === "request" && message.body.op === "next") this.caller().awaited.add(message.body.id);
   }
 
   /** The keys of the blobs that the node keeps for it. An actor's call has to ask for each. */
@@ -258,15 +349,24 @@ export class Attempt implements Runtime, RunningTask {
     return (this.unread ??= new Set(this.life ? [] : blobsIn(this.assignment.inputs).map(({ blob }) => blob.key)));
   }
 
-  private async withCached<T>(content: BlobContent, use: (path: string) => Promise<T>): Promise<T> {
-    const { workspace, id: attempt } = this;
+  /** Calls `use` with the path of the node's own copy, which must not be changed. */
+  withCached<T>(content: BlobContent, use: (path: string, content: BlobContent) => Promise<T>): Promise<T> {
     const { key } = content.blob;
-    if (this.gathered().has(key)) return use(workspace.cachedAt(key));
+    if (this.gathered().has(key)) return use(this.executor.cachedAt(key), content);
+    return readOrRemade(this.scope, content, (fresh) => this.withFetched(fresh, use), this.signal);
+  }
+
+  private async withFetched<T>(
+    content: BlobContent,
+    use: (path: string, content: BlobContent) => Promise<T>,
+  ): Promise<T> {
+    const { executor, id: attempt } = this;
+    const { key } = content.blob;
     // It must not wait for room that it holds itself.
     const isUrgent = this.gathered().size > 0;
     try {
-      await workspace.line.ask((request) => ({ type: "fetch", attempt, request, content, isUrgent }));
-      return await use(workspace.cachedAt(key));
+      await executor.channel.ask((request) => ({ type: "fetch", attempt, request, content, isUrgent }));
+      return await use(executor.cachedAt(key), content);
     } finally {
       this.report({ type: "read", attempt, key });
     }
@@ -274,7 +374,7 @@ export class Attempt implements Runtime, RunningTask {
 
   private flush(): void {
     while (this.unsent && !this.unsent.isEmpty) {
-      this.workspace.line.report({ type: "say", attempt: this.id, messages: this.unsent.take() as ClientMessage[] });
+      this.executor.channel.report({ type: "say", attempt: this.id, messages: this.unsent.take() as ClientMessage[] });
     }
   }
 }

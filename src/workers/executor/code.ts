@@ -1,6 +1,8 @@
 import { pathToFileURL } from "node:url";
-import type { Contents } from "../../client/host.js";
-import { declaredTasks } from "../../client/task.js";
+import { declaredTasks } from "../../client/tasks/task.js";
+import { installLoader } from "../../loader/install.js";
+import type { CodeSetup } from "../protocol.js";
+import { contentsOf, type Contents } from "./stored-bundle.js";
 
 type Failure = { thrown: unknown } | undefined;
 
@@ -9,12 +11,17 @@ export class Code {
   private readonly outcomes = new Map<string, Failure>();
   private firstFailure: Failure;
 
-  async load(bundle: string): Promise<void> {
-    let contents: Contents = [];
+  async load({ entries, bundle, loader }: CodeSetup): Promise<void> {
+    let contents: Contents = entries.map(([path, tasks]) => [tasks, () => import(pathToFileURL(path).href)]);
     await this.run([], async () => {
-      contents = ((await import(pathToFileURL(bundle).href)) as { default: Contents }).default;
+      if (bundle || entries.length > 0) await installLoader(loader);
+      if (bundle) contents = await contentsOf(bundle);
     });
     for (const [tasks, load] of contents) await this.run(tasks, load);
+  }
+
+  get isWhole(): boolean {
+    return this.firstFailure === undefined;
   }
 
   /** A task that no module accounts for may be one that a failed module did not get to. */

@@ -1,13 +1,21 @@
 // What `context()` gives a running attempt.
-import { checkFraction } from "../../client/context.js";
-import type { TaskContext } from "../../client/context.js";
-import type { Millis } from "../../protocol/ids.js";
-import { traceHeaders } from "../../protocol/trace.js";
-import { removeTree } from "../../support/files.js";
-import type { Attempt } from "./attempt.js";
-import type { Workspace } from "./workspace.js";
+import { checkFraction, type TaskContext } from "../../client/context.js";
+import type { Assignment } from "../../protocol/frames.js";
+import type { JobId, Millis } from "../../protocol/ids.js";
+import { type Trace, traceHeaders } from "../../protocol/trace.js";
+import type { Report } from "../protocol.js";
 
 const PROGRESS_INTERVAL: Millis = 100;
+
+/** The part of an attempt that its context shows. */
+interface Attempt {
+  readonly assignment: Assignment;
+  readonly job: JobId;
+  readonly nodeName: string;
+  readonly trace: Trace | undefined;
+  readonly signal: AbortSignal;
+  report(report: Report): void;
+}
 
 /** At once if it has been a while, since a loop that never yields runs no timer. */
 function progressOf(attempt: Attempt): TaskContext["progress"] {
@@ -18,33 +26,32 @@ function progressOf(attempt: Attempt): TaskContext["progress"] {
     clearTimeout(timer);
     timer = undefined;
     sentAt = performance.now();
-    attempt.report({ type: "progress", attempt: attempt.id, fraction: latest });
+    attempt.report({ type: "progress", attempt: attempt.assignment.attempt, fraction: latest });
   };
   return (fraction) => {
     latest = checkFraction(fraction);
     if (performance.now() - sentAt >= PROGRESS_INTERVAL) send();
-    else timer ??= setTimeout(send, PROGRESS_INTERVAL);
+    else timer ??= setTimeout(send, PROGRESS_INTERVAL).unref();
   };
 }
 
-export function makeContext(workspace: Workspace, attempt: Attempt): TaskContext {
-  const { cleanups, assignment } = attempt;
+export function makeContext(attempt: Attempt, makeFolder: () => string): TaskContext {
+  const { assignment } = attempt;
   let dir: string | undefined;
   return {
     taskId: assignment.task,
     attempt: assignment.number,
     jobId: attempt.job,
-    nodeName: workspace.setup.nodeName,
+    nodeName: attempt.nodeName,
     target: assignment.charged?.targets[0],
     targets: assignment.charged?.targets ?? [],
     ...traceHeaders(attempt.trace),
-    signal: attempt.signal,
+    get signal() {
+      return attempt.signal;
+    },
     progress: progressOf(attempt),
     get dir() {
-      if (dir !== undefined) return dir;
-      const made = (dir = workspace.makeFolder());
-      cleanups.push(() => removeTree(made));
-      return made;
+      return (dir ??= makeFolder());
     },
   };
 }

@@ -1,11 +1,13 @@
-import { deferred } from "../../support/time.js";
-import type { Deferred } from "../../support/time.js";
+import type { Millis } from "../../protocol/ids.js";
+import { deferred, type Deferred } from "../../support/time.js";
 
 /** Whether an attempt has its CPU. It gives it back while it waits for other tasks, and has it again before it goes on. */
 export class CpuLease {
+  /** How long it has been without. */
+  waited: Millis = 0;
   private waits = 0;
   /** Set from `blocked` until `resumed`. */
-  private lent: { back: Deferred<void>; asked: boolean } | null = null;
+  private lent: { back: Deferred<void>; asked: boolean; since: Millis } | null = null;
   private ended = false;
 
   constructor(private readonly tell: (what: "blocked" | "resume") => void) {}
@@ -24,6 +26,7 @@ export class CpuLease {
   }
 
   resumed(): void {
+    if (this.lent) this.waited += performance.now() - this.lent.since;
     this.lent?.back.resolve();
     this.lent = null;
     this.lendIfWaiting();
@@ -40,7 +43,7 @@ export class CpuLease {
     if (this.waits === 0) return;
     setImmediate(() => {
       if (this.waits === 0 || this.lent || this.ended) return;
-      this.lent = { back: deferred(), asked: false };
+      this.lent = { back: deferred(), asked: false, since: performance.now() };
       this.tell("blocked");
     });
   }

@@ -1,28 +1,30 @@
 // Runs one attempt: arguments in, the user's function, results or an error out.
 import { runningTask } from "../../client/context.js";
-import { declaredTasks } from "../../client/task.js";
-import { builtInOf } from "../../protocol/built-in.js";
-import type { BuiltIn } from "../../protocol/built-in.js";
-import { RejectedError } from "../../protocol/errors.js";
-import { LONGEST_FILE_HEAD } from "../../protocol/files.js";
+import { declaredTasks } from "../../client/tasks/task.js";
+import { builtInOf, type BuiltIn } from "../../protocol/built-in.js";
+import { type ErrorRecord, RejectedError } from "../../protocol/errors.js";
+import { LONGEST_FILE_HEAD } from "../../protocol/values/files.js";
 import type { AttemptId } from "../../protocol/ids.js";
 import type { MessageOf, TaskSpec } from "../../protocol/messages.js";
 import { subjectOf } from "../../protocol/options.js";
-import { namesAlong, recordThrown } from "../../protocol/thrown.js";
+import { namesAlong, recordThrown } from "../../protocol/values/thrown.js";
 import { show } from "../../protocol/units.js";
 import { AttemptFault, failureAround } from "../failures.js";
-import type { Report } from "../protocol.js";
+import type { Ending } from "../protocol.js";
 import { readArguments } from "./arguments.js";
 import type { Attempt } from "./attempt.js";
 import { runBuiltIn } from "./built-in/index.js";
 import { ProgramError } from "./built-in/program.js";
-import { callForeign } from "./foreign/call.js";
+import { callForeign, keepIn } from "./foreign/call.js";
+import { noteLiveRun } from "./isolation/activity.js";
+import { releaseGroups } from "./isolation/children.js";
+import { outlastLeftovers } from "./isolation/leftovers.js";
 import { writeOutputs } from "./outputs.js";
 import { inSpan } from "./spans.js";
 import { emitItems } from "./streams.js";
-import type { Workspace } from "./workspace.js";
-
-export type Ending = Extract<Report, { type: "finished" | "failed" }>;
+import { unshippedNote } from "./unshipped.js";
+import type { ExecutorState } from "./state.js";
+import { runWorkflow, SUSPENDED } from "./workflow.js";
 
 const BELOW_THE_TASK = /\n\s+at [^\n]*(node:async_hooks|node:internal\/async_local_storage)[^]*$/;
 
@@ -34,16 +36,24 @@ function trimStack(thrown: unknown): void {
   Reflect.set(thrown, "stack", lines.filter((line) => !isOwn(line)).join("\n"));
 }
 
+function recordFailure({ setup }: ExecutorState, what: string, thrown: unknown): ErrorRecord {
+  const record = recordThrown(what, thrown);
+  return { ...record, message: record.message + unshippedNote(thrown, setup.code.root) };
+}
+
 /** The report of an attempt whose own code threw. `what` starts the error's message. */
-export function reportThrown({ id }: Attempt, what: string, thrown: unknown): MessageOf<"failed"> {
+export function reportThrown({ id, executor }: Attempt, what: string, thrown: unknown): MessageOf<"failed"> {
   trimStack(thrown);
-  const error = recordThrown(what, thrown);
+  const error = recordFailure(executor, what, thrown);
   return { type: "failed", attempt: id, failure: { kind: "error", error, names: namesAlong(thrown) } };
 }
 
 /** Calls user code in the attempt's context. A promise that it gives also rejects with what goes uncaught meanwhile. */
 export function enter(attempt: Attempt, fn: () => unknown): unknown {
-  const result = runningTask.run(attempt, fn);
+  const { stalls } = attempt.executor;
+  attempt.hasBegun = true;
+  noteLiveRun();
+  const result = runningTask.run(attempt, stalls ? () => (stalls.begin(), fn()) : fn);
   if (typeof (result as Partial<PromiseLike<unknown>> | null)?.then !== "function") return result;
   return new Promise((resolve, reject) => {
     attempt.interrupt = reject;
@@ -72,21 +82,20 @@ export function guarded(attempt: Attempt, run: () => Ending | Promise<Ending>): 
 
 /** Calls the function of a task or of an actor's call, and writes its outputs. A foreign one's bridge tells of its start. */
 export function invoke(
-  workspace: Workspace,
   attempt: Attempt,
   inlineLimit: number,
   call: () => unknown,
   isForeign = false,
+  started = performance.now(),
 ): Ending | Promise<Ending> {
   const { id, spec } = attempt;
-  const started = performance.now();
   const fail = (thrown: unknown): Ending =>
     thrown instanceof AttemptFault
       ? { type: "failed", attempt: id, failure: thrown.failure }
-      : reportThrown(attempt, `${spec.method ? "Call" : "Task"} ${show(spec.name)} failed`, thrown);
+      : reportThrown(attempt, `${spec.method ? `Call ${show(spec.name)}` : subjectOf(spec)} failed`, thrown);
   const finish = (value: unknown): Ending => {
-    const outputs = attempt.isStopped ? [] : writeOutputs(workspace, attempt, value, inlineLimit);
-    return { type: "finished", attempt: id, millis: performance.now() - started, outputs };
+    const outputs = attempt.isStopped || value === SUSPENDED ? [] : writeOutputs(attempt, value, inlineLimit);
+    return { type: "finished", attempt: id, millis: performance.now() - started, waited: attempt.waited, outputs };
   };
   let result: unknown;
   try {
@@ -106,19 +115,14 @@ export function unknownToCode(kind: "Task" | "Actor", name: string): RejectedErr
 }
 
 /** Only a program's own failure is a task's error. Anything else is told as it is, or tried again. */
-async function performBuiltIn(
-  workspace: Workspace,
-  attempt: Attempt,
-  task: BuiltIn,
-  inlineLimit: number,
-): Promise<Ending> {
+async function performBuiltIn(attempt: Attempt, task: BuiltIn, inlineLimit: number): Promise<Ending> {
   const { id, spec } = attempt;
   const started = performance.now();
   try {
-    const result = await runBuiltIn(workspace, attempt, task);
+    const result = await runBuiltIn(attempt, task);
     // An answer's address needs a blob.
     const limit = task === "export" ? LONGEST_FILE_HEAD : inlineLimit;
-    const outputs = attempt.isStopped ? [] : writeOutputs(workspace, attempt, result, limit);
+    const outputs = attempt.isStopped ? [] : writeOutputs(attempt, result, limit);
     return { type: "finished", attempt: id, millis: performance.now() - started, outputs };
   } catch (thrown) {
     if (thrown instanceof ProgramError) return reportThrown(attempt, `Task ${show(spec.name)} failed`, thrown);
@@ -126,28 +130,37 @@ async function performBuiltIn(
   }
 }
 
-function perform(workspace: Workspace, attempt: Attempt, inlineLimit: number): Ending | Promise<Ending> {
+function perform(attempt: Attempt, inlineLimit: number): Ending | Promise<Ending> {
   const { spec } = attempt;
   const declared = declaredTasks.get(spec.name);
   const builtIn = declared ? undefined : builtInOf(spec.name);
-  if (builtIn) return performBuiltIn(workspace, attempt, builtIn, inlineLimit);
+  if (builtIn) return performBuiltIn(attempt, builtIn, inlineLimit);
   if (!declared || !("fn" in declared)) throw unknownToCode("Task", spec.name);
   const { fn, foreign } = declared;
-  return andThen(readArguments(workspace, attempt), (args) => {
+  // Reading its inputs is a part of its time, or a task with many would be taken for short.
+  const started = performance.now();
+  return andThen(readArguments(attempt, undefined, foreign && keepIn(attempt, foreign)), (args) => {
     const all = spec.targeting?.sweep ? [attempt.assignment.charged?.targets[0], ...args] : args;
-    const call = (): unknown => (foreign ? callForeign(workspace, attempt, foreign, all) : fn(...(all as never[])));
-    return invoke(workspace, attempt, inlineLimit, call, Boolean(foreign));
+    const call = (): unknown => (foreign ? callForeign(attempt, foreign, all) : fn(...(all as never[])));
+    return invoke(
+      attempt,
+      inlineLimit,
+      spec.isWorkflow ? () => runWorkflow(attempt, call) : call,
+      Boolean(foreign),
+      started,
+    );
   });
 }
 
 /** The report of an attempt whose code threw on import, if it did. */
-export function importFailure({ code, line }: Workspace, spec: TaskSpec, attempt: AttemptId): Ending | undefined {
+export function importFailure(executor: ExecutorState, spec: TaskSpec, attempt: AttemptId): Ending | undefined {
+  const { code, channel } = executor;
   const failure = code.failureOf(spec.name);
   if (!failure) return undefined;
   // The cause may pass, so a later task gets a new try.
-  line.report({ type: "tainted" });
+  channel.report({ type: "tainted" });
   const what = `${subjectOf(spec)} cannot run, because its code threw on import`;
-  const error = recordThrown(what, failure.thrown);
+  const error = recordFailure(executor, what, failure.thrown);
   return { type: "failed", attempt, failure: { kind: "error", error, names: namesAlong(failure.thrown) } };
 }
 
@@ -156,9 +169,27 @@ export async function cleanUp(attempt: Attempt): Promise<void> {
   for (const cleanup of attempt.cleanups) await runningTask.run(attempt, async () => cleanup()).catch(console.warn);
 }
 
-export async function runAttempt(workspace: Workspace, attempt: Attempt, inlineLimit: number): Promise<Ending> {
-  const report = await guarded(attempt, () => perform(workspace, attempt, inlineLimit));
-  attempt.keepRefs();
+/** Call when its function has ended. Gives a promise if it must not be reported yet. */
+export function close(attempt: Attempt, ending: Ending): Promise<void> | undefined {
+  const { executor, madeActivity: activity, life, assignment, isStopped } = attempt;
+  attempt.close();
+  // What an actor's call leaves running is the actor's, unless the call's room on a target is about to be given away.
+  if (life && !assignment.charged) return undefined;
+  if (ending.type === "failed" || isStopped) {
+    attempt.endWaits();
+    return outlastLeftovers(attempt, ending.type === "failed" ? ending.failure : failureAround(attempt.signal.reason));
+  }
+  if (activity && !life) {
+    releaseGroups(activity, executor.channel);
+    if (!executor.hasLeftovers && activity.isBusy) executor.noteLeftovers();
+  }
+  return undefined;
+}
+
+export async function runAttempt(attempt: Attempt, inlineLimit: number): Promise<Ending> {
+  const report = await guarded(attempt, () => perform(attempt, inlineLimit));
+  const lingering = close(attempt, report);
+  if (lingering) await lingering;
   if (attempt.cleanups.length > 0) await cleanUp(attempt);
   attempt.end(report);
   return report;

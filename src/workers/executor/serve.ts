@@ -1,64 +1,96 @@
 import { Socket } from "node:net";
-import { inspect } from "node:util";
 import { runningTask, thisProcess } from "../../client/context.js";
-import { feed } from "../../protocol/chaining.js";
+import { Results } from "../chaining.js";
 import type { ErrorRecord } from "../../protocol/errors.js";
 import type { Assignment } from "../../protocol/frames.js";
 import type { AttemptId } from "../../protocol/ids.js";
-import type { TaskSpec } from "../../protocol/messages.js";
-import { reviveError } from "../../protocol/thrown.js";
-import { show } from "../../protocol/units.js";
+import type { Output, TaskSpec } from "../../protocol/messages.js";
+import { reviveError } from "../../protocol/values/thrown.js";
+import { addToState, isForRun, type RunState } from "../../protocol/workflows.js";
 import { collectGarbage } from "../../support/garbage.js";
 import { failureAround } from "../failures.js";
 import { unframer } from "../framing.js";
-import { captureOutput, LineBuffer } from "../output.js";
-import type { Stream } from "../output.js";
-import { COMMAND_FD, monotonicNow } from "../protocol.js";
-import type { Command, Hosting, Setup, TaskList } from "../protocol.js";
+import { captureOutput, LineBuffer, type Stream } from "../output.js";
+import {
+  COMMAND_FD,
+  type Command,
+  type FileValue,
+  type Hosting,
+  monotonicNow,
+  type Setup,
+  type TaskList,
+} from "../protocol.js";
 import { ActorLife } from "./actor.js";
 import { Attempt } from "./attempt.js";
-import { installHost } from "./host.js";
-import { Line } from "./line.js";
-import { importFailure, reportThrown, runAttempt } from "./run.js";
-import { Workspace } from "./workspace.js";
+import { trackActivity } from "./isolation/activity.js";
+import { attemptInContext, Callers } from "./isolation/callers.js";
+import { trackChildren } from "./isolation/children.js";
+import { guardWorkingDirectory } from "./isolation/directory.js";
+import { Stalls } from "./isolation/stalls.js";
+import { catchUncaught } from "./isolation/uncaught.js";
+import { exit, NodeChannel } from "./channel.js";
+import { importFailure, runAttempt } from "./run.js";
+import { reportWaits } from "./waits.js";
+import { ExecutorState } from "./state.js";
+import { dropKept } from "./foreign/call.js";
 
 const noList = (): void => {};
+const isInline = (output: Output | FileValue): output is Output => output.kind === "inline";
 
 /** A process that runs one job's code for a node. It takes lists of tasks, and reports each result as it ends. */
 class Executor {
-  private readonly workspace: Workspace;
+  readonly state: ExecutorState;
   private readonly running = new Map<AttemptId, Attempt>();
   /** Tasks of its lists that have not started, and whether they have been told to stop. */
   private readonly unstarted = new Map<AttemptId, boolean>();
+  private readonly unstartedRuns = new Map<AttemptId, RunState>();
+  private readonly callers: Callers;
   private readonly loaded: Promise<void>;
   actor: ActorLife | undefined;
 
   constructor(
     setup: Setup,
-    private readonly line: Line,
+    private readonly channel: NodeChannel,
   ) {
-    this.workspace = new Workspace(setup, line);
-    this.loaded = this.workspace.code.load(setup.bundle).then(() => line.report({ type: "loaded" }));
+    this.state = new ExecutorState(setup, channel);
+    thisProcess.tasks = this.callers = new Callers(this.running, channel);
+    trackActivity((fn) => this.callers.share(fn));
+    trackChildren(channel);
+    guardWorkingDirectory(channel, this.callers);
+    reportWaits(
+      channel,
+      () => this.callers.active,
+      () => this.actor?.life,
+    );
+    catchUncaught({ channel, callers: this.callers, lifeOf: () => this.actor?.life });
+    const { code } = this.state;
+    this.loaded = code.load(setup.code).then(() => channel.report({ type: "loaded", isWhole: code.isWhole }));
   }
 
-  obey(command: Exclude<Command, Setup>): void {
+  handle(command: Exclude<Command, Setup>): void {
     switch (command.type) {
+      case "job":
+        return void (this.state.job = command.job);
       case "run":
         return void this.runList(command);
       case "host":
         return this.host(command);
       case "collect":
         return collectGarbage();
+      case "ping":
+        return this.channel.report({ type: "pong" });
       case "reply":
+        if (isForRun(command.reply)) addToState(this.unstartedRuns.get(command.attempt), command.reply);
         return this.running.get(command.attempt)?.receive(command.reply);
       case "resumed":
         return this.running.get(command.attempt)?.resumed();
       case "stop":
         return this.stop(command.attempt, command.error);
       case "answer":
-        return this.line.answer(command);
+        return this.channel.answer(command);
       case "drop":
-        return this.workspace.shared.drop(command.keys);
+        dropKept(command.keys);
+        return this.state.shared.drop(command.keys);
     }
   }
 
@@ -71,13 +103,15 @@ class Executor {
     // In its context, so that what its abort listeners print and throw is its own.
     if (attempt) runningTask.run(attempt, () => attempt.stop(reviveError(error)));
     else if (this.unstarted.has(id)) this.unstarted.set(id, true);
-    if (attempt?.spec.concurrency) this.line.report({ type: "heard", attempt: id });
+    if (attempt?.spec.concurrency) this.channel.report({ type: "heard", attempt: id });
   }
 
   private host({ spec, assignments, inlineLimit }: Hosting): void {
-    const { workspace, running, actor } = this;
+    const { state, running, actor } = this;
+    if (!actor && !spec.life && spec.timeout !== null)
+      state.stalls ??= new Stalls(state.setup.folder, this.channel, attemptInContext);
     for (const assignment of assignments) {
-      const attempt = new Attempt(workspace, spec, assignment, noList, spec.method && actor?.life);
+      const attempt = new Attempt(state, spec, assignment, noList, spec.method && actor?.life);
       running.set(attempt.id, attempt);
       if (actor) actor.enqueue(attempt, inlineLimit);
       else void this.loaded.then(() => this.runHosted(attempt, inlineLimit));
@@ -85,96 +119,87 @@ class Executor {
   }
 
   private async runHosted(attempt: Attempt, inlineLimit: number): Promise<void> {
-    const { workspace, running } = this;
+    const { state, running } = this;
     const { id, spec } = attempt;
-    const failed = importFailure(workspace, spec, id);
+    const failed = importFailure(state, spec, id);
     attempt.report({ type: "began", attempt: id });
     if (failed) {
       attempt.end(failed);
     } else if (spec.life) {
-      this.actor = new ActorLife(workspace, attempt, (call) => running.delete(call.id));
+      this.actor = new ActorLife(attempt, (call) => running.delete(call.id));
       return this.actor.start();
     } else if (attempt.isStopped) {
       attempt.end({ type: "failed", attempt: id, failure: failureAround(attempt.signal.reason) });
     } else {
-      await runAttempt(workspace, attempt, inlineLimit);
+      await runAttempt(attempt, inlineLimit);
     }
     running.delete(id);
   }
 
-  private async runList({ assignments, specs, deadline, inlineLimit, previous }: TaskList): Promise<void> {
-    const { line, unstarted } = this;
-    for (const { attempt } of assignments) unstarted.set(attempt, false);
+  private async runList({ assignments, specs, deadline, inlineLimit }: TaskList): Promise<void> {
+    const { channel, unstarted, unstartedRuns } = this;
+    for (const { attempt, run } of assignments) {
+      unstarted.set(attempt, false);
+      if (run) unstartedRuns.set(attempt, run);
+    }
+    const delist = (id: AttemptId): void => (unstarted.delete(id), void unstartedRuns.delete(id));
     await this.loaded;
     let next = 0;
-    const skipRest = (): void => {
+    const results = assignments.length > 1 && assignments.some(({ after }) => after) ? new Results() : undefined;
+    const dropRest = (): AttemptId[] => {
       const attempts = assignments.splice(next).map(({ attempt }) => attempt);
-      for (const id of attempts) unstarted.delete(id);
-      if (attempts.length > 0) line.report({ type: "skipped", attempts });
+      attempts.forEach(delist);
+      return attempts;
     };
     while (next < assignments.length) {
       const assignment = assignments[next] as Assignment;
       const id = assignment.attempt;
       if (specs[1]?.[0] === next) specs.shift();
       const spec = specs[0]?.[1] as TaskSpec;
-      if (unstarted.get(id) || (next > 0 && monotonicNow() > deadline) || !feed(assignment, previous)) break;
-      unstarted.delete(id);
+      if (unstarted.get(id) || (next > 0 && monotonicNow() > deadline)) break;
+      // The node passes on what has to be uploaded.
+      if (assignment.after && results?.feed(assignment).length) break;
+      delist(id);
       next++;
-      const failed = importFailure(this.workspace, spec, id);
+      const failed = importFailure(this.state, spec, id);
       if (failed) {
-        line.report(failed);
+        channel.report(failed);
         continue;
       }
-      const attempt = new Attempt(this.workspace, spec, assignment, skipRest);
+      const attempt = new Attempt(this.state, spec, assignment, dropRest);
       this.running.set(id, attempt);
-      const ending = await runAttempt(this.workspace, attempt, inlineLimit);
-      previous = ending.type === "finished" && !attempt.hasUploads ? ending : undefined;
+      const ending = await runAttempt(attempt, inlineLimit);
+      if (results && ending.type === "finished" && !attempt.hasUploads && ending.outputs.every(isInline))
+        results.add(id, { task: assignment.task, outputs: ending.outputs });
       this.running.delete(id);
       if (attempt.endsList) break;
     }
-    skipRest();
+    const attempts = dropRest();
+    if (attempts.length > 0) channel.report({ type: "skipped", attempts });
   }
 }
 
-function currentAttempt(): Attempt | undefined {
-  const task = runningTask.getStore();
-  const owner = task instanceof Attempt ? task : task?.scope?.runtime;
-  if (!(owner instanceof Attempt)) return undefined;
-  // What an actor's call leaves running is the actor's.
-  return owner.ended ? owner.life : owner;
+/** The attempt whose output this is. What an actor's call leaves running is the actor's. */
+function printer(): Attempt | undefined {
+  const attempt = attemptInContext();
+  return attempt?.ended ? attempt.life : attempt;
 }
 
-/** An error that no promise of a task carries. It fails the task that caused it, if that still runs, and no other. */
-function onUncaught(line: Line, life: Attempt | undefined, thrown: unknown): void {
-  const attempt = currentAttempt();
-  const source = runningTask.getStore();
-  const isEarlierTask = source instanceof Attempt && source !== life && !source.life;
-  if (life && !life.interrupt && !isEarlierTask) {
-    // As any Node.js process would, since its state is in doubt.
-    const { error } = reportThrown(life, `Actor ${show(life.spec.name)} died of an uncaught error`, thrown).failure;
-    life.end({
-      type: "failed",
-      attempt: life.id,
-      failure: { kind: "crash", error: { ...error, code: "CRASHED" }, names: [] },
-    });
-    process.exit(1);
-  }
-  line.report({ type: "tainted" });
-  if (!attempt?.interrupt) return console.error(`Uncaught after its task had ended: ${inspect(thrown)}`);
-  attempt.endsList = true;
-  attempt.interrupt(thrown);
-}
-
-export function serve(sdk: object): void {
-  const line = new Line();
+export function serve(): void {
+  const channel = new NodeChannel();
   let executor: Executor | undefined;
   thisProcess.isExecutor = true;
+  // A service manager sends it to the whole process tree, and it is the node that decides when tasks end.
+  process.on("SIGTERM", () => {
+    if (executor) executor.state.wasSignalled = true;
+    channel.report({ type: "signalled" });
+  });
 
   const stray = (stream: Stream): LineBuffer =>
-    new LineBuffer((text) => line.report({ type: "log", attempt: null, stream, text }));
+    new LineBuffer((text) => channel.report({ type: "log", attempt: null, stream, text }));
   const strays = { stdout: stray("stdout"), stderr: stray("stderr") };
   captureOutput((stream, chunk) => {
-    const attempt = currentAttempt();
+    const attempt = printer();
     if (attempt) attempt.print(stream, chunk);
     else strays[stream].write(chunk);
   });
@@ -183,16 +208,13 @@ export function serve(sdk: object): void {
     strays.stderr.flush();
     executor?.endLines();
   });
-  process.on("uncaughtException", (thrown) => onUncaught(line, executor?.actor?.life, thrown));
-  process.on("unhandledRejection", (thrown) => onUncaught(line, executor?.actor?.life, thrown));
 
-  const obey = (command: Command): void => {
-    if (command.type !== "setup") return executor?.obey(command);
-    installHost(sdk, command);
-    executor = new Executor(command, line);
+  const handle = (command: Command): void => {
+    if (command.type !== "setup") return executor?.handle(command);
+    executor = new Executor(command, channel);
   };
   new Socket({ fd: COMMAND_FD, readable: true, writable: false })
-    .on("data", unframer(obey))
+    .on("data", unframer(handle))
     .on("error", () => {})
-    .on("close", () => process.exit(0));
+    .on("close", () => exit(0));
 }

@@ -3,15 +3,14 @@ import type { Context, Span, TracerProvider } from "@opentelemetry/api";
 import { api, registry, traceOf } from "../../client/tracing.js";
 import { messageOf } from "../../protocol/errors.js";
 import type { Millis } from "../../protocol/ids.js";
-import { traceHeaders } from "../../protocol/trace.js";
-import type { Trace } from "../../protocol/trace.js";
+import { traceHeaders, type Trace } from "../../protocol/trace.js";
 import { parseDuration } from "../../protocol/units.js";
-import { parsedSetting } from "../../support/settings.js";
+import { settingOrDefault } from "../../config/settings.js";
 import { within } from "../../support/time.js";
+import type { Ending } from "../protocol.js";
 import type { Attempt } from "./attempt.js";
-import type { Ending } from "./run.js";
+import { hideSecrets, maskSpansLike } from "./span-masking.js";
 
-const FLUSH_TIMEOUT: Millis = 1000;
 /** How long an exporter that was slow or failed is not waited for. */
 const FLUSH_PAUSE: Millis = 60_000;
 
@@ -41,7 +40,7 @@ function startSpan(provider: TracerProvider, { spec, assignment, job, nodeName }
 export async function flushSpans(): Promise<void> {
   const provider = registry()?.trace?.getDelegate?.();
   if (!provider?.forceFlush || performance.now() < flushesFrom) return;
-  const timeout = parsedSetting(process.env, "HEDDLE_TRACE_FLUSH_TIMEOUT", parseDuration, FLUSH_TIMEOUT);
+  const timeout = settingOrDefault(process.env, "HEDDLE_TRACE_FLUSH_TIMEOUT", parseDuration);
   if (timeout === 0) return;
   const flushed = provider.forceFlush().then(() => true);
   if (await within(timeout, flushed).catch(() => false)) return;
@@ -60,9 +59,10 @@ export function inSpan<Result extends Ending | undefined>(
   if (!registered?.trace) return run();
   const parent = contextOf(attempt.trace);
   const span = startSpan(registered.trace, attempt, parent);
+  maskSpansLike(span);
   attempt.trace = traceOf(span) ?? attempt.trace;
   const end = (message: string | undefined): void => {
-    if (message !== undefined) span.setStatus({ code: api().SpanStatusCode.ERROR, message });
+    if (message !== undefined) span.setStatus({ code: api().SpanStatusCode.ERROR, message: hideSecrets(message) });
     if (span.isRecording() && !attempt.spec.life) attempt.cleanups.push(flushSpans);
     span.end();
   };

@@ -1,32 +1,37 @@
-import { mkdirSync, mkdtempSync, readdirSync, rmSync, statfsSync } from "node:fs";
-import { totalmem } from "node:os";
+import { lstatSync, mkdirSync, mkdtempSync, readdirSync, rmSync, statfsSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { codeOf, messageOf, UsageError } from "../../protocol/errors.js";
+import { messageOf, UsageError } from "../../protocol/errors.js";
 import type { Millis } from "../../protocol/ids.js";
 import type { NodeProfile } from "../../protocol/messages.js";
 import { amountOf, byName, CPU, EXECUTOR_LABEL, GPU, MEMORY, parseAmount } from "../../protocol/resources.js";
 import type { Amounts, Labels } from "../../protocol/resources.js";
 import { MIB, parseCount, parseDuration, parseSize } from "../../protocol/units.js";
-import { parsedSetting } from "../../support/settings.js";
-import type { Environment } from "../../support/settings.js";
+import { Cgroup } from "../../support/cgroup.js";
+import { isAbandoned, takeLock } from "../../support/lock-file.js";
+import { type Environment, parsedSetting, setting, settingOrDefault } from "../../config/settings.js";
 import { startTimeout } from "../protocol.js";
-import { deviceIds, VISIBLE_DEVICES } from "./devices.js";
-import { ExecutorLogs } from "./logs.js";
+import { deviceIds, VISIBLE_DEVICES } from "./resources/devices.js";
+import { ExecutorLogs } from "./executors/logs.js";
 
 const LARGEST_DEFAULT_CACHE = 20 * 1024 * MIB;
+const LOCK = "lock";
+/** What releases each folder that this process has. */
+const locks = new Map<string, (() => void) | undefined>();
 
 export interface NodeOptions {
   name: string;
   cpus: number;
-  /** Amounts besides `cpu`. Without `memory`, the node offers all of the machine's. */
+  /** Amounts besides `cpu`. Without `memory`, the node offers all that it may use. */
   resources: Amounts;
   labels: Labels;
   isDrained?: boolean | undefined;
   /** Where it makes its own folder. */
   dir: string;
+  /** The name of the folder of its logs, if those are to outlast it. */
+  logName?: string;
   /** Environment variables that tasks must not see. */
   secrets: string[];
-  /** Folders from which native packages are resolved. */
+  /** Folders whose packages tasks may import besides those that are shipped. */
   installations: string[];
   /** The command of each type of executor besides JavaScript. */
   executorTypes: Record<string, string>;
@@ -35,6 +40,7 @@ export interface NodeOptions {
 export interface NodeConfig {
   profile: NodeProfile;
   cpus: number;
+  cgroup: Cgroup;
   /** Its own, and removed when it stops. */
   folder: string;
   cacheSize: number;
@@ -56,31 +62,43 @@ export interface NodeConfig {
   executorTypes: Record<string, string>;
 }
 
-function isRunning(pid: number): boolean {
-  try {
-    return process.kill(pid, 0);
-  } catch (error) {
-    return codeOf(error) !== "ESRCH";
-  }
-}
-
 /** Also removes what killed nodes have left in `dir`. */
 function makeFolder(dir: string): string {
   try {
     mkdirSync(dir, { recursive: true });
     const folder = mkdtempSync(join(resolve(dir), `heddle-node-${process.pid}-`));
-    for (const name of readdirSync(dir)) {
-      const pid = /^heddle-node-(\d+)-\w{6}$/.exec(name)?.[1];
-      if (pid && !isRunning(Number(pid))) removeFolder(join(dir, name));
-    }
+    locks.set(folder, takeLock(join(folder, LOCK)));
+    for (const name of readdirSync(dir))
+      if (/^heddle-node-\d+-\w{6}$/.test(name) && isAbandoned(join(dir, name, LOCK))) removeFolder(join(dir, name));
     return folder;
   } catch (error) {
     throw new UsageError(`The node cannot use the folder ${dir} (${messageOf(error)}): give it another with --dir.`);
   }
 }
 
-export function removeFolder(folder: string): void {
+/** Its name can be guessed, and its parent may be anybody's to write. */
+function claimLogFolder(dir: string, name: string): string {
+  const uid = process.getuid?.();
+  const folder = resolve(dir, `heddle-logs-${uid}-${name.replace(/[^\w.-]/g, "_").slice(0, 200)}`);
   try {
+    mkdirSync(folder, { recursive: true, mode: 0o700 });
+    const stats = lstatSync(folder);
+    if (stats.isDirectory() && stats.uid === uid) return folder;
+    throw new Error("it is not a folder of this user's");
+  } catch (error) {
+    throw new UsageError(
+      `The node cannot use the folder ${dir} (${messageOf(error)}): give it another with --dir, or for its logs with HEDDLE_LOG_DIR.`,
+    );
+  }
+}
+
+export function removeFolder(folder: string): void {
+  locks.get(folder)?.();
+  locks.delete(folder);
+  try {
+    // The lock goes last, or a removal that is cut short would never be finished.
+    for (const name of readdirSync(folder))
+      if (name !== LOCK) rmSync(join(folder, name), { recursive: true, force: true, maxRetries: 2 });
     rmSync(folder, { recursive: true, force: true, maxRetries: 2 });
   } catch {
     // It is another user's, or still being written to. The next node that starts here tries again.
@@ -94,36 +112,39 @@ export function configureNode(options: NodeOptions, env: Environment): NodeConfi
     ...options.labels,
     ...Object.keys(executorTypes).map((type) => [EXECUTOR_LABEL + type, ""] as const),
   ]);
-  const memory = Math.min(totalmem(), process.constrainedMemory() || Infinity);
+  const cgroup = new Cgroup();
+  const memory = cgroup.memory;
   const capacity = byName(
     new Map([[CPU, parseAmount(CPU, cpus, "The number of CPUs")], [MEMORY, memory], ...resources]),
   );
-  const duration = (setting: string, or: Millis): Millis => parsedSetting(env, setting, parseDuration, or);
-  const size = (setting: string, or: number): number => parsedSetting(env, setting, parseSize, or);
   const settings = {
-    cancelGrace: duration("HEDDLE_CANCEL_GRACE", 2000),
+    cancelGrace: settingOrDefault(env, "HEDDLE_CANCEL_GRACE", parseDuration),
     startTimeout: startTimeout(env),
-    drainTimeout: duration("HEDDLE_DRAIN_TIMEOUT", 30_000),
-    idleTimeout: duration("HEDDLE_IDLE_TIMEOUT", 60_000),
-    recycleMemory: size("HEDDLE_RECYCLE_MEMORY", memory / 2),
+    drainTimeout: settingOrDefault(env, "HEDDLE_DRAIN_TIMEOUT", parseDuration),
+    idleTimeout: settingOrDefault(env, "HEDDLE_IDLE_TIMEOUT", parseDuration),
+    recycleMemory: parsedSetting(env, "HEDDLE_RECYCLE_MEMORY", parseSize, memory / 2),
     recycleTasks: parsedSetting(env, "HEDDLE_RECYCLE_TASKS", (text, what) => parseCount(text, what, 1), Infinity),
     devices: deviceIds(amountOf(capacity, GPU), env[VISIBLE_DEVICES]),
   };
   const logLimits = {
-    fileSize: size("HEDDLE_LOG_FILE_SIZE", 4 * MIB),
-    totalSize: size("HEDDLE_LOG_TOTAL_SIZE", 256 * MIB),
-    keep: duration("HEDDLE_LOG_KEEP", 3600_000),
+    fileSize: settingOrDefault(env, "HEDDLE_LOG_FILE_SIZE", parseSize),
+    totalSize: settingOrDefault(env, "HEDDLE_LOG_TOTAL_SIZE", parseSize),
+    keep: settingOrDefault(env, "HEDDLE_LOG_KEEP", parseDuration),
   };
   const cacheSize = parsedSetting<number | undefined>(env, "HEDDLE_CACHE_SIZE", parseSize, undefined);
+  const logFolder = options.logName && claimLogFolder(setting(env, "HEDDLE_LOG_DIR") ?? options.dir, options.logName);
   const folder = makeFolder(options.dir);
+  const logs = new ExecutorLogs(logFolder || join(folder, "logs"), logLimits);
+  logs.adopt();
   const { bavail, bsize } = statfsSync(folder);
   return {
     ...settings,
     profile: { role: "node", name, capacity, labels, isDrained: options.isDrained },
     cpus,
+    cgroup,
     folder,
     cacheSize: cacheSize ?? Math.min(LARGEST_DEFAULT_CACHE, (bavail * bsize) / 2),
-    logs: new ExecutorLogs(join(folder, "logs"), logLimits),
+    logs,
     taskEnv: {
       ...Object.fromEntries(Object.entries(env).filter(([key]) => !secrets.includes(key))),
       ...(settings.devices.length > 0 && { [VISIBLE_DEVICES]: "" }),

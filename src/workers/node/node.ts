@@ -1,10 +1,9 @@
-import type { Link } from "../../support/link.js";
+import type { Link } from "../../link/link.js";
 import type { Log } from "../../support/log.js";
 import { after, deferred } from "../../support/time.js";
-import { removeFolder } from "./config.js";
-import type { NodeConfig } from "./config.js";
-import { Peers } from "./peers.js";
-import type { ExecutorProcess } from "./process.js";
+import { type NodeConfig, removeFolder } from "./config.js";
+import { Peers } from "./objects/peers.js";
+import type { ExecutorProcess } from "./executors/process.js";
 import { Session } from "./session.js";
 
 /** The daemon on a machine. When the core gives it up, it kills its executors and joins again as a new sender. */

@@ -1,17 +1,17 @@
 import { setMaxListeners } from "node:events";
 import { renameSync } from "node:fs";
 import { join } from "node:path";
-import { outputId } from "../../protocol/ids.js";
-import type { AttemptId, Millis, ObjectId } from "../../protocol/ids.js";
+import { type AttemptId, type Millis, type ObjectId, outputId } from "../../protocol/ids.js";
 import type { AttemptFailure, Message, MessageOf, Output, Value } from "../../protocol/messages.js";
 import { MIB } from "../../protocol/units.js";
-import type { Batcher } from "../../support/batcher.js";
+import type { Batcher } from "../../link/batcher.js";
+import { Results } from "../chaining.js";
 import { failureAround } from "../failures.js";
 import type { FileValue, Report } from "../protocol.js";
-import type { Cache, Pin } from "./cache.js";
-import type { Want } from "./copies.js";
-import type { Inputs } from "./inputs.js";
-import { Transfers } from "./transfers.js";
+import type { Cache, Pin } from "./objects/cache.js";
+import type { Want } from "./objects/copies.js";
+import type { Inputs } from "./objects/inputs.js";
+import { Transfers } from "./objects/transfers.js";
 import type { Executor, Work } from "./work.js";
 
 /** Tasks' output is left out while this much is waiting to be sent. */
@@ -29,8 +29,8 @@ function isLocal(value: Value): boolean {
   return value.kind === "blob" && value.isLocal === true;
 }
 
-function patienceOf({ slot, crowd }: Work): Millis {
-  const behind = (slot ? slot.list.length + slot.queue.length : crowd.works.size) - 1;
+function patienceOf({ slot, dedicated }: Work): Millis {
+  const behind = (slot ? slot.list.length + slot.queue.length : dedicated.works.size) - 1;
   const patience = Math.min(GATHER.most, GATHER.part * behind * (OVERHEAD + (slot?.executor?.pace ?? 0)));
   // What shares an executor may be waiting for something else.
   if (!slot) return patience >= GATHER.least ? patience : 0;
@@ -61,6 +61,7 @@ interface ReporterParts {
 
 /** Tells the core what attempts say. A large value is in the blob store before any message that follows it. */
 export class Reporter {
+  readonly results = new Results();
   private uploaded = 0;
   private linesLeftOut = false;
 
@@ -73,6 +74,11 @@ export class Reporter {
     });
   }
 
+  /** Resolves once all that the attempt has said is in the inbox. */
+  delivered(work: Work): Promise<void> {
+    return new Promise((resolve) => this.inTurn(work, () => this.parts.batcher.whenDelivered(resolve)));
+  }
+
   print(work: Work, message: Omit<MessageOf<"log">, "attempt">): void {
     const isBehind = this.parts.batcher.queue.weight > LOG_BACKLOG;
     const text = isBehind ? "(Tasks print faster than it can be sent, so some lines are left out.)" : message.text;
@@ -80,22 +86,32 @@ export class Reporter {
     this.linesLeftOut = isBehind;
   }
 
-  put(work: Work, executor: Executor, id: ObjectId, file: FileValue): void {
-    // Another task's arguments must not depend on this node, so only a file may stay here.
-    const stored = this.store(work, executor, [[id, file]], file.file !== undefined);
+  put(work: Work, executor: Executor, { id, value, isPack }: Extract<Report, { type: "putFile" }>): void {
+    // Another task's arguments must not depend on this node, so only files and results may stay here.
+    const stored = this.store(work, executor, [[id, value]], isPack ?? value.file !== undefined);
     const message: Message = { type: "put", by: work.id, id, value: stored.values[0] as Value };
     this.inTurn(work, () => this.name(work, stored, message), stored.done);
   }
 
+  /** What the attempt says waits for the report on one whose result it reads. */
+  follow(work: Work, reported: Promise<void>): void {
+    this.inTurn(work, () => {}, reported);
+  }
+
   finish(work: Work, executor: Executor, report: Extract<Report, { type: "finished" }>): void {
     const { id: attempt, assignment, slot } = work;
-    const { millis, snapshot } = report;
+    const { millis, waited, snapshot } = report;
     const finished = (outputs: Output[]): Message =>
-      snapshot
-        ? { type: "finished", attempt, millis, outputs, snapshot }
+      snapshot || waited
+        ? { type: "finished", attempt, millis, waited, outputs, snapshot }
         : { type: "finished", attempt, millis, outputs };
+    const keep = (outputs: Output[]): void => {
+      if (slot && !work.verdict)
+        this.results.add(attempt, { task: assignment.task, outputs, reported: work.turn?.last });
+    };
     work.phase = "reporting";
     if (!work.turn?.last && report.outputs.every(({ kind }) => kind !== "file")) {
+      keep(report.outputs as Output[]);
       return work.verdict ? this.fail(work, work.verdict) : this.last(work, finished(report.outputs as Output[]));
     }
     this.parts.inputs.unpinAll(work);
@@ -118,13 +134,15 @@ export class Reporter {
       this.last(work, work.verdict && { type: "failed", attempt, failure: work.verdict });
     };
     this.inTurn(work, send, stored.done);
+    // Outputs that wait for room in the cache cannot be read from it yet.
+    if (stored.pin.copies) keep(outputs);
   }
 
   fail(work: Work, failure: AttemptFailure, snapshot?: ObjectId): void {
     work.phase = "reporting";
     this.parts.inputs.unpinAll(work);
     this.inTurn(work, () =>
-      this.last(work, { type: "failed", attempt: work.id, failure: work.verdict ?? failure, snapshot }),
+      this.last(work, { type: "failed", attempt: work.id, failure: work.verdict ?? work.failure ?? failure, snapshot }),
     );
   }
 
@@ -175,7 +193,7 @@ export class Reporter {
   private store(work: Work, executor: Executor, files: [ObjectId, FileValue][], mayStay: boolean): Stored {
     const { transfers, cache, blobPrefix, folder } = this.parts;
     const stays = mayStay && work.order.spec.durable === false;
-    const wants = files.map(([id, { size, crc32, file, name }]): Want => {
+    const wants = files.map(([id, { size, crc32, file, source, name }]): Want => {
       const serial = (++this.uploaded).toString(36);
       const path = join(folder, `output-${serial}`);
       try {
@@ -184,7 +202,11 @@ export class Reporter {
       } catch {
         // The cache then finds it missing, which fails the attempt.
       }
-      return { id, path, blob: { key: blobPrefix + serial, size, crc32, ...(file && { file }) } };
+      return {
+        id,
+        path,
+        blob: { key: blobPrefix + serial, size, crc32, ...(file && { file }), ...(source && { source }) },
+      };
     });
     const values = wants.map(({ blob }, index): Value => ({
       kind: "blob",
@@ -195,17 +217,17 @@ export class Reporter {
     const pin: Pin = wants.length > 0 ? cache.pin(wants) : { wants, ready: undefined, copies: [] };
     const abort = (work.uploads ??= new AbortController());
     const { signal } = abort;
-    const leaveLine = (): void => void (pin.copies || cache.unpin(pin));
+    const stopWaiting = (): void => void (pin.copies || cache.unpin(pin));
     const store = async (): Promise<void> => {
       await pin.ready;
       if (!stays) await Promise.all(wants.map(({ blob }) => transfers.upload(blob, cache.pathOf(blob.key), signal)));
     };
     setMaxListeners(0, signal);
-    signal.addEventListener("abort", leaveLine);
+    signal.addEventListener("abort", stopWaiting);
     if (work.verdict) abort.abort();
     const done = store()
       .catch((error: unknown) => this.parts.stop(work, failureAround(error)))
-      .finally(() => signal.removeEventListener("abort", leaveLine));
+      .finally(() => signal.removeEventListener("abort", stopWaiting));
     return { values, pin, done };
   }
 }

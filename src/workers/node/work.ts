@@ -3,9 +3,9 @@ import type Denque from "denque";
 import type { Assignment, CallOrder, RunOrder } from "../../protocol/frames.js";
 import type { AllocationId, AttemptId, JobId, Millis } from "../../protocol/ids.js";
 import type { AttemptFailure } from "../../protocol/messages.js";
-import type { Pin } from "./cache.js";
-import type { Grant } from "./devices.js";
-import type { ExecutorProcess } from "./process.js";
+import type { Pin } from "./objects/cache.js";
+import type { Grant } from "./resources/devices.js";
+import type { ExecutorProcess } from "./executors/process.js";
 
 /** An attempt, from its order until its last report is on the way. */
 interface WorkBase {
@@ -16,6 +16,8 @@ interface WorkBase {
   readonly pins: Pin[];
   /** Set once it is being stopped: what is reported, whatever its executor says. */
   verdict: AttemptFailure | null;
+  /** What it has failed with, while something of it still runs. */
+  failure?: AttemptFailure;
   /** Cancels its timeout, or the end of its grace time. */
   cancelTimer: (() => void) | null;
   /** Set once it has an upload. */
@@ -30,22 +32,28 @@ interface Turn {
 
 export interface SlotWork extends WorkBase {
   readonly order: RunOrder;
-  readonly slot: Slot;
-  readonly crowd: null;
+  slot: Slot;
+  /** It was queued behind another, so the core expects it to be short. */
+  readonly isShort: boolean;
+  readonly dedicated: null;
 }
 
-export interface CrowdWork extends WorkBase {
+export interface DedicatedWork extends WorkBase {
   readonly order: RunOrder | CallOrder;
   readonly slot: null;
-  readonly crowd: Crowd;
+  readonly dedicated: DedicatedSlot;
   /** What its executor last said of it. */
   heard: "nothing" | "began" | "heard";
+  /** When it began, moved on by the time for which others have blocked the event loop. */
+  clockStart: Millis;
+  /** It is over but will not stop, and is reported when its executor has been killed. */
+  isHeld: boolean;
 }
 
-export type Work = SlotWork | CrowdWork;
+export type Work = SlotWork | DedicatedWork;
 
 /** The first verdict stands. Gives it unless there is nothing to stop, or nothing new to tell the attempt. */
-export function condemn(work: Work, verdict: AttemptFailure, force: boolean): AttemptFailure | undefined {
+export function setVerdict(work: Work, verdict: AttemptFailure, force: boolean): AttemptFailure | undefined {
   const isDue = work.phase !== "reporting" && (force || !work.verdict);
   work.verdict ??= verdict;
   work.uploads?.abort();
@@ -57,24 +65,28 @@ export function hasStarted(work: Work): boolean {
 }
 
 export function executorOf(work: Work): Executor | null {
-  return work.phase === "listed" ? (work.slot ?? work.crowd).executor : null;
+  return work.phase === "listed" ? (work.slot ?? work.dedicated).executor : null;
 }
 
 /** An allocation that has an executor to itself: an actor with its calls, or tasks that run at once. */
-export interface Crowd {
+export interface DedicatedSlot {
   readonly id: AllocationId;
   executor: Executor | null;
-  life: CrowdWork | null;
+  life: DedicatedWork | null;
   /** What the life itself reported that it died of. */
   death: string | null;
+  /** It takes no more calls, and its executor is killed once the others have ended. */
+  isClosing: boolean;
   /** All that have not been reported on, in the order of their coming. */
-  readonly works: Set<CrowdWork>;
+  readonly works: Set<DedicatedWork>;
 }
 
-/** An allocation. Its attempts run one after the other. */
+/** An allocation. Its attempts run one after the other. One that steps aside waits in a slot of its own. */
 export interface Slot {
   readonly id: AllocationId;
   readonly queue: Denque<SlotWork>;
+  /** Those that have stepped aside, and go on here before the queue does. */
+  readonly resuming: SlotWork[];
   /** Those that an executor has been given and has not reported on. Only the first can have started. */
   list: SlotWork[];
   executor: Executor | null;
@@ -92,15 +104,22 @@ export interface Executor {
   /** Its job and code. */
   readonly pool: string;
   readonly job: JobId;
+  readonly code: RunOrder["code"];
+  readonly version: string;
   readonly folder: string;
   /** The GPUs that it sees. CUDA reads them once, so they never change. */
   readonly devices: Grant;
+  /** The heap limit that it was started with, or 0 for V8's own. */
+  readonly heap: number;
   /** The slots that have a list in it. All but one at most are paused when it is given another. */
   readonly slots: Set<Slot>;
-  crowd: Crowd | null;
+  dedicated: DedicatedSlot | null;
   loaded: boolean;
   /** It takes no more work, and is killed when it has none. */
   retiring: boolean;
+  /** Earlier tasks have left something running in it. */
+  hasLeftovers: boolean;
+  isShareable: boolean;
   /** It may hold values that `readonly` tasks share. */
   shares: boolean;
   /** How many attempts it has ended. */
@@ -110,8 +129,8 @@ export interface Executor {
   weighedAt: Millis;
 }
 
-export function isIdle({ slots, crowd }: Executor): boolean {
-  return slots.size === 0 && !crowd;
+export function isIdle({ slots, dedicated }: Executor): boolean {
+  return slots.size === 0 && !dedicated;
 }
 
 export function poolOf({ job, spec }: RunOrder): string {

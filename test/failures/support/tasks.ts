@@ -1,7 +1,8 @@
-import { spawn } from "node:child_process";
+import { execFile, spawn } from "node:child_process";
 import { appendFileSync, existsSync, openSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { context, task } from "heddle";
+import { promisify } from "node:util";
+import { context, external, task } from "heddle";
 
 export const echo = task("echo", (value) => value);
 export const make = task("make", (size, fill) => new Uint8Array(size).fill(fill));
@@ -25,4 +26,22 @@ export const gated = task("gated", async (gate, value, withChild) => {
   appendFileSync(gate, `${JSON.stringify({ pid: process.pid, child, attempt, node })}\n`);
   while (!existsSync(`${gate}.open`)) await sleep(20);
   return { value, attempt, node };
+});
+
+/** Leaves the waiting at its gate to a process. */
+export const gatedChild = task("gatedChild", async (gate) => {
+  const script = 'echo {} >> "$0"; mkfifo "$0.$$"; test -e "$0.open" || read _ < "$0.$$"';
+  await promisify(execFile)("sh", ["-c", script, gate]);
+  return context().nodeName;
+});
+
+export const gatedPython = external("gatedPython", { executor: "python", function: "gated" });
+
+/** Crashes after its first item, once the gate is open. */
+export const repeating = task("repeating", async function* (gate, repeats) {
+  const { attempt } = context();
+  yield repeats || attempt === 1 ? "first" : "another";
+  while (!existsSync(`${gate}.open`)) await sleep(20);
+  if (attempt === 1) process.exit(1);
+  yield "second";
 });

@@ -5,12 +5,12 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { FORMAT_VERSION } from "../../../src/state/stored.js";
-import { S3Blobs } from "../../../src/store/s3.js";
-import { Rig, until } from "../../chaos/rig.js";
+import { S3Blobs } from "../../../src/store/s3/blobs.js";
+import { Rig, until } from "../../support/rig.js";
 import { takeImage } from "./image.js";
 
 const here = import.meta.dirname;
-// Shipped code names its source files, which should not be those of a checkout.
+// A version has the package.json above its modules, which should not be this one.
 const project = mkdtempSync(join(tmpdir(), "project-"));
 for (const name of ["tasks.ts", "fill.ts", "queues.yaml"]) cpSync(join(here, name), join(project, name));
 process.chdir(project);

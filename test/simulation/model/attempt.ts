@@ -1,9 +1,12 @@
 import { blobsIn } from "../../../src/protocol/frames.js";
 import { outputId } from "../../../src/protocol/ids.js";
-import { Fault } from "../programs/fault.js";
+import { addToState, isForRun } from "../../../src/protocol/workflows.js";
+import { Replay } from "../../../src/workers/executor/replay.js";
+import { Fatal, Fault } from "../programs/fault.js";
 import { causeOf } from "../programs/meanings.js";
 import { runTask } from "../programs/run.js";
 import { Client, encode, Thrown } from "./client.js";
+import { REMADE } from "./locals.js";
 
 const STOPPED = { code: "CANCELLED", message: "Stopped." };
 
@@ -11,8 +14,11 @@ const STOPPED = { code: "CANCELLED", message: "Stopped." };
 export class Attempt extends Client {
   readonly id;
   hasStarted = false;
+  hasCpu = true;
+  private waited = 0;
   /** For a stream, the position at which it pauses. */
   private allowed;
+  private readonly replay;
   /** Keys of uploads that no message has named yet. */
   private unreported = [];
 
@@ -20,11 +26,12 @@ export class Attempt extends Client {
     readonly node,
     readonly order,
     readonly assignment,
-    readonly allocation,
+    public allocation,
   ) {
     super(node.world, node, order.job);
     this.id = assignment.attempt;
     this.allowed = assignment.positions?.upTo;
+    this.replay = assignment.positions && new Replay(assignment.positions);
   }
 
   send(message) {
@@ -37,8 +44,9 @@ export class Attempt extends Client {
   }
 
   onReply(reply) {
-    if (reply.type !== "allowed") return super.onReply(reply);
-    this.allowed = reply.upTo;
+    if (isForRun(reply)) addToState(this.assignment.run, reply);
+    else if (reply.type === "allowed") this.allowed = reply.upTo;
+    else return super.onReply(reply);
     this.poke();
   }
 
@@ -94,15 +102,26 @@ export class Attempt extends Client {
   }
 
   /** Sends a stream's item, unless an earlier attempt has, and pauses where the core says. */
-  *emit(position, value, large) {
-    if (position < this.assignment.positions.from) return this.world.count("items not made again");
+  *emit(value, large) {
+    const { count: position, isBehind } = this.replay;
+    if (!this.replay.add(value.text)) throw this.mismatch();
+    if (isBehind) return this.world.count("items not made again");
     yield* this.untilAllowed(position);
     const target = large && this.own(this.sender.mint());
     if (target) yield* this.upload(target, value);
     const item = target ? { kind: "alias", target } : { kind: "inline", bytes: encode(value), refs: value.refs };
-    this.node.send({ type: "yield", by: this.id, position, item });
+    this.node.send({ type: "yield", by: this.id, position, item, hash: this.replay.hash });
     if (target) this.release(target);
     yield* this.untilAllowed(position + 1);
+  }
+
+  endItems() {
+    if (this.replay.isBehind) throw this.mismatch();
+  }
+
+  private mismatch() {
+    this.world.count("retried streams that differed");
+    return new Fatal(this.replay.mismatch(this.order.spec.name));
   }
 
   private *untilAllowed(position) {
@@ -112,25 +131,28 @@ export class Attempt extends Client {
   }
 
   *block(isOver, isIdle = false) {
-    const { allocation, world } = this;
+    const { world } = this;
     // A quick answer may come before the node gives the CPU away.
     const isDue = this.timer(world.random.pick([0, 0, 10]));
     yield () => isOver() || isDue();
     if (isOver()) return;
     world.count("CPUs lent");
     this.node.lend(this, isIdle);
+    const since = world.clock.now;
     yield isOver;
-    if (allocation.waiting.has(this.id)) this.report({ type: "resume" });
-    yield () => !allocation.waiting.has(this.id);
+    if (!this.hasCpu) this.report({ type: "resume" });
+    yield () => this.hasCpu;
+    this.waited += world.clock.now - since;
   }
 
   *fetch(content) {
     let result;
-    this.node.cache.fetch(content, (bytes) => {
+    this.node[content.isLocal ? "locals" : "cache"].fetch(content, (bytes) => {
       result = { bytes };
       this.poke();
     });
     yield () => result;
+    if (result.bytes === REMADE) throw REMADE;
     return result.bytes;
   }
 
@@ -141,6 +163,8 @@ export class Attempt extends Client {
   }
 
   private *store(value) {
+    if (this.order.spec.durable === false)
+      return { kind: "blob", blob: this.node.locals.add(encode(value)), refs: [], isLocal: true };
     const blob = this.node.newBlob();
     this.unreported.push(blob.key);
     this.world.blobs.set(blob.key, encode(value));
@@ -165,25 +189,44 @@ export class Attempt extends Client {
       const results = yield* this.perform();
       yield* this.finish(results, world.clock.now - began);
     } catch (thrown) {
+      if (thrown === REMADE) return this.fail("stopped", STOPPED);
+      if (thrown instanceof Fatal) return this.fail("fatal", thrown.error);
       if (thrown instanceof Fault) return this.fail(thrown.kind, thrown.error, thrown.names);
       if (!(thrown instanceof Thrown)) throw thrown;
       this.fail("error", { code: "TASK_FAILED", message: causeOf(thrown.error) }, ["TaskError"]);
     }
   }
 
-  protected *finish(results, millis) {
+  /** Puts those of several results that have no refs in one blob. Here a range counts values, and not bytes. */
+  private *pack(results) {
+    const packed = results.filter(({ value, bytes }) => value?.refs.length === 0 && !bytes);
+    if (packed.length < 2 || !packed.some(({ large }) => large)) return results;
+    const pack = this.sender.mint();
+    this.world.count("packs");
+    yield* this.upload(pack, { refs: [], values: packed.map(({ value }) => value) });
+    const rangeOf = (result) => [packed.indexOf(result), 1];
+    return results.map((each) =>
+      packed.includes(each) ? { output: { kind: "packed", pack, range: rangeOf(each) } } : each,
+    );
+  }
+
+  protected *finish(given, millis) {
+    const results = yield* this.pack(given);
     if (results.some(({ large }) => large)) {
       this.report({ type: "computed" });
       this.node.vacate(this);
     }
     const outputs = [];
-    for (const { target, value, large, bytes = value && encode(value) } of results) {
-      if (target) outputs.push({ kind: "alias", target });
+    for (const { output, target, value, large, bytes = value && encode(value) } of results) {
+      if (output) outputs.push(output);
+      else if (target) outputs.push({ kind: "alias", target });
       else outputs.push(large ? yield* this.store(value) : { kind: "inline", bytes, refs: value.refs });
     }
-    this.report({ type: "finished", millis, outputs });
-    if (this.allocation) this.allocation.previous = { attempt: this.id, outputs };
-    outputs.forEach((output, index) => output.blob && this.keep(outputId(this.assignment.task, index), output));
+    this.report({ type: "finished", millis, waited: this.waited, outputs });
+    if (this.allocation) this.node.results.add(this.id, { task: this.assignment.task, outputs });
+    outputs.forEach(
+      (output, index) => output.blob && !output.isLocal && this.keep(outputId(this.assignment.task, index), output),
+    );
     this.forget();
   }
 }

@@ -156,7 +156,8 @@ export abstract class Client {
     }
     const bytes = content.kind === "inline" ? content.bytes : yield* this.fetch(content);
     if (!bytes) throw new Thrown({ code: "OBJECT_LOST", message: `Blob ${content.blob.key} is gone.` });
-    const value = JSON.parse(bytes.toString());
+    const whole = JSON.parse(bytes.toString());
+    const value = content.range ? whole.values[content.range[0]] : whole;
     assert.deepEqual(content.refs, value.refs, "A value came with other refs than it has.");
     return value;
   }

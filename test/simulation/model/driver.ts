@@ -55,7 +55,7 @@ export class Driver extends Sender {
     const { world, program } = this;
     const blob = this.newBlob();
     world.blobs.set(blob.key, Buffer.from("code"));
-    this.send({ type: "code", hash: program.code, blob });
+    this.send({ type: "code", hash: program.code, blob, reaches: [["", { hash: program.code, parts: [] }]] });
     this.client = new DriverClient(world, this, this.id);
     this.client.run(this.main());
   }
@@ -95,7 +95,7 @@ export class Driver extends Sender {
   /** A rejection and a hard gang's timeout are ends that a healthy job may come to. */
   protected giveUp(error) {
     const { world, profile } = this;
-    if (error.code === "REJECTED" && world.operator.hasFile && !profile.isClerk) world.count("jobs rejected");
+    if (error.code === "REJECTED" && world.operator.hasFile && !profile.isControlOnly) world.count("jobs rejected");
     else if (error.code === "TIMEOUT" && profile.gang?.style === "hard") world.count("hard gangs timed out");
     else return super.giveUp(error);
     this.die();

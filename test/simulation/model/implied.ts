@@ -1,6 +1,6 @@
 // The rows that the store leaves out, worked out from those that stand for them and apart from the loader.
 import { outputIds } from "../../../src/protocol/ids.js";
-import { unpackRow } from "../../../src/protocol/wire.js";
+import { unpackRow } from "../../../src/protocol/wire/wire.js";
 
 const rowsOf = (store, table) => [...store.rows.get(table).values()].map(unpackRow);
 

@@ -1,6 +1,6 @@
-import { pack, unpack } from "../../../src/protocol/wire.js";
+import { pack } from "../../../src/protocol/wire/wire.js";
 
-/** Carries envelopes and orders, and while the storm lasts drops, doubles and delays them. */
+/** Carries envelopes, and while the storm lasts drops, doubles and delays them. */
 export class Network {
   /** The living senders, by address. */
   readonly peers = new Map();
@@ -17,16 +17,6 @@ export class Network {
       world.store.inbox.push({ at: world.clock.now, packed });
       world.replica.wake();
       this.carry(world.policy.heartbeat / 4, onStored);
-    });
-  }
-
-  relay(address, packed) {
-    const { world } = this;
-    const { store } = world;
-    this.carry(3 * world.policy.heartbeat, () => {
-      const peer = this.peers.get(address);
-      // A node's queue is in Redis, so a rollback takes it too.
-      if (peer && !peer.isCutOff && store === world.store) peer.onOrders(unpack(packed));
     });
   }
 

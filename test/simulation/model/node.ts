@@ -1,9 +1,15 @@
-import { feed } from "../../../src/protocol/chaining.js";
+import { ROLLED_BACK } from "../../../src/protocol/errors.js";
+import { isNextOrder } from "../../../src/protocol/frames.js";
+import { stepsAside } from "../../../src/protocol/options.js";
+import { Results } from "../../../src/workers/chaining.js";
 import assert from "node:assert/strict";
 import { Life } from "./actor.js";
 import { Attempt } from "./attempt.js";
 import { Cache } from "./cache.js";
+import { Locals } from "./locals.js";
 import { Sender } from "./sender.js";
+
+const DEADLINE = 100;
 
 /** A shared allocation needs its CPU while any of its attempts runs. Any other is lent until the core says not. */
 function isLent({ isShared, running, waiting }) {
@@ -14,9 +20,13 @@ function isLent({ isShared, running, waiting }) {
 export class Node extends Sender {
   readonly attempts = new Map();
   readonly cache = new Cache(this);
+  readonly locals = new Locals(this);
+  readonly results = new Results();
   private readonly allocations = new Map();
-  /** Frames that came before their turn. */
-  private readonly early = new Map();
+  /** The ids of attempts that have stepped aside, until the core says where they go on. */
+  private readonly aside = new Set();
+  private readonly unfed = new Set();
+  private lastOrders = undefined;
   private readonly store = this.world.store;
   isDraining = false;
   private hasLeft = false;
@@ -42,23 +52,27 @@ export class Node extends Sender {
     });
   }
 
-  onOrders(frame) {
-    if (frame.seq > this.confirmed) this.early.set(frame.seq, frame);
-    while (this.id && !this.hasLeft && this.early.has(this.confirmed + 1)) {
-      const { orders, epoch } = this.early.get(++this.confirmed);
-      this.applied.set(epoch, this.confirmed);
-      this.early.delete(this.confirmed);
-      for (const order of orders) this.apply(order);
-    }
+  protected onOrders(frame) {
+    if (!isNextOrder(frame, this.lastOrders)) return this.giveUp(ROLLED_BACK);
+    this.lastOrders = frame;
+    this.confirmed = frame.seq;
+    for (const order of frame.orders) this.apply(order);
   }
 
   read() {
     if (!this.hasLeft) super.read();
   }
 
-  /** The attempt waits in `get`: its CPU and all that is queued behind it go back. */
+  /** The attempt waits in `get`: its CPU goes back, and unless it steps aside so does all that is queued behind it. */
   lend(attempt, idle) {
     const { allocation } = attempt;
+    attempt.hasCpu = false;
+    if (stepsAside(attempt.order.spec)) {
+      if (allocation.queue.length > 0) this.world.count("attempts that stepped aside");
+      this.aside.add(attempt.id);
+      this.vacate(attempt);
+      return this.send({ type: "blocked", attempt: attempt.id, idle });
+    }
     allocation.waiting.add(attempt.id);
     if (allocation.isShared) this.world.count("waits in a shared executor");
     if (attempt.order.spec.group) this.world.count("waits in a bundle");
@@ -70,8 +84,9 @@ export class Node extends Sender {
   vacate(attempt) {
     const { allocation } = attempt;
     allocation.queue = allocation.queue.filter((each) => each !== attempt);
+    allocation.resuming = allocation.resuming.filter((each) => each !== attempt);
     allocation.running.delete(attempt);
-    this.after(0, () => this.advance(allocation));
+    this.after(0, () => [allocation, ...this.unfed].forEach((each) => this.advance(each)));
   }
 
   checkCapacity() {
@@ -126,8 +141,12 @@ export class Node extends Sender {
         this.world.count("nodes decommissioned");
         this.isForGood = true;
         return this.drain(this.world.random.pick([0, 1000]));
+      case "store":
+        return this.locals.store(order);
+      case "secured":
+        return this.locals.onSecured(order);
       case "drop":
-        return order.keys.forEach((key) => this.cache.copies.delete(key));
+        return order.keys.forEach((key) => (this.cache.copies.delete(key), this.locals.blobs.delete(key)));
     }
   }
 
@@ -138,11 +157,7 @@ export class Node extends Sender {
       `${this.address} lacks a label of its task.`,
     );
     const { life, concurrency = 1 } = order.spec;
-    if (!this.allocations.has(order.allocation)) {
-      const isShared = concurrency > 1 && !life && !order.assignments[0].alone;
-      this.allocations.set(order.allocation, { isShared, running: new Set(), queue: [], waiting: new Set() });
-    }
-    const allocation = this.allocations.get(order.allocation);
+    const allocation = this.open(order.allocation, concurrency > 1 && !life && !order.assignments[0].alone);
     const Kind = life ? Life : Attempt;
     const attempts = order.assignments.map((assignment) => new Kind(this, order, assignment, allocation));
     if (!allocation.isShared && isLent(allocation)) return this.giveBack(attempts);
@@ -157,6 +172,12 @@ export class Node extends Sender {
     assert.ok(allocation.running.size <= concurrency, `${this.address} runs too much in one executor.`);
   }
 
+  private open(id, isShared = false) {
+    if (!this.allocations.has(id))
+      this.allocations.set(id, { isShared, running: new Set(), queue: [], resuming: [], waiting: new Set() });
+    return this.allocations.get(id);
+  }
+
   private acceptCalls(order) {
     const life = this.attempts.get(order.life);
     if (life && !this.isDraining) return life.accept(order);
@@ -165,11 +186,30 @@ export class Node extends Sender {
   }
 
   private onResumed(order) {
+    const attempt = this.attempts.get(order.attempt);
+    if (this.aside.delete(order.attempt)) return attempt && this.takeTurn(attempt, this.open(order.allocation));
     const allocation = this.allocations.get(order.allocation);
     const isAwaited = allocation?.waiting.delete(order.attempt) || this.store !== this.world.store;
     assert.ok(isAwaited, `Attempt ${order.attempt} was resumed unasked.`);
     this.checkCapacity();
-    this.attempts.get(order.attempt)?.poke();
+    if (attempt) attempt.hasCpu = true;
+    attempt?.poke();
+  }
+
+  private takeTurn(attempt, allocation) {
+    attempt.allocation = allocation;
+    allocation.resuming.push(attempt);
+    this.advance(allocation);
+    if (attempt.hasCpu) return;
+    this.world.count("attempts that queued to go on");
+    this.after(DEADLINE, () => {
+      if (!allocation.resuming.includes(attempt)) return;
+      this.world.count("attempts late to go on");
+      this.aside.add(attempt.id);
+      this.vacate(attempt);
+      attempt.report({ type: "blocked", isLate: true });
+      attempt.report({ type: "resume" });
+    });
   }
 
   giveBack(attempts) {
@@ -180,14 +220,29 @@ export class Node extends Sender {
   }
 
   private advance(allocation) {
-    const { isShared, running, queue } = allocation;
-    if ((running.size > 0 && !isShared) || queue.length === 0) return;
-    const { assignment } = queue[0];
-    if (!feed(assignment, allocation.previous)) return this.giveBack(queue.splice(0));
-    if (assignment.after) this.world.count("attempts fed on their node");
-    const attempt = queue.shift();
+    const { isShared, running, queue, resuming } = allocation;
+    this.unfed.delete(allocation);
+    if (running.size > 0 && !isShared) return;
+    const attempt = resuming.shift() ?? (queue.length > 0 && this.feed(allocation) && queue.shift());
+    if (!attempt) return;
     running.add(attempt);
     this.checkCapacity();
-    attempt.start();
+    attempt.hasCpu = true;
+    if (attempt.hasStarted) attempt.poke();
+    else attempt.start();
+  }
+
+  /** Whether the first of the queue has its inputs. It waits a while for those that are still being made. */
+  private feed(allocation) {
+    const [first] = allocation.queue;
+    const lacking = this.results.feed(first.assignment, ({ outputs }) =>
+      this.world.count(outputs[0].blob ? "large results passed on" : "attempts fed on their node"),
+    );
+    if (lacking.length === 0) return true;
+    const giveBack = () => allocation.queue[0] === first && this.giveBack(allocation.queue.splice(0));
+    if (!lacking.every((id) => this.attempts.has(id))) return void giveBack();
+    this.unfed.add(allocation);
+    this.after(DEADLINE, giveBack);
+    return false;
   }
 }

@@ -1,13 +1,15 @@
 import assert from "node:assert/strict";
-import { parseEnvelope } from "../../../src/protocol/envelopes.js";
-import { pack } from "../../../src/protocol/wire.js";
+import { parseEnvelope } from "../../../src/protocol/wire/envelopes.js";
+import { pack } from "../../../src/protocol/wire/wire.js";
 import { checkCommit } from "../checks.js";
 import { checkStep, noteBooks } from "../tenants/checks.js";
 import { countStep } from "../tenants/counts.js";
+import { Archivist } from "./archivist.js";
 
 /** Whichever replica holds the lock. When it dies, the next one starts from the store. */
 export class Replica {
   private core = null;
+  private archivist;
   private findings = [];
   private wakeAt = Infinity;
   private deaths = 0;
@@ -19,7 +21,7 @@ export class Replica {
   }
 
   kill(absence = this.world.random.pick([1, 1, 20, 20, 500, 7000])) {
-    if (this.core && !this.core.tables.agenda.isEmpty) this.world.count("cascades cut by a reload");
+    if (this.core && !this.core.tables.cascades.isEmpty) this.world.count("cascades cut by a reload");
     this.world.count("replica deaths");
     this.core = null;
     const death = ++this.deaths;
@@ -55,8 +57,24 @@ export class Replica {
     this.core = store.load(`e${++this.loads}`, policy, clock.now, scan);
     for (const name of ["watchLists", "attemptLists"]) this.world.count(`${name} loaded`, this.core.tables[name].size);
     this.findings = [];
+    this.archivist = new Archivist(this.world, this.core.tables, (body) => this.later(() => this.find(body)));
+    this.post([...this.core.tables.answers.values()]);
     this.emptyTrash();
     this.wake();
+  }
+
+  /** Unless this holder dies first. */
+  private later(action) {
+    const { world, core } = this;
+    world.clock.after(world.random.pick([1, 10, 200]), () => this.core === core && action());
+  }
+
+  private post(answers) {
+    if (answers.length === 0) return;
+    this.later(() => {
+      for (const answer of answers) this.world.producer.take(answer);
+      this.find({ kind: "answered", ids: answers.map(({ id }) => id) });
+    });
   }
 
   private emptyTrash() {
@@ -97,17 +115,19 @@ export class Replica {
     this.commit(outcome);
     checkCommit(world, core.tables, outcome);
     const handled = inputs.slice(0, outcome.consumed).map(({ body }) => body);
+    for (const { kind, blob } of handled) if (kind === "archived" || kind === "filed") world.reported.add(blob.key);
     checkStep(world, core.tables, before, handled, singly);
     world.keeper?.meter.checkStep(core.tables, outcome, handled, singly);
     countStep(world, core.tables, before, handled, outcome);
-    if (this.dies("before a relay")) return;
+    if (this.dies("after a commit")) return;
 
-    for (const { address, frame } of outcome.orders) world.network.relay(address, pack(frame));
+    this.post(outcome.answers.map((id) => core.tables.answers.get(id)));
+    this.archivist.tend();
     if (outcome.trashed) this.emptyTrash();
     this.wake(store.inbox.length > 0 ? 1 : Math.max(1, Math.ceil(outcome.wakeAt - clock.now)));
   }
 
-  private commit({ departed, letters, orders, events }) {
+  private commit({ departed, letters, logs }) {
     const { world } = this;
     const { store } = world;
     store.write(this.core.tables);
@@ -120,6 +140,6 @@ export class Replica {
       store.streams.get(address).push({ id: ++this.lastLetter, packed: pack(frame) });
       world.network.notify(address);
     }
-    if (world.trace) for (const effect of [...events, ...letters, ...orders]) world.trace("out", effect);
+    if (world.trace) for (const effect of [...logs, ...letters]) world.trace("out", effect);
   }
 }

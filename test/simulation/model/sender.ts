@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { PROTOCOL_VERSION } from "../../../src/protocol/messages.js";
-import { unpack } from "../../../src/protocol/wire.js";
+import { unpack } from "../../../src/protocol/wire/wire.js";
 
 /** One life of a driver or a node: its hello, its numbered batches and its reply stream. */
 export abstract class Sender {
@@ -9,7 +9,7 @@ export abstract class Sender {
   alive = true;
   /** The last frame that it has applied. */
   confirmed = 0;
-  readonly applied = new Map();
+
   protected blobPrefix = "";
   protected seq = 0;
   protected inFlight = null;
@@ -77,6 +77,7 @@ export abstract class Sender {
       const frame = unpack(packed);
       if (frame.type === "welcome") this.welcome(frame);
       else if (frame.type === "gone") this.giveUp(frame.error);
+      else if (frame.type === "orders") this.onOrders(frame);
       else this.onReplies(frame);
     }
   }
@@ -85,12 +86,6 @@ export abstract class Sender {
     if (!(this.inFlight?.seq <= seq)) return;
     this.inFlight = null;
     this.flush();
-  }
-
-  private takeApplied() {
-    const applied = [...this.applied];
-    this.applied.clear();
-    return applied;
   }
 
   protected get header() {
@@ -123,7 +118,7 @@ export abstract class Sender {
     const messages = this.pending.splice(0, this.world.random.pick([1, 5, 1000, 1000]));
     const batch = (this.inFlight = {
       kind: "batch",
-      applied: this.takeApplied(),
+
       ...this.header,
       seq: ++this.seq,
       messages,

@@ -1,21 +1,35 @@
-import { Core } from "../../../src/handlers/step.js";
-import { packRow, unpackRow } from "../../../src/protocol/wire.js";
+import { ALL_FEATURES, Core, newTables } from "../../../src/core.js";
+import { packRow, unpackRow } from "../../../src/protocol/wire/wire.js";
 import { Loader } from "../../../src/state/load.js";
-import { storedRow, TABLE_NAMES, takeChanges } from "../../../src/state/stored.js";
+import { encoderOf, takeChanges } from "../../../src/state/stored.js";
 import { impliedOutputs, listedAttempts } from "./implied.js";
 
 export const PARTITION = "p";
 export const BLOB_PREFIX = "blobs/";
-const LASTING = ["departures", "totals", "topics", "config", "tenants", "nodeSettings", "sweepRules"];
+const LASTING = [
+  "departures",
+  "totals",
+  "topics",
+  "buckets",
+  "closedRecords",
+  "config",
+  "tenants",
+  "nodeSettings",
+  "sweepRules",
+];
 
 /** What Redis has of a partition: packed rows, the unhandled inbox and the reply streams. */
 export class Store {
-  rows = new Map(TABLE_NAMES.map((name) => [name, new Map()]));
+  rows;
   inbox = [];
   streams = new Map();
 
+  constructor(readonly features = ALL_FEATURES) {
+    this.rows = new Map(features.tableNames.map((name) => [name, new Map()]));
+  }
+
   copy() {
-    const copy = new Store();
+    const copy = new Store(this.features);
     copy.rows = new Map([...this.rows].map(([name, rows]) => [name, new Map(rows)]));
     copy.inbox = [...this.inbox];
     copy.streams = new Map([...this.streams].map(([address, letters]) => [address, [...letters]]));
@@ -42,10 +56,11 @@ export class Store {
 
   /** A new core from the stored form alone. `scan` gives a table's rows in the order in which they are read. */
   load(epoch, policy, now, scan = (rows) => rows) {
-    const loader = new Loader({ partition: PARTITION, epoch, blobPrefix: BLOB_PREFIX, policy });
+    const tables = newTables({ partition: PARTITION, epoch, blobPrefix: BLOB_PREFIX, policy }, this.features);
+    const loader = new Loader(tables);
     for (const [table, rows] of this.rows) for (const [id, packed] of scan([...rows])) loader.add(table, id, packed);
     Array.from(loader.link());
-    const core = new Core(loader.tables);
+    const core = new Core(tables);
     Array.from(core.resume(now));
     return core;
   }
@@ -56,13 +71,14 @@ export class Store {
     const listed = listedAttempts(this);
     const implied = { objects: impliedOutputs(this), attempts: (id) => listed.get(id) };
     for (const [table, rows] of this.rows) {
+      const encode = encoderOf(tables, table);
       let kept = 0;
       for (const row of tables[table].values()) {
         const { id } = row;
         if (rows.has(id)) kept++;
         if (tables.outdated.has(row)) continue;
         const stored = rows.get(id) ?? packRow(implied[table]?.(id));
-        if (!stored.equals(packRow(storedRow(tables, table, id)))) found.push(`Row ${id} of ${table} is stale.`);
+        if (!stored.equals(packRow(encode(id)))) found.push(`Row ${id} of ${table} is stale.`);
       }
       if (rows.size > kept) found.push(`The store keeps deleted rows of ${table}.`);
     }

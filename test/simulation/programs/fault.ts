@@ -17,3 +17,8 @@ export class Fault {
     this.names = [name];
   }
 }
+
+/** A failure that the executor itself finds, and that is never retried. */
+export class Fatal {
+  constructor(readonly error) {}
+}

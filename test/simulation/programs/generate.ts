@@ -134,6 +134,15 @@ export function generateProgram({ random, sites, nextId, keeper }) {
   return { code: generator.code, operations };
 }
 
+/** A program that does nothing but retry keyed work, and leave work behind. */
+export function generateShop({ random, sites, nextId }) {
+  const scope = new Scope(new Generator(random, sites, "c0de", nextId, false), null, 0, 0);
+  return {
+    code: "c0de",
+    operations: ["checkout", "outliving"].map((kind) => ({ kind, ...OPERATIONS[kind].generate(scope) })),
+  };
+}
+
 /** A program that does nothing but compete for targets. */
 export function generateTargetUser({ random, sites, nextId }) {
   const scope = new Scope(new Generator(random, sites, "c0de", nextId, true), null, 0, 0);

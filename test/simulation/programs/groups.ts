@@ -31,7 +31,8 @@ function* reserve({ request }, frame) {
   if (!id) return undefined;
   const isFeasible = request.strategy !== "strict-spread" || request.bundles.length <= world.nodeCount;
   const delivery = yield* client.watch(client.own(id), true, isFeasible ? null : 200);
-  if (delivery?.kind === "list") return id;
+  // A dead node that is not given up yet may have made room for one that the live nodes cannot take.
+  if (isFeasible && delivery?.kind === "list") return id;
   world.count("groups given up");
   yield* client.ask({ op: "ungroup", id });
   client.release(id);

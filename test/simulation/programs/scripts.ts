@@ -33,13 +33,16 @@ export function start(frame, spec, script, named = {}) {
   return call.id;
 }
 
-/** What `steps` give, or undefined if they fail with a cause that is `planned` or that a fault explains. */
-export function* tolerate(frame, planned, steps) {
+/**
+ * What `steps` give, or undefined if they fail with a cause that is `planned` or that a fault explains. Lost work may use
+ * up the retries that the `passing` causes needed.
+ */
+export function* tolerate(frame, planned, steps, passing = []) {
   try {
     return yield* steps;
   } catch (thrown) {
     if (!(thrown instanceof Thrown)) throw thrown;
-    checkMishap(frame, thrown.error, planned);
+    checkMishap(frame, thrown.error, frame.client.world.hasLostWork ? [...planned, ...passing] : planned);
     return undefined;
   }
 }

@@ -10,33 +10,43 @@ export function streamOf(random, mayCrash) {
     window: random.pick([1, 2, 4]),
     large: random.int(0, 12),
     crashAt: mayCrash && random.chance(0.4) ? random.int(0, length) : null,
+    // A retry may yield other items, or fewer.
+    change: mayCrash ? random.pick([null, null, "items", "length"]) : null,
     reader: random.pick(["here", "here", "here", "task", "nobody"]),
     leaveAt: random.chance(0.3) ? random.int(1, 3) : Infinity,
   };
 }
 
-function* produce({ length, large, crashAt }, { client }) {
+function* produce({ length: full, large, crashAt, change }, { client }) {
+  const { number } = client.assignment;
+  const length = change === "length" && number > 1 ? full >> 1 : full;
+  const version = change === "items" ? number : 1;
   client.begin?.(null, 0);
   for (let position = 0; position <= length; position++) {
     yield client.timer(client.world.random.pick([0, 0, 10]));
-    if (position === crashAt && client.assignment.number === 1) throw new Fault({ id: 0, fault: { kind: "crash" } });
+    if (position === crashAt && number === 1) throw new Fault({ id: 0, fault: { kind: "crash" } });
     if (position < length)
-      yield* client.emit(position, { text: position, refs: [], by: client.id }, position === large);
+      yield* client.emit({ text: `${position} of ${version}`, refs: [], by: client.id }, position === large);
   }
+  client.endItems();
   return DONE;
 }
 
-function* consume({ length, window, leaveAt }, { client }, id) {
+function* consume({ length, window, leaveAt, change }, { client }, id) {
   const { world } = client;
+  const lengths = change === "length" ? [length, length >> 1] : [length];
   let from = 0;
+  let first;
   while (from < leaveAt) {
     const items = yield* client.ask({ op: "next", id, from });
-    if (!items) return assert.equal(from, length, "A stream has ended before its last item.");
+    if (!items) return assert.ok(lengths.includes(from), "A stream has ended before its last item.");
     assert.ok(items.length <= window, "A stream is too far ahead of its reader.");
     for (const [item] of items) client.own(item);
     for (const [item, content] of items) {
       const { text } = yield* content ? client.read(content) : client.get(item);
-      assert.equal(text, from++, "A stream's item is out of place.");
+      const [position, version] = text.split(" of ");
+      assert.equal(Number(position), from++, "A stream's item is out of place.");
+      assert.equal(version, (first ??= version), "A stream has spliced two attempts.");
       client.release(item);
       world.count("items read");
     }
@@ -74,6 +84,7 @@ export const STREAM_OPERATIONS = {
         stream: streamOf(scope.random, true),
         options: { demand: [["cpu", 1000]], concurrency: scope.random.pick([undefined, undefined, 2]) },
       },
-    run: ({ code, stream, options }, frame) => readStream(frame, code, stream, [], specOf(code, options)),
+    run: ({ code, stream, options }, frame) =>
+      readStream(frame, code, stream, stream.change ? ["REJECTED"] : [], specOf(code, options)),
   },
 };

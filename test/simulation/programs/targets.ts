@@ -1,5 +1,5 @@
 // Tasks that are bound to targets, sweeps' runs, and the program that makes the keeper's requests.
-import { writeSmall } from "../../../src/protocol/small-values.js";
+import { writeSmall } from "../../../src/protocol/values/small-values.js";
 import { INCOMPLETE } from "../../../src/protocol/sweeps.js";
 import { targetingOf } from "../targets/requests.js";
 import { Fault } from "./fault.js";

@@ -1,6 +1,7 @@
 // Operations that start and cancel tasks.
-import { keyPrefix, outputId } from "../../../src/protocol/ids.js";
+import { outputId } from "../../../src/protocol/ids.js";
 import { encode } from "../model/client.js";
+import { withKey } from "./keys.js";
 
 /** `count` short tasks, each on the one before. */
 function generateChain(scope, count) {
@@ -40,18 +41,18 @@ function* runCalls({ calls }, { client, slots }) {
     const args = { site: site.id, refs: [], padding: "x".repeat(world.random.pick([0, 0, 200])) };
     const holder = largeArgs ? client.own(sender.mint()) : null;
     if (holder) yield* client.upload(holder, args);
-    const id = site.keyed ? `${keyPrefix(client.job)}${site.id}` : sender.mint();
-    const call = {
-      id,
+    const plain = {
+      id: sender.mint(),
       args: holder ? null : encode(args),
       inputs: [...inputs.map((slot) => slots[slot]), ...(holder ? [holder] : [])],
       refs: refs.map((slot) => slots[slot]),
     };
+    const call = site.keyed ? withKey(client, site.spec, plain, `site ${site.id}`, args.padding || "bare") : plain;
     const isRepeated = site.keyed && world.random.chance(0.3);
     if (site.keyed) world.count("keyed calls");
     client.send({ type: "submit", spec: site.spec, calls: isRepeated ? [call, call] : [call] });
     if (holder) client.release(holder);
-    slots.push(...site.results.map((_, index) => client.own(outputId(id, index))));
+    slots.push(...site.results.map((_, index) => client.own(outputId(call.id, index))));
   }
 }
 

@@ -82,7 +82,7 @@ export class Keeper {
     const { world, plan } = this;
     if (!this.clerk?.alive) {
       if (plan.length === 0) plan.push(...this.remedies().map((request) => ({ at: 0, request })));
-      const terms = { priority: 0, queue: "root.default", isClerk: true };
+      const terms = { priority: 0, queue: "root.default", isControlOnly: true };
       if (plan.length > 0) this.clerk = new Driver(world, "keeper", KEEPING, terms);
     }
     world.clock.after(LOOK_AGAIN, () => this.attend());

@@ -26,7 +26,7 @@ export class Meter {
   constructor(private readonly world) {}
 
   /** `bodies` are the inputs that the step has handled. */
-  checkStep(tables, { orders, wakeAt }, bodies, singly) {
+  checkStep(tables, { letters, wakeAt }, bodies, singly) {
     const { world } = this;
     const ops = bodies.flatMap(({ messages }) => messages ?? []).flatMap(({ body }) => body?.op ?? []);
     const changes = ops.filter((op) => TARGET_OPS.includes(op)).length;
@@ -34,7 +34,7 @@ export class Meter {
     const isBlurred = changes > 1 || (singly && ops.length > 0);
     this.commits++;
     if (changes > 0 || this.store !== world.store) this.readTree(isBlurred);
-    for (const order of orders.flatMap(({ frame }) => frame.orders)) {
+    for (const order of letters.flatMap(({ frame }) => frame.orders ?? [])) {
       for (const assignment of order.spec?.targeting ? order.assignments : [])
         if (!this.grants.has(assignment.attempt)) this.grant(tables, order.spec.targeting, assignment, isBlurred);
     }
@@ -42,8 +42,8 @@ export class Meter {
       checkNoneWaits(world, tables, this);
       checkOrphans(world, tables, this.tree);
     }
-    const { targets, gates, replicas, patterns } = tables.fleet;
-    this.indexed = [targets, gates, replicas, patterns].flatMap((index) => [...index.keys()]);
+    const { targets, waitQueues, replicas, patterns } = tables.targetIndex;
+    this.indexed = [targets, waitQueues, replicas, patterns].flatMap((index) => [...index.keys()]);
   }
 
   private readTree(isBlurred) {

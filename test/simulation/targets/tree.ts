@@ -1,5 +1,5 @@
 // A plain reading of the stored targets and sweeps, which uses none of the core's indexes.
-import { spread } from "../../../src/state/sweep-filter.js";
+import { spread } from "../../../src/features/sweeps/filter.js";
 import { PATHS } from "./requests.js";
 
 export const ONE = 1000;

@@ -19,7 +19,7 @@ function roomIn({ clock }, tables, { tree, grants }) {
 /** A call behind one that is parked does not wait for its actor. */
 function waitsForNode(task) {
   if (task.state.kind !== "queued") return task.state.kind === "ready";
-  const line = [...task.spec.actor.lines.values()].find(({ calls }) => calls.data.includes(task));
+  const line = [...task.spec.callee.callQueues.values()].find(({ calls }) => calls.data.includes(task));
   return !line?.calls.data.some(({ state, serial }) => state.kind === "parked" && serial < task.serial);
 }
 
@@ -31,13 +31,13 @@ export function checkNoneWaits(world, tables, meter) {
   const { tree } = meter;
   const hasRoom = roomIn(world, tables, meter);
   const tasks = [...tables.tasks.values()].filter(({ spec }) => spec.task.targeting);
-  const kindOfTask = ({ spec }) => kindOf(spec.actor?.id ?? spec.job.id, spec.task);
+  const kindOfTask = ({ spec }) => kindOf(spec.callee?.id ?? spec.job.id, spec.task);
   const offered = new Set(tasks.filter(waitsForNode).map(kindOfTask));
   for (const task of tasks.filter(({ state }) => state.kind === "parked")) {
     const { names, uses } = task.spec.task.targeting;
     const fits = names.every((name) => tree.choices(name).some((path) => hasRoom(path, uses)));
     assert.ok(!fits || offered.has(kindOfTask(task)), `Task ${task.id} is left waiting, though ${names} has room.`);
-    world.count(`rests with a parked ${task.spec.actor ? "call" : "task"}`);
+    world.count(`rests with a parked ${task.spec.callee ? "call" : "task"}`);
   }
   const begun = new Set([...tables.runs.values()].map(({ sweep, unit }) => `${sweep} ${unit}`));
   for (const sweep of sweepsIn(world.store)) {

@@ -6,8 +6,8 @@ import { chargeOf } from "../../../src/state/ledger.js";
 function chargesIn(tables) {
   const charges = new Map();
   for (const allocation of tables.allocations.values()) {
-    const { bundle, node, lane } = allocation;
-    if (!bundle) charges.set(allocation, { amounts: chargeOf(allocation), node, job: lane.job });
+    const { bundle, node, taskSet } = allocation;
+    if (!bundle) charges.set(allocation, { amounts: chargeOf(allocation), node, job: taskSet.job });
   }
   for (const { bundles, handle } of tables.groups.values()) {
     for (const bundle of bundles.filter(({ node }) => node))

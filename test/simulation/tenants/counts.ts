@@ -5,8 +5,8 @@ const EVENTS = Object.entries({
   "preemptions for a lowered max": /is over its max/,
 });
 
-export function countStep(world, tables, before, bodies, { events }) {
-  for (const { text } of events) for (const [what, pattern] of EVENTS) if (pattern.test(text)) world.count(what);
+export function countStep(world, tables, before, bodies, { logs }) {
+  for (const { text } of logs) for (const [what, pattern] of EVENTS) if (pattern.test(text)) world.count(what);
   for (const { kind, command } of bodies) if (kind === "node") world.count(`node commands: ${command.op}`);
   for (const { state } of tables.tenants.values())
     if (state !== "configured") world.count(`commits with a ${state} queue`);

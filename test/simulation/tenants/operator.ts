@@ -1,5 +1,5 @@
 // Applies tenant files and gives orders about nodes. In the end it takes back whatever would keep a job from finishing.
-import { parseTenantFile } from "../../../src/protocol/tenant-file/index.js";
+import { parseTenantFile } from "../../../src/config/tenant-file/index.js";
 import { generateFile, GROUPS, LEAVES, USERS } from "./files.js";
 
 const ADDRESS = "operator";

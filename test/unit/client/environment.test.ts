@@ -1,9 +1,8 @@
 import { inspect } from "node:util";
 import { expect, test } from "vitest";
-import { parseRuntimeEnv } from "../../../src/client/environment/options.js";
-import { packEnv } from "../../../src/client/environment/pack.js";
-import { recordThrown, reviveError } from "../../../src/protocol/thrown.js";
-import { Secrets } from "../../../src/workers/node/secrets.js";
+import { parseRuntimeEnv } from "../../../src/client/code/runtime-env.js";
+import { recordThrown, reviveError } from "../../../src/protocol/values/thrown.js";
+import { Secrets } from "../../../src/workers/secrets.js";
 
 test.each([
   [{ pip: [] }, /Unknown option "pip"/],
@@ -15,17 +14,19 @@ test.each([
   [{ packages: ["a@1", "a@2"] }, /"a" twice/],
   [{ packages: ["a@file:../a"] }, /relative path/],
   [{ packages: ["heddle"] }, /each node has/],
-  [{ files: ["a/../../b"] }, /a path inside the folder/],
+  [{ files: ["/etc/hosts"] }, /no leading "\/"/],
+  [{ files: ["s3://bucket"] }, /an address such as/],
   [{ files: "data" }, /must be a list/],
 ])("a wrong runtimeEnv is refused: %#", (given, message) => {
   expect(() => parseRuntimeEnv(given)).toThrow(message);
 });
 
-test("specs and versions by name give the same header, and an empty environment none", () => {
-  const pack = (packages) => packEnv(parseRuntimeEnv({ packages }));
-  expect(pack(["b", "@s/a@npm:c@^1"])).toEqual(pack({ "@s/a": "npm:c@^1", b: "latest" }));
-  expect(pack(["b@1"])).not.toEqual(pack(["b@2"]));
-  expect(pack([])).toBeUndefined();
+test("the way in which a runtimeEnv is written does not count", () => {
+  const parse = (packages, files = []) => parseRuntimeEnv({ packages, files });
+  expect(JSON.stringify(parse(["b", "@s/a@npm:c@^1"]))).toBe(
+    JSON.stringify(parse({ "@s/a": "npm:c@^1", b: "latest" })),
+  );
+  expect(parse([], ["b/", "./a", "a/../../c", "!./d/", "b"]).files).toEqual(["!d", "../c", "a", "b"]);
 });
 
 test("a secret is hidden when it is cut, quoted, in an address or split into lines", () => {
@@ -35,6 +36,22 @@ test("a secret is hidden when it is cut, quoted, in an address or split into lin
   expect(hide(`${long} and ${long}, not 0123456`)).toBe("[secret] and [secret], not 0123456");
   expect(hide('p"w/d p\\"w/d p%22w%2Fd')).toBe("[secret] [secret] [secret]");
   expect(hide("the second line")).toBe("the [secret] line");
+});
+
+test("a secret is hidden in base64, wherever it starts, and in hex", () => {
+  const secret = "k7Qz-not-for-storage-91xT";
+  const { hide } = new Secrets([secret]);
+  for (const user of ["", "a:", "ab:", "abc:"])
+    expect(hide(`Basic ${btoa(user + secret)}`)).toMatch(/^Basic .{0,8}\[secret\].{0,4}$/);
+  expect(hide(Buffer.from(secret).toString("hex"))).toBe("[secret]");
+});
+
+test("a secret is hidden in what an attempt has left behind", () => {
+  const { hideIn } = new Secrets(["hunter2"]);
+  const failure = { kind: "error", error: recordThrown("Failed", new Error("hunter2")), names: [] };
+  expect(hideIn({ type: "late", text: "threw hunter2" }).text).toBe("threw [secret]");
+  const { error } = hideIn({ type: "lingering", failure, isStuck: false }).failure;
+  expect(inspect(reviveError(error))).toMatch(/^(?!.*hunter2).*\[secret\]/s);
 });
 
 test("a secret is hidden in every part of what was thrown", () => {

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { BATCH_BYTES } from "../../../src/protocol/limits.js";
-import { MessageQueue } from "../../../src/support/message-queue.js";
+import { MessageQueue } from "../../../src/link/message-queue.js";
 
 const spec = { name: "task", returns: 1, demand: [], labels: [] };
 const submit = (id, inputs = [], size = 1) => ({

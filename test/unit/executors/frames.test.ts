@@ -55,7 +55,7 @@ test("arguments past the limit are refused before they are sent", () => {
 
 test("values read back as they were", () => {
   const key = fc.oneof(fc.string(), fc.constantFrom("$bytes", "$literal", "$file", "__proto__"));
-  const number = fc.double().filter((each) => !Object.is(each, -0));
+  const number = fc.oneof(fc.double(), fc.constant(-0));
   const values = [bytes, number, fc.bigInt(), fc.string(), fc.date({ noInvalidDate: true }), fc.constant(null)];
   const property = fc.property(fc.anything({ key, values, maxKeys: 3 }), (value) => {
     const { json, bytes } = encodeArguments([value]);
@@ -74,6 +74,12 @@ test.each([
 ])("the result %j is refused", (json) =>
   expect(() => decodeResult(json, Buffer.alloc(2), {})).toThrow(/no valid \$ form/),
 );
+
+test("a frame says if one of its numbers is not as it was written", () => {
+  const text = Buffer.from('{"value":[9007199254740993]}');
+  const { frames } = readInSteps(Buffer.concat([Buffer.of(0, 0, 0, text.length, 0, 0, 0, 0), text]), [7]);
+  expect(frames[0].changed).toEqual({ path: ["value", 0], problem: expect.stringContaining("$bigint") });
+});
 
 test("an argument that contains itself is refused", () => {
   const loop = [];

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { external } from "../../../src/client/external.js";
-import { task } from "../../../src/client/task.js";
-import { readExecutorTypes } from "../../../src/support/executor-types.js";
+import { external } from "../../../src/client/tasks/external.js";
+import { task } from "../../../src/client/tasks/task.js";
+import { readExecutorTypes } from "../../../src/config/executor-types.js";
 
 test("types come from settings and flags, and flags win", () => {
   const env = { HEDDLE_EXECUTOR_PYTHON: "old", HEDDLE_EXECUTOR_GO_2: "./go", HEDDLE_EXECUTOR_BLANK: " ", PATH: "/bin" };

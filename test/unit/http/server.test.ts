@@ -1,14 +1,14 @@
 import { readFileSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
-import { History } from "../../../src/http/history.js";
+import { History } from "../../../src/http/inspect/history.js";
 import { openApi } from "../../../src/http/openapi.js";
 import { ROUTES } from "../../../src/http/routes/index.js";
 import { startHttp } from "../../../src/http/server.js";
-import { LIST_NAMES } from "../../../src/protocol/views.js";
+import { LIST_NAMES } from "../../../src/protocol/lists.js";
 import { openSeal, sealOf } from "../../../src/replica/producers/seal.js";
 import { SILENT } from "../../../src/support/log.js";
 import { call, gather, listen, open } from "../../http/support.js";
-import { ROOT, start } from "../../support/processes.js";
+import { ROOT } from "../../support/processes.js";
 import { until } from "../../support/waiting.js";
 
 /** An embedded cluster of which only the history is there. */
@@ -78,16 +78,11 @@ test("the OpenAPI document says what each route answers", () => {
 });
 
 test("the manual's table has every route", () => {
-  const table = readFileSync(`${ROOT}docs/http.md`, "utf8")
+  const table = readFileSync(`${ROOT}docs/reference/http.md`, "utf8")
     .match(/^\| `(GET|PUT|POST|DELETE) .*?\|/gm)
     .join();
   const lists = LIST_NAMES.map((name) => `/api/${name}`);
   expect(
     ROUTES.map(({ path }) => path).filter((path) => !lists.includes(path) && !table.includes(`${path}\``)),
   ).toEqual([]);
-});
-
-test("the answers' schemas are those of today's types", async () => {
-  const check = start(process.execPath, ["--import", "tsx", "scripts/responses.ts", "--check"]);
-  expect(await check.ended).toMatchObject({ code: 0, stderr: "" });
 });

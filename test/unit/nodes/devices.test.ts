@@ -1,5 +1,5 @@
 import { expect, test, vi } from "vitest";
-import { deviceIds, Devices } from "../../../src/workers/node/devices.js";
+import { deviceIds, Devices } from "../../../src/workers/node/resources/devices.js";
 
 function node(count) {
   const devices = new Devices(deviceIds(count * 1000, undefined));

@@ -1,14 +1,17 @@
 import { expect, test } from "vitest";
-import { recordThrown, reviveError } from "../../../src/protocol/thrown.js";
-import { Secrets } from "../../../src/workers/node/secrets.js";
+import { recordThrown, reviveError } from "../../../src/protocol/values/thrown.js";
+import { Secrets } from "../../../src/workers/secrets.js";
 
-test("an error in a field has its stack before its cause, as later versions of Node.js require, also once hidden", () => {
-  const inner = Object.assign(new Error("no", { cause: "the root is hunter2" }), { stack: "inner stack" });
+test("a secret is hidden in the errors that an error holds, which stay whole", () => {
+  const inner = Object.assign(new Error("no", { cause: "the root is hunter2" }), { status: 403 });
   const error = recordThrown(
     "Task failed",
-    Object.assign(new Error("outer"), { tries: new Map([["first", [inner]]]) }),
+    Object.assign(new AggregateError([inner]), { tries: new Map([["first", [inner]]]) }),
   );
   const hidden = new Secrets(["hunter2"]).hideIn({ type: "failed", failure: { error, names: [] } }).failure.error;
-  for (const { cause } of [error, hidden]) expect(cause.toString("latin1")).toMatch(/inner stack.*the root/s);
-  expect(reviveError(hidden).cause.tries.get("first")[0].cause).toBe("the root is [secret]");
+  const { tries, errors } = reviveError(hidden).cause;
+  for (const found of [tries.get("first")[0], errors[0]]) {
+    expect(found).toBeInstanceOf(Error);
+    expect(found).toMatchObject({ message: "no", status: 403, cause: "the root is [secret]" });
+  }
 });

@@ -2,7 +2,7 @@ import { readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { LONGEST_LOGS } from "../../../src/protocol/usage.js";
-import { ExecutorLogs } from "../../../src/workers/node/logs.js";
+import { ExecutorLogs } from "../../../src/workers/node/executors/logs.js";
 import { temporaryFolder } from "../../support/files.js";
 
 function open(limits = {}) {

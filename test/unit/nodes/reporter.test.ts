@@ -5,7 +5,7 @@ import { Reporter } from "../../../src/workers/node/reporter.js";
 function report(behind) {
   const batcher = { push: vi.fn(), gather: vi.fn() };
   const slot = { list: [], queue: [], executor: { pace: 100 } };
-  const work = { id: "a", slot };
+  const work = { id: "a", slot, assignment: { task: "t" } };
   slot.list.push(work, ...new Array(behind).fill({}));
   new Reporter({ batcher, works: new Map(), inputs: { unpinAll() {} } }).finish(work, slot.executor, {
     millis: 100,

@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { invoke } from "../../../src/workers/executor/run.js";
-import { ExecutorEvents } from "../../../src/workers/node/executor-events.js";
+import { ExecutorEvents } from "../../../src/workers/node/executors/executor-events.js";
 
 /** A node with one attempt that counts against a rate. `said` has what the core hears. */
 function paced() {
@@ -10,13 +10,18 @@ function paced() {
   const work = { id: 1, phase: "listed", slot: { executor } };
   const reporter = { say: (_, { type }) => said.push(type) };
   const events = new ExecutorEvents({ works: new Map([[1, work]]), reporter });
-  const attempt = { id: 1, spec: {}, reportStart: (type) => events.onReport(executor, { type, attempt: 1 }) };
+  const attempt = {
+    id: 1,
+    spec: {},
+    executor: {},
+    reportStart: (type) => events.onReport(executor, { type, attempt: 1 }),
+  };
   return { work, attempt, said };
 }
 
 test("a start is reported once, and only after the function has begun", () => {
   const { attempt, said } = paced();
-  void invoke({}, attempt, 0, () => (said.push("first statement"), new Promise(() => {})));
+  void invoke(attempt, 0, () => (said.push("first statement"), new Promise(() => {})));
   expect(said).toEqual(["first statement", "started"]);
   vi.runAllTimers();
   expect(said).toHaveLength(2);

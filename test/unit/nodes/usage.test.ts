@@ -2,9 +2,10 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { tmpdir } from "node:os";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { trafficIn } from "../../../src/workers/node/machine.js";
-import { openGauge, PsGauge } from "../../../src/workers/node/resident.js";
-import { Upkeep } from "../../../src/workers/node/upkeep.js";
+import { Cgroup } from "../../../src/support/cgroup.js";
+import { trafficIn } from "../../../src/workers/node/resources/machine.js";
+import { openGauge, PsGauge } from "../../../src/workers/node/resources/resident.js";
+import { reportUsage } from "../../../src/workers/node/usage.js";
 
 const MIB = 2 ** 20;
 
@@ -32,20 +33,14 @@ test("a group's memory includes its leader's children, with /proc or without", a
 test("a node reports every 5 s, but not during an outage", () => {
   vi.useFakeTimers();
   onTestFinished(() => void vi.useRealTimers());
-  let waited = 0;
   const tell = vi.fn();
-  const config = { folder: tmpdir(), logs: { expire() {} } };
-  new Upkeep({
-    config,
-    pool: { survey: () => [] },
-    cacheUse: () => ({ used: 0, total: 1 }),
-    tell,
-    waited: () => waited,
-  });
+  const batcher = { push: tell, waited: 0 };
+  const config = { folder: tmpdir(), cgroup: new Cgroup(), logs: { expire() {} } };
+  reportUsage(config, { measureAll: () => [] }, { size: 0, capacity: 1 }, batcher);
   const reportsIn = (millis) => (tell.mockClear(), vi.advanceTimersByTime(millis), tell.mock.calls.length);
   expect([reportsIn(1000), reportsIn(10_000)]).toEqual([1, 2]);
-  waited = 5000;
+  batcher.waited = 5000;
   expect(reportsIn(60_000)).toBe(0);
-  waited = 0;
+  batcher.waited = 0;
   expect(reportsIn(5000)).toBe(1);
 });

@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
-import { ingressUploader } from "../../../src/protocol/durable.js";
-import { parseMessage } from "../../../src/protocol/producer.js";
+import { ingressUploader } from "../../../src/protocol/submissions.js";
+import { parseMessage } from "../../../src/protocol/producers/producer.js";
 import { CODE, specOf } from "../support/callers.js";
 import { inline, scenario } from "../support/scenario.js";
-import { ask } from "../support/tethers.js";
+import { ask } from "../support/handles.js";
 
 const MINUTE = 60_000;
 
@@ -86,6 +86,26 @@ describe("a producer's message", () => {
     };
     return { sim, produce, deliverAnswers };
   }
+
+  test("with a short key has an answer that outlasts a restart of its broker", () => {
+    const { sim, produce, deliverAnswers } = deployed();
+    produce("k");
+    sim.finish(running(sim)[0]);
+    expect(deliverAnswers().map(({ expires }) => expires - sim.now)).toEqual([15 * 60_000]);
+  });
+
+  test("is answered while another job's long cascade is under way", () => {
+    const { sim, produce, deliverAnswers } = deployed({ stepWeight: 4096 });
+    produce("k");
+    const [task] = running(sim);
+    const other = sim.job("large");
+    other.submitMany(2000);
+    sim.settles = false;
+    other.send({ type: "finish", cancel: true });
+    sim.finish(task);
+    for (let step = 0; step < 20; step++) sim.find({ kind: "quiet" });
+    expect([deliverAnswers().length, sim.tables.cascades.isEmpty]).toEqual([1, false]);
+  });
 
   test("is answered for each copy, across takeovers, and then leaves nothing", () => {
     const { sim, produce, deliverAnswers } = deployed();

@@ -3,11 +3,12 @@ import { Ajv2020 } from "ajv/dist/2020.js";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { nextTick } from "../../../src/protocol/cron.js";
+import { stepOptions } from "../../../src/protocol/submissions.js";
 import { RejectedError } from "../../../src/protocol/errors.js";
-import { toJson } from "../../../src/protocol/json.js";
-import { messageJsonSchema } from "../../../src/protocol/producer-schema.js";
+import { toJson } from "../../../src/protocol/values/json.js";
+import { messageJsonSchema } from "../../../src/protocol/producers/producer-schema.js";
 import { INLINE_LIMIT } from "../../../src/protocol/limits.js";
-import { parseMessage } from "../../../src/protocol/producer.js";
+import { parseMessage } from "../../../src/protocol/producers/producer.js";
 
 const single = (more) => ({ deployment: "d", task: "t", ...more });
 const argsOf = (args) => deserialize(parseMessage(single({ args })).steps[0].args)[0];
@@ -21,6 +22,8 @@ test.each([
   [single({ args: [[{ $date: "01/02/2030" }]] }), /^args\[0\]\[0\]\.\$date: expected a date/],
   [single({ args: [{ $date: "2030-01-31T12:00:00" }] }), /with its time zone/],
   [single({ args: [{ $bigint: "1.5" }] }), /^args\[0\]\.\$bigint: /],
+  [single({ args: [{ $float: "1e999" }] }), /^args\[0\]\.\$float: expected "NaN"/],
+  [single({ options: { delay: { $date: "2030-01-31 12:00" } } }), /^options\.delay.*with its time zone/],
   [single({ args: [{ $file: "/etc/hosts" }] }), /^args\[0\]\.\$file: expected an address/],
   [single({ args: [{ $task: "a" }] }), /^args\[0\]\.\$task: the message has no task labelled "a"/],
   [single({ args: [{ $bytes: "", more: 1 }] }), /^args\[0\]: \$bytes must be its object's only key/],
@@ -59,20 +62,52 @@ test("a chain of 10,000 tasks is put in order", () => {
 });
 
 test("an answer's value, sent back as an argument, is the value", () => {
-  const key = fc.oneof(fc.string(), fc.constantFrom("$bytes", "$task", "$literal", "$ref"));
+  const key = fc.oneof(fc.string(), fc.constantFrom("$bytes", "$task", "$literal", "$ref", "$float"));
   const leaves = [
     fc.string(),
     fc.integer(),
+    fc.double(),
     fc.bigInt(),
     fc.constant(null),
     fc.uint8Array().map((bytes) => Buffer.from(bytes)),
   ];
-  const date = fc.date({ min: new Date(0), max: new Date(1e14), noInvalidDate: true });
+  const date = fc.date({ noInvalidDate: true });
   const value = fc.anything({ key, values: [...leaves, date], maxDepth: 3 });
   fc.assert(
     fc.property(value, (sent) => void expect(argsOf([JSON.parse(JSON.stringify(toJson(sent)))])).toEqual([sent])),
     seeded,
   );
+});
+
+test.each([
+  ["2030-01-31 12:00:00Z"],
+  ["2030-01-31T12:00:00+0000"],
+  ["2030-01-31 13:00:00+01"],
+  ["2030-01-31 06:30:00.000000 -0530"],
+  ["2030-01-31t12:00:00,0z"],
+  ["2030-01-31 12:00:00 UTC"],
+  ["2030-01-31T12:00Z"],
+  ["20300131T120000Z"],
+])("the $date %s is read, as an argument and as a delay", ($date) => {
+  const noon = new Date(Date.UTC(2030, 0, 31, 12));
+  expect(argsOf([{ $date }])).toEqual([noon]);
+  expect(stepOptions(parseMessage(single({ options: { delay: { $date } } })).steps[0].options).delay).toEqual(noon);
+});
+
+test.each(["2030-02-30", "2030-02-29T00:00:00Z", "2030-01-31 25:00Z", "2030-01-31 12:00:00", "20300131", "soon"])(
+  "the $date %s is refused",
+  ($date) => expect(() => argsOf([{ $date }])).toThrow(/\$date: expected a date/),
+);
+
+test("an error in an answer has its name, its fields, its cause and its members", () => {
+  const member = Object.assign(new TypeError("a", { cause: NaN }), { status: 429 });
+  const error = new AggregateError([member], "all failed");
+  member.parent = error;
+  expect(toJson(error)).toStrictEqual({
+    name: "AggregateError",
+    message: "all failed",
+    errors: [{ name: "TypeError", message: "a", status: 429, parent: "[Circular]", cause: { $float: "NaN" } }],
+  });
 });
 
 test("repeated parts count towards an answer's length, even empty ones", () => {

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { parseEnvelope } from "../../../src/protocol/envelopes.js";
-import { condense } from "../../../src/protocol/forms.js";
-import { pack, streamCodec, unpack } from "../../../src/protocol/wire.js";
+import { parseEnvelope } from "../../../src/protocol/wire/envelopes.js";
+import { condense } from "../../../src/protocol/wire/forms.js";
+import { pack, streamCodec, unpack } from "../../../src/protocol/wire/wire.js";
 
 const SEEDED = { seed: 7, numRuns: 100 };
 const { constant, constantFrom, record } = fc;

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { packRow, unpackRow } from "../../../src/protocol/wire.js";
+import { packRow, unpackRow } from "../../../src/protocol/wire/wire.js";
 import { joinOperands } from "../../../src/store/operands.js";
 import { framer, unframer } from "../../../src/workers/framing.js";
 

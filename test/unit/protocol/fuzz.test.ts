@@ -2,11 +2,11 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { ObjectLostError, RejectedError, UsageError } from "../../../src/protocol/errors.js";
-import { decodeText, parseJson, parseMessage } from "../../../src/protocol/producer.js";
+import { messageText, parseJson, parseMessage } from "../../../src/protocol/producers/producer.js";
 import { parseAmount, plainAmount } from "../../../src/protocol/resources.js";
-import { decodeTenantFile, parseTenantFile } from "../../../src/protocol/tenant-file/index.js";
+import { decodeTenantFile, parseTenantFile } from "../../../src/config/tenant-file/index.js";
 import { parseDuration, parseSize } from "../../../src/protocol/units.js";
-import { decodeValue, encodeValue } from "../../../src/protocol/values.js";
+import { decodeValue, encodeValue } from "../../../src/protocol/values/values.js";
 import { frameReader, writeFrame } from "../../../src/workers/executor/foreign/frames.js";
 import { decodeResult } from "../../../src/workers/executor/foreign/values.js";
 import { framer, unframer } from "../../../src/workers/framing.js";
@@ -54,7 +54,7 @@ test("a damaged message is read, or is rejected", () => {
   const tasks = { a: { task: "t", options: { cpu: 2, timeout: "30s" } }, b: { task: "t", args: [{ $task: "a" }] } };
   const texts = fc.constantFrom({ tasks }, { task: "t", args: ["some text to damage"], ttl: "1h" });
   const inputs = mutated(texts.map((work) => JSON.stringify({ deployment: "d", ...work })));
-  expectReadOrRefused(inputs, (bytes) => parseMessage(parseJson(decodeText(bytes))), RejectedError);
+  expectReadOrRefused(inputs, (bytes) => parseMessage(parseJson(messageText(bytes))), RejectedError);
 });
 
 test("any $ forms in a message are read, or are rejected", () => {

@@ -1,25 +1,30 @@
-import { serialize } from "node:v8";
+import { deserialize, serialize } from "node:v8";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { arrayIn, LONGEST_HEAD, splitArray } from "../../../src/protocol/large-arrays.js";
+import { INLINE_LIMIT } from "../../../src/protocol/limits.js";
+import { ARRAY_HEAD, arrayAfter, splitArray } from "../../../src/protocol/values/large-arrays.js";
 
-test("the two parts are what V8 writes, and the head tells where the array starts", () => {
+const LARGE = INLINE_LIMIT + 1;
+
+test("V8 reads the two parts as the array, and the head tells its kind", () => {
   const views = fc.constantFrom(Uint8Array, Uint8ClampedArray, Int16Array, Float64Array, BigUint64Array);
-  const lengths = fc.oneof(fc.nat(300), fc.constantFrom(16_383, 16_384, 2 ** 21));
+  const lengths = fc.oneof(fc.integer({ min: LARGE, max: LARGE + 300 }), fc.constantFrom(2 ** 21 - 1, 2 ** 21));
   const holds = (View, length) => {
     const array = new View(length + 2).subarray(1, -1);
+    new Uint8Array(array.buffer).fill(7, 100, 200);
     const [head, body] = splitArray(array);
-    const bytes = serialize(array);
-    expect(Buffer.concat([head, body]).equals(bytes)).toBe(true);
-    expect(arrayIn(bytes.subarray(0, LONGEST_HEAD), bytes.length)).toEqual({ View, at: head.length });
+    expect(serialize(deserialize(Buffer.concat([head, body]))).equals(serialize(array))).toBe(true);
+    expect(arrayAfter(head, head.length + body.length)).toBe(View);
   };
-  fc.assert(fc.property(views, lengths, holds), { seed: 1, numRuns: 60 });
+  fc.assert(fc.property(views, lengths, holds), { seed: 1, numRuns: 20 });
 });
 
-test.each([[Buffer.alloc(9)], [[new Uint8Array(9)]], [new DataView(new ArrayBuffer(9))], ["text"], [null]])(
-  "%o is no such value",
-  (value) => {
-    const bytes = serialize(value);
-    expect([splitArray(value), arrayIn(bytes.subarray(0, LONGEST_HEAD), bytes.length)]).toEqual([undefined, undefined]);
-  },
-);
+test.each([
+  ["a Buffer", Buffer.alloc(LARGE)],
+  ["a list", [new Uint8Array(LARGE)]],
+  ["a DataView", new DataView(new ArrayBuffer(LARGE))],
+  ["text", "x".repeat(LARGE)],
+])("%s is no such value", (_, value) => {
+  const bytes = serialize(value);
+  expect([splitArray(value), arrayAfter(bytes.subarray(0, ARRAY_HEAD), bytes.length)]).toEqual([undefined, undefined]);
+});

@@ -1,7 +1,7 @@
 import { deserialize, serialize } from "node:v8";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { NOT_SMALL, readSmall, writeSmall } from "../../../src/protocol/small-values.js";
+import { NOT_SMALL, readSmall, writeSmall } from "../../../src/protocol/values/small-values.js";
 
 const leaf = fc.oneof(
   fc.integer(),

@@ -2,9 +2,9 @@ import { runInNewContext } from "node:vm";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { CancelledError, TaskError } from "../../../src/protocol/errors.js";
-import { parseEnvelope } from "../../../src/protocol/envelopes.js";
-import { namesAlong, recordThrown, reviveError, stackOf } from "../../../src/protocol/thrown.js";
-import { pack } from "../../../src/protocol/wire.js";
+import { parseEnvelope } from "../../../src/protocol/wire/envelopes.js";
+import { namesAlong, recordThrown, reviveError, stackOf } from "../../../src/protocol/values/thrown.js";
+import { pack } from "../../../src/protocol/wire/wire.js";
 
 fc.configureGlobal({ seed: 1, numRuns: 300 });
 
@@ -53,6 +53,20 @@ test("a property that cannot cross, or is large, is described", () => {
   expect([cause.retry, cause.body.length]).toEqual(["[Function: retry]", 513]);
 });
 
+test("of a property with a part that cannot cross, the rest is kept", () => {
+  const { cause } = carry(Object.assign(new Error(), { response: { status: 429, json() {}, url: new URL("a:b") } }));
+  expect(cause.response).toEqual({ status: 429, json: "[Function: json]", url: expect.stringContaining("a:b") });
+});
+
+test("the members of an AggregateError are kept while there is room, and the rest are counted", () => {
+  const members = Array.from({ length: 5000 }, (_, index) => Object.assign(new Error("down"), { index }));
+  const { errors } = carry(new AggregateError(members)).cause;
+  const kept = errors.slice(0, -1);
+  expect(kept.length).toBeGreaterThan(100);
+  expect(kept.map(({ index }) => index)).toEqual([...kept.keys()]);
+  expect(errors.at(-1)).toBe(`… ${5000 - kept.length} more`);
+});
+
 test("of a long cause chain both ends are kept", () => {
   const thrown = Array.from({ length: 50 }).reduce((cause, _, depth) => new Error(`${depth}`, { cause }), undefined);
   const messages = chainOf(carry(thrown).cause).map(({ message }) => Number(message));
@@ -83,6 +97,12 @@ function ownCause() {
   return Object.assign(error, { cause: error });
 }
 
+function ownMember() {
+  const error = new AggregateError([]);
+  error.errors.push(error, error);
+  return error;
+}
+
 function revoked() {
   const { proxy, revoke } = Proxy.revocable({}, {});
   revoke();
@@ -101,6 +121,13 @@ test.each([
   ["has a huge name", () => errorWith("name", { value: "x".repeat(5e6) })],
   ["has a huge key", () => errorWith("x".repeat(5e6), { value: 1 })],
   ["is a revoked proxy", revoked],
+  ["holds a revoked proxy", () => errorWith("inner", { value: revoked() })],
+  ["is its own member", ownMember],
+  ["has very many large fields", () => Object.assign(new Error(), Array(1000).fill("🧵".repeat(20_000)))],
+  [
+    "holds a deep value",
+    () => errorWith("deep", { value: Array.from({ length: 2500 }).reduce((next) => ({ next }), 0) }),
+  ],
 ])("a thrown value that %s still arrives as a TaskError", (_, make) => {
   expect(carry(make())).toBeInstanceOf(TaskError);
 });

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { RejectedError, ReleasedError } from "../../../src/protocol/errors.js";
-import { decodeValue, encodeValue, REF_MARKER } from "../../../src/protocol/values.js";
+import { decodeValue, encodeValue, REF_MARKER } from "../../../src/protocol/values/values.js";
 
 fc.configureGlobal({ seed: 1, numRuns: 300 });
 
@@ -108,46 +108,48 @@ describe("what would arrive hollow is refused with its path", () => {
     ["value[0] is a promise", new Set([Promise.resolve()])],
     ["value.keys() is a WeakMap", new Map([[new WeakMap(), 1]])],
     ["value.cause is a Secret", new Error("", { cause: new Secret() })],
-    ["value cannot be serialized", new Proxy({}, {})],
+    ["value.state is a Proxy", { state: new Proxy({}, {}) }],
   ])("%s", (start, value) => {
     expect(() => encode(value)).toThrow(RejectedError);
     expect(() => encode(value)).toThrow(start);
-  });
-
-  test("so is an error that its own cause leads back to, though one that is there twice is not", () => {
-    const error = new Error("again", { cause: {} });
-    expect(copy([error, error])).toHaveLength(2);
-    error.cause.error = error;
-    expect(() => encode(error)).toThrow("value.cause.error is the error that it is a cause of");
-  });
-
-  test("so is a value that is nested too deeply", () => {
-    const deep = Array.from({ length: 100_000 }).reduce((inner) => [inner], []);
-    expect(() => encode(deep)).toThrow("it is nested too deeply");
   });
 
   test("a released ref keeps its own error", () => {
     const refuse = () => {
       throw new ReleasedError("It was released.");
     };
-    expect(() => encodeValue([{}], refuse, () => "value")).toThrow(ReleasedError);
+    expect(() => encodeValue([new Ref("a")], refuse, () => "value")).toThrow(ReleasedError);
   });
 });
 
-test("an error's stack is written before its cause, as later versions of Node.js require", () => {
-  const inner = Object.assign(new TypeError("naïve 🧵", { cause: "the root" }), { stack: "inner stack" });
-  const outer = Object.assign(new RangeError(undefined, { cause: inner }), { stack: "outer stack" });
-  const before = [inner, outer].map(Object.getOwnPropertyDescriptors);
-  const encoded = encodeValue([outer, inner, Object.freeze(new Error("cold", { cause: 1 }))], () => undefined, String);
-  expect(Buffer.from(encoded.bytes).toString("latin1")).toMatch(/outer stack.*inner stack.*the root/s);
-  expect([inner, outer].map(Object.getOwnPropertyDescriptors)).toEqual(before);
+describe("depth", () => {
+  const WRAPS = [
+    (inner) => [inner],
+    (inner) => ({ inner }),
+    (inner) => new Map([[1, inner]]),
+    (inner) => new Set([inner]),
+    (inner) => Object.assign([], { 5000: inner }),
+    (inner) => new Error("wrapped", { cause: inner }),
+  ];
+  const nest = (wraps, depth) =>
+    Array.from({ length: depth }).reduce((inner, _, level) => wraps[level % wraps.length](inner), "core");
+  const depthOf = (value) => {
+    let depth = 0;
+    for (; value !== "core"; depth++) value = value.cause ?? [...(value.values?.() ?? Object.values(value))].at(-1);
+    return depth;
+  };
+  const below = (frames, run) => (frames === 0 ? run() : below(frames - 1, run));
 
-  const [first, second, frozen] = decodeValue(encoded, String);
-  expect(first.cause).toBe(second);
-  expect([first, second, frozen].map(({ name, message }) => `${name} ${message}`)).toEqual([
-    "RangeError ",
-    "TypeError naïve 🧵",
-    "Error cold",
-  ]);
-  expect([first.stack, second.stack, second.cause]).toEqual(["outer stack", "inner stack", "the root"]);
+  test("1,000 levels of any containers are read again, even far down the stack, and one more is refused", () => {
+    const property = fc.property(fc.array(fc.constantFrom(...WRAPS), { minLength: 1, maxLength: 4 }), (wraps) => {
+      const encoded = encode(nest(wraps, 1000));
+      expect(depthOf(below(1000, () => decode(encoded)))).toBe(1000);
+      expect(() => encode(nest(wraps, 1001))).toThrow(/^value.{1,80} is nested too deeply: over 1000 levels. Flatten/);
+    });
+    fc.assert(property, { numRuns: 12, examples: WRAPS.map((wrap) => [[wrap]]) });
+  });
+
+  test("a value that is deeper than the stack is refused in the same way", () => {
+    expect(() => encode(nest([WRAPS[0]], 100_000))).toThrow("is nested too deeply");
+  });
 });

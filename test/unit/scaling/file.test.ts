@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { fillArgv } from "../../../src/cli/scaling/argv.js";
-import { parseScalingFile } from "../../../src/cli/scaling/file.js";
-import { readScaling } from "../../../src/cli/scaling/settings.js";
+import { fillArgv } from "../../../src/autoscaler/argv.js";
+import { parseScalingFile } from "../../../src/autoscaler/file.js";
+import { readScaling } from "../../../src/cli/scaling/node-types.js";
 
 const parse = (text) => parseScalingFile(Buffer.from(text));
 const FILE = `

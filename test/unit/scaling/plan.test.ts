@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { parseScalingFile } from "../../../src/cli/scaling/file.js";
-import { plan } from "../../../src/cli/scaling/plan.js";
-import { reportDemand } from "../../../src/http/demand.js";
+import { parseScalingFile } from "../../../src/autoscaler/file.js";
+import { plan } from "../../../src/autoscaler/plan.js";
+import { reportDemand } from "../../../src/http/inspect/demand.js";
 
 const TYPES = `
 start: boot {flags}

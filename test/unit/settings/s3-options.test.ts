@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { readSettings } from "../../../src/support/settings.js";
+import { readSettings } from "../../../src/config/settings.js";
 
 const ENV = {
   HEDDLE_REDIS_URL: "redis://localhost",
@@ -14,7 +14,7 @@ test("the option s3Region goes before AWS_REGION, and that before AWS_DEFAULT_RE
   expect(regionOf(both, { s3Region: "eu-west-3" })).toBe("eu-west-3");
   expect(regionOf(both)).toBe("eu-west-1");
   expect(regionOf({ AWS_DEFAULT_REGION: "eu-west-2" })).toBe("eu-west-2");
-  expect(regionOf({})).toBe("us-east-1");
+  expect(regionOf({})).toBeUndefined();
 });
 
 test("AWS_SESSION_TOKEN goes with the keys", () => {

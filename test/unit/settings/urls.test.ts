@@ -1,8 +1,8 @@
 import { resolve } from "node:path";
 import { expect, test } from "vitest";
-import { parseSentinelUrl } from "../../../src/support/sentinel-url.js";
-import { publicAddress, readSettings } from "../../../src/support/settings.js";
-import { tlsFilesOf } from "../../../src/support/tls-files.js";
+import { parseSentinelUrl } from "../../../src/config/sentinel-url.js";
+import { publicAddress, readSettings } from "../../../src/config/settings.js";
+import { tlsFilesOf } from "../../../src/config/tls-files.js";
 
 const S3 = { HEDDLE_S3_ENDPOINT: "https://s3", AWS_ACCESS_KEY_ID: "id", AWS_SECRET_ACCESS_KEY: "key" };
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { checkInvariants } from "../../../src/state/invariants.js";
+import { checkInvariants } from "../../../src/state/invariants/index.js";
 
 /** `breaches` has, under a part of each sentence, the damage to a fresh partition that should bring it. */
 export function testBreaches(busyPartition, breaches) {

@@ -8,7 +8,7 @@ export class Peer {
   readonly frames = [];
   readonly orderFrames = [];
   /** How many order frames it was sent again. */
-  resent = 0;
+
   seq = 0;
   /** Whether it sends heartbeats as time passes, and whether it confirms what it is sent. */
   beats = true;
@@ -75,7 +75,6 @@ export class Peer {
 
   receive(frame) {
     if (frame.type !== "orders") this.frames.push(frame);
-    else if (frame.seq <= this.lastFrame) return void this.resent++;
     else this.orderFrames.push(frame);
     this.lastFrame = frame.seq ?? this.lastFrame;
     for (const { assignments = [], ...order } of frame.orders ?? []) {

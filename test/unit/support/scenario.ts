@@ -1,9 +1,10 @@
 // Sets up a partition in a line, and plays its senders by hand. Every step goes through the wire and the store.
 import { expect } from "vitest";
-import { parseEnvelope } from "../../../src/protocol/envelopes.js";
-import { pack } from "../../../src/protocol/wire.js";
-import { checkInvariants } from "../../../src/state/invariants.js";
-import { DEFAULT_POLICY } from "../../../src/state/tables.js";
+import { ALL_FEATURES } from "../../../src/core.js";
+import { parseEnvelope } from "../../../src/protocol/wire/envelopes.js";
+import { pack } from "../../../src/protocol/wire/wire.js";
+import { checkInvariants } from "../../../src/state/invariants/index.js";
+import { DEFAULT_POLICY } from "../../../src/state/policy.js";
 import { Store } from "../../simulation/model/store.js";
 import { amounts, Caller, CODE, Driver, inline } from "./callers.js";
 import { Peer } from "./peer.js";
@@ -12,9 +13,11 @@ export { alias, inline, specOf } from "./callers.js";
 
 const FAILURE_CODES = { error: "TASK_FAILED", fatal: "TASK_FAILED", stopped: "CANCELLED" };
 
+const REACHES = ["", "heddle:"].map((name) => [name, { hash: CODE, parts: [] }]);
+
 class Scenario {
   now = 1_000_000;
-  store = new Store();
+  readonly store;
   core;
   readonly driver;
   readonly nodes = {};
@@ -32,7 +35,9 @@ class Scenario {
     private readonly policy,
     nodes,
     private readonly checked,
+    features,
   ) {
+    this.store = new Store(features);
     this.reload();
     for (const [name, options] of Object.entries(nodes)) this.node(name, options);
     this.driver = this.job("main");
@@ -64,9 +69,9 @@ class Scenario {
     return peer;
   }
 
-  job(name, { priority = 0, queue = undefined } = {}) {
-    const peer = this.peer({ role: "driver", name, queue, tags: [], priority }).hello();
-    peer.send({ type: "code", hash: CODE, blob: peer.blob(100).blob });
+  job(name, { priority = 0, queue = undefined, ...terms } = {}) {
+    const peer = this.peer({ role: "driver", name, queue, tags: [], priority, ...terms }).hello();
+    peer.send({ type: "code", hash: CODE, blob: peer.blob(100).blob, reaches: REACHES });
     return new Driver(peer, peer.id);
   }
 
@@ -183,20 +188,21 @@ class Scenario {
   private step(inputs) {
     const outcome = this.core.step(inputs, this.now);
     this.commits.push(this.store.write(this.tables));
-    this.events.push(...outcome.events.map(({ text }) => text));
+    this.events.push(...outcome.logs.map(({ text }) => text));
     for (const { page } of outcome.history)
       for (const event of page.events) this.history.push({ topic: page.topic, ...event });
-    for (const { address, frame } of [...outcome.letters, ...outcome.orders]) this.peers.get(address).receive(frame);
+    for (const { address, frame } of outcome.letters) this.peers.get(address).receive(frame);
     return outcome;
   }
 }
 
 /** `nodes` are names, or options by name. With `checked: false` a large scenario calls `check` when it chooses. */
-export function scenario({ nodes = ["a"], checked = true, limits = {}, ...policy } = {}) {
+export function scenario({ nodes = ["a"], checked = true, limits = {}, features = ALL_FEATURES, ...policy } = {}) {
   const byName = Array.isArray(nodes) ? Object.fromEntries(nodes.map((name) => [name, {}])) : nodes;
   return new Scenario(
-    { ...DEFAULT_POLICY, ...policy, limits: { ...DEFAULT_POLICY.limits, ...limits } },
+    { ...DEFAULT_POLICY, codeKeep: 0, ...policy, limits: { ...DEFAULT_POLICY.limits, ...limits } },
     byName,
     checked,
+    features,
   );
 }

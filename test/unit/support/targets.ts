@@ -1,15 +1,16 @@
 // Targets and sweeps in a scenario, with their options as users write them.
-import { writeSmall } from "../../../src/protocol/small-values.js";
+import { writeSmall } from "../../../src/protocol/values/small-values.js";
 import { parseSweepOptions } from "../../../src/protocol/sweeps.js";
-import { parseTargeting, parseTargetOptions } from "../../../src/protocol/targets.js";
-import { statusOf } from "../../../src/state/status.js";
+import { parseTaskOptions } from "../../../src/protocol/options.js";
+import { parseTargetOptions } from "../../../src/protocol/targets.js";
+import { statusOf } from "../../../src/features/inspect/status.js";
 import { scenario, specOf } from "./scenario.js";
-import { ask } from "./tethers.js";
+import { ask } from "./handles.js";
 
 /** The part of a task's spec that binds it to targets. */
-export const on = (target, more = {}) => parseTargeting({ target, ...more }, String);
+export const on = (target, more = {}) => ({ targeting: parseTaskOptions("t", { target, ...more }).targeting });
 
-export function fleet(targets = {}, { cpu = 16, ...policy } = {}) {
+export function withTargets(targets = {}, { cpu = 16, ...policy } = {}) {
   const sim = scenario({ nodes: { a: { cpu } }, ...policy });
   const request = (op, fields) => ask(sim.driver, { op, ...fields });
   const runs = () => [...sim.nodes.a.attempts.values()].filter(({ spec }) => spec.targeting?.sweep);

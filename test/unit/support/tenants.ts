@@ -1,7 +1,7 @@
 // Tenant files, tenants' jobs and operators in a scenario.
-import { parseTenantFile } from "../../../src/protocol/tenant-file/index.js";
+import { parseTenantFile } from "../../../src/config/tenant-file/index.js";
 import { PROTOCOL_VERSION } from "../../../src/protocol/messages.js";
-import { statusOf } from "../../../src/state/status.js";
+import { statusOf } from "../../../src/features/inspect/status.js";
 import { amounts, CODE, Driver, inline } from "./callers.js";
 import { scenario } from "./scenario.js";
 

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { MAX_TARGET_LIST_BYTES, parseTargetFile, parseTargetOutput } from "../../../src/protocol/target-file.js";
+import { MAX_TARGET_LIST_BYTES, parseTargetFile, parseTargetOutput } from "../../../src/config/target-file.js";
 import { MAX_LISTED, parseTargetOptions } from "../../../src/protocol/targets.js";
 
 const file = (text) => parseTargetFile(Buffer.from(text));

@@ -1,13 +1,13 @@
 import { describe, expect, test } from "vitest";
-import { fleet, numbered, on } from "../support/targets.js";
-import { ask, bornActor, callActor } from "../support/tethers.js";
+import { withTargets, numbered, on } from "../support/targets.js";
+import { ask, bornActor, callActor } from "../support/handles.js";
 
 const limit = (concurrency, more = {}) => ({ limits: { concurrency, ...more } });
 const HOSTS = { "*": limit(2), "*/*": limit(1) };
 
 describe("limits", () => {
   test("hold on a target and on its ancestors, across jobs and a failover, and delay no other work", () => {
-    const { sim, targetsOf } = fleet(HOSTS);
+    const { sim, targetsOf } = withTargets(HOSTS);
     const other = sim.job("other");
     const paths = ["h1/a", "h1/a", "h1/b", "h1/c", "h2/a"];
     const tasks = paths.map((path, index) => (index % 2 ? other : sim.driver).submit(on(path)));
@@ -22,7 +22,13 @@ describe("limits", () => {
   });
 
   test("an exact entry wins over a pattern, and a narrow pattern over a wide one, name by name", () => {
-    const { shown } = fleet({ "*/*": limit(1, { io: 5 }), "h1/*": limit(2), "h1/a": limit(3), "h1/b": {}, "h2/a": {} });
+    const { shown } = withTargets({
+      "*/*": limit(1, { io: 5 }),
+      "h1/*": limit(2),
+      "h1/a": limit(3),
+      "h1/b": {},
+      "h2/a": {},
+    });
     expect(shown("*/*").map(({ path, limits }) => [path, limits])).toEqual([
       ["h1/a", { concurrency: 3, io: 5 }],
       ["h1/b", { concurrency: 2, io: 5 }],
@@ -31,7 +37,10 @@ describe("limits", () => {
   });
 
   test("an attempt is charged its uses, or else each level's defaults", () => {
-    const { sim, shown } = fleet({ h: { limits: { io: 10 }, defaults: { io: 4 } }, "h/a": { defaults: { io: 1 } } });
+    const { sim, shown } = withTargets({
+      h: { limits: { io: 10 }, defaults: { io: 4 } },
+      "h/a": { defaults: { io: 1 } },
+    });
     const tasks = [sim.submit(on("h/a", { uses: { io: 2.5 } })), ...sim.driver.submitMany(2, on("h/a"))];
     expect(sim.placed(tasks)).toEqual(tasks.slice(0, 2));
     expect(shown().map(({ used }) => used)).toEqual([
@@ -41,7 +50,7 @@ describe("limits", () => {
   });
 
   test("several targets are charged all or none, and an ancestor that they share once", () => {
-    const { sim, shown, targetsOf } = fleet({ ...HOSTS, "h/a": {}, "h/b": {} });
+    const { sim, shown, targetsOf } = withTargets({ ...HOSTS, "h/a": {}, "h/b": {} });
     const [first, both] = [sim.submit(on("h/b")), sim.submit(on(["h/a", "h/b"]))];
     expect(shown().map(({ used }) => used.concurrency)).toEqual([1, undefined, 1]);
     sim.finish(first);
@@ -52,7 +61,7 @@ describe("limits", () => {
   });
 
   test("a task that no node fits keeps no other from the target", () => {
-    const { sim } = fleet({ db: limit(1) });
+    const { sim } = withTargets({ db: limit(1) });
     const [first, unfit, next] = [{}, { resources: { gpu: 1 } }, {}].map((needs) =>
       sim.submit({ ...on("db"), ...needs }),
     );
@@ -61,14 +70,14 @@ describe("limits", () => {
   });
 
   test("the higher priority gets the target first", () => {
-    const { sim } = fleet({ db: limit(1) });
+    const { sim } = withTargets({ db: limit(1) });
     const [first, low, high] = [0, 0, 5].map((priority) => sim.submit({ ...on("db"), priority }));
     sim.finish(first);
     expect(sim.placed([low, high])).toEqual([high]);
   });
 
   test("a cancelled attempt counts until its node says that it has stopped, or is dead", () => {
-    const { sim } = fleet({ db: limit(1) });
+    const { sim } = withTargets({ db: limit(1) });
     const doomed = sim.job("doomed");
     const [first, second, third] = [doomed.submit(on("db")), ...sim.driver.submitMany(2, on("db"))];
     doomed.finish({ cancel: true });
@@ -82,7 +91,7 @@ describe("limits", () => {
   });
 
   test("an actor's calls are charged, and one that waits keeps its caller's order", () => {
-    const { sim } = fleet({ db: limit(1) });
+    const { sim } = withTargets({ db: limit(1) });
     const [task, actor] = [sim.submit(on("db")), bornActor(sim, { concurrency: 4 })];
     const calls = [callActor(sim.driver, actor, on("db")), callActor(sim.driver, actor)];
     const others = callActor(sim.job("other"), actor);
@@ -92,7 +101,7 @@ describe("limits", () => {
   });
 
   test("a lowered limit and a removed resource are reported and kill nothing; new work waits for the balance", () => {
-    const { sim, set, status } = fleet({ db: limit(3, { io: 9 }) });
+    const { sim, set, status } = withTargets({ db: limit(3, { io: 9 }) });
     const tasks = sim.driver.submitMany(4, on("db", { uses: { io: 1 } }));
     set("db", limit(1));
     expect(status().targets.warnings).toEqual([
@@ -107,7 +116,7 @@ describe("limits", () => {
   });
 
   test("a raised limit is used at once", () => {
-    const { sim, set } = fleet({ "h/*": limit(1) });
+    const { sim, set } = withTargets({ "h/*": limit(1) });
     const tasks = sim.driver.submitMany(5, on("h/a"));
     set("h/*", limit(4));
     expect(sim.placed(tasks)).toHaveLength(4);
@@ -115,12 +124,12 @@ describe("limits", () => {
 
   test("a completion writes as little, and lets as few through, among 500 waiting databases as among 5", () => {
     const costs = [5, 500].map((count) => {
-      const { sim } = fleet({ h: limit(2), "h/*": limit(1) }, { checked: false });
+      const { sim } = withTargets({ h: limit(2), "h/*": limit(1) }, { checked: false });
       const [first] = Object.keys(numbered(count, "h/db")).map((path) => sim.submit(on(path)));
-      const { released } = sim.tables.fleet;
+      const { offered } = sim.tables;
       sim.finish(first);
       sim.check();
-      return [sim.commits.at(-1), sim.tables.fleet.released - released];
+      return [sim.commits.at(-1), sim.tables.offered - offered];
     });
     expect(costs[1]).toEqual(costs[0]);
   });
@@ -128,7 +137,7 @@ describe("limits", () => {
 
 describe("a rate", () => {
   test("counts a start until a window after its report, across a failover", () => {
-    const { sim } = fleet({ api: { rate: { max: 2, per: "1s" } } });
+    const { sim } = withTargets({ api: { rate: { max: 2, per: "1s" } } });
     const tasks = sim.driver.submitMany(5, on("api"));
     sim.pass(5000);
     expect(sim.placed(tasks)).toEqual(tasks.slice(0, 2));
@@ -148,7 +157,11 @@ describe("a rate", () => {
 
 describe("replicas", () => {
   test("a task takes one that has room, and waits for whichever frees first", () => {
-    const { sim, targetsOf } = fleet({ "*": limit(1), "h1/db": { replicaOf: "db" }, "h2/db": { replicaOf: "db" } });
+    const { sim, targetsOf } = withTargets({
+      "*": limit(1),
+      "h1/db": { replicaOf: "db" },
+      "h2/db": { replicaOf: "db" },
+    });
     const tasks = sim.driver.submitMany(3, on("db"));
     expect(tasks.map(targetsOf)).toEqual([["h1/db"], ["h2/db"], undefined]);
     sim.finish(tasks[1]);
@@ -158,7 +171,7 @@ describe("replicas", () => {
 
 describe("lists", () => {
   test("replace their source's last one, under what was set by hand", () => {
-    const { list, set, shown } = fleet({ own: {} });
+    const { list, set, shown } = withTargets({ own: {} });
     expect(list({ a: limit(1), b: {}, c: {} })).toEqual({ added: 3, changed: 0, removed: 0 });
     list({ c: { tags: ["x"] } }, "other");
     set("b", { enabled: false });
@@ -169,7 +182,7 @@ describe("lists", () => {
   });
 
   test("an operator's switch lists nothing, and once it is back on, the list decides again", () => {
-    const { sim, list, request, shown } = fleet({ "*": {} });
+    const { sim, list, request, shown } = withTargets({ "*": {} });
     const turn = (path, enabled) => request("setTarget", { path, settings: { enabled }, mustExist: true });
     list({ "h/a": {} });
     for (const path of ["h", "h/a", "unlisted"]) turn(path, false);
@@ -180,13 +193,13 @@ describe("lists", () => {
     turn("h/b", true);
     expect(shown("h/b")).toMatchObject([{ enabled: true }]);
     list({});
-    expect(sim.tables.fleet.listed).toBe(0);
+    expect(sim.tables.targetIndex.listed).toBe(0);
   });
 
   test("removing a target takes all below it, and leaves nothing", () => {
-    const { sim, remove } = fleet({ "h/a": {}, "h/*": limit(1), "h/a/t": {}, hh: {} });
+    const { sim, remove } = withTargets({ "h/a": {}, "h/*": limit(1), "h/a/t": {}, hh: {} });
     expect([remove("h"), remove("h")]).toEqual([true, false]);
-    expect([[...sim.tables.fleet.targets.keys()], sim.tables.targets.size]).toEqual([["hh"], 1]);
+    expect([[...sim.tables.targetIndex.targets.keys()], sim.tables.targets.size]).toEqual([["hh"], 1]);
   });
 });
 
@@ -197,14 +210,14 @@ describe("a call is refused by name", () => {
     [on("h/a", { uses: { io: 6 } }), 'it uses io=6, but target "h" is limited to io=5'],
     [on(undefined, { uses: { io: 1 } }), 'need the option "target"'],
   ])("%j", (options, sentence) => {
-    const { sim } = fleet({ h: { limits: { io: 5 } }, "h/a": {} });
+    const { sim } = withTargets({ h: { limits: { io: 5 } }, "h/a": {} });
     const refs = [sim.submit(options), callActor(sim.driver, bornActor(sim), options)];
     for (const ref of refs)
       expect(sim.get(ref)).toEqual({ code: "REJECTED", message: expect.stringContaining(sentence) });
   });
 
   test("and so is an operator's change of an unknown target", () => {
-    const { sim } = fleet();
+    const { sim } = withTargets();
     const request = { op: "setTarget", path: "typo", settings: { enabled: false }, mustExist: true };
     expect(ask(sim.driver, request).message).toContain('"typo" is unknown');
   });

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { matches, parsePattern, patternsFor } from "../../../src/protocol/paths.js";
 import { parseSweepOptions } from "../../../src/protocol/sweeps.js";
 import { parseTargetOptions } from "../../../src/protocol/targets.js";
-import { spread } from "../../../src/state/sweep-filter.js";
+import { spread } from "../../../src/features/sweeps/filter.js";
 import { on } from "../support/targets.js";
 
 test.each([

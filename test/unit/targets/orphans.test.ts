@@ -1,11 +1,11 @@
 import { expect, test } from "vitest";
-import { fleet, on } from "../support/targets.js";
+import { withTargets, on } from "../support/targets.js";
 
 const HOST = { h: { limits: { concurrency: 1 } }, "h/a": {}, "h/b": {} };
 const isKilled = (sim, task) => sim.ordersFor(task, "stop").length > 0;
 
 test("an orphan keeps its host's capacity, is listed, and is killed when its time is up, also after a failover", () => {
-  const { sim, set, status } = fleet(HOST);
+  const { sim, set, status } = withTargets(HOST);
   const [task, next] = [sim.submit(on("h/a", { killOrphansAfter: "3s" })), sim.submit(on("h/b"))];
   set("h/a", { enabled: false });
   expect(status().targets.orphans).toMatchObject([
@@ -25,7 +25,7 @@ test("an orphan keeps its host's capacity, is listed, and is killed when its tim
 });
 
 test("its time starts again if the target comes back", () => {
-  const { sim, set } = fleet({ ...HOST, h: { killOrphansAfter: "3s" } });
+  const { sim, set } = withTargets({ ...HOST, h: { killOrphansAfter: "3s" } });
   const task = sim.submit(on("h/a"));
   for (const enabled of [false, true, false]) {
     set("h", { enabled });
@@ -37,7 +37,7 @@ test("its time starts again if the target comes back", () => {
 });
 
 test("without a time it goes on, and its result counts", () => {
-  const { sim, remove, shown } = fleet(HOST);
+  const { sim, remove, shown } = withTargets(HOST);
   const task = sim.submit(on("h/a"));
   remove("h");
   sim.pass(60_000);
@@ -46,11 +46,11 @@ test("without a time it goes on, and its result counts", () => {
     ["h/a", 1],
   ]);
   sim.finish(task);
-  expect([sim.get(task), sim.tables.fleet.targets.size]).toEqual(["value", 0]);
+  expect([sim.get(task), sim.tables.targetIndex.targets.size]).toEqual(["value", 0]);
 });
 
 test("a removed target's own time still holds, though a pattern matches its path", () => {
-  const { sim, remove } = fleet({ "h/*": {}, "h/a": { killOrphansAfter: "1s" } });
+  const { sim, remove } = withTargets({ "h/*": {}, "h/a": { killOrphansAfter: "1s" } });
   const task = sim.submit(on("h/a"));
   remove("h/a");
   sim.pass(1000);
@@ -58,7 +58,7 @@ test("a removed target's own time still holds, though a pattern matches its path
 });
 
 test("with replicas, it takes all of them", () => {
-  const { sim, set, status, targetsOf } = fleet({ "h1/db": { replicaOf: "db" }, "h2/db": { replicaOf: "db" } });
+  const { sim, set, status, targetsOf } = withTargets({ "h1/db": { replicaOf: "db" }, "h2/db": { replicaOf: "db" } });
   const task = sim.submit(on("db", { killOrphansAfter: 0 }));
   set(targetsOf(task)[0], { enabled: false });
   expect([status().targets.orphans, isKilled(sim, task)]).toEqual([[], false]);
@@ -67,7 +67,7 @@ test("with replicas, it takes all of them", () => {
 });
 
 test("work for a disabled or removed target waits, and its driver is told why", () => {
-  const { sim, set, remove } = fleet({ db: { enabled: false } });
+  const { sim, set, remove } = withTargets({ db: { enabled: false } });
   const task = sim.submit(on("db"));
   remove("db");
   expect(sim.driver.notices).toEqual([
@@ -79,7 +79,7 @@ test("work for a disabled or removed target waits, and its driver is told why", 
 });
 
 test.each(["paused", "deleted"])("a run is one once its sweep is %s, and its killing is no failure", (what) => {
-  const { sim, sweep, change, request, runOf, status, running } = fleet({ db: {} });
+  const { sim, sweep, change, request, runOf, status, running } = withTargets({ db: {} });
   sweep("s", { killOrphansAfter: "1s", backoff: ["fail"] });
   const task = runOf("s db");
   if (what === "paused") change("s", { paused: true });

@@ -1,13 +1,17 @@
 import { describe, expect, test } from "vitest";
 import { alias } from "../support/scenario.js";
-import { fleet, numbered, on } from "../support/targets.js";
+import { withTargets, numbered, on } from "../support/targets.js";
 
 const pathsIn = (runs) => runs.map((run) => run.split(" ")[1]).sort();
 
 describe("a sweep", () => {
   test("runs once on each matching target, present or future, within the limits and without its driver", () => {
     const limits = { "*": { limits: { concurrency: 2 } } };
-    const { sim, sweep, running, drain, set, status } = fleet({ ...limits, ...numbered(3, "h1/db"), "h2/db0": {} });
+    const { sim, sweep, running, drain, set, status } = withTargets({
+      ...limits,
+      ...numbered(3, "h1/db"),
+      "h2/db0": {},
+    });
     sweep("s", { targets: "*/*" });
     expect(pathsIn(running())).toEqual(["h1/db0", "h1/db1", "h2/db0"]);
     const first = drain(2);
@@ -20,14 +24,14 @@ describe("a sweep", () => {
   });
 
   test("has one task ready, however many targets wait", () => {
-    const { sim, sweep, list, progress } = fleet({}, { cpu: 2 });
+    const { sim, sweep, list, progress } = withTargets({}, { cpu: 2 });
     list(numbered(200));
     sweep("s");
     expect([sim.tables.tasks.size, progress("s")]).toMatchObject([3, { running: 2, waiting: 198 }]);
   });
 
   test("shares targets with calls", () => {
-    const { sim, sweep, running, end } = fleet({ db: { limits: { concurrency: 1 } } });
+    const { sim, sweep, running, end } = withTargets({ db: { limits: { concurrency: 1 } } });
     const before = sim.submit(on("db"));
     sweep("s");
     expect(running()).toEqual([]);
@@ -40,7 +44,7 @@ describe("a sweep", () => {
 
   test("runs once for all replicas, on one that has room and passes its filters", () => {
     const replicas = Object.fromEntries(["h1", "h2", "h3"].map((host) => [`${host}/db`, { replicaOf: "db" }]));
-    const { sim, sweep, drain } = fleet({ h1: { limits: { concurrency: 1 } }, ...replicas });
+    const { sim, sweep, drain } = withTargets({ h1: { limits: { concurrency: 1 } }, ...replicas });
     const call = sim.submit(on("h1"));
     sweep("s", { targets: "*/*", deny: ["h2"] });
     expect(drain()).toEqual(["s h3/db"]);
@@ -49,7 +53,7 @@ describe("a sweep", () => {
   });
 
   test("waits for a disabled target, and does not repeat one that was away", () => {
-    const { sweep, drain, set, remove } = fleet({ a: {}, b: { enabled: false } });
+    const { sweep, drain, set, remove } = withTargets({ a: {}, b: { enabled: false } });
     sweep("s");
     expect(drain()).toEqual(["s a"]);
     remove("a");
@@ -66,14 +70,14 @@ describe("a sweep", () => {
     [{ targets: "*/a" }, ["h1/a", "h2/a"]],
   ])("with %o selects %j", (options, paths) => {
     const big = { tags: ["big"] };
-    const { sweep, drain } = fleet({ "h1/a": big, "h1/b": {}, h2: { tags: ["eu"] }, "h2/a": {}, "h2/c": big });
+    const { sweep, drain } = withTargets({ "h1/a": big, "h1/b": {}, h2: { tags: ["eu"] }, "h2/a": {}, "h2/c": big });
     sweep("s", { targets: "*/*", ...options });
     expect(pathsIn(drain())).toEqual(paths);
   });
 
   test("keeps the first tenth in when its fraction is raised", () => {
     const selected = (fraction) => {
-      const tools = fleet({}, { checked: false });
+      const tools = withTargets({}, { checked: false });
       tools.list(numbered(1000));
       tools.sweep("s", { fraction });
       return { ...tools, paths: pathsIn(tools.drain()) };
@@ -86,7 +90,7 @@ describe("a sweep", () => {
   });
 
   test("comes after another on each target by itself", () => {
-    const { sweep, running, end } = fleet({ a: {}, b: {} });
+    const { sweep, running, end } = withTargets({ a: {}, b: {} });
     sweep("first");
     sweep("second", { after: "first" });
     expect(running()).toEqual(["first a", "first b"]);
@@ -95,7 +99,7 @@ describe("a sweep", () => {
   });
 
   test("starts nothing while it is paused, even if it is declared again", () => {
-    const { sweep, change, drain, progress } = fleet(numbered(3), { cpu: 1 });
+    const { sweep, change, drain, progress } = withTargets(numbered(3), { cpu: 1 });
     sweep("s");
     change("s", { paused: true });
     sweep("s");
@@ -105,7 +109,7 @@ describe("a sweep", () => {
   });
 
   test("leaves nothing when it is deleted, and starts afresh if it is made again", () => {
-    const { sim, sweep, request, drain } = fleet(numbered(3), { cpu: 1 });
+    const { sim, sweep, request, drain } = withTargets(numbered(3), { cpu: 1 });
     sweep("s");
     drain(1);
     expect([request("deleteSweep", { name: "s" }), request("deleteSweep", { name: "s" })]).toEqual([true, false]);
@@ -129,7 +133,7 @@ describe("a run", () => {
   }
 
   test("that fails comes again after each wait, and then has failed until it is forgiven", () => {
-    const tools = fleet({ db: {} });
+    const tools = withTargets({ db: {} });
     tools.sweep("s", { backoff: ["1s", "2s", "fail"] });
     expect(runTimes(tools, 10_000)).toEqual([0, 1000, 3000]);
     expect(tools.progress("s")).toMatchObject({
@@ -143,20 +147,20 @@ describe("a run", () => {
   });
 
   test("repeats the last wait if the list says so", () => {
-    const tools = fleet({ db: {} });
+    const tools = withTargets({ db: {} });
     tools.sweep("s", { backoff: ["1s", "2s", "repeat"] });
     expect(runTimes(tools, 7000)).toEqual([0, 1000, 3000, 5000, 7000]);
   });
 
   test("that is incomplete comes again behind the others, with no failure counted", () => {
-    const { sweep, end, drain, progress } = fleet({ a: {}, b: {} }, { cpu: 1 });
+    const { sweep, end, drain, progress } = withTargets({ a: {}, b: {} }, { cpu: 1 });
     sweep("s", { backoff: ["fail"] });
     end("s a", "incomplete");
     expect([drain(), progress("s")]).toMatchObject([["s b", "s a"], { done: 2, failures: [] }]);
   });
 
   test("that returns a ref has ended when that has", () => {
-    const { sim, sweep, runOf, progress } = fleet({ db: {} });
+    const { sim, sweep, runOf, progress } = withTargets({ db: {} });
     sweep("s", { backoff: ["fail"] });
     const child = sim.inside(runOf("s db")).submit();
     sim.finish(runOf("s db"), alias(child));
@@ -170,7 +174,7 @@ describe("a run", () => {
 describe("between sweeps", () => {
   /** The sweeps of the first runs on one CPU: "a" has 300 targets, "b" as many and priority 3, and "c" has 2. */
   function order(policy, count) {
-    const { sim, list, sweep, request, drain } = fleet({}, { cpu: 1, checked: false });
+    const { sim, list, sweep, request, drain } = withTargets({}, { cpu: 1, checked: false });
     const busy = sim.submit();
     list(numbered(300));
     request("sweepPolicy", { policy });
@@ -193,7 +197,7 @@ describe("between sweeps", () => {
   });
 
   test("the policy also decides who gets a target that both wait for", () => {
-    const { sim, sweep, request, drain } = fleet({ db: { limits: { concurrency: 1 } } });
+    const { sim, sweep, request, drain } = withTargets({ db: { limits: { concurrency: 1 } } });
     const busy = sim.submit(on("db"));
     request("sweepPolicy", { policy: "ranked-priority" });
     sweep("low");
@@ -203,7 +207,7 @@ describe("between sweeps", () => {
   });
 
   test("one that no node fits holds up no other", () => {
-    const { sweep, drain } = fleet(numbered(2));
+    const { sweep, drain } = withTargets(numbered(2));
     sweep("unfit", { task: { cpu: 99 } });
     sweep("s");
     expect(drain()).toEqual(["s db0", "s db1"]);
@@ -221,7 +225,7 @@ describe("is refused by name, and changes nothing:", () => {
     ["a bad expression", ({ sweep }) => sweep("c", { match: "(?=a)" }), "RE2 cannot read"],
     ["deleting what another follows", ({ request }) => request("deleteSweep", { name: "a" }), '"b" comes after it'],
   ])("%s", (_, act, sentence) => {
-    const tools = fleet({ db: { limits: { io: 1 } } });
+    const tools = withTargets({ db: { limits: { io: 1 } } });
     tools.sweep("a");
     tools.sweep("b", { after: "a" });
     expect(act(tools)).toEqual({ code: "REJECTED", message: expect.stringContaining(sentence) });

@@ -1,11 +1,11 @@
 import { expect, test } from "vitest";
-import { fleet, numbered, on } from "../support/targets.js";
-import { bornActor, callActor } from "../support/tethers.js";
+import { withTargets, numbered, on } from "../support/targets.js";
+import { bornActor, callActor } from "../support/handles.js";
 
 const ONE_AT_A_TIME = { limits: { concurrency: 1 } };
 
 test("a call that is handed back does not wait at its target behind the call that follows it", () => {
-  const { sim } = fleet({ db: ONE_AT_A_TIME });
+  const { sim } = withTargets({ db: ONE_AT_A_TIME });
   const actor = bornActor(sim, { concurrency: 2, retries: 1 });
   const [first, second] = [1, 2].map(() => callActor(sim.driver, actor, on("db")));
   const task = sim.submit(on("db"));
@@ -20,7 +20,7 @@ test("a call that is handed back does not wait at its target behind the call tha
 });
 
 test("a sweep whose argument is not there yet has one task, and holds up no other sweep", () => {
-  const { sim, sweep, list, drain } = fleet();
+  const { sim, sweep, list, drain } = withTargets();
   list(numbered(20));
   const input = sim.submit();
   sweep("late", { inputs: [input] });
@@ -33,16 +33,16 @@ test("a sweep whose argument is not there yet has one task, and holds up no othe
 });
 
 test("a deleted sweep keeps no removed target in memory", () => {
-  const { sim, request, sweep, change, remove } = fleet({ db: { limits: { concurrency: 0 } } });
+  const { sim, request, sweep, change, remove } = withTargets({ db: { limits: { concurrency: 0 } } });
   sweep("s");
   change("s", { paused: true });
   remove("db");
   request("deleteSweep", { name: "s" });
-  expect(sim.tables.fleet.targets.size).toBe(0);
+  expect(sim.tables.targetIndex.targets.size).toBe(0);
 });
 
 test("a run that is handed back heeds an `after` that its sweep has got meanwhile", () => {
-  const { sim, sweep, change, runOf, running, drain } = fleet({ db: {} });
+  const { sim, sweep, change, runOf, running, drain } = withTargets({ db: {} });
   sweep("first");
   sweep("second");
   change("second", { after: "first" });
@@ -52,7 +52,7 @@ test("a run that is handed back heeds an `after` that its sweep has got meanwhil
 });
 
 test("a sweep that cannot end says what holds it, however far back that is", () => {
-  const { sim, sweep, change, set, progress, runOf, request, drain } = fleet({ "h/db": { enabled: false } });
+  const { sim, sweep, change, set, progress, runOf, request, drain } = withTargets({ "h/db": { enabled: false } });
   const stalled = () => progress("third").stalled;
   sweep("first", { targets: "h/*", backoff: ["fail"], fraction: 0 });
   sweep("second", { targets: "h/*", after: "first" });

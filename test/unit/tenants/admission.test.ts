@@ -11,6 +11,7 @@ import {
   tenants,
   turnOver,
 } from "../support/tenants.js";
+import { ask } from "../support/handles.js";
 
 describe("maxapplications", () => {
   const ONE = open("name: a, maxapplications: 1");
@@ -91,6 +92,14 @@ describe("a gang", () => {
   test("starts only when all its members fit", () => {
     const { sim, others, members } = crowded({ members: 3 });
     expect(running(sim, members)).toEqual([0]);
+    sim.finish(others[0]);
+    expect(running(sim, members)).toEqual([3]);
+  });
+
+  test("still starts work that is kept once its driver has gone", () => {
+    const { sim, others, job, members } = crowded({ members: 3 });
+    ask(job, { op: "keep", name: "n", id: job.put("box", members) });
+    job.finish({ cancel: true });
     sim.finish(others[0]);
     expect(running(sim, members)).toEqual([3]);
   });

@@ -1,9 +1,9 @@
 // Work that a quota or an operator keeps waiting must not stall for ever, nor stall other work.
 import { expect, test } from "vitest";
-import { parseTenantFile } from "../../../src/protocol/tenant-file/index.js";
+import { parseTenantFile } from "../../../src/config/tenant-file/index.js";
 import { PARTITION } from "../../simulation/model/store.js";
 import { scenario } from "../support/scenario.js";
-import { bornActor } from "../support/tethers.js";
+import { bornActor } from "../support/handles.js";
 
 function limitCpu(sim, vcore) {
   const queues = [{ name: "root", submitacl: "*", queues: [{ name: "default", resources: { max: { vcore } } }] }];

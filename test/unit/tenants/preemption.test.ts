@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { configure, join, open, running, stopVictims, tenants, victims } from "../support/tenants.js";
-import { createActor, createGroup, nodesOf } from "../support/tethers.js";
+import { createActor, createGroup, nodesOf } from "../support/handles.js";
 
 const owed = (name, cpus, properties = "") =>
   `name: ${name}, resources: {guaranteed: {vcore: ${cpus}}}, properties: {${properties}}`;

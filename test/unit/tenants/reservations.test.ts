@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { inline } from "../support/scenario.js";
 import { join, open, operate, running, tenants } from "../support/tenants.js";
-import { createGroup, nodesOf } from "../support/tethers.js";
+import { createGroup, nodesOf } from "../support/handles.js";
 
 /** Each second the oldest task of the flow ends, so that there is never much room at once. */
 function flowFor(sim, flow, seconds) {
@@ -31,6 +31,14 @@ describe.each([
     expect(running(sim, [large], flow)).toEqual([1, 0]);
     sim.finish(large);
     expect(running(sim, flow)).toEqual([4]);
+  });
+
+  test("with reservations off, the flow keeps a four-CPU task waiting", () => {
+    const { sim, flow, job } = start();
+    sim.tables.policy.reserves = false;
+    const large = job.submit({ cpu: 4 });
+    flowFor(sim, flow, 7);
+    expect(running(sim, [large], flow)).toEqual([0, 4]);
   });
 
   test("a four-CPU task runs although the flow's tasks end all at once", () => {

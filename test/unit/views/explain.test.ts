@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
 import { question } from "../support/questions.js";
 import { inline, scenario } from "../support/scenario.js";
-import { fleet, on } from "../support/targets.js";
+import { withTargets, on } from "../support/targets.js";
 import { join, open, tenants } from "../support/tenants.js";
-import { ask, bornActor, callActor, createActor, createGroup } from "../support/tethers.js";
+import { ask, bornActor, callActor, createActor, createGroup } from "../support/handles.js";
 
 const explain = (sim, id) => question(sim, { op: "explain", id });
 
@@ -118,7 +118,7 @@ describe("a task waits for", () => {
   });
 
   test("a target's limit, its rate, or its being enabled", () => {
-    const { sim, set } = fleet({
+    const { sim, set } = withTargets({
       host: { limits: { concurrency: 1 } },
       "host/*": {},
       api: { rate: { max: 1, per: "1s" } },
@@ -173,7 +173,7 @@ describe("a task waits for", () => {
   });
 
   test("a target that its own ancestor holds", () => {
-    const { sim } = fleet({ db: { limits: { concurrency: 1 } } });
+    const { sim } = withTargets({ db: { limits: { concurrency: 1 } } });
     expectReason(sim, sim.inside(sim.submit(on("db"))).submit(on("db")), "ancestor", /room on target "db"/);
   });
 
@@ -181,7 +181,7 @@ describe("a task waits for", () => {
     [1, [expect.stringContaining(`room on target "db", which its own ancestor`)]],
     [2, []],
   ])("a driver is told of that when the ancestor waits, unless another can make room: limit %i", (limit, notices) => {
-    const { sim } = fleet({ db: { limits: { concurrency: limit } } });
+    const { sim } = withTargets({ db: { limits: { concurrency: limit } } });
     const [top] = sim.driver.submitMany(limit, on("db"));
     sim.inside(top).submit(on("db"));
     sim.report(top, "blocked");

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { list, question } from "../support/questions.js";
 import { inline, scenario } from "../support/scenario.js";
 import { join, open, tenants } from "../support/tenants.js";
-import { createGroup } from "../support/tethers.js";
+import { createGroup } from "../support/handles.js";
 
 const ids = ({ rows }) => rows.map(({ id }) => id);
 
@@ -54,7 +54,8 @@ test("a job's progress and graph are by name, survive a takeover, and end in the
   sim.driver.finish({ cancel: true });
   expect(byName(sim.history.findLast(({ topic }) => topic === "jobs").progress).read).toMatchObject({
     finished: 1,
-    failed: 2,
+    failed: 0,
+    cancelled: 2,
   });
   expect(sim.tables.tallies.size).toBe(0);
 });

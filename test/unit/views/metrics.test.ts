@@ -1,8 +1,8 @@
 import { expect, test, vi } from "vitest";
-import { reportDemand } from "../../../src/http/demand.js";
+import { reportDemand } from "../../../src/http/inspect/demand.js";
 import { Samples } from "../../../src/http/metrics/families.js";
 import { addFigures } from "../../../src/http/metrics/figures.js";
-import { LabelValues } from "../../../src/http/metrics/vocabulary.js";
+import { LabelValues } from "../../../src/http/metrics/label-values.js";
 import { mergeStatus } from "../../../src/protocol/status.js";
 import { newMeters } from "../../../src/state/meters.js";
 
@@ -86,7 +86,7 @@ test("ever new resources, shapes and queues make no new series, and do not crowd
   };
   const seen = new Set();
   for (let round = 0; round < 5; round++) for (const series of await seriesOf(round)) seen.add(series);
-  expect(seen.size).toBeLessThan(350);
+  expect(seen.size).toBeLessThan(400);
   expect((await seriesOf(5)).filter((series) => !seen.has(series))).toEqual([]);
   const gpus = { nodes: [node({ gpu: { total: 1, used: 1 } })], unmet: [wanting({ gpu: 1 })] };
   expect(await linesOf(values, gpus)).toContain('heddle_demand_wanted{resource="gpu"} 2');

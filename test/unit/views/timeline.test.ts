@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { chromeTrace, spansOf } from "../../../src/http/timeline.js";
+import { chromeTrace, spansOf } from "../../../src/http/inspect/timeline.js";
 
 function expectApart(events) {
   const slices = chromeTrace(spansOf(events)).traceEvents.filter(({ ph }) => ph === "X");

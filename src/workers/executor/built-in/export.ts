@@ -1,10 +1,10 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { FileContent, fileIn, placeAt } from "../../../client/files/placing.js";
-import { materialize } from "../../../client/reading.js";
+import { materialize } from "../../../client/objects/reading.js";
 import { RejectedError } from "../../../protocol/errors.js";
 import type { Content } from "../../../protocol/frames.js";
-import { bytesOf, isBinary, toJson } from "../../../protocol/json.js";
+import { bytesOf, isBinary, toJson } from "../../../protocol/values/json.js";
 import type { Attempt } from "../attempt.js";
 import { MadeFile } from "../outputs.js";
 
@@ -27,7 +27,7 @@ export async function exportValue(attempt: Attempt): Promise<[MadeFile, string]>
     await placeAt(attempt, new FileContent(made.source.file, bytes), path, {});
     return [made, file.form === "directory" ? "application/x-tar" : "application/octet-stream"];
   }
-  const [value] = await materialize(attempt.scope, inputs, { origin: "argument", files: "bytes" });
+  const [value] = await materialize(attempt.scope, inputs, { origin: "argument", files: "bytes", asData: true });
   writeFileSync(path, isBinary(value) ? (bytesOf(value) as Uint8Array) : jsonOf(value));
   return [made, isBinary(value) ? "application/octet-stream" : "application/json"];
 }

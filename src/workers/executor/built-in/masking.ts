@@ -1,10 +1,11 @@
 // Takes secrets out of what a program has printed, which becomes objects without passing through the node's masking.
 import { closeSync, openSync, writeSync } from "node:fs";
 import { piecesNow } from "../../../support/files.js";
+import { ownSecrets } from "../../secrets.js";
 
 /** Read before any task can change the environment. */
-const SECRETS = (process.env.HEDDLE_SECRET_NAMES?.split(",") ?? [])
-  .map((name) => Buffer.from(process.env[name]?.trim() ?? ""))
+const SECRETS = ownSecrets(process.env)
+  .map((value) => Buffer.from(value.trim()))
   .filter(({ length }) => length > 0);
 
 /** Writes asterisks over each secret. Only whole ones, since the file may be data. */

@@ -6,12 +6,13 @@ import { dirname, join } from "node:path";
 import { placeAt } from "../../../client/files/placing.js";
 import type { ProgramCall } from "../../../protocol/built-in.js";
 import { codeOf } from "../../../protocol/errors.js";
-import { parseInnerPath } from "../../../protocol/files.js";
-import { clip } from "../../../protocol/thrown.js";
+import { parseInnerPath } from "../../../protocol/values/files.js";
+import { clip } from "../../../protocol/values/thrown.js";
 import { traceHeaders } from "../../../protocol/trace.js";
 import { show } from "../../../protocol/units.js";
 import type { Attempt } from "../attempt.js";
 import { MadeFile } from "../outputs.js";
+import { hashProgram } from "./digest.js";
 import { asPlainFile, made, placeInputs, resolveInside } from "./files.js";
 import { maskSecretsIn } from "./masking.js";
 import { whyUnstarted } from "./unstarted.js";
@@ -97,6 +98,9 @@ export async function runProgram(
   stdin: unknown,
   ...inputs: unknown[]
 ): Promise<MadeFile[]> {
+  const { assignment, spec } = attempt;
+  if (spec.cache && assignment.files && assignment.files !== hashProgram(spec.cache))
+    attempt.send({ type: "otherFiles" });
   const scratch = attempt.scratch();
   const root = join(scratch, "work");
   mkdirSync(root);

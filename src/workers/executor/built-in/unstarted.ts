@@ -1,7 +1,9 @@
 // Says why a program did not start. The system has one code for a missing program and for a missing interpreter.
-import { closeSync, existsSync, openSync, readSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { delimiter, isAbsolute, resolve } from "node:path";
 import { show } from "../../../protocol/units.js";
+import { safely } from "../../../protocol/values/cloning/error-parts.js";
+import { piecesNow } from "../../../support/files.js";
 
 const HEAD_BYTES = 256;
 
@@ -12,18 +14,9 @@ interface Place {
   node: string;
 }
 
-/** Empty if it cannot be read. */
-function firstLineOf(file: string): string {
-  let fd: number | undefined;
-  try {
-    const head = Buffer.alloc(HEAD_BYTES);
-    fd = openSync(file, "r");
-    return head.toString("utf8", 0, readSync(fd, head)).split("\n")[0] as string;
-  } catch {
-    return "";
-  } finally {
-    if (fd !== undefined) closeSync(fd);
-  }
+function firstLineOf(file: string): string | undefined {
+  const [head] = piecesNow(file);
+  return head?.toString("utf8", 0, HEAD_BYTES).split("\n")[0];
 }
 
 function whyMissing(command: string, { cwd, path = "", node }: Place): string {
@@ -31,7 +24,7 @@ function whyMissing(command: string, { cwd, path = "", node }: Place): string {
   const folders = command.includes("/") ? [""] : path.split(delimiter);
   const found = folders.map((folder) => resolve(cwd, folder, command)).find((file) => existsSync(file));
   if (found) {
-    const line = firstLineOf(found);
+    const line = safely(() => firstLineOf(found)) ?? "";
     if (!line.startsWith("#!")) return `needs a loader that is not ${where}: build it for that machine`;
     if (line.endsWith("\r")) return "has Windows line endings (CRLF): save it with LF";
     return `needs the interpreter ${show(line.slice(2).trim())}, which is not ${where}: install it, or change the first line`;

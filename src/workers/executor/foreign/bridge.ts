@@ -1,19 +1,18 @@
 import { RejectedError } from "../../../protocol/errors.js";
-import type { AttemptFailure } from "../../../protocol/messages.js";
-import { clip } from "../../../protocol/thrown.js";
+import type { AttemptFailure, FailureKind } from "../../../protocol/messages.js";
+import { clip } from "../../../protocol/values/thrown.js";
 import { formatDuration, show } from "../../../protocol/units.js";
-import { after, deferred } from "../../../support/time.js";
-import type { Deferred } from "../../../support/time.js";
+import { after, deferred, type Deferred } from "../../../support/time.js";
 import { AttemptFault, failureAround } from "../../failures.js";
 import type { Stream } from "../../output.js";
 import { startTimeout } from "../../protocol.js";
 import type { Attempt } from "../attempt.js";
-import type { Workspace } from "../workspace.js";
+import type { ExecutorState } from "../state.js";
 import { writeFrame } from "./frames.js";
-import { VERSION } from "./messages.js";
-import type { Outcome, Said } from "./messages.js";
+import { type ForeignMessage, type Outcome, VERSION } from "./messages.js";
 import { ForeignProcess } from "./process.js";
 import { encodeArguments } from "./values.js";
+import { KeptValues } from "./kept.js";
 
 interface Call {
   attempt: Attempt;
@@ -24,6 +23,8 @@ interface Call {
 
 /** The calls that one process of a foreign executor has, or will get once it has said hello. */
 export class Bridge {
+  /** Set once it has said that it can keep values. */
+  kept: KeptValues | undefined;
   private readonly process: ForeignProcess;
   private readonly calls = new Map<number, Call>();
   /** Calls whose last output may still be in the pipes. */
@@ -35,15 +36,15 @@ export class Bridge {
   private lastId = 0;
 
   constructor(
-    private readonly workspace: Workspace,
+    private readonly executor: ExecutorState,
     type: string,
     command: string,
   ) {
-    const { nodeName, folder } = workspace.setup;
+    const { nodeName, folder } = executor.setup;
     const patience = startTimeout(process.env);
     this.where = `executor ${show(type)} on node ${show(nodeName)}`;
     this.process = new ForeignProcess(command, folder, {
-      said: (message) => this.onSaid(message),
+      message: (message) => this.onMessage(message),
       output: (stream, text) => this.onOutput(stream, text),
       ended: (how) => this.onEnded(how),
     });
@@ -62,8 +63,8 @@ export class Bridge {
     const { taskId, attempt: number, jobId, nodeName, targets, dir, signal } = attempt.context;
     const context = { taskId, attempt: number, jobId, nodeName, targets, dir };
     const { json, bytes } = encodeArguments(args);
-    const { concurrency = 1 } = attempt.spec;
-    const frame = writeFrame({ type: "call", id, task, args: json, concurrency, context }, bytes);
+    const { concurrency = 1, readonly } = attempt.spec;
+    const frame = writeFrame({ type: "call", id, task, args: json, concurrency, readonly, context }, bytes);
     const call: Call = { attempt, task, frame, outcome: deferred() };
     const cancel = (): void => {
       if (this.tasks) this.process.send(writeFrame({ type: "cancel", id }));
@@ -81,11 +82,11 @@ export class Bridge {
       return attempt.reportStart("starting");
     }
     const known = clip([...tasks].sort().join(", "), 1000) || "none";
-    this.refuse(id, `has no function ${show(task)}: correct the name, or add it there. It has ${known}.`);
+    this.refuse(id, `has no function ${show(task)}: correct the name, or add it there. It has ${known}.`, "absent");
   }
 
-  private refuse(id: number, problem: string): void {
-    this.fail(id, failureAround(new RejectedError(`The ${this.where} ${problem}`)));
+  private refuse(id: number, problem: string, kind: FailureKind = "fatal"): void {
+    this.fail(id, { ...failureAround(new RejectedError(`The ${this.where} ${problem}`)), kind });
   }
 
   private fail(id: number, failure: AttemptFailure): void {
@@ -93,7 +94,7 @@ export class Bridge {
     this.calls.delete(id);
   }
 
-  private onSaid(message: Said): void {
+  private onMessage(message: ForeignMessage): void {
     const isHello = message.type === "hello" || message.type === "other version";
     if (isHello === (this.tasks !== undefined))
       throw new Error(isHello ? "a second hello" : "a message before its hello");
@@ -101,6 +102,7 @@ export class Bridge {
       case "hello":
         this.cancelDeadline();
         this.tasks = new Set(message.tasks);
+        if (message.keeps) this.kept = new KeptValues((frame) => this.process.send(frame));
         for (const [id, call] of this.calls) this.send(id, call, this.tasks);
         return;
       case "other version": {
@@ -135,7 +137,7 @@ export class Bridge {
   private onEnded(how: string): void {
     this.cancelDeadline();
     // The node then ends this process group, with whatever the dead process has left running.
-    this.workspace.line.report({ type: "tainted" });
+    this.executor.channel.report({ type: "tainted" });
     // Among several, nobody knows whose fault it was.
     const kind = this.tasks && this.calls.size > 1 ? "bumped" : "crash";
     const neverServed = !this.tasks && how.startsWith("exited with code 0");
@@ -144,6 +146,7 @@ export class Bridge {
       const what = this.tasks ? `crashed in the ${this.where}` : `could not start the ${this.where}`;
       const message = clip(`Task ${show(attempt.spec.name)} ${what}: its process ${how}${remedy}`);
       attempt.endsList = true;
+      attempt.activity.lingersElsewhere = this.tasks !== undefined;
       this.fail(id, { kind, error: { code: "CRASHED", message }, names: [] });
     }
   }

@@ -1,5 +1,7 @@
-// The frames on a foreign executor's socket: two lengths, a JSON object, and raw bytes. See docs/executors.md.
+// The frames on a foreign executor's socket: two lengths, a JSON object, and raw bytes.
+// See docs/reference/executor-protocol.md.
 import { RejectedError } from "../../../protocol/errors.js";
+import { type ChangedNumber, findChangedNumber } from "../../../protocol/values/numbers.js";
 import { formatSize, MIB } from "../../../protocol/units.js";
 
 export const FRAME_LIMIT = 256 * MIB;
@@ -10,6 +12,8 @@ const UTF8 = new TextDecoder("utf-8", { fatal: true });
 export interface Frame {
   json: Record<string, unknown>;
   bytes: Buffer;
+  /** A number that `json` does not have as it was written. */
+  changed?: ChangedNumber | undefined;
 }
 
 export function tooLarge(): RejectedError {
@@ -42,7 +46,8 @@ function lengthOf(start: Buffer): number {
 function parse(frame: Buffer): Frame {
   const end = HEAD + frame.readUInt32BE(0);
   try {
-    return { json: JSON.parse(UTF8.decode(frame.subarray(HEAD, end))) as Frame["json"], bytes: frame.subarray(end) };
+    const text = UTF8.decode(frame.subarray(HEAD, end));
+    return { json: JSON.parse(text) as Frame["json"], bytes: frame.subarray(end), changed: findChangedNumber(text) };
   } catch {
     throw new Error("a frame that is not JSON in UTF-8");
   }

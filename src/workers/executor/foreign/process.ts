@@ -1,5 +1,4 @@
-import { spawn } from "node:child_process";
-import type { ChildProcess } from "node:child_process";
+import { type ChildProcess, spawn } from "node:child_process";
 import type { Socket } from "node:net";
 import { constants } from "node:os";
 import { delimiter } from "node:path";
@@ -9,10 +8,8 @@ import type { Millis } from "../../../protocol/ids.js";
 import { packageFile } from "../../../support/package.js";
 import type { Stream } from "../../output.js";
 import { frameReader } from "./frames.js";
-import { readMessage } from "./messages.js";
-import type { Said } from "./messages.js";
-import { listenOnce } from "./socket.js";
-import type { Listener } from "./socket.js";
+import { type ForeignMessage, readMessage } from "./messages.js";
+import { type Listener, listenOnce } from "./socket.js";
 
 const PYTHON_FOLDER = fileURLToPath(packageFile("python"));
 const TAIL_LENGTH = 2000;
@@ -21,7 +18,7 @@ const GRACE: Millis = 500;
 
 interface ForeignEvents {
   /** What it throws ends the process, as garbage does. */
-  said(message: Said): void;
+  message(message: ForeignMessage): void;
   output(stream: Stream, text: string): void;
   /** `how` completes "its process …", and ends with the tail of its output. */
   ended(how: string): void;
@@ -62,7 +59,11 @@ export class ForeignProcess {
       PYTHONPATH: [process.env.PYTHONPATH, PYTHON_FOLDER].filter(Boolean).join(delimiter),
       HEDDLE_SOCKET: this.listener.path,
     };
-    const child = (this.child = spawn("/bin/sh", ["-c", command], { env, stdio: ["ignore", "pipe", "pipe"] }));
+    // A SIGTERM to the node's whole process tree is not for the shell.
+    const child = (this.child = spawn("/bin/sh", ["-c", `trap : TERM; ${command}`], {
+      env,
+      stdio: ["ignore", "pipe", "pipe"],
+    }));
     for (const stream of ["stdout", "stderr"] as const) {
       child[stream]?.setEncoding("utf8").on("data", (text: string) => {
         this.tail = (this.tail + text).slice(-TAIL_LENGTH);
@@ -90,7 +91,7 @@ export class ForeignProcess {
   }
 
   private attach(socket: Socket): void {
-    const read = frameReader((frame) => this.fault ?? this.events.said(readMessage(frame)));
+    const read = frameReader((frame) => this.fault ?? this.events.message(readMessage(frame)));
     this.socket = socket;
     socket.on("data", (chunk: Buffer) => {
       try {

@@ -1,6 +1,5 @@
 import { mkdirSync, mkdtempSync } from "node:fs";
-import { createServer } from "node:net";
-import type { Socket } from "node:net";
+import { createServer, type Socket } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { removeTree } from "../../../support/files.js";

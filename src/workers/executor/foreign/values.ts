@@ -1,14 +1,29 @@
-// Values as foreign executors see them: JSON with `$` forms, and bytes beside it. See docs/executors.md.
+// Values as foreign executors see them: JSON with `$` forms, and bytes beside it.
+// See docs/reference/executor-protocol.md.
 import { types } from "node:util";
-import { Ref } from "../../../client/ref.js";
-import { partsOf } from "../../../client/tokens.js";
+import { Ref } from "../../../client/objects/ref.js";
+import { partsOf } from "../../../client/objects/handles.js";
+import { codecOf } from "../../../protocol/values/cloning/codecs.js";
+import { parseDate } from "../../../protocol/dates.js";
 import { RejectedError } from "../../../protocol/errors.js";
-import { bytesOf, isBinary } from "../../../protocol/json.js";
-import { clip } from "../../../protocol/thrown.js";
+import { bytesOf, isBinary } from "../../../protocol/values/json.js";
+import { numberJson, parseFloatForm } from "../../../protocol/values/numbers.js";
+import { clip } from "../../../protocol/values/thrown.js";
 import { FRAME_LIMIT, tooLarge } from "./frames.js";
+
+/** Python's stack has room for 1,000 calls, and reading a level takes two. */
+const MAX_DEPTH = 400;
 
 /** Stores what a result names, and gives what stands for it. */
 type Storing = Record<"$file" | "$directory", (path: string) => unknown>;
+
+/** Stands for a value that the foreign process has, until it is released. */
+export class KeptValue {
+  constructor(
+    readonly key: string,
+    readonly release: () => void,
+  ) {}
+}
 
 /** The key of an object whose only key starts with `$`. */
 function tagOf(object: object): string | undefined {
@@ -43,8 +58,11 @@ export function encodeArguments(args: unknown[]): { json: unknown[]; bytes: Uint
     if (typeof value === "bigint") return { $bigint: String(value) };
     // Past this, plain digits would be read as an exact integer.
     if (typeof value === "number")
-      return Math.abs(value) <= Number.MAX_SAFE_INTEGER ? value : { $float: String(value) };
+      return Math.abs(value) <= Number.MAX_SAFE_INTEGER ? numberJson(value) : { $float: String(value) };
     if (typeof value !== "object" || value === null) return value ?? null;
+    if (value instanceof KeptValue) return { $kept: value.key };
+    const codec = codecOf(Object.getPrototypeOf(value));
+    if (codec) return encode(codec.encode(value));
     if (types.isDate(value)) return Number.isNaN(+value) ? null : { $date: value.toISOString() };
     if (isBinary(value)) {
       const part = bytesOf(value) as Uint8Array;
@@ -53,14 +71,18 @@ export function encodeArguments(args: unknown[]): { json: unknown[]; bytes: Uint
       return { $bytes: [offset - part.length, part.length] };
     }
     if (types.isBoxedPrimitive(value)) return encode(value.valueOf());
-    if (Ref.handleOf(value) || partsOf(value) || types.isRegExp(value) || types.isNativeError(value)) {
-      const remedy = Ref.handleOf(value) ? "Pass the ref as an argument of its own, or use all()" : "Pass plain data";
+    if (Ref.stateOf(value) || partsOf(value) || types.isRegExp(value) || value instanceof Error) {
+      const remedy = Ref.stateOf(value) ? "Pass the ref as an argument of its own, or use all()" : "Pass plain data";
       throw new RejectedError(
         `An argument holds ${clip(String(value), 80)}, which only JavaScript can use. ${remedy}.`,
       );
     }
     if (ancestors.has(value))
       throw new RejectedError("An argument contains itself, which JSON cannot say. Pass a tree.");
+    if (ancestors.size >= MAX_DEPTH)
+      throw new RejectedError(
+        `An argument is nested too deeply for an executor: over ${MAX_DEPTH} levels. Flatten it.`,
+      );
     ancestors.add(value);
     const json = encodeContainer(value);
     ancestors.delete(value);
@@ -84,8 +106,8 @@ export function decodeResult(json: unknown, bytes: Buffer, storing: Storing): un
     if (typeof content !== "string") return undefined;
     if (tag === "$file" || tag === "$directory") return storing[tag](content);
     if (tag === "$bigint" && /^-?\d+$/.test(content)) return BigInt(content);
-    if (tag === "$float" && /^(NaN|-?Infinity|-?\d+(\.\d+)?(e[+-]?\d+)?)$/.test(content)) return Number(content);
-    return tag === "$date" && !Number.isNaN(Date.parse(content)) ? new Date(content) : undefined;
+    if (tag === "$float") return parseFloatForm(content);
+    return tag === "$date" ? parseDate(content) : undefined;
   }
 
   function decode(value: unknown): unknown {

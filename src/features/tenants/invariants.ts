@@ -1,0 +1,78 @@
+import { addAmounts, amountOf, CPU } from "../../protocol/resources.js";
+import { bundleOwners, totalOf } from "../../state/handles.js";
+import { Counter, differs, type Breaches } from "../../state/invariants/counting.js";
+import { booksOf, chargeOf } from "../../state/ledger.js";
+import type { Books, Quota } from "../../state/quotas.js";
+import { countsAsRunning } from "./books.js";
+import { tenantOf, type Tenant, type TenantTables } from "./state.js";
+
+interface Sums {
+  used: Map<string, number>;
+  leaving: Map<string, number>;
+  held: Map<string, number>;
+}
+
+/** What the rows say that each of the books should have. */
+function recount(tables: TenantTables): (books: Books) => Sums {
+  const all = new Map<Books, Sums>();
+  const sumsOf = (books: Books): Sums =>
+    all.get(books) ?? (all.set(books, { used: new Map(), leaving: new Map(), held: new Map() }).get(books) as Sums);
+  for (const allocation of tables.allocations.values()) {
+    for (const sums of booksOf(allocation).map(sumsOf)) {
+      addAmounts(sums.used, chargeOf(allocation));
+      if (allocation.isPreempted) addAmounts(sums.leaving, chargeOf(allocation));
+    }
+  }
+  for (const { handle, bundles } of bundleOwners(tables)) {
+    const placed = totalOf(bundles.filter(({ node }) => node));
+    for (const quota of tables.jobs.get(handle.job)?.quotas ?? []) addAmounts(sumsOf(quota).used, placed);
+  }
+  for (const { node, quotas, demand } of tables.reservations)
+    for (const books of node ? [node, ...quotas] : quotas) addAmounts(sumsOf(books).held, demand);
+  return sumsOf;
+}
+
+function* compare(label: string, books: Books, sums: Sums, parts: (keyof Sums)[]): Breaches {
+  for (const part of parts) {
+    for (const name of new Set([...books[part].keys(), ...sums[part].keys()]))
+      yield* differs(`The ${part} ${name} of ${label}`, books[part].get(name) ?? 0, sums[part].get(name) ?? 0);
+  }
+}
+
+export function* checkTenants(tables: TenantTables): Breaches {
+  const sumsOf = recount(tables);
+  const [members, running, lent] = [new Counter<Quota>(), new Counter<Quota>(), new Counter<Books>()];
+  const children = new Counter<Tenant | null>();
+  const quotas = new Set<Quota>();
+  for (const allocation of tables.allocations.values())
+    for (const books of allocation.lent ? booksOf(allocation) : [])
+      lent.add(books, amountOf(allocation.taskSet.shape.demand, CPU));
+  for (const job of tables.jobs.values()) {
+    const { id, profile } = job;
+    for (const quota of job.quotas) quotas.add(quota);
+    for (const quota of job.quotas.slice(1)) {
+      members.add(quota);
+      running.add(quota, Number(countsAsRunning(job)));
+    }
+    if (profile.isControlOnly) continue;
+    if (tables.config.has("config") && tenantOf(job) !== tables.tenants.get(profile.queue))
+      yield `Job ${id} is not in its queue.`;
+    if (job.isAdmitted === tables.waitingJobs.has(job)) yield `Job ${id} is wrongly indexed as admitted or waiting.`;
+  }
+  for (const { parent } of tables.tenants.values()) children.add(parent);
+  for (const tenant of tables.tenants.values()) {
+    const { id, state, parent, quota, trackers } = tenant;
+    for (const each of [quota, ...trackers.values()]) quotas.add(each);
+    if (id !== "root" && !(parent && tables.tenants.holds(parent))) yield `Queue ${id} has no parent.`;
+    if (state !== "configured" && children.of(tenant) + members.of(quota) === 0)
+      yield `Queue ${id} is ${state} and empty, yet it is kept.`;
+    yield* differs(`The number of queues in ${id}`, tenant.children, children.of(tenant));
+  }
+  for (const quota of quotas) {
+    yield* compare(quota.label, quota, sumsOf(quota), ["used", "leaving", "held"]);
+    yield* differs(`The lent CPU of ${quota.label}`, quota.lent, lent.of(quota));
+    yield* differs(`The number of jobs of ${quota.label}`, quota.members, members.of(quota));
+    yield* differs(`The number of running jobs of ${quota.label}`, quota.jobs, running.of(quota));
+  }
+  for (const node of tables.nodes.values()) yield* compare(`node ${node.id}`, node, sumsOf(node), ["leaving", "held"]);
+}

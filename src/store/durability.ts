@@ -1,0 +1,147 @@
+// Waits until writes would outlast a failover of Redis, or a power loss.
+import type { Redis } from "ioredis";
+import { ConnectionError } from "../protocol/errors.js";
+import type { Millis } from "../protocol/ids.js";
+import { pause } from "../support/time.js";
+import { clusterKeys } from "./keys.js";
+import { isAtLeast, runScript, serverInfo } from "./redis.js";
+import { sentinelsOf } from "./sentinel.js";
+
+/** How long a count of the replicas is trusted. Sentinels take longer than this to learn of a new one. */
+const COUNT_LASTS: Millis = 1000;
+/** WAIT holds up its connection, which has other work. */
+const WAIT_SLICE: Millis = 50;
+const LAG_NOTICE: Millis = 3000;
+const FSYNC_SLICE: Millis = 3000;
+const BROKEN = "Redis went away before its replicas had the write";
+
+/** Runs `work` once at a time. A call gets a run that starts after it, and shares it with the calls of the meantime. */
+function coalesce(work: () => Promise<void>): () => Promise<void> {
+  let running: Promise<unknown> = Promise.resolve();
+  let next: Promise<void> | undefined;
+  const start = (): Promise<void> => {
+    next = undefined;
+    const run = work();
+    running = run.catch(() => {});
+    return run;
+  };
+  return () => (next ??= running.then(start));
+}
+
+/** Gives a test of whether `redis` has stayed connected since, and so is with the same server. */
+function watchConnection(redis: Redis): () => boolean {
+  const socket = redis.status === "ready" ? redis.stream : undefined;
+  return () => socket === redis.stream && socket?.destroyed === false;
+}
+
+function mark(redis: Redis, cluster: string): Promise<unknown> {
+  return runScript(redis, "mark", [clusterKeys(cluster).mark], []);
+}
+
+export function unconfirmed(why: string): ConnectionError {
+  return new ConnectionError(`${why}, so the outcome is unknown. Send it again: under the same key, it runs once.`);
+}
+
+export class Replication {
+  private count = { replicas: 0, until: 0, isConnected: (): boolean => false };
+  private canFailOver: boolean;
+  private readonly round = coalesce(() => this.waitForReplicas());
+
+  constructor(
+    private readonly redis: Redis,
+    private readonly cluster: string,
+    private readonly onLag: (text: string) => void = () => {},
+  ) {
+    this.canFailOver = sentinelsOf(redis) !== undefined;
+  }
+
+  /**
+   * Resolves once Redis's replicas have all that it has now, and at once if it has none. Call it as soon as a write is
+   * answered. It rejects if the connection breaks, since the next may lead to a server that lacks the write.
+   */
+  async wait(): Promise<void> {
+    if (this.knownCount() === 0) return;
+    const isConnected = watchConnection(this.redis);
+    await this.round().catch((error: unknown) => {
+      if (isConnected()) throw error;
+    });
+    if (this.canFailOver && !isConnected()) throw new ConnectionError(`${BROKEN}.`);
+  }
+
+  /** `wait`, with an error for the one who asked for the write. */
+  confirm(): Promise<void> {
+    return this.wait().catch((error: unknown) => {
+      throw error instanceof ConnectionError ? unconfirmed(BROKEN) : error;
+    });
+  }
+
+  private knownCount(): number | undefined {
+    const { replicas, until, isConnected } = this.count;
+    if (performance.now() >= until || !isConnected()) return undefined;
+    // The master does not count a replica whose link is down, but Sentinels may still promote it.
+    return Math.max(replicas, sentinelsOf(this.redis)?.mayPromote ? 1 : 0);
+  }
+
+  private async countReplicas(): Promise<void> {
+    const isConnected = watchConnection(this.redis);
+    const info = await serverInfo(this.redis, "replication");
+    const replicas = [...info].filter(([name, value]) => /^slave\d+$/.test(name) && /state=online/.test(value)).length;
+    this.canFailOver ||= replicas > 0;
+    this.count = { replicas, until: performance.now() + COUNT_LASTS, isConnected };
+  }
+
+  private async waitForReplicas(): Promise<void> {
+    const { redis } = this;
+    const isConnected = watchConnection(redis);
+    let noticeAt = performance.now() + LAG_NOTICE;
+    let marked: Promise<unknown> | undefined;
+    while (isConnected()) {
+      const needed = this.knownCount();
+      if (needed === 0) return;
+      if (needed === undefined) {
+        await this.countReplicas();
+        continue;
+      }
+      await (marked ??= mark(redis, this.cluster));
+      const have = await redis.wait(needed, WAIT_SLICE);
+      if (have >= needed) return;
+      if (performance.now() > noticeAt) {
+        noticeAt = Infinity;
+        this.onLag(`Acknowledgements wait for Redis's replicas: ${have} of ${needed} have the last writes.`);
+      }
+      await pause(WAIT_SLICE);
+    }
+  }
+}
+
+export class Fsync {
+  private readonly round = coalesce(() => this.waitForDisk());
+
+  /** `writer` makes the writes. `waiter` is held up for a second at a time. Both must be patient. */
+  constructor(
+    private readonly writer: Redis,
+    private readonly waiter: Redis,
+    private readonly cluster: string,
+  ) {}
+
+  /** True once all that Redis has now is on its disk, or if it cannot tell. False if that may have been lost. */
+  async wait(): Promise<boolean> {
+    const connections = [watchConnection(this.writer), watchConnection(this.waiter)];
+    return this.round().then(
+      () => connections.every((isConnected) => isConnected()),
+      () => false,
+    );
+  }
+
+  private async waitForDisk(): Promise<void> {
+    const { waiter } = this;
+    const info = await serverInfo(waiter, "server", "persistence");
+    if (info.get("aof_enabled") !== "1" || !isAtLeast(info, 7, 2)) return;
+    await mark(waiter, this.cluster);
+    while (((await waiter.call("WAITAOF", 1, 0, FSYNC_SLICE)) as number[])[0] === 0) {
+      // With "appendfsync no" the wait would never end. Managed servers do not tell.
+      const setting = await waiter.config("GET", "appendfsync").catch(() => "");
+      if (!/everysec|always/.test(String(setting))) return;
+    }
+  }
+}
