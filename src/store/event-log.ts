@@ -9,7 +9,8 @@ export class EventLog {
   add({ page, keep }: NewPage): void {
     const pages = this.topics.get(page.topic) ?? new Denque();
     this.topics.set(page.topic, pages);
-    pages.push({ last: page.last, packed: pack(page) });
+    // A copy, or it would keep the encoder's whole buffer.
+    pages.push({ last: page.last, packed: Buffer.from(new Uint8Array(pack(page)).buffer) });
     while ((pages.peekFront()?.last ?? Infinity) <= page.last - keep) pages.shift();
   }
 
