@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
-import { cancel, connect, disconnect, get, group, schedule, setTargets, sweep, wait } from "heddle";
-import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { cancel, connect, disconnect, get, group, schedule, setTargets, sweep, unschedule, wait } from "heddle";
+import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { BullProducer, deploy, TASKS } from "../producers/support.js";
 import { TestCluster } from "../support/cluster.js";
 import { listed, succeed } from "../support/commands.js";
@@ -10,7 +10,7 @@ import { eventually, until } from "../support/waiting.js";
 import { tenantFile } from "../tenants/support.js";
 import { launchChromium } from "./chromium.js";
 import { button, confirm, link, panel, rows, serve, textOf, visit } from "./support.js";
-import { Counter, hold, hostile, MARKUP, measure, migrate, read, report, review, train } from "./tasks.js";
+import { chatty, Counter, hold, hostile, MARKUP, measure, migrate, read, report, review, train } from "./tasks.js";
 
 const PROGRAM = `${ROOT}test/dashboard/program.ts`;
 const QUEUES = "{ name: web, resources: { guaranteed: { vcore: 3 }, max: { vcore: 4 } } }, { name: batch }";
@@ -148,6 +148,49 @@ test("a name, an error and a log line with markup or escapes stay text", async (
   expect(await page.locator("main img").count()).toBe(0);
 });
 
+test("logs are paged and searched, and a timeline says what it leaves out", async () => {
+  // The driver prints them too.
+  const quiet = vi.spyOn(process.stdout, "write").mockReturnValue(true);
+  onTestFinished(() => quiet.mockRestore());
+  const printed = chatty.remote(230);
+  await get(printed);
+  const page = await open(`/tasks/${printed.id}`);
+  await textOf(page.getByRole("log")).toMatch(/^\S+ line 31\..* line 230\.$/);
+  await button(page, "Earlier").click();
+  await textOf(page.getByRole("log")).toMatch(/^\S+ line 1\..* line 30\.$/);
+  await button(page, "Latest").click();
+  await panel(page, "Logs").getByRole("searchbox").fill("line 7.");
+  await textOf(page.getByRole("log")).toMatch(/^\S+ line 7\.$/);
+
+  await page.goto("/timeline?last=2");
+  await textOf(page.getByRole("main")).toContain("There are more attempts than the last 2.");
+  await page.getByRole("searchbox", { name: "Task" }).fill("chatty");
+  await eventually(() => page.locator("[data-span]").count()).toBe(1);
+  await textOf(page.getByRole("main")).not.toContain("more attempts");
+});
+
+test("a task between retries has its failed attempt, and the time of its next", async () => {
+  const again = migrate.options({ retryOn: true, backoff: { initial: "1h", max: "1h" } }).remote("db/bad");
+  const page = await open(`/tasks/${again.id}`);
+  await textOf(page.getByRole("main")).toMatch(/Next attempt .* the next starts in \d+ s/);
+  await textOf(panel(page, "Attempts")).toMatch(/retrying 1 alpha .*no such table/);
+  cancel(again);
+});
+
+test("a schedule leads to its runs, a sweep to all its failures, and a node that has gone is listed", async () => {
+  await schedule("often", { cron: "* * * * * *" }, report, [2]);
+  const page = await open("/schedules");
+  await link(page, "often").click();
+  await textOf(rows(page)).toMatch(/often@\S+ report finished/);
+  await unschedule("often");
+  await page.goto("/sweeps");
+  await link(page, "All failures").click();
+  await textOf(rows(page)).toMatch(/migrate failed root.web .*no such table/);
+  await (await cluster.addNode({ name: "beta", cpus: 1 })).kill("SIGTERM");
+  await page.goto("/gone-nodes");
+  await textOf(rows(page)).toMatch(/beta .*left/);
+});
+
 test("a link carries its filters and its page", async () => {
   const page = await open("/tasks");
   await page.getByRole("searchbox", { name: "Name" }).fill("trai");
@@ -197,6 +240,10 @@ test("a task, an actor and a job are cancelled only after a confirmation", async
   await confirm(page, "Cancel", "task hold");
   await expect(get(kept.held)).rejects.toThrow(/cancelled/);
 
+  await page.goto("/tasks?name=counter");
+  await button(page, "Kill actor counter").click();
+  await textOf(page.getByRole("dialog")).toContain("It ends with no restart, and its unfinished calls fail.");
+  await button(page, "Back").click();
   await link(page, "Actors").click();
   await confirm(page, "Kill", "actor hits");
   await textOf(page.getByRole("main")).toContain("No actors");
@@ -220,13 +267,18 @@ test("a node is drained and resumed", async () => {
 test("a dead letter is sent again, or deleted", async () => {
   const producer = new BullProducer(cluster);
   onTestFinished(() => producer.close());
-  for (const key of ["early", "junk"]) await producer.ask({ key, deployment: "later", task: "report", args: [7] });
+  for (const key of ["early", "junk", "bulk-1", "bulk-2"])
+    await producer.ask({ key, deployment: "later", task: "report", args: [7] });
   const page = await open("/dead-letters");
   await textOf(rows(page)).toMatch(/bullmq early .*"later"/);
   await deploy(cluster, "later", `${ROOT}test/dashboard/tasks.ts`, "--queue", "root.batch");
   await confirm(page, "Send again", "message early");
   await eventually(() => producer.answers.at(-1)).toMatchObject({ key: "early", ok: true, value: 7 });
   await confirm(page, "Delete", "message junk");
+  await page.goto("/dead-letters?search=bulk");
+  await confirm(page, "Send all again", "(those with “bulk”)");
+  await eventually(() => producer.answers.filter(({ ok }) => ok).length).toBe(3);
+  await link(page, "Dead letters").click();
   await producer.ask({ key: "big", deployment: "none", task: "report", args: [`${"x".repeat(5000)}the end`] });
   await link(page, "Read it all").click();
   await textOf(panel(page, "Message")).toContain("the end");

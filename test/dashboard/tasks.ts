@@ -29,3 +29,6 @@ export const Counter = actor(
   },
 );
 export const review = workflow("review", () => step(MARKUP, () => 1).then(() => receive("approved")));
+export const chatty = task("chatty", (lines) => {
+  for (let line = 1; line <= lines; line++) console.log(`line ${line}.`);
+});

@@ -1,6 +1,6 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { get, put } from "heddle";
+import { get, group, put } from "heddle";
 import { expect, test } from "vitest";
 import { which } from "../../src/cluster/services/which.js";
 import { FAMILIES } from "../../src/http/metrics/families.js";
@@ -48,7 +48,7 @@ test("promtool accepts the rules, and each alert fires when it should", async ()
 });
 
 test("the holder alone gives a partition's metrics, and they follow a takeover", async () => {
-  const cluster = await startCluster({ schedulers: 2, schedulerFlags: ["--http", "0"] });
+  const cluster = await startCluster({ schedulers: 2, schedulerFlags: ["--http", "0"], nodes: [{ name: "alpha" }] });
   await succeed(cluster, "config", "apply", cluster.write("tenants.yaml", TENANTS));
   await drive(cluster, { name: "secret-job", user: "secret-user" });
   const large = put(new Uint8Array(300_000));
@@ -63,6 +63,7 @@ test("the holder alone gives a partition's metrics, and they follow a takeover",
   const gate = journal(cluster);
   gated.remote(gate.path);
   await gate.started();
+  await group([{ memory: "1MiB" }], { name: "kept", detached: true });
   for (const each of range(3)) echo.options({ cpu: 2, resources: { gpu: 1 } }).remote(each);
 
   await eventually(async () => valuesOf(await scrape(holder))).toMatchObject({
@@ -84,8 +85,17 @@ test("the holder alone gives a partition's metrics, and they follow a takeover",
     'demand_unmet{resource="gpu"}': 3,
     'demand_unmet_shapes{shape="cpu=2,gpu=1"}': 3,
     'demand_wanted{resource="cpu"}': 7,
+    'node_allocated{node="alpha",resource="cpu"}': 1,
+    'placement_groups{state="placed"}': 1,
   });
   const text = await scrape(holder);
+  for (const series of [
+    'node_measured{node="alpha",resource="memory"}',
+    'handler_seconds_total{handler="dispatch"}',
+    "scheduling_seconds_sum",
+    "event_loop_lag_seconds_count",
+  ])
+    expect(valuesOf(text)[series], series).toBeGreaterThan(0);
   await promtool(["check", "metrics"], text);
   expect(text).not.toContain("secret");
   const scraped = new Set(text.match(/^heddle_\w+/gm));
