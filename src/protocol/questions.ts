@@ -1,7 +1,7 @@
 // What operators ask of a partition's leader, which answers from memory with a bounded amount of work.
 import type { Grants, Viewer } from "./access.js";
 import type { Draft, Pending, Submission } from "./submissions.js";
-import type { Address } from "./ids.js";
+import type { Address, Millis } from "./ids.js";
 import type { Amounts, Labels } from "./resources.js";
 import type { ListName, Rows } from "./lists.js";
 import type { Status } from "./status.js";
@@ -27,7 +27,7 @@ export type Question =
   /** A job, a task or an actor; or with `isRun`, all tasks of a run. */
   | { op: "cancel"; id: string; force: boolean; by: string; isRun?: boolean | undefined }
   /** `before` is a position. */
-  | { op: "runs"; filter: RunFilter; before: string | null; limit: number }
+  | { op: "runs"; filter: RunFilter; before: string | null; limit: number; from?: Millis | undefined }
   | { op: "run"; id: string }
   | ({ op: "rerun" } & Rerun)
   | { op: "pause"; deployment: string; isPaused: boolean }

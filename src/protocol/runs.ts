@@ -104,6 +104,8 @@ export interface RunFilter {
 /** What the leader has found in memory, and the segments in which there may be more. Both are newest first. */
 export interface FoundRuns {
   rows: RunRow[];
+  /** The `from` of the next question, if this one has not looked at all open runs. */
+  rest: Millis | null;
   segments: { blob: Blob; newest: string }[];
 }
 
@@ -158,7 +160,7 @@ export function maySee(grants: Grants | null, { queue, owner, user }: RunRow): b
   return may(grants, "see", { queue, user: owner }) || user === grants?.user;
 }
 
-export function hasKey({ key, exact }: RunFilter, found: string | null): boolean {
+function hasKey({ key, exact }: RunFilter, found: string | null): boolean {
   return key === undefined || (exact ? found === key : found?.startsWith(key) === true);
 }
 

@@ -283,7 +283,8 @@ function restoreJob(tables: Tables, id: JobId, row: KernelRows["jobs"]): void {
     row;
   const profile: JobProfile = isClerk ? { ...rest, isControlOnly: true } : rest;
   const stored = { phase, code: new Set(code), unobserved, warned: new Set(warned), fate, serial, isAdmitted };
-  const job = tables.jobs.restore(Object.assign(newJob(id, profile, owner), stored, { started: row[9] ?? null }));
+  const later = { started: row[9] ?? null, isPrivate: row[10] ?? false };
+  const job = tables.jobs.restore(Object.assign(newJob(id, profile, owner), stored, later));
   if (owner === "queue" && phase === "running") tables.standingJobs.set(queueJobId(profile), job);
   if (!isAdmitted && !profile.isControlOnly) tables.waitingJobs.add(job);
   for (const hash of code) need(tables.code, hash, "code").jobs++;

@@ -90,6 +90,8 @@ export interface Job extends Holdings {
   /** False while a `maxapplications` keeps it waiting. */
   readonly isAdmitted: boolean;
   readonly started: Millis | null;
+  /** Its values are shown to no operator, since they may come from a secret. */
+  readonly isPrivate: boolean;
   // derived
 
   /** What it has itself; all the books that it is charged to, those first; and those of them that have a max. */

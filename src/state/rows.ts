@@ -51,6 +51,7 @@ export function newJob(id: JobId, profile: JobProfile, owner: Job["owner"] = "dr
     started: null,
     serial: 0,
     isAdmitted: true,
+    isPrivate: false,
 
     own,
     quotas: [own],

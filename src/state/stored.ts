@@ -81,6 +81,7 @@ export interface KernelRows {
     serial?: number,
     isAdmitted?: boolean,
     started?: Millis | null,
+    isPrivate?: boolean,
   ];
   nodes: [profile: NodeProfile, joined: number, state: Node["state"]];
   specs: [job: JobId, task: TaskSpec];
@@ -245,6 +246,7 @@ const ENCODERS: { [Name in KernelTable]: (row: RowOf<Name>) => KernelRows[Name] 
     row.serial,
     row.isAdmitted,
     row.started,
+    row.isPrivate,
   ],
   nodes: (row) => [row.profile, row.joined, row.state],
   failures: (row) => [row.job, row.error, row.observed],

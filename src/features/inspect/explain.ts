@@ -19,7 +19,7 @@ import { describeMiss } from "../../protocol/cache.js";
 import { missOf } from "../cache/views.js";
 import { runView } from "../workflows/views.js";
 import { previewOfObject } from "../runs/previews.js";
-import { inputOf, isPrivate } from "../runs/privacy.js";
+import { inputOf } from "../runs/privacy.js";
 
 const SEARCHED = 5000;
 const SHOWN = 20;
@@ -58,7 +58,7 @@ function holdersOf(tables: InspectTables, object: ObjectRecord): string[] {
 /** In a standing job only a run's record knows what may be shown. */
 function isShown({ jobs }: InspectTables, object: ObjectRecord): boolean {
   const job = jobs.get(object.job);
-  return job?.owner === "driver" && !isPrivate(job);
+  return job?.owner === "driver" && !job.isPrivate;
 }
 
 /** Its attempts are in the history, which the tables do not have. */

@@ -11,7 +11,7 @@ import { queueJobId, scoped } from "../../state/scopes.js";
 import { blobsOf, inlineSizeOf, keepTask, packCall, type KeptCall, type KeptTask } from "./calls.js";
 import { addClosed } from "./filing.js";
 import { previewOfObject } from "./previews.js";
-import { HIDDEN, inputOf, isHidden, isPrivate } from "./privacy.js";
+import { HIDDEN, inputOf, isHidden } from "./privacy.js";
 import { accountBlobs, type OpenRecord, type Root, type RunTables } from "./state.js";
 import { causeOf } from "./tracing.js";
 
@@ -118,11 +118,13 @@ export function closeRecord(tables: RunTables, result: ObjectRecord, key: KeptCa
   const [job, main] = [tables.jobs.get(record.job), makerOf(result)];
   const isHiding =
     record.hasSecret ||
-    (job?.owner === "driver" && isPrivate(job)) ||
+    (job?.owner === "driver" && job.isPrivate) ||
     roots.some(({ kept }) => kept?.spec.record === false);
   const ticket = key && { fingerprint: key.fingerprint, use: key.use, ttl: key.ttl };
   const ending = { row: record.row, roots, trace: record.trace, job, main, ticket };
   close(tables, ending, error ? null : isHiding ? HIDDEN : previewOfObject(result), error);
   tables.openRecords.delete(record);
   indexOpen(tables, record, -1);
+  if (tables.openByAge.length > 2 * tables.openRecords.size)
+    tables.openByAge = tables.openByAge.filter(({ row }) => row.ended === null);
 }

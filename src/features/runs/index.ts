@@ -6,7 +6,7 @@ import { followMove, followOutcome, noteResult, onTaskAdded } from "./recording.
 import { noteSecret } from "./privacy.js";
 import { findRuns, readRun } from "./search.js";
 import { RunState, type RunTables } from "./state.js";
-import { indexClosed, storedClosed, storedLatestCode, storedOpen, storedSegment } from "./stored.js";
+import { orderRecords, storedClosed, storedLatestCode, storedOpen, storedSegment } from "./stored.js";
 import { noteLog, takeLogs } from "./tracing.js";
 
 export const runs: Feature<RunState, RunTables> = {
@@ -40,7 +40,7 @@ export const runs: Feature<RunState, RunTables> = {
     keptCode: ({ latestCode }) => [...latestCode.values()].map(({ code }) => code),
     tick: expireRecords,
   },
-  load: indexClosed,
+  load: orderRecords,
   *check({ openRecords, tasks }) {
     for (const { id, roots } of openRecords.values())
       if (roots.some((root) => !root.kept && !tasks.has(root.id))) yield `The record of run ${id} has lost a task.`;

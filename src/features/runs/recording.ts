@@ -8,7 +8,7 @@ import { blobsOf, ONLY_STEP, type StepTerms } from "./calls.js";
 import { close, closeRecord, indexOpen, keep, latestCodeId, makerOf } from "./closing.js";
 import { previewOfObject } from "./previews.js";
 import { HIDDEN, inputOf, isHidden, noteSecret } from "./privacy.js";
-import { accountBlobs, recordOf, type OpenRecord, type Root, type RunTables } from "./state.js";
+import { accountBlobs, countUntil, recordOf, type OpenRecord, type Root, type RunTables } from "./state.js";
 import { addAttempt, addLogs, addTask, attemptOf, causeOf, hasRoom, newTaskRecord } from "./tracing.js";
 import { newTrace, notesOf, takeLogs } from "./tracing.js";
 
@@ -61,6 +61,8 @@ export function openRecord(
   const row = newRow(tables, result.id, main, origin, key);
   const record = { id: result.id, job: main.spec.job.id, row, roots, trace: newTrace(), hasSecret: false };
   indexOpen(tables, tables.openRecords.add(record), 1);
+  // That is at the end, unless the last leader's clock was ahead.
+  tables.openByAge.splice(countUntil(tables, row.created), 0, record);
   const latest = origin.kind === "call" && tables.latestCode.get(latestCodeId(main.spec.job.profile, row.task));
   if (latest && latest.code !== row.version) tables.latestCode.edit(latest).code = row.version;
 }

@@ -2,7 +2,7 @@
 import type { QuestionOf } from "../../handlers/feature.js";
 import type { Grants } from "../../protocol/access.js";
 import type { Answers } from "../../protocol/questions.js";
-import { hasKey, isWanted, maySee, newestFirst, positionOf } from "../../protocol/runs.js";
+import { isWanted, maySee, newestFirst, positionOf } from "../../protocol/runs.js";
 import type { FoundRuns, RunDetail, RunFilter, RunRow, RunTrace } from "../../protocol/runs.js";
 import { packDetail } from "../../protocol/wire/run-records.js";
 import type { Task } from "../../state/records.js";
@@ -10,8 +10,11 @@ import { mayHave, prefixHashes } from "./bloom.js";
 import { facetHashes } from "./filing.js";
 import { inputOfRun } from "./closing.js";
 import { startOf } from "./recording.js";
-import type { OpenRecord, Root, RunTables, Segment } from "./state.js";
+import { countUntil, type OpenRecord, type Root, type RunTables, type Segment } from "./state.js";
 import { addLogs, hasRoom, newTaskRecord } from "./tracing.js";
+
+/** The most open records that one step looks at, so that a backlog's search holds up no scheduling. */
+const LOOKED_AT = 10_000;
 
 /** A root that has ended has left its result to its children. */
 function stateOf({ tasks }: RunTables, { roots }: OpenRecord): "running" | "waiting" {
@@ -46,27 +49,36 @@ function segmentsFor(tables: RunTables, filter: RunFilter, before: string | null
   return [...tables.segments.values()].filter(mayMatch).sort((a, b) => (a.newest < b.newest ? 1 : -1));
 }
 
+/** It stops only between two times, since records of one time are in no order. */
+function findOpen(tables: RunTables, question: QuestionOf<"runs">, grants: Grants | null): Omit<FoundRuns, "segments"> {
+  const { filter, before, limit, from = Infinity } = question;
+  const { state, since = 0, until = Infinity } = filter;
+  const rows: RunRow[] = [];
+  if (state && state !== "waiting" && state !== "running") return { rows, rest: null };
+  // A row's state has to be worked out, so that comes last.
+  const anyState = { ...filter, state: undefined };
+  const first = countUntil(tables, Math.min(from, until, before === null ? Infinity : Number.parseInt(before))) - 1;
+  for (let at = first, last = Infinity; at >= 0; at--) {
+    const record = tables.openByAge[at] as OpenRecord;
+    const { row } = record;
+    if (row.created < last && (row.created < since || rows.length >= limit)) break;
+    if (row.created < last && first - at >= LOOKED_AT) return { rows, rest: row.created };
+    last = row.created;
+    const isMatch = row.ended === null && isWanted(row, anyState, before, grants);
+    if (isMatch && (!state || stateOf(tables, record) === state)) rows.push(currentRow(tables, record));
+  }
+  return { rows, rest: null };
+}
+
+/** The ended runs come with the last part, so one that ends during a search is not missed. */
 export function findRuns(tables: RunTables, question: QuestionOf<"runs">, grants: Grants | null): FoundRuns {
   const { filter, before, limit } = question;
-  let rows: RunRow[] = [];
-  let worst: RunRow | undefined;
-  const isCandidate = (row: RunRow): boolean => hasKey(filter, row.key) && (!worst || newestFirst(row, worst) < 0);
-  const offer = (row: RunRow): void => {
-    if (!isWanted(row, filter, before, grants) || rows.push(row) < 2 * limit) return;
-    rows = rows.sort(newestFirst).slice(0, limit);
-    worst = rows.at(-1);
-  };
-  const hasState = (record: OpenRecord): boolean => !filter.state || stateOf(tables, record) === filter.state;
-  // The newest come first, after which most others are passed over at a glance.
-  for (const { row } of [...tables.closedRecords.values()].reverse()) if (isCandidate(row)) offer(row);
-  // A row's state has to be worked out, so that comes last.
-  const rest = { ...filter, state: undefined };
-  if ([undefined, "waiting", "running"].includes(filter.state))
-    for (const record of [...tables.openRecords.values()].reverse())
-      if (isCandidate(record.row) && isWanted(record.row, rest, before, grants) && hasState(record))
-        offer(currentRow(tables, record));
+  const { rows, rest } = findOpen(tables, question, grants);
+  if (rest !== null) return { rows, rest, segments: [] };
+  for (const { row } of tables.closedRecords.values()) if (isWanted(row, filter, before, grants)) rows.push(row);
   return {
     rows: rows.sort(newestFirst).slice(0, limit),
+    rest,
     segments: segmentsFor(tables, filter, before).map(({ blob, newest }) => ({ blob, newest })),
   };
 }

@@ -72,6 +72,8 @@ export class RunState {
   readonly segments = new Table<string, Segment>();
   readonly latestCode = new Table<string, LatestCode>();
   readonly recordOfRoot = new Map<TaskId, OpenRecord>();
+  /** The open records, oldest first, among some that have closed since. */
+  openByAge: OpenRecord[] = [];
   readonly notes = new Map<Task, Notes>();
   /** The closed records, oldest first, and their size. */
   readonly unfiled = {
@@ -102,4 +104,15 @@ export function accountBlobs(tables: RunTables, blobs: readonly Blob[], sign: 1 
 
 export function recordOf({ recordOfRoot }: RunTables, task: Task): OpenRecord | undefined {
   return recordOfRoot.size > 0 ? recordOfRoot.get(rootOf(task).id) : undefined;
+}
+
+/** How many of the open records were created by that time. */
+export function countUntil({ openByAge }: RunTables, time: Millis): number {
+  let [low, high] = [0, openByAge.length];
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if ((openByAge[middle] as OpenRecord).row.created <= time) low = middle + 1;
+    else high = middle;
+  }
+  return low;
 }

@@ -42,7 +42,8 @@ export const storedClosed: StoredForm<RunTables, ClosedRecord, StoredClosed> = {
 };
 
 /** Redis gives rows in no order. */
-export function indexClosed(tables: RunTables): void {
+export function orderRecords(tables: RunTables): void {
+  tables.openByAge = [...tables.openRecords.values()].sort((a, b) => a.row.created - b.row.created);
   for (const record of [...tables.closedRecords.values()].sort((a, b) => newestFirst(b.row, a.row)))
     accountClosed(tables, record, 1);
 }

@@ -3,8 +3,9 @@ import type { Grants } from "../../protocol/access.js";
 import { ObjectLostError } from "../../protocol/errors.js";
 import { type Millis, partitionOf } from "../../protocol/ids.js";
 import type { Blob } from "../../protocol/messages.js";
+import type { Question } from "../../protocol/questions.js";
 import { isWanted, maySee, newestFirst, patternOf, runPosition, timeOf } from "../../protocol/runs.js";
-import type { CauseGroup, RunDetail, RunFilter, RunRecord, RunRow, RunView } from "../../protocol/runs.js";
+import type { CauseGroup, FoundRuns, RunDetail, RunFilter, RunRecord, RunRow, RunView } from "../../protocol/runs.js";
 import { show } from "../../protocol/units.js";
 import { maskText } from "../../protocol/values/preview.js";
 import { clip, stackOf } from "../../protocol/values/thrown.js";
@@ -25,6 +26,8 @@ export interface RunQuery extends RunFilter {
   limit: number;
   after?: string | undefined;
 }
+
+type RunsQuestion = Extract<Question, { op: "runs" }>;
 
 /** A blob never changes. The one that was read last comes last. */
 const cached = new Map<string, Promise<RunRecord[]>>();
@@ -54,6 +57,22 @@ async function partitionsFor(
   return all.filter((name) => named === undefined || name === partitionOf(named));
 }
 
+/** A leader answers in parts, between which it goes on with its work. */
+async function askLeader(
+  inspector: Inspector,
+  partition: string,
+  question: RunsQuestion,
+  who: Who,
+): Promise<FoundRuns> {
+  const rows = new Map<string, RunRow>();
+  for (let from: Millis | undefined; ;) {
+    const found = await inspector.ask(partition, { ...question, from }, who);
+    for (const row of found.rows) rows.set(row.id, row);
+    if (found.rest === null) return { ...found, rows: [...rows.values()] };
+    from = found.rest;
+  }
+}
+
 /** Newest first. */
 export async function runPage(inspector: Inspector, query: RunQuery, who: Who): Promise<Page<RunRow>> {
   const { partition, limit, after: before = null, ...filter } = query;
@@ -65,7 +84,7 @@ export async function runPage(inspector: Inspector, query: RunQuery, who: Who): 
   let rows: RunRow[] = [];
   for (const name of await partitionsFor(inspector, partition, filter)) {
     const grants = await inspector.grantsOf(name, who);
-    const found = await inspector.ask(name, { op: "runs", filter, before, limit: limit + 1 }, who);
+    const found = await askLeader(inspector, name, { op: "runs", filter, before, limit: limit + 1 }, who);
     rows.push(...found.rows);
     unread.push(...found.segments.map((segment) => ({ ...segment, grants })));
   }
@@ -101,7 +120,9 @@ export async function findRecord(inspector: Inspector, id: string, who: Who): Pr
   const near = await inspector.ask(partition, { op: "run", id }, who);
   if (near) return [near.row, unpackDetail(Buffer.from(near.detail, "base64"))];
   const grants = await inspector.grantsOf(partition, who);
-  const { segments } = await inspector.ask(partition, { op: "runs", filter: { id }, before: null, limit: 1 }, who);
+  // It is not among the open runs, so none of those is looked at.
+  const question = { op: "runs", filter: { id }, before: null, limit: 1, from: 0 } as const;
+  const { segments } = await inspector.ask(partition, question, who);
   for (const { blob } of segments) {
     const found = (await readSegment(inspector, blob)).findLast(([row]) => isWanted(row, { id }, null, grants));
     if (found) return [found[0], unpackDetail(found[1])];

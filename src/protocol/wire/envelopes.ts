@@ -58,6 +58,7 @@ const question = z.discriminatedUnion("op", [
       })
       .partial(),
     before: text.nullable(),
+    from: z.number().optional(),
     limit: z
       .int()
       .min(1)

@@ -126,6 +126,31 @@ describe("a search", () => {
     expect([sim.tables.segments.size, await keys({ key: "order-17" }), reads.length]).toEqual([12, ["order-17"], 1]);
   });
 
+  test("goes through a backlog in several steps, and finds a run that ends between them", async () => {
+    const { sim, produce, running, inspector, find, keys } = recorded({ checked: false });
+    for (const index of range(10_100)) {
+      if (index % 50 === 0) sim.now++;
+      produce(`order-${index}`);
+    }
+    const steps = [];
+    const ask = inspector.ask.bind(inspector);
+    inspector.ask = (partition, question, who) => {
+      if (question.op === "runs" && steps.push(question) === 2) sim.finish(running()[0]);
+      return ask(partition, question, who);
+    };
+    expect(await find({ key: "order-0" })).toMatchObject([{ key: "order-0", state: "finished" }]);
+    expect(steps).toHaveLength(2);
+    const { rows } = await runPage(inspector, { limit: 50, state: "waiting" }, null);
+    expect([rows.length, steps.length]).toEqual([50, 3]);
+    sim.reload();
+    expect((await keys({ key: "order-77" })).sort()).toEqual(
+      range(10_100)
+        .map((index) => `order-${index}`)
+        .filter((key) => key.startsWith("order-77"))
+        .sort(),
+    );
+  });
+
   test("groups failures by what their messages have in common", async () => {
     const { inspector, keys } = await filled();
     const { groups } = await groupFailures(inspector, {}, null);
