@@ -6,6 +6,7 @@ import { chmodSync, cpSync, existsSync, readdirSync, readFileSync, rmSync, statS
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { bundle } from "./bundle.js";
+import { vendor } from "./vendor.js";
 
 const DASHBOARD_STAMP = "dist/.dashboard-sources";
 
@@ -30,7 +31,7 @@ for (const [status] of await Promise.all([run(tsc, "--noCheck"), run("scripts/re
   if (status !== 0) process.exit(status ?? 1);
 
 rmSync("dist/chunks", { recursive: true, force: true });
-await bundle();
+await Promise.all([vendor(), bundle()]);
 cpSync("src/store/lua", "dist/chunks/lua", { recursive: true });
 // tsx reads this as it loads. Its cache would stay behind in the system's temporary folder.
 process.env.TSX_DISABLE_CACHE = "1";

@@ -1,10 +1,11 @@
 // Joins src/ into few files. Node takes about a millisecond for each module, and a process would load hundreds.
 import { relative } from "node:path";
 import { build } from "rolldown";
+import { VENDORED, vendorFile } from "./vendor.js";
 
 /** What is started as a process or a thread, or imported by users. Each keeps its path. */
 const ENTRIES = [
-  ...["index", "executor", "cluster/scheduler", "cluster/beat"],
+  ...["index", "testing", "executor", "cluster/scheduler", "cluster/beat"],
   ...["loader/hooks", "loader/register"],
   ...["cli/main", "cli/replica-thread", "cli/dashboard-thread"],
 ];
@@ -20,7 +21,7 @@ const PARTS = {
   register: "loader/register",
 };
 
-const COMMONJS = ["@aws-sdk/client-s3", "@smithy/core/config", "amqplib", "bullmq", "ioredis"];
+const COMMONJS = [...VENDORED, "amqplib", "ioredis"];
 
 const moduleOf = (id) => relative("src", id).replace(/\.ts$/, "");
 
@@ -47,9 +48,15 @@ function isLeftOut(id, importer) {
 const requireInstead = {
   name: "require-instead",
   resolveId(id, importer) {
-    if (COMMONJS.includes(id)) return importer.startsWith("\0") ? false : `\0${id}.cjs`;
+    if (importer?.startsWith("\0") && importer.endsWith(".cjs")) return false;
+    if (COMMONJS.includes(id)) return `\0${id}.cjs`;
   },
-  load: (id) => (COMMONJS.includes(id.slice(1, -4)) ? `module.exports = require("${id.slice(1, -4)}");` : null),
+  load(id) {
+    const name = id.slice(1, -4);
+    if (!COMMONJS.includes(name)) return null;
+    // By the package's own name for it, which holds from any chunk.
+    return `module.exports = require("${VENDORED.includes(name) ? `#${vendorFile(name)}` : name}");`;
+  },
 };
 
 export async function bundle() {

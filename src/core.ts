@@ -2,9 +2,17 @@
 import { dispatchCalls } from "./features/actors/dispatch.js";
 import { actors } from "./features/actors/index.js";
 import { backpressure } from "./features/backpressure/index.js";
+import { cancelDeferred } from "./features/batches/ending.js";
+import { startBatches } from "./features/batches/gathering.js";
+import { batches } from "./features/batches/index.js";
 import { evict } from "./features/cache/evicting.js";
 import { cache } from "./features/cache/index.js";
 import { lookUpCalls } from "./features/cache/lookup.js";
+import { debounce } from "./features/debounce/index.js";
+import { replaceCalls } from "./features/debounce/replacing.js";
+import { answerFollowers } from "./features/emits/following.js";
+import { emits } from "./features/emits/index.js";
+import { boundEmitted } from "./features/emits/keeping.js";
 import { lineage } from "./features/lineage/index.js";
 import { reviewLineages } from "./features/lineage/remaking.js";
 import { deadlocks } from "./features/deadlocks/index.js";
@@ -27,6 +35,8 @@ import type { ScalingTables } from "./features/scaling/state.js";
 import { fireSchedules } from "./features/schedules/handlers.js";
 import { schedules } from "./features/schedules/index.js";
 import type { StoredSchedule } from "./features/schedules/state.js";
+import { serial } from "./features/serial/index.js";
+import { giveTurns } from "./features/serial/turns.js";
 import { streams } from "./features/streams/index.js";
 import { answerReaders } from "./features/streams/items.js";
 import { expireTickets } from "./features/submissions/expiry.js";
@@ -62,6 +72,7 @@ const FEATURES = [
   series,
   runs,
   kv,
+  emits,
   tenants,
   backpressure,
   groups,
@@ -69,9 +80,14 @@ const FEATURES = [
   streams,
   targets,
   sweeps,
+  // Only the first call of a batch needs room on a target.
+  batches,
   // A call that is cached needs neither its lost inputs nor room on a target.
   lineage,
   cache,
+  // A call has its turn before it is looked up or gathered.
+  serial,
+  debounce,
   submissions,
   workflows,
   producers,
@@ -107,7 +123,14 @@ function of<Own, State>({ name }: Feature<Own, State>, phase: Phase<NoInfer<Stat
 
 const STEP: Record<keyof StepOrder, (Phase | [feature: string, Phase])[]> = {
   // What is due comes first, so that all that it causes is done in the same step.
-  timers: [fireTimers, of(submissions, expireTickets), of(workflows, expireMail), of(schedules, fireSchedules)],
+  // A call that is replaced must not start, though its time has come.
+  timers: [
+    of(debounce, replaceCalls),
+    fireTimers,
+    of(submissions, expireTickets),
+    of(workflows, expireMail),
+    of(schedules, fireSchedules),
+  ],
 
   // Each of these may give work to the others, so they are repeated.
   cascades: [
@@ -115,6 +138,8 @@ const STEP: Record<keyof StepOrder, (Phase | [feature: string, Phase])[]> = {
     tellSubscribers,
     of(targets, absorbTargetChanges),
     (tables, _, spend) => tables.cascades.advance(spend),
+    of(batches, cancelDeferred),
+    of(serial, giveTurns),
     of(cache, lookUpCalls),
     of(cache, evict),
     of(lineage, reviewLineages),
@@ -136,6 +161,9 @@ const STEP: Record<keyof StepOrder, (Phase | [feature: string, Phase])[]> = {
   dispatch: [
     // After the cascades, so that a reader gets all of a step's items in one answer.
     of(streams, answerReaders),
+    of(emits, answerFollowers),
+    // After the cascades too, so that a batch has all the calls that the step has brought.
+    of(batches, startBatches),
     // By now the step has freed all the memory that it will.
     of(producers, reviewThrottles),
     // Tasks that have waited in `get` have their CPU back before new work can take it.
@@ -149,7 +177,7 @@ const STEP: Record<keyof StepOrder, (Phase | [feature: string, Phase])[]> = {
   ],
 
   // Every phase may record events, or end runs.
-  closing: [of(runs, boundRecords), of(history, writeEvents)],
+  closing: [of(emits, boundEmitted), of(runs, boundRecords), of(history, writeEvents)],
 };
 
 function orderFor({ list }: FeatureSet): StepOrder {

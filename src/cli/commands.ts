@@ -7,6 +7,7 @@ import { inlineLess } from "../support/jit.js";
 import { printable } from "../support/printable.js";
 import { parsePort } from "../config/settings.js";
 import { heddleVersion } from "../support/package.js";
+import { developing, withDevelopingFlags } from "./developing/flags.js";
 import { addTokenCommands } from "./tokens/commands.js";
 import { addCacheCommands } from "./cache/commands.js";
 import { exit } from "./output.js";
@@ -44,18 +45,20 @@ function daemon(name: string, description: string): Command {
   return withDaemonFlags(heddle.command(name).description(description)).hook("preAction", inlineLess);
 }
 
-heddle
-  .command("run")
+withDevelopingFlags(heddle.command("run"), "run")
   .description("run a TypeScript or JavaScript program, embedded unless HEDDLE_REDIS_URL is set")
   .argument("<file>", "the program")
   .argument("[args...]", "its arguments")
   .option("--cpus <n>", "the CPUs of the embedded cluster (default: all)", parseCpus)
   .option("--dashboard", "serve the dashboard while it runs, on the port in HEDDLE_DASHBOARD or a free one")
+  .option("--inspect", "wait for a debugger, and run the tasks in this process, so that breakpoints reach them")
   .option("--no-cache", "run every call that has a cache, and keep the new results")
   .option("--graph <file>", "at its end, write the graph of its calls for Graphviz, or as JSON to a .json file")
   .option("--no-progress", "show no progress, which a terminal gets by default")
   .passThroughOptions()
-  .action(async (file: string, args: string[], flags) => (await import("./run.js")).run(file, args, flags));
+  .action((file: string, args: string[], flags) =>
+    developing(file, flags, async () => (await import("./run.js")).run(file, args, flags)),
+  );
 
 heddle
   .command("up")

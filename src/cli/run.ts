@@ -4,10 +4,11 @@ import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { Worker } from "node:worker_threads";
 import { type Onlooker, thisProcess } from "../client/context.js";
-import { printError } from "../client/report.js";
+import { notify, printError } from "../client/report.js";
 import type { Runtime } from "../client/runtime.js";
 import type { EventPage, Events, Topic } from "../protocol/events.js";
 import { countEnded } from "../protocol/views.js";
+import { discountStandstills } from "../support/time.js";
 import { canRedraw } from "./terminal.js";
 import { installLoader } from "../loader/install.js";
 import { UsageError } from "../protocol/errors.js";
@@ -28,9 +29,21 @@ async function showDashboard(): Promise<void> {
   console.error(`Dashboard: ${url}`);
 }
 
+async function awaitDebugger(): Promise<void> {
+  const inspector = await import("node:inspector");
+  thisProcess.isDebugged = true;
+  if (!inspector.url()) inspector.open(process.debugPort, "127.0.0.1");
+  if (!inspector.url())
+    throw new UsageError("The debugger's port is taken: give another in NODE_OPTIONS=--inspect-port=PORT.");
+  notify("Waiting for a debugger to attach.");
+  inspector.waitForDebugger();
+  discountStandstills();
+}
+
 interface RunFlags {
   cpus?: number;
   dashboard?: boolean;
+  inspect?: boolean;
   cache: boolean;
   progress: boolean;
   graph?: string;
@@ -81,6 +94,7 @@ export async function run(file: string, args: string[], flags: RunFlags): Promis
   // Before the hooks, through which each of its modules would have to go.
   await import(packageFile("dist/index.js").href);
   await installLoader({ prefersModules: true, modules: {}, installations: [], program });
+  if (flags.inspect) await awaitDebugger();
   try {
     await import(pathToFileURL(path).href);
   } catch (error) {

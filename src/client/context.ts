@@ -33,13 +33,18 @@ export interface TaskContext {
   readonly dir: string;
   /** Reports a fraction from 0 to 1, which `inspect` shows. */
   progress(fraction: number): void;
+  /** Passes a value of up to 64 KiB to all who `follow` this call, now or later. */
+  emit(value: unknown): void;
+  /** The texts that have travelled with its call. */
+  readonly meta: Readonly<Record<string, string>>;
 }
 
 export interface RunningTask {
   readonly context: TaskContext;
-  /** Undefined under `t.local`, which uses the driver's. */
-  readonly scope: Scope | undefined;
+  readonly scope: Scope;
   readonly trace: Trace | undefined;
+  /** As in `CallTerms`. */
+  readonly meta: string | undefined;
   /** What to do once its function has ended. */
   readonly cleanups: (() => unknown)[];
 }
@@ -81,6 +86,7 @@ export const thisProcess: {
   driverScope: Scope | undefined;
   tasks: TaskFinder | undefined;
   onlooker?: Onlooker;
+  isDebugged?: boolean;
 } = {
   isExecutor: false,
   driverScope: undefined,

@@ -9,6 +9,13 @@ const OWN_FOLDER = fileURLToPath(new URL("..", import.meta.url));
 /** In the order of their first declaration, each with whether it ran as an ES module. */
 export const declaringModules = new Map<string, boolean>();
 
+let mayRedeclare = false;
+
+/** Each test may declare its own task of a name, and a test runner may load a module again. The latest counts. */
+export function allowRedeclaring(): void {
+  mayRedeclare = true;
+}
+
 function callSites(): NodeJS.CallSite[] {
   const { prepareStackTrace, stackTraceLimit } = Error;
   Error.prepareStackTrace = (_, sites) => sites;
@@ -39,6 +46,12 @@ function runningModule(): [file: string, isModule: boolean] | undefined {
   return files.findLast(([file]) => !file.includes(`${sep}node_modules${sep}`)) ?? files.at(-1);
 }
 
+/** Has executors import the module whose top level is running. */
+export function shipCallingModule(): void {
+  const [module, isModule = false] = runningModule() ?? [];
+  if (module) declaringModules.set(module, isModule);
+}
+
 /** Things of one kind by name, each with the module that declares it. */
 export class Declarations<Declared> {
   private readonly byName = new Map<string, { declared: Declared; module: string | undefined }>();
@@ -61,7 +74,7 @@ export class Declarations<Declared> {
     }
     const [module, isModule = false] = runningModule() ?? [];
     const earlier = this.byName.get(name);
-    if (earlier) {
+    if (earlier && !mayRedeclare) {
       const where = earlier.module ? ` (first in ${earlier.module})` : "";
       throw new UsageError(`The ${this.kind} ${show(name)} is declared twice${where}: give each a name of its own.`);
     }

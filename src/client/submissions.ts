@@ -13,6 +13,7 @@ import { type Duration, parseDuration, show } from "../protocol/units.js";
 import { parseName } from "../config/settings.js";
 import { currentScope } from "./context.js";
 import { deadline } from "./deadline.js";
+import { aroundCall } from "./middleware.js";
 import { untilReady } from "./objects/objects.js";
 import type { Ref } from "./objects/ref.js";
 import type { TaskConfig } from "./runtime.js";
@@ -74,7 +75,7 @@ async function askWith(scope: Scope, needs: ObjectId[], request: Request): Retur
 
 export function askToCall(
   scope: Scope,
-  { config, key, delay }: Callable,
+  { config, key, delay, terms }: Callable,
   args: unknown,
   request: (spec: TaskSpec, call: Call) => Request,
 ): ReturnType<Scope["ask"]> {
@@ -93,7 +94,7 @@ export function askToCall(
   return askWith(
     scope,
     [...parts.inputs, ...refs],
-    request(spec, { id: scope.runtime.mint(), ...parts, ...keyed, ...(delay && { delay }) }),
+    request(spec, { id: scope.runtime.mint(), ...parts, ...keyed, ...(delay && { delay }), ...(terms && { terms }) }),
   );
 }
 
@@ -120,14 +121,21 @@ export async function submitCall(callable: Callable, args: unknown, options: Sub
       ttl,
       retry,
     });
-    // Adopted even if nobody waits any more, so that it is released.
-    const stored = askToCall(scope, { ...callable, key: given }, args, request).then((id) =>
-      scope.adopt(id as ObjectId, "found"),
+    const asked = aroundCall(callable.config.spec.name, args as unknown[], callable.terms, (terms) =>
+      askToCall(scope, { ...callable, key: given, terms }, args, request),
     );
+    // Adopted even if nobody waits any more, so that it is released.
+    const stored = asked.then((id) => scope.adopt(id as ObjectId, "found"));
     return await unlessSilent(scope, stored, { call, consequence, signal });
   } finally {
     endDeadline?.();
   }
+}
+
+/** For a call that the core is to make again and again. */
+export function checkRepeatable({ key, delay, terms }: Callable, how: "scheduled" | "swept"): void {
+  expect(key ?? delay, !key && !delay, `A ${how} task's key and delay`, "unset");
+  expect(terms, !terms, `A ${how} task's serial, debounce and meta`, "unset");
 }
 
 /** For what is safe to repeat. */
@@ -153,7 +161,7 @@ export async function scheduleCall(
   };
   nextTick(timetable, Date.now());
   parseKey(name, "The name of a schedule");
-  expect(callable.key ?? callable.delay, !callable.key && !callable.delay, "A scheduled task's key and delay", "unset");
+  checkRepeatable(callable, "scheduled");
   const asked = askToCall(scope, callable, args, (spec, call) => ({ op: "schedule", name, timetable, spec, call }));
   return new Date((await answerTo(scope, "schedule()", asked)) as number);
 }

@@ -10,7 +10,7 @@ import { pause } from "../support/time.js";
 import { currentScope } from "./context.js";
 import { deadline } from "./deadline.js";
 import { notify } from "./report.js";
-import { askToCall } from "./submissions.js";
+import { askToCall, checkRepeatable } from "./submissions.js";
 import type { GetOptions } from "./objects/objects.js";
 import { callableOf } from "./tasks/task.js";
 import type { Task } from "./tasks/task-types.js";
@@ -107,7 +107,7 @@ export async function sweep<Params extends unknown[], R>(
   const targets = parsePattern(rest.targets, `The option "targets" of ${subject}`);
   const terms = { ...parseSweepOptions(name, rest), targets };
   const callable = callableOf(task, `The task of ${subject}`);
-  expect(callable.key ?? callable.delay, !callable.key && !callable.delay, "A swept task's key and delay", "unset");
+  checkRepeatable(callable, "swept");
   await askToCall(scope, callable, args, (spec, call) => ({ op: "sweep", name, terms, spec, call }));
   return new Sweep(name);
 }

@@ -1,8 +1,9 @@
 // The things that tasks work on and must not overload. They belong to the partition, and outlive every job.
 import { checkKeys, expect, parseText } from "../protocol/checks.js";
-import { parsePattern } from "../protocol/paths.js";
+import { parsePath, parsePattern } from "../protocol/paths.js";
 import { MAX_LISTED, parseTargetOptions } from "../protocol/targets.js";
 import type { ListChanges, TargetList, TargetOptions, TargetStatus } from "../protocol/targets.js";
+import { type Duration, parseDuration } from "../protocol/units.js";
 import { currentScope } from "./context.js";
 
 /**
@@ -21,6 +22,19 @@ export async function removeTarget(path: string): Promise<boolean> {
   return (
     (await scope.ask({ op: "removeTarget", path: parsePattern(path, "The path given to removeTarget()") })) === true
   );
+}
+
+/** Starts nothing on a target or below it, for this long or until `resumeTarget`. What runs there goes on. */
+export async function pauseTarget(path: string, duration?: Duration): Promise<void> {
+  const scope = currentScope("pauseTarget()");
+  const wait = duration === undefined ? null : parseDuration(duration, "The duration given to pauseTarget()");
+  await scope.ask({ op: "pauseTarget", path: parsePath(path, "The path given to pauseTarget()"), wait });
+}
+
+/** Ends a pause, whether `pauseTarget` or a `RetryAfter` began it. False if there is none. */
+export async function resumeTarget(path: string): Promise<boolean> {
+  const scope = currentScope("resumeTarget()");
+  return (await scope.ask({ op: "resumeTarget", path: parsePath(path, "The path given to resumeTarget()") })) === true;
 }
 
 /**

@@ -67,8 +67,9 @@ export function describeAttempt(tables: Tables, attempt: Attempt, out: StepOutpu
   const keyScope = keyScopeOf(task);
   if (keyScope) assignment.keyScope = keyScope;
   if (task.trace) assignment.trace = task.trace;
+  if (task.terms?.meta) assignment.meta = task.terms.meta;
   tables.hooks.assigning(tables, attempt, assignment, describer, out);
-  const bytes = (task.args?.length ?? 0) + (task.trace?.length ?? 0);
+  const bytes = (task.args?.length ?? 0) + (task.trace?.length ?? 0) + (assignment.meta?.length ?? 0);
   return [assignment, out.lastOrder(node, 2 * RECORD_WEIGHT + bytes + describer.weight)];
 }
 

@@ -4,6 +4,7 @@ import type { Millis } from "../protocol/ids.js";
 import type { AttemptFailure, MessageOf, Output } from "../protocol/messages.js";
 import { subjectOf } from "../protocol/options.js";
 import { show } from "../protocol/units.js";
+import { RECORD_WEIGHT } from "../protocol/wire/weight.js";
 import { costOf, observeDuration } from "../scheduler/durations.js";
 import { seal } from "../state/ledger.js";
 import { NONE } from "../state/lists.js";
@@ -16,6 +17,7 @@ import { rejection, unknownObject } from "./callers.js";
 import { cancelDescendants } from "./cancelling.js";
 import { awaitInputs, failTask, removeIfSpent, retire, settle } from "./dependencies.js";
 import { newFailure } from "./failures.js";
+import type { TaskOutcome } from "./feature.js";
 import { discardValue, dropHoldings, packedState, stateFor } from "./objects.js";
 import { makeOutlive } from "./outliving.js";
 import type { StepOutput } from "./step-output.js";
@@ -49,7 +51,7 @@ export function endAttempt(tables: Tables, attempt: Attempt, failed: boolean, ou
 }
 
 /** Whether `output` would wait for itself by standing for `target`: directly, or through lists and tasks' inputs. */
-function closesCycle(tables: Tables, output: ObjectRecord, target: ObjectRecord): boolean {
+export function closesCycle(tables: Tables, output: ObjectRecord, target: ObjectRecord): boolean {
   // Only its own task names it.
   if (output.pins === 1) return target === output;
   const reached = new Set([canonical(target)]);
@@ -109,6 +111,25 @@ export function onFinished(tables: Tables, attempt: Attempt, report: MessageOf<"
   discardOutputs(tables, node, report.outputs, out);
 }
 
+/** Ends a task that has no attempt of its own, with outputs that stand for `results`. */
+export function finishAs(
+  tables: Tables,
+  task: Task,
+  results: readonly ObjectRecord[],
+  outcome: TaskOutcome,
+  out: StepOutput,
+): void {
+  tables.hooks.taskOutcome(tables, task, outcome);
+  task.outputs.forEach((output, index) => {
+    const target = results[index] as ObjectRecord;
+    settle(tables, output, { kind: "alias", target, shortcut: target }, out);
+  });
+  if (task.outlives) makeOutlive(tables, results);
+  tables.editTotals().finished++;
+  out.weight += RECORD_WEIGHT * task.outputs.length;
+  retire(tables, task, out);
+}
+
 /** The exponential step and up to half as much again. The jitter comes from the id, so a replay gives the same. */
 function backoffFor({ id, tries, spec }: Task): Millis {
   const { initial, max } = spec.task.backoff;
@@ -143,14 +164,34 @@ function asCharged({ task, phase }: Attempt, failure: AttemptFailure): AttemptFa
 export function onFailed(tables: Tables, attempt: Attempt, reported: AttemptFailure, out: StepOutput): void {
   const { task } = attempt;
   const failure = asCharged(attempt, reported);
-  const { kind, error } = failure;
+  const { kind, error, retryAfter } = failure;
   if (kind === "absent" && attempt.allocation && avoidNode(tables, attempt.allocation.taskSet.shape, attempt.node))
     return onReturned(tables, attempt, out);
+  if (retryAfter !== undefined) tables.hooks.askedToWait(tables, attempt, retryAfter);
+  const isFree =
+    kind === "stopped" ||
+    kind === "bumped" ||
+    (retryAfter === undefined && !isStopping(attempt) && tables.hooks.isExcused(tables, attempt, failure));
   if (!endAttempt(tables, attempt, true, out)) return;
-  if (kind === "stopped" || kind === "bumped") {
-    count(tables, task, { alone: task.tries.alone || kind === "bumped" });
+  if (!isFree) return retryOrFail(tables, task, failure, attempt, out);
+  count(tables, task, { alone: task.tries.alone || kind === "bumped" });
+  tables.hooks.taskOutcome(tables, task, { type: "retrying", attempt, error });
+  runAgain(tables, task, out);
+}
+
+/** For a task whose own failure it is. `attempt` is the one that it ran in. */
+export function retryOrFail(
+  tables: Tables,
+  task: Task,
+  failure: AttemptFailure,
+  attempt: Attempt,
+  out: StepOutput,
+): void {
+  const { kind, error, retryAfter } = failure;
+  if (retryAfter !== undefined && kind === "error" && !task.spec.task.life) {
+    count(tables, task, {});
     tables.hooks.taskOutcome(tables, task, { type: "retrying", attempt, error });
-    return runAgain(tables, task, out);
+    return setTaskState(tables, task, { kind: "delayed", until: tables.now + retryAfter });
   }
   count(tables, task, { charged: task.tries.charged + 1 });
   const again = isRetried(task, failure) && task.tries.charged <= task.spec.task.retries;

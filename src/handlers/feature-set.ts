@@ -34,6 +34,7 @@ const NOTICES: Record<keyof Notices<Tables>, 0> = {
   nodeChanged: 0,
   localBlob: 0,
   record: 0,
+  askedToWait: 0,
   release: 0,
   tick: 0,
 };
@@ -46,6 +47,7 @@ const QUERIES: Record<keyof Queries<Tables>, 0> = {
   takeSuspension: 0,
   takeFailure: 0,
   taskOutcome: 0,
+  isExcused: 0,
   isLimited: 0,
   placeJob: 0,
   turns: 0,

@@ -5,7 +5,14 @@ import type { Events, Topic } from "../protocol/events.js";
 import type { Assignment } from "../protocol/frames.js";
 import type { Millis } from "../protocol/ids.js";
 import type { ListName, Rows } from "../protocol/lists.js";
-import type { ClientMessage, JobProfile, Message, MessageOf, NodeMessage } from "../protocol/messages.js";
+import type {
+  AttemptFailure,
+  ClientMessage,
+  JobProfile,
+  Message,
+  MessageOf,
+  NodeMessage,
+} from "../protocol/messages.js";
 import type { TaskSpec } from "../protocol/options.js";
 import type { Answers, Question } from "../protocol/questions.js";
 import type { Request, RequestOf, Response } from "../protocol/requests.js";
@@ -13,17 +20,7 @@ import type { Amounts } from "../protocol/resources.js";
 import type { Decision } from "../scheduler/decisions.js";
 import type { Turns } from "../scheduler/turns.js";
 import type { Breaches } from "../state/invariants/counting.js";
-import type {
-  Attempt,
-  Charge,
-  Failure,
-  HandleOwner,
-  Job,
-  Node,
-  ObjectRecord,
-  Task,
-  TaskState,
-} from "../state/records.js";
+import type { Attempt, Failure, HandleOwner, Job, Node, ObjectRecord, Task, TaskState } from "../state/records.js";
 import type { Table } from "../state/table.js";
 import type { Tables } from "../state/tables.js";
 import type { Caller } from "./callers.js";
@@ -36,7 +33,8 @@ import type { TaskParts } from "./submit.js";
 /** How an attempt at a task, or the task itself, has ended. */
 export type TaskOutcome = (
   | { type: "finished"; attempt: Attempt; millis: Millis }
-  | { type: "cached"; attempt: undefined }
+  /** It has another call's result. */
+  | { type: "cached" | "debounced"; attempt: undefined }
   | { type: "retrying" | "failed" | "cancelled"; attempt: Attempt | undefined; error: ErrorRecord }
 ) & {
   /** Why it did not come from the cache, which says so before the history is told. */
@@ -67,6 +65,8 @@ export interface Notices<State> {
   localBlob(tables: State, object: ObjectRecord, event: "read" | "wanted" | "left", out: StepOutput): void;
   /** An event for the history. */
   record<Of extends Topic>(tables: State, topic: Of, event: Events[Of]): void;
+  /** A call has thrown `RetryAfter` in this attempt. */
+  askedToWait(tables: State, attempt: Attempt, wait: Millis): void;
   /** A task has started or was held back, so others may be let through, until `out.weight` reaches `limit`. */
   release(tables: State, limit: number, out: StepOutput): void;
   /** At each health check. */
@@ -91,8 +91,10 @@ export interface Queries<State> {
   takeFailure(tables: State, task: Task, failure: Failure, out: StepOutput): boolean;
   /** An attempt or a task has ended. True keeps that from the features before this one, and so out of the history. */
   taskOutcome(tables: State, task: Task, outcome: TaskOutcome): boolean;
-  /** Whether work with this charge must have stopped before its node is given up. */
-  isLimited(tables: State, charge: Charge): boolean;
+  /** Whether an attempt's failure may be another call's doing, so that its task runs again uncharged. */
+  isExcused(tables: State, attempt: Attempt, failure: AttemptFailure): boolean;
+  /** Whether the attempt must have stopped before its node is given up. */
+  isLimited(tables: State, attempt: Attempt): boolean;
   /** A new driver's profile with its queue, or why it is rejected. */
   placeJob(tables: State, profile: JobProfile, out: StepOutput): JobProfile | ErrorRecord | undefined;
   /** Another order of jobs than the fair one. The `starved` would reserve room. */

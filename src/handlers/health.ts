@@ -38,7 +38,7 @@ export function giveUpAll(tables: Tables, out: StepOutput): void {
 /** Its lease goes on while it beats, so one that has room on a target is told first, and has a timeout to stop in. */
 function dismissDeaf(tables: Tables, node: Node, sender: Sender, deafFor: Millis, out: StepOutput): void {
   const fate = `took no orders for ${formatDuration(DEAF_FACTOR * sender.timeout)}`;
-  const hasRoom = [...node.attempts].some(({ charge }) => charge && tables.hooks.isLimited(tables, charge));
+  const hasRoom = [...node.attempts].some((attempt) => tables.hooks.isLimited(tables, attempt));
   if (!hasRoom || deafFor > (DEAF_FACTOR + 1) * sender.timeout) expel(tables, sender, fate, givenUp(fate), out);
   else out.post(sender.address, { type: "gone", error: givenUp(fate) }, true);
 }

@@ -1,3 +1,4 @@
+import type { CallTerms } from "../protocol/call-terms.js";
 import type { ErrorRecord } from "../protocol/errors.js";
 import { outputIds, type Millis, type ObjectId, type SpecId, type TaskId } from "../protocol/ids.js";
 import { pastLimit } from "../protocol/limits.js";
@@ -32,10 +33,11 @@ import type { StepOutput } from "./step-output.js";
 
 /** A call, with its objects looked up. */
 export interface TaskParts extends Pick<Task, "args" | "inputs" | "refs"> {
-  /** It starts no sooner than this. */
+  /** It starts no sooner than this. A feature may set it in `taskAdded`. */
   until: Millis | null;
   caller?: string;
   trace?: Trace | undefined;
+  terms?: CallTerms | null | undefined;
   rerun?: Rerun | null;
   /** The id of the ticket that it is started for. */
   ticket?: string | undefined;
@@ -90,7 +92,8 @@ export function partsOf(tables: Tables, job: Job, call: Call): TaskParts | strin
   if (typeof inputs === "string") return inputs;
   const refs = lookUp(tables, call.refs);
   if (typeof refs === "string") return refs;
-  return { args: call.args, inputs, refs, until: notBefore(tables, call.delay), trace: call.trace };
+  const { args, delay, trace, terms } = call;
+  return { args, inputs, refs, until: notBefore(tables, delay), trace, terms };
 }
 
 export function addTask(
@@ -109,6 +112,7 @@ export function addTask(
   task.outputs = mapList(outputIds(id, spec.task.returns), makeOutput);
   task.caller = parts.caller ?? null;
   task.trace = parts.trace ?? null;
+  task.terms = parts.terms ?? null;
   task.rerun = parts.rerun ?? null;
   task.inRetry = parent && retryOf(parent);
   if (parent) adopt(parent, task);

@@ -27,6 +27,8 @@ export interface Link {
   readonly blobs: Blobs;
   /** Whether its executors see this process's files. */
   readonly sharesDisk?: boolean;
+  /** Whether its executors run in this process, and so need no code shipped. */
+  readonly sharesProcess?: boolean;
   /** Whether the core runs in this process. */
   readonly isEmbedded?: boolean;
   open(address: Address, role: Hello["profile"]["role"], onFrame: (frame: Frame) => void): Promise<Channel>;

@@ -65,7 +65,7 @@ function tolerateTypes(ts: typeof TS, context: TS.TransformationContext, file: T
 
 /** Gives the newest JavaScript, with a source map. */
 export function withDecoratorMetadata(path: string, source: string, options: CompilerOptions): string {
-  const ts = createRequire(import.meta.url)("typescript") as typeof TS;
+  const ts = createRequire(import.meta.url)("#vendor/typescript.cjs") as typeof TS;
   return ts.transpileModule(source, {
     fileName: basename(path).replace(/\.[cm]ts$/, ".ts"),
     transformers: { after: [(context) => (file) => tolerateTypes(ts, context, file)] },

@@ -87,11 +87,16 @@ export interface Assignment {
   charged?: {
     targets: string[];
     isPaced: boolean;
-    /** One has a limit, so it may run only while its node has a lease. */
+    /** One has a limit, or its call is `serial`, so it may run only while its node has a lease. */
     isLimited?: boolean;
   };
   trace?: Trace;
+  meta?: string;
+  /** The other calls of its batch. */
+  batch?: BatchedCall[];
 }
+
+export type BatchedCall = Pick<Assignment, "task" | "args" | "inputs" | "refs">;
 
 export interface RunOrder {
   type: "run";

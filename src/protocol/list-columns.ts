@@ -72,6 +72,7 @@ export function targetTable(targets: TargetStatus[], withBars: boolean): TextTab
     tableOf(targets, {
       TARGET: "path",
       ENABLED: ({ enabled }) => (enabled ? "yes" : "no"),
+      "PAUSED UNTIL": ({ paused }) => paused && (paused.until === null ? "resumed" : formatTime(paused.until)),
       "IN USE": formatUse,
       RATE: ({ rate }) => rate && `${rate.max} per ${formatDuration(rate.per)}`,
       TAGS: ({ tags }) => tags.join(", "),

@@ -189,7 +189,7 @@ export const LISTS: { [Name in ListName]: List<Rows[Name]> } = {
   targets: {
     description: "the targets, with their limits and their use",
     filters: ["name", "partition"],
-    states: ["enabled", "disabled"],
+    states: ["enabled", "paused", "disabled"],
     whole: {
       keyOf: ({ path }) => path,
       tables: (targets, isWatched) => [targetTable(targets, isWatched)],

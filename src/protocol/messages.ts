@@ -1,5 +1,6 @@
 // What senders say to the core. schemas.ts checks these shapes at the edge; frames.ts has the way back.
 import type { CacheMessage, Reaches } from "./cache.js";
+import type { CallTerms } from "./call-terms.js";
 import type { Produced } from "./submissions.js";
 import type { ErrorRecord } from "./errors.js";
 import type { FileInfo } from "./values/files.js";
@@ -62,7 +63,11 @@ export interface Call {
   delay?: Delay | undefined;
   key?: CallKey | undefined;
   trace?: Trace | undefined;
+  terms?: CallTerms | undefined;
 }
+
+/** What has become of a call that ran in another's batch. */
+export type BatchResult = { task: TaskId } & ({ value: ObjectId } | { failure: AttemptFailure });
 
 /** From user code. `by` is the attempt that speaks; a driver's messages have none. */
 export type ClientMessage = { by?: AttemptId | undefined } & (
@@ -71,6 +76,8 @@ export type ClientMessage = { by?: AttemptId | undefined } & (
   | { type: "actor"; id: ObjectId; spec: TaskSpec; call: Call; terms: ActorTerms }
   /** `hash` is that of all items up to this one. */
   | { type: "yield"; position: number; item: Extract<Output, { kind: "inline" | "alias" }>; hash?: string | undefined }
+  | { type: "emit"; bytes: Uint8Array }
+  | { type: "batched"; results: BatchResult[] }
   | { type: "put"; id: ObjectId; value: Value }
   | { type: "all"; id: ObjectId; members: ObjectId[] }
   | { type: "hold"; ids: ObjectId[] }
@@ -108,6 +115,8 @@ export interface AttemptFailure {
   error: ErrorRecord;
   /** The names and codes along the cause chain. */
   names: string[];
+  /** Set if it has thrown `RetryAfter`. */
+  retryAfter?: Millis | undefined;
 }
 
 export type NodeMessage =

@@ -2,6 +2,14 @@
 // its field in `TaskSpec`, that field's schema on the wire, and its form in a producer's message.
 import type { ZodType } from "zod";
 import type { CacheTerms } from "./cache.js";
+import {
+  type CallTerms,
+  type DebounceOptions,
+  LONGEST_TERM,
+  packMeta,
+  parseDebounce,
+  parseTerm,
+} from "./call-terms.js";
 import { checkKeys, entriesOf, expect, MAX_PAIRS, orNull, parseFlag, parsePriority, parseText } from "./checks.js";
 import { A_DATE, parseDate } from "./dates.js";
 import { UsageError } from "./errors.js";
@@ -188,6 +196,15 @@ const OPTIONS = {
         "expected a duration or a $date",
       ),
   }),
+  /** Calls with the same value run one at a time, in the order in which they came, retries included. */
+  serial: option<string>({ json: ({ z }) => z.string().min(1).max(LONGEST_TERM) }),
+  /** Of calls that follow each other closely, only the last runs, and all get its result. */
+  debounce: option<DebounceOptions>({
+    json: ({ z, duration }) =>
+      z.strictObject({ key: z.string().min(1).max(LONGEST_TERM), wait: duration, max: duration.optional() }),
+  }),
+  /** Texts that travel with the call and with those that it makes, such as a request's id. */
+  meta: option<Record<string, string>>({ json: ({ z }) => z.record(z.string(), z.string()) }),
 };
 
 type Entries = typeof OPTIONS;
@@ -205,14 +222,25 @@ export const TARGETING_OPTIONS = ["target", "uses", "killOrphansAfter"];
 /** The options of `task`, and of `options` on a task. */
 export interface TaskOptions extends Resources, Omit<GivenOptions, "returns" | "ahead"> {}
 
-/** Only `external` sets `executor`, and only `workflow` sets `isWorkflow`, so no call can change them. */
-export type AnyTaskOptions = GivenOptions & { executor?: string; isWorkflow?: true };
+/** Only `external`, `workflow` and `batch` set these others, so no call can change them. */
+export type AnyTaskOptions = GivenOptions & { executor?: string; isWorkflow?: true; batch?: Batching };
+
+export const LARGEST_BATCH = 10_000;
+
+/** A batch starts once it has `size` calls, or once its first has waited for `wait`. */
+export interface Batching {
+  size: number;
+  wait: Millis;
+}
+
+/** Each call of a batch has one result, which depends on the others of its batch. */
+export const NOT_FOR_BATCHES = ["returns", "durable", "cache"] as const;
 
 /** Each would apply to one attempt, and a workflow has as many as it has waits. Its steps take the first two. */
 export const NOT_FOR_WORKFLOWS = ["timeout", "retryOn", "returns", "durable", "cache"] as const;
 
 /** These belong to one call, not to the spec that calls share. */
-export const CALL_OPTIONS = ["key", "ttl", "delay"];
+export const CALL_OPTIONS = ["key", "ttl", "delay", "serial", "debounce", "meta"];
 
 /** A wait counts from when the scheduler has the call; a time is on its clock. */
 export type Delay = { wait: Millis } | { until: Millis };
@@ -221,6 +249,7 @@ export interface CallOptions {
   key?: string | undefined;
   ttl?: Millis | undefined;
   delay?: Delay | undefined;
+  terms?: CallTerms | undefined;
 }
 
 type Values = {
@@ -248,6 +277,7 @@ export interface TaskSpec extends Pick<Values, AlwaysSet>, Partial<Pick<Values, 
   targeting?: Targeting | undefined;
   /** Makes it a task with a journal. */
   isWorkflow?: true | undefined;
+  batch?: Batching | undefined;
 }
 
 const NAMES = Object.keys(OPTIONS);
@@ -259,7 +289,7 @@ const FIRST_KEYS = [
   ...["name", "code", "demand", "labels", "returns", "retries", "retryOn", "backoff", "timeout", "priority"],
   ...["readonly", "concurrency", "window", "group", "life", "method", "targeting"],
 ];
-const SPEC_KEYS = [...new Set([...FIRST_KEYS, ...FIELDS.map(([name]) => name), "isWorkflow"])];
+const SPEC_KEYS = [...new Set([...FIRST_KEYS, ...FIELDS.map(([name]) => name), "isWorkflow", "batch"])];
 
 /** With every field in one order, so that equal specs have equal JSON, and V8 sees one shape in the loops that read them. */
 export function uniformSpec(spec: TaskSpec): TaskSpec {
@@ -291,6 +321,10 @@ export function parseTaskOptions(
       expect(options[key], options[key] === undefined, of(key), "unset for a workflow");
     spec.isWorkflow = true;
   }
+  if (options.batch) {
+    for (const key of NOT_FOR_BATCHES) expect(options[key], options[key] === undefined, of(key), "unset for a batch");
+    spec.batch = options.batch;
+  }
   if (spec.cache) checkCacheable(spec, options, isStream, of);
   if (isStream) spec.window = parseWindow(options, of);
   if (target !== undefined || uses !== undefined || killOrphansAfter !== undefined)
@@ -315,11 +349,24 @@ function checkCacheable(
   );
 }
 
-export function parseCallOptions(task: string, { key, ttl, delay }: GivenOptions): CallOptions {
+function parseTerms(task: string, { serial, debounce, meta, delay }: GivenOptions): CallTerms | undefined {
+  if (serial === undefined && debounce === undefined && meta === undefined) return undefined;
+  const of = optionOf(task);
+  if (debounce !== undefined) expect(delay, delay === undefined, of("delay"), "unset with a debounce");
+  return {
+    serial: serial === undefined ? undefined : parseTerm(serial, of("serial")),
+    debounce: debounce === undefined ? undefined : parseDebounce(debounce, of("debounce")),
+    meta: meta === undefined ? undefined : packMeta(meta, of("meta")),
+  };
+}
+
+export function parseCallOptions(task: string, options: GivenOptions): CallOptions {
+  const { key, ttl, delay } = options;
   return {
     key: key === undefined ? undefined : parseText(key, optionOf(task)("key"), LONGEST_CALL_KEY),
     ttl: ttl === undefined ? undefined : parseDuration(ttl, optionOf(task)("ttl")),
     delay: delay === undefined ? undefined : parseDelay(delay, optionOf(task)("delay")),
+    terms: parseTerms(task, options),
   };
 }
 

@@ -1,5 +1,6 @@
 // What operators ask of a partition's leader, which answers from memory with a bounded amount of work.
 import type { Grants, Viewer } from "./access.js";
+import type { EmitPage } from "./emits.js";
 import type { Draft, Pending, Submission } from "./submissions.js";
 import type { Address, Millis } from "./ids.js";
 import type { Amounts, Labels } from "./resources.js";
@@ -21,6 +22,7 @@ export type Question =
   | { op: "dump" }
   | { op: "submit"; submission: Submission }
   | { op: "result"; deployment: string; key: string }
+  | { op: "follow"; deployment: string; key: string; after: string | null }
   /** With no deployment, the key is one of `queue`. */
   | ({ op: "send"; queue: string } & Sending)
   | { op: "clearCache"; task: string | null; queue: string | null }
@@ -63,6 +65,8 @@ export interface Answers {
   dump: Dump;
   submit: Draft | Pending | { rejected: string };
   result: Draft | Pending | null;
+  /** Its values are in base64. */
+  follow: EmitPage<string> | null;
   /** False if the run has ended. */
   send: boolean | { rejected: string };
   /** How many entries go. */

@@ -1,4 +1,5 @@
 // What user code asks the core for, and is answered. Keys and names belong to the tenant queue of its job.
+import type { EmitPage } from "./emits.js";
 import type { Timetable, Version } from "./submissions.js";
 import type { Topic } from "./events.js";
 import type { Content } from "./frames.js";
@@ -43,6 +44,8 @@ export type Request =
   | { op: "ungroup"; id: ObjectId }
   /** Answered when the stream has items past `from`, or has ended. */
   | { op: "next"; id: ObjectId; from: number }
+  /** Answered when its task has emitted more, has ended, or has been quiet for long. */
+  | { op: "follow"; id: ObjectId; after: string | null }
   | { op: "kvSet"; namespace: string; key: string; bytes: Uint8Array; ifAbsent: boolean }
   | { op: "kvGet"; namespace: string; key: string }
   | { op: "kvDelete"; namespace: string; key: string }
@@ -59,6 +62,9 @@ export type TargetRequest =
   /** It changes what `settings` names. With `mustExist` an unknown target is refused. */
   | { op: "setTarget"; path: string; settings: TargetSettings; mustExist: boolean }
   | { op: "removeTarget"; path: string }
+  /** With no `wait`, until it is resumed. */
+  | { op: "pauseTarget"; path: string; wait: Millis | null }
+  | { op: "resumeTarget"; path: string }
   /** It replaces what `source` has listed before. */
   | { op: "applyTargets"; source: string; list: TargetList }
   /** One page, in the order of paths. */
@@ -76,7 +82,7 @@ export type SweepRequest =
 /** Their answers need not wait for Redis's replicas. Any other request may change what outlives its caller. */
 export const UNREPLICATED_OPS: ReadonlySet<Request["op"]> = new Set([
   ...(["lookup", "secure", "next", "journal", "cursor", "kvGet", "kvKeys", "listTargets", "sweepStatus"] as const),
-  ...(["findActor", "kill", "group", "findGroup", "ungroup", "reuse"] as const),
+  ...(["findActor", "kill", "group", "findGroup", "ungroup", "reuse", "follow"] as const),
 ]);
 
 export type RequestOf<Op extends Request["op"]> = Extract<Request, { op: Op }>;
@@ -100,6 +106,7 @@ export type Response =
   | StreamItem[]
   | FoundGroup
   | JournalPage
+  | EmitPage
   | ListChanges
   | TargetStatus[]
   | SweepStatus;

@@ -72,6 +72,8 @@ export interface TargetStatus {
   path: string;
   /** False also if an ancestor is disabled. */
   enabled: boolean;
+  /** Null unless it is paused itself. `until` is in milliseconds since the epoch, or null until it is resumed. */
+  paused: { until: number | null } | null;
   limits: Record<string, number>;
   used: Record<string, number>;
   rate: Rate | null;

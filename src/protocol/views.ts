@@ -182,6 +182,8 @@ export type ReasonKind =
   | "cache"
   | "lineage"
   | "paused"
+  | "serial"
+  | "batch"
   | "running"
   | "hidden";
 

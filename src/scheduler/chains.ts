@@ -52,7 +52,9 @@ function readersOf({ task: maker, node }: Attempt, { taskSet }: Allocation): Tas
       task.tries.made === 0 &&
       !spec.window &&
       !spec.isWorkflow &&
-      !spec.cache;
+      !spec.cache &&
+      !spec.batch &&
+      !task.terms?.serial;
     return isAlike && isPlain && task.state.kind === "waiting" && hasInputs(node, task);
   });
 }

@@ -13,6 +13,7 @@ const BUDGETS = {
   topic: [0.02, 64 * MIB],
   replyQueue: [0.02, 256 * MIB],
   cache: [0.1, 512 * MIB],
+  emitted: [0.05, 128 * MIB],
   records: [0.05, 32 * MIB],
   filters: [0.03, 32 * MIB],
 } as const;

@@ -160,7 +160,7 @@ export class Loader {
   private addTask(id: ObjectId, row: KernelRows["tasks"]): void {
     const { tables } = this;
     const [spec, serial, parent, depth, args, inputs, refs, state, tries, cancelling, usesKeys, ...optional] = row;
-    const [caller = null, trace = null, inRetry = null, rerun = null, outlives = false] = optional;
+    const [caller = null, trace = null, inRetry = null, rerun = null, outlives = false, terms = null] = optional;
     const task = tables.tasks.restore(
       newTask(tables.objects.get(id)?.id ?? id, need(tables.specs, spec, "spec"), serial, depth),
     );
@@ -174,6 +174,7 @@ export class Loader {
     task.inRetry = inRetry;
     task.rerun = rerun;
     task.outlives = outlives;
+    task.terms = terms;
     if (state === "finished") task.state = { kind: "finished", stopping: null };
     else task.outputs = this.outputsOf(task, parent === null);
     if (typeof state === "number") {

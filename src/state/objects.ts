@@ -1,6 +1,6 @@
 // The graph of objects: what each one names, who holds it, and where its copies are.
 import type { ErrorRecord } from "../protocol/errors.js";
-import type { ObjectId } from "../protocol/ids.js";
+import type { AttemptId, JobId, ObjectId, TaskId } from "../protocol/ids.js";
 import { RECORD_WEIGHT } from "../protocol/wire/weight.js";
 import { mapList, NONE } from "./lists.js";
 import type { Holder, Node, ObjectRecord, ObjectState, Task, Watch } from "./records.js";
@@ -165,4 +165,15 @@ export function producerOf(tables: Tables, { id, creator }: ObjectRecord): Task 
 export function errorOf(object: ObjectRecord): ErrorRecord | null {
   const { state } = canonical(object);
   return state.kind === "failed" ? state.failure.error : null;
+}
+
+/** The task that makes an object, or the first member of a list. */
+export function creatorOf({ state, creator }: ObjectRecord): TaskId | null {
+  return creator ?? (state.kind === "list" ? (state.members[0]?.creator ?? null) : null);
+}
+
+/** A driver or an attempt that can still be answered. */
+export function listeningHolder({ jobs, attempts }: Tables, id: JobId | AttemptId): Holder | undefined {
+  const job = jobs.get(id as JobId);
+  return job ? (job.phase === "running" ? job : undefined) : attempts.get(id as AttemptId);
 }

@@ -3,6 +3,7 @@
 import type Denque from "denque";
 import type { StepOutput } from "../handlers/step-output.js";
 import type { Reaches } from "../protocol/cache.js";
+import type { CallTerms } from "../protocol/call-terms.js";
 import type { ErrorRecord } from "../protocol/errors.js";
 import type { Unobserved } from "../protocol/frames.js";
 import type {
@@ -299,6 +300,7 @@ export interface Task {
   readonly rerun: Rerun | null;
   /** A kept name or submitted work refers to its result, so it is not cancelled with its parent or its driver. */
   readonly outlives: boolean;
+  readonly terms: CallTerms | null;
   // derived
   outputs: readonly ObjectRecord[];
   children: Set<Task> | null;

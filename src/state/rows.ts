@@ -174,6 +174,7 @@ export function newTask(id: TaskId, spec: Spec, serial: number, depth: number): 
     inRetry: null,
     rerun: null,
     outlives: false,
+    terms: null,
     outputs: NONE,
     children: null,
     root: null,

@@ -116,6 +116,7 @@ export interface KernelRows {
     inRetry?: AttemptNumber | null,
     rerun?: Rerun | null,
     outlives?: boolean,
+    terms?: Task["terms"],
   ];
   watchLists: [job: JobId, wantsValue: boolean, objects: ObjectId[]];
   allocations: [
@@ -210,7 +211,8 @@ function storeTask(row: Task): KernelRows["tasks"] {
     row.usesKeys,
     row.caller,
   ];
-  if (row.inRetry || row.rerun || row.outlives) stored.push(row.trace, row.inRetry, row.rerun, row.outlives);
+  if (row.terms) stored.push(row.trace, row.inRetry, row.rerun, row.outlives, row.terms);
+  else if (row.inRetry || row.rerun || row.outlives) stored.push(row.trace, row.inRetry, row.rerun, row.outlives);
   else if (row.trace) stored.push(row.trace);
   return stored;
 }

@@ -3,11 +3,35 @@ import type { Millis } from "../protocol/ids.js";
 /** A longer `setTimeout` fires at once. */
 const LONGEST_TIMER = 2 ** 31 - 1;
 
+/** An event loop that stands still for longer is taken to be at a breakpoint. */
+const LONGEST_TURN: Millis = 200;
+
+/** How long the process has stood still, if that is counted. */
+let standstill: (() => Millis) | undefined;
+
+/** From now on, the time for which a debugger holds the process does not count for `after`. */
+export function discountStandstills(): void {
+  let [total, lookedAt] = [0, performance.now()];
+  standstill = () => {
+    const gap = performance.now() - lookedAt;
+    lookedAt += gap;
+    return gap > LONGEST_TURN ? (total += gap) : total;
+  };
+  setInterval(standstill, LONGEST_TURN / 10).unref();
+}
+
 /** Like `setTimeout` for any length of time. Gives a function that cancels it. */
 export function after(millis: Millis, callback: () => void): () => void {
   let timer: NodeJS.Timeout;
   const arm = (left: Millis): void => {
-    timer = left > LONGEST_TIMER ? setTimeout(arm, LONGEST_TIMER, left - LONGEST_TIMER) : setTimeout(callback, left);
+    const [began, stood] = standstill ? [performance.now(), standstill()] : [0, 0];
+    const end = (): void => {
+      const lost = standstill ? standstill() - stood : 0;
+      const rest = lost > 0 ? left - (performance.now() - began - lost) : left - LONGEST_TIMER;
+      if (rest > 0) arm(rest);
+      else callback();
+    };
+    timer = setTimeout(end, Math.min(left, LONGEST_TIMER));
   };
   arm(millis);
   return () => clearTimeout(timer);

@@ -2,6 +2,7 @@
 import { inspect, types } from "node:util";
 import { deserialize, serialize } from "node:v8";
 import type { Environment } from "../config/settings.js";
+import type { AttemptFailure, ClientMessage } from "../protocol/messages.js";
 import type { Report } from "./protocol.js";
 
 const MASK = "[secret]";
@@ -70,12 +71,21 @@ export class Secrets {
 
   readonly hideIn = (report: Report): Report => {
     if (report.type === "log" || report.type === "late") return { ...report, text: this.hide(report.text) };
-    if (report.type !== "failed" && report.type !== "lingering") return report;
-    const { failure } = report;
+    if (report.type === "say") return { ...report, messages: report.messages.map(this.hideInMessage) };
+    return report.type === "failed" || report.type === "lingering" ? this.hideInFailure(report) : report;
+  };
+
+  private readonly hideInMessage = (message: ClientMessage): ClientMessage =>
+    message.type === "batched"
+      ? { ...message, results: message.results.map((each) => ("failure" in each ? this.hideInFailure(each) : each)) }
+      : message;
+
+  private hideInFailure<Failed extends { failure: AttemptFailure }>(failed: Failed): Failed {
+    const { failure } = failed;
     const { message, cause } = failure.error;
     const error = { ...failure.error, message: this.hide(message), ...(cause && { cause: this.hideInCause(cause) }) };
-    return { ...report, failure: { ...failure, error, names: failure.names.map(this.hide) } };
-  };
+    return { ...failed, failure: { ...failure, error, names: failure.names.map(this.hide) } };
+  }
 
   /** Whether the report passes on a small value that has one. Such a value stays as it is, but is shown to nobody. */
   readonly isInValueOf = (report: Report): boolean => {

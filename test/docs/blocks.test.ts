@@ -24,7 +24,12 @@ describe("TypeScript", () => {
 
   test("compiles", { timeout: 180_000 }, async () => {
     const files = blocks.map(({ place, code }) => [`${place.replace(/\W/g, "-")}.mts`, `${code}export {};`]);
-    const paths = { heddle: [`${ROOT}dist/index.d.ts`], "heddle/scheduler": [`${ROOT}dist/cluster/scheduler.d.ts`] };
+    const paths = {
+      heddle: [`${ROOT}dist/index.d.ts`],
+      "heddle/testing": [`${ROOT}dist/testing.d.ts`],
+      "heddle/scheduler": [`${ROOT}dist/cluster/scheduler.d.ts`],
+      zod: [`${ROOT}node_modules/zod`],
+    };
     const compilerOptions = {
       ...{ target: "es2023", lib: ["esnext"], module: "preserve", strict: true, noEmit: true, skipLibCheck: true },
       ...{ types: ["node"], typeRoots: [`${ROOT}node_modules/@types`] },

@@ -8,6 +8,7 @@ declare global {
   const dump: heddle.Task<[], string>, train: heddle.Task<[], void>;
   const Model: heddle.ActorClass<[string], { embed(text: string): number[] }>;
   const documents: string[], lastCursor: number, path: string;
+  function reportError(error: unknown, tags: object): void;
   function run(): Promise<void>;
   function store(vector: number[]): void;
 }

@@ -57,6 +57,7 @@ function alices() {
     "POST /api/retry": [["POST /api/retry", { body: { job } }]],
     "POST /api/deployments/:name/pause": [["POST /api/deployments/private-work/pause"]],
     "POST /api/submit": [["POST /api/submit", { body: { deployment: "private-work", key: "k", task: "echo" } }]],
+    "GET /api/follow/:deployment/:key": [["GET /api/follow/private-work/k"], ["GET /api/follow/private-work/no"]],
     "GET /api/results/:deployment/:key": [["GET /api/results/private-work/k"], ["GET /api/results/private-work/no"]],
   };
 }

@@ -10,7 +10,8 @@ import { fill } from "../support/files.js";
 import { ROOT, start } from "../support/processes.js";
 import { Stranger } from "./stranger.js";
 
-const PROGRAM = /```ts\n(.*?)```/s.exec(readFileSync(`${ROOT}README.md`, "utf8"))[1];
+const firstExampleOf = (page) => /```ts\n(.*?)```/s.exec(readFileSync(ROOT + page, "utf8"))[1];
+const [PROGRAM, TESTED] = ["README.md", "docs/guides/testing.md"].map(firstExampleOf);
 const PNPM = ["npx", "--yes", "pnpm@10"];
 
 const stranger = new Stranger();
@@ -27,6 +28,7 @@ async function makeProject(name, type, install) {
   writeFileSync(join(cwd, "program.ts"), PROGRAM);
   const format = type === "module" ? "esm" : "cjs";
   writeFileSync(join(cwd, "program.js"), transformSync(PROGRAM, { loader: "ts", format }).code);
+  writeFileSync(join(cwd, "tested.ts"), TESTED);
   cpSync(new URL("fixtures", import.meta.url), cwd, { recursive: true });
   await stranger.run(install, { cwd: stranger.give(cwd) });
   return cwd;
@@ -81,6 +83,12 @@ describe.each(PROJECTS)("%s", (project) => {
   describe.each(NODES)("on %s", (version) => {
     const where = () => ({ cwd: projects[project], node: nodes[version] });
 
+    test("a test cluster runs under node:test", async () => {
+      expect(await stranger.run(["npx", "tsx", "--test", "--test-reporter=tap", "tested.ts"], where())).toContain(
+        "# pass 1",
+      );
+    });
+
     test.each(WAYS)("%s runs embedded, and says nothing else", async (way) => {
       expect(await stranger.start(way.split(" "), where()).ended).toMatchObject({ code: 0, stdout: "5\n", stderr: "" });
     });
@@ -104,6 +112,8 @@ test("it installs from a git URL", async () => {
   const cwd = await makeProject("from git", "module", ["npm", "install", url]);
   expect(await stranger.run(["npx", "heddle", "run", "program.ts"], { cwd })).toBe("5\n");
   expect(existsSync(join(cwd, "node_modules/heddle/dist/dashboard/index.html"))).toBe(true);
+  const megabytes = parseInt(execFileSync("du", ["-sm", "node_modules"], { cwd, encoding: "utf8" }));
+  expect(megabytes).toBeLessThan(90);
 });
 
 describe("on a cluster without nodes", () => {

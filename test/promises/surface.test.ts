@@ -30,7 +30,7 @@ function reportOf(entry) {
   return /```ts\n+(.*)```/s.exec(readFileSync(join(folder, "heddle.api.md"), "utf8"))[1];
 }
 
-test.each(["index", "cluster/scheduler"])("the types of %s", async (entry) => {
+test.each(["index", "testing", "cluster/scheduler"])("the types of %s", async (entry) => {
   const report = reportOf(entry);
   const undocumented = report.matchAll(/@public \(undocumented\)\nexport (?:function|class|const) (\w+)/g);
   expect(Array.from(undocumented, ([, name]) => name)).toEqual([]);

@@ -32,7 +32,10 @@ function Use({ limits, used }: TargetStatus): ReactNode {
 
 const TARGET_COLUMNS: Column<TargetStatus>[] = [
   { title: "Target", cell: ({ path }) => path },
-  { title: "State", cell: ({ enabled }) => <State of={enabled ? "enabled" : "disabled"} /> },
+  {
+    title: "State",
+    cell: ({ enabled, paused }) => <State of={!enabled ? "disabled" : paused ? "paused" : "enabled"} />,
+  },
   { title: "Use", width: "20%", cell: Use },
   { title: "Rate", cell: ({ rate }) => (rate ? `${rate.max} per ${duration(rate.per)}` : "") },
   {

@@ -4,14 +4,14 @@ import { UsageError } from "../../protocol/errors.js";
 import { counted } from "../../protocol/format.js";
 import { parseCount } from "../../protocol/units.js";
 import { parseName } from "../../config/settings.js";
+import { developing, withDevelopingFlags } from "../developing/flags.js";
 import { collect, parsePartition, parseTenantQueue } from "../flags.js";
 import { exit, printJsonLine } from "../output.js";
 
 export function addProducerCommands(heddle: Command): void {
   const named = (flag: string) => (text: string) => parseName(text, flag);
 
-  heddle
-    .command("deploy")
+  withDevelopingFlags(heddle.command("deploy"), "deploy")
     .description("make a file's tasks callable by producers; or roll a deployment back, or remove it")
     .argument("[file]", "the module that declares the tasks")
     .requiredOption("--name <name>", "the deployment", named("--name"))
@@ -32,7 +32,9 @@ export function addProducerCommands(heddle: Command): void {
     .option("--rollback [version]", "make the version before the current one, or this one, current")
     .option("--remove", "remove the deployment; work in flight is finished")
     .option("--json", "print JSON")
-    .action(async (file: string | undefined, flags) => exit(await (await import("./deploy.js")).deploy(file, flags)));
+    .action((file: string | undefined, flags) =>
+      developing(file, flags, async () => exit(await (await import("./deploy.js")).deploy(file, flags))),
+    );
 
   heddle
     .command("submit")

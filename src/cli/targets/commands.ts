@@ -49,6 +49,13 @@ export function addTargetCommands(heddle: Command): void {
   onPath("disable", "start nothing on a target or below it; what runs there becomes an orphan").action(
     async (path, flags) => exit(await (await edit()).setEnabled(path, false, flags)),
   );
+  subcommand(targets, "pause", "start nothing on a target or below it for now; what runs there goes on")
+    .argument("<path>", "a target")
+    .option("--for <duration>", "how long (default: until it is resumed)", intervalOf("--for"))
+    .action(async (path, flags) => exit(await (await edit()).pause(path, flags)));
+  subcommand(targets, "resume", "end a pause, also one that RetryAfter has begun")
+    .argument("<path>", "a target")
+    .action(async (path, flags) => exit(await (await edit()).resume(path, flags)));
   onPath("remove", "remove a target and all below it; what runs there becomes an orphan").action(async (path, flags) =>
     exit(await (await edit()).remove(path, flags)),
   );

@@ -13,7 +13,7 @@ import type { ActorClass, ActorHandle, ActorOptions, PoolOptions } from "./actor
 import { currentScope } from "../context.js";
 import { parseIdentity, parsePlace } from "../groups.js";
 import type { TaskConfig } from "../runtime.js";
-import { declaredTasks } from "../tasks/task.js";
+import { declaredTasks } from "../tasks/declared.js";
 import { partsOf } from "../objects/handles.js";
 import type { Constructor } from "../types.js";
 import { encodeArguments, sendCall } from "../objects/writing.js";

@@ -5,7 +5,7 @@ import type { KnownModule } from "../../loader/settings.js";
 import { UsageError } from "../../protocol/errors.js";
 import type { Dependencies } from "../../support/npm.js";
 import type { ParsedEnv } from "./runtime-env.js";
-import { declaredTasks } from "../tasks/task.js";
+import { declaredTasks } from "../tasks/declared.js";
 import { inLoadOrder, prefersModules } from "./graph.js";
 import type { Manifest } from "./manifest.js";
 

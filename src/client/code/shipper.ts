@@ -78,8 +78,10 @@ export class Shipper {
 
   /** `deliver` is given a new version if one is needed, and must hold later messages back until that has gone. */
   bind(config: TaskConfig, deliver: (version: Promise<Version>) => void): TaskSpec {
-    const { code } = this.options;
-    this.usesCache ||= config.spec.cache !== undefined;
+    const { sharesProcess } = this.link;
+    const code = sharesProcess || this.options.code;
+    // A mock or a breakpoint must not be passed over for an earlier result.
+    this.usesCache ||= config.spec.cache !== undefined && !sharesProcess;
     // A task that was bound before may need the new module too, if that has a codec.
     const hasModules = this.latest && (code || this.latest.modules === declaringModules.size);
     const isCovered = hasModules && (!this.usesCache || this.latest?.hasReaches);
@@ -92,7 +94,7 @@ export class Shipper {
     }
     if (!isCovered) deliver(this.prepare());
     const { hash, specs, unbound } = this.latest as Shipment;
-    const spec = { ...config.spec, code: hash };
+    const spec = { ...config.spec, code: hash, ...(sharesProcess && { cache: undefined }) };
     if (hash === "") unbound.push(spec);
     specs.set(config, spec);
     return spec;
@@ -101,7 +103,7 @@ export class Shipper {
   private async makeVersion(): Promise<Version> {
     const { code, environment = { env: {}, packages: {}, files: [] } } = this.options;
     const request = {
-      modules: code ?? [...declaringModules.keys()],
+      modules: this.link.sharesProcess ? [] : (code ?? [...declaringModules.keys()]),
       environment,
       cwd: this.cwd,
       usesCache: this.usesCache,

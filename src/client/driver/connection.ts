@@ -8,6 +8,7 @@ import { clip, reviveError } from "../../protocol/values/thrown.js";
 import { isAmount, parseDuration } from "../../protocol/units.js";
 import type { Link } from "../../link/link.js";
 import { settingOrDefault, parseName, SERVICE_OPTIONS, type ServiceOptions, setting } from "../../config/settings.js";
+import { checkPlatform } from "../../support/platform.js";
 import { misplaced, runningTask, thisProcess } from "../context.js";
 import type { Driver, DriverOptions } from "./driver.js";
 import { parseRuntimeEnv, type RuntimeEnv } from "../code/runtime-env.js";
@@ -57,6 +58,8 @@ const EXIT_CODES = { SIGINT: 130, SIGTERM: 143 };
 type Connection = Driver | RejoiningConnection;
 
 let connection: Promise<Connection> | undefined;
+/** Set while a test cluster is the connection, which the code under test then neither opens nor closes. */
+let isPinned = false;
 
 export function connectTimeout(): number {
   return settingOrDefault(process.env, "HEDDLE_CONNECT_TIMEOUT", parseDuration);
@@ -107,6 +110,7 @@ function claim<Opened extends Connection>(call: string, start: () => Promise<Ope
       ? new UsageError(`A task is connected already, so it cannot call ${call}.`)
       : misplaced(call);
   }
+  checkPlatform();
   if (connection) throw new UsageError(`This program is connected already: call ${call} once, or disconnect() first.`);
   const opening = start();
   opening.catch(() => connection === opening && (connection = undefined));
@@ -114,13 +118,28 @@ function claim<Opened extends Connection>(call: string, start: () => Promise<Ope
 }
 
 export async function openConnection(options: ConnectOptions, openLink: OpenLink): Promise<void> {
+  if (isPinned) return;
   await claim("connect()", async () => {
     const open = opener(options, "connect()", openLink);
     return new RejoiningConnection(await open(), open);
   });
 }
 
+/** Gives what closes it. */
+export async function pinConnection(call: string, openLink: OpenLink): Promise<() => Promise<void>> {
+  const opening = claim(call, () => opener({}, call, openLink)());
+  thisProcess.driverScope = (await opening).scope;
+  isPinned = true;
+  return async () => {
+    if (connection !== opening) return;
+    isPinned = false;
+    await closeConnection();
+    thisProcess.driverScope = undefined;
+  };
+}
+
 export async function closeConnection(cause?: string): Promise<void> {
+  if (isPinned) return;
   const closing = connection;
   connection = undefined;
   await (await closing?.catch(() => undefined))?.close(cause);

@@ -2,53 +2,51 @@
 import type { Arguments } from "../../protocol/arguments.js";
 import { RejectedError } from "../../protocol/errors.js";
 import type { ObjectId } from "../../protocol/ids.js";
-import { DEFAULT_LIMITS, INLINE_LIMIT, type Limits, pastLimit } from "../../protocol/limits.js";
+import { INLINE_LIMIT, type Limits, pastLimit } from "../../protocol/limits.js";
 import type { Call } from "../../protocol/messages.js";
 import { show } from "../../protocol/units.js";
-import { type EncodedArguments, type Encoded, encodeValue, type RefReader } from "../../protocol/values/values.js";
+import { encodeValue, type Encoded, type EncodedArguments, type RefReader } from "../../protocol/values/values.js";
 import type { Scope } from "./scope.js";
 import { traced } from "../tracing.js";
 
-/** What encoding needs of a scope. `t.local` has one without a cluster. */
-export interface Writer {
+/** What encoding needs of a scope. */
+interface Writer {
   readonly readRef: RefReader;
   readonly runtime: { readonly limits: Limits };
 }
-
-export const UNCONNECTED: Writer = { readRef: () => undefined, runtime: { limits: DEFAULT_LIMITS } };
 
 export function enforce({ runtime }: Writer, limit: keyof Limits, amount: number, subject: () => string): void {
   if (amount > runtime.limits[limit]) throw new RejectedError(pastLimit(runtime.limits, limit, amount, subject()));
 }
 
 function encodeAt(
-  writer: Writer,
+  scope: Writer,
   value: unknown,
   subject: () => string,
   where: (path: string[]) => string,
   wrappers?: number,
 ): Encoded {
   // The commonest huge value is refused before it is copied.
-  if (ArrayBuffer.isView(value)) enforce(writer, "valueSize", value.byteLength, subject);
-  const encoded = encodeValue(value, writer.readRef, where, wrappers);
-  enforce(writer, "valueSize", encoded.bytes.length, subject);
-  enforce(writer, "arguments", encoded.refs.length, subject);
+  if (ArrayBuffer.isView(value)) enforce(scope, "valueSize", value.byteLength, subject);
+  const encoded = encodeValue(value, scope.readRef, where, wrappers);
+  enforce(scope, "valueSize", encoded.bytes.length, subject);
+  enforce(scope, "arguments", encoded.refs.length, subject);
   return encoded;
 }
 
-export function encode(writer: Writer, value: unknown, subject: () => string): Encoded {
-  return encodeAt(writer, value, subject, (path) =>
+export function encode(scope: Writer, value: unknown, subject: () => string): Encoded {
+  return encodeAt(scope, value, subject, (path) =>
     path.length > 0 ? `${subject()}, at value${path.join("")},` : subject(),
   );
 }
 
-export function encodeArguments(writer: Writer, task: string, args: unknown[]): EncodedArguments {
+export function encodeArguments(scope: Scope, task: string, args: unknown[]): EncodedArguments {
   const subject = (): string => `A call of task ${show(task)}`;
-  enforce(writer, "arguments", args.length, subject);
+  enforce(scope, "arguments", args.length, subject);
   const inputs: ObjectId[] = [];
   const places: number[] = [];
   const values = args.map((arg, place) => {
-    const id = typeof arg === "object" && arg !== null ? writer.readRef(arg) : undefined;
+    const id = typeof arg === "object" && arg !== null ? scope.readRef(arg) : undefined;
     if (id === undefined) return arg;
     inputs.push(id);
     places.push(place);
@@ -56,7 +54,7 @@ export function encodeArguments(writer: Writer, task: string, args: unknown[]): 
   });
   const where = ([, ...path]: string[]): string =>
     path.length > 0 ? `In a call of task ${show(task)}, args${path.join("")}` : subject();
-  const { bytes, refs } = encodeAt(writer, [values, places] satisfies Arguments, subject, where, 2);
+  const { bytes, refs } = encodeAt(scope, [values, places] satisfies Arguments, subject, where, 2);
   return { bytes, refs, inputs };
 }
 
@@ -93,7 +91,7 @@ export function splitResult(task: string, returns: number, result: unknown): unk
 }
 
 /** The id that an output stands for, or its bytes. */
-export function encodeOutput(writer: Writer, task: string, value: unknown): ObjectId | Encoded {
-  const id = typeof value === "object" && value !== null ? writer.readRef(value) : undefined;
-  return id ?? encode(writer, value, () => `The result of task ${show(task)}`);
+export function encodeOutput(scope: Scope, task: string, value: unknown): ObjectId | Encoded {
+  const id = typeof value === "object" && value !== null ? scope.readRef(value) : undefined;
+  return id ?? encode(scope, value, () => `The result of task ${show(task)}`);
 }

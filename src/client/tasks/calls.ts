@@ -4,6 +4,7 @@ import { outputId } from "../../protocol/ids.js";
 import { callKey, keyedCallId } from "../../protocol/keys.js";
 import type { CallOptions, TaskSpec } from "../../protocol/options.js";
 import { show } from "../../protocol/units.js";
+import { aroundCall } from "../middleware.js";
 import { type MapOptions, mapOver } from "./map.js";
 import { all } from "../objects/objects.js";
 import type { Ref } from "../objects/ref.js";
@@ -16,7 +17,7 @@ export function startCall(
   scope: Scope,
   spec: TaskSpec,
   args: unknown[],
-  { delay, key: keyName, ttl }: CallOptions = {},
+  { delay, key: keyName, ttl, terms: own }: CallOptions = {},
 ): Ref | Ref[] | Stream<unknown> {
   const { name, returns, window } = spec;
   enforce(scope, "returns", returns, () => `Task ${show(name)}`);
@@ -32,12 +33,15 @@ export function startCall(
   }
   const key = keyName === undefined ? undefined : { ...callKey(keyName, encoded), ttl };
   const id = key ? keyedCallId(runtime, spec, key) : runtime.mint();
-  sendCall(scope, id, encoded, (call) => {
-    if (delay) call.delay = delay;
-    if (key) call.key = key;
-    if (journal) journal.record(spec, call);
-    else runtime.send({ type: "submit", spec, calls: [call] });
-  });
+  aroundCall(name, args, own, (terms) =>
+    sendCall(scope, id, encoded, (call) => {
+      if (delay) call.delay = delay;
+      if (key) call.key = key;
+      if (terms) call.terms = terms;
+      if (journal) journal.record(spec, call);
+      else runtime.send({ type: "submit", spec, calls: [call] });
+    }),
+  );
   scope.refHashes?.noteCall(id, spec, encoded);
   if (window) return new Stream(scope.adopt(id, "made"));
   if (returns === 1) return scope.adopt(id, "made");

@@ -48,7 +48,7 @@ export interface StreamTask<Params extends unknown[], Item> {
   /** Submits a call and gives its stream at once. */
   remote(...args: Arguments<Params>): Stream<Cloned<Resolved<Item>>>;
   /** The same task with other options. */
-  options(options: Omit<TaskOptions, "key" | "ttl"> & StreamOptions): StreamTask<Params, Item>;
+  options(options: Omit<TaskOptions, "key" | "ttl" | "debounce"> & StreamOptions): StreamTask<Params, Item>;
   /** Runs it in this process, for unit tests, and gives all its items. */
   local(args: Arguments<Params>, context?: Partial<TaskContext>): Promise<Cloned<Resolved<Item>>[]>;
 }

@@ -5,34 +5,19 @@ import { CALL_OPTIONS, checkTaskKeys, optionOf, parseCallOptions, parseTaskOptio
 import type { AnyTaskOptions, CallOptions, TaskOptions } from "../../protocol/options.js";
 import { show } from "../../protocol/units.js";
 import { mapCalls, startCall } from "./calls.js";
-import { currentScope, type TaskContext } from "../context.js";
+import { currentScope } from "../context.js";
 import { type Callable, scheduleCall, type ScheduleOptions, submitCall, type SubmitOptions } from "../submissions.js";
 import { parsePlace } from "../groups.js";
-import { runLocally, type TaskFunction } from "./local.js";
+import { type DeclaredTask, declaredTasks, type TaskFunction } from "./declared.js";
+import { type InputOption, parseInput } from "./input.js";
+import { type LocalContext, runLocally } from "./local.js";
 import type { MapOptions } from "./map.js";
-import { Declarations } from "../modules.js";
 import type { Ref } from "../objects/ref.js";
 import type { TaskConfig } from "../runtime.js";
 import type { StreamOptions, StreamTask, Task } from "./task-types.js";
-import type { AnyGenerator, Arguments, Constructor, Resolved, Returns } from "../types.js";
-import { replayLocally } from "../workflows/local.js";
+import type { AnyGenerator, Arguments, Resolved, Returns } from "../types.js";
 
 type Tuple = readonly unknown[] | [];
-/** A function of an executor in another language. */
-export interface ForeignFunction {
-  type: string;
-  name: string;
-}
-
-interface DeclaredTask {
-  fn: TaskFunction;
-  options: AnyTaskOptions;
-  /** What an executor calls in place of `fn`. */
-  foreign?: ForeignFunction;
-}
-
-/** Actors' classes are here too, since an actor's life is a task. */
-export const declaredTasks = new Declarations<DeclaredTask | { Class: Constructor }>("task");
 
 function parseSpec(name: string, fn: TaskFunction, options: AnyTaskOptions): TaskConfig["spec"] {
   const spec = parseTaskOptions(name, options, { isStream: types.isGeneratorFunction(fn) });
@@ -41,19 +26,24 @@ function parseSpec(name: string, fn: TaskFunction, options: AnyTaskOptions): Tas
 
 class TaskHandle {
   readonly name: string;
-  readonly #fn: TaskFunction;
+  readonly #declared: DeclaredTask;
   readonly #options: AnyTaskOptions;
   readonly #config: TaskConfig;
   readonly #call: CallOptions;
 
-  constructor(fn: TaskFunction, options: AnyTaskOptions, config: TaskConfig) {
+  constructor(declared: DeclaredTask, options: AnyTaskOptions, config: TaskConfig) {
     this.name = config.spec.name;
-    this.#fn = fn;
+    this.#declared = declared;
     this.#options = options;
     this.#config = config;
-    const { key } = options;
     if (config.spec.window)
-      expect(key, key === undefined, optionOf(this.name)("key"), "unset, since a stream is read once");
+      for (const name of ["key", "debounce"] as const)
+        expect(
+          options[name],
+          options[name] === undefined,
+          optionOf(this.name)(name),
+          "unset, since a stream is read once",
+        );
     this.#call = parseCallOptions(this.name, options);
   }
 
@@ -75,8 +65,9 @@ class TaskHandle {
     checkTaskKeys(this.name, changes);
     const options = { ...this.#options, ...changes };
     const sharesSpec = Object.keys(changes).every((option) => CALL_OPTIONS.includes(option));
-    const config = sharesSpec ? this.#config : { ...this.#config, spec: parseSpec(this.name, this.#fn, options) };
-    return new TaskHandle(this.#fn, options, config);
+    const { fn } = this.#declared;
+    const config = sharesSpec ? this.#config : { ...this.#config, spec: parseSpec(this.name, fn, options) };
+    return new TaskHandle(this.#declared, options, config);
   }
 
   map(items: Iterable<unknown> | AsyncIterable<unknown>, options: MapOptions = {}): AsyncGenerator<unknown, void> {
@@ -85,19 +76,9 @@ class TaskHandle {
     return mapCalls(this.#config.spec, (item) => this.remote(item), items, options);
   }
 
-  async local(
-    args: unknown[] = [],
-    given: Partial<TaskContext> & { messages?: Record<string, unknown[]> } = {},
-  ): Promise<unknown> {
-    const { messages = {}, ...context } = given;
-    const fn = this.#fn;
-    const replaying = (...values: unknown[]): unknown => replayLocally(this.name, fn, values, messages);
-    return runLocally(
-      this.#config.spec.isWorkflow ? replaying : fn,
-      this.#config,
-      expect(args, Array.isArray(args), "The arguments of local()", "an array"),
-      context,
-    );
+  async local(args: unknown[] = [], given: LocalContext = {}): Promise<unknown> {
+    expect(args, Array.isArray(args), "The arguments of local()", "an array");
+    return runLocally(this.#declared, this.#config.spec, args, given, this.#call.terms?.meta);
   }
 }
 
@@ -117,31 +98,32 @@ type TaskOf<Fn extends TaskFunction> = 0 extends 1 & ReturnType<Fn>
 export function task<Fn extends (...args: never[]) => Tuple | Promise<Tuple>, const N extends number>(
   name: string,
   fn: Fn,
-  options: TaskOptions & { returns: N & Returns<Awaited<ReturnType<Fn>>, N> },
+  options: TaskOptions & InputOption & { returns: N & Returns<Awaited<ReturnType<Fn>>, N> },
 ): Task<Parameters<Fn>, Awaited<ReturnType<Fn>>, N>;
 /** Declares a task. Call it at the top level of a module: that module is shipped to the executors. A generator gives a stream. */
 export function task<Fn extends TaskFunction>(
   name: string,
   fn: Fn,
-  options?: TaskOptions & { returns?: 1 } & StreamOptions,
+  options?: TaskOptions & InputOption & { returns?: 1 } & StreamOptions,
 ): TaskOf<Fn>;
-export function task(name: string, fn: TaskFunction, options: AnyTaskOptions = {}): unknown {
+export function task(name: string, fn: TaskFunction, options: AnyTaskOptions & InputOption = {}): unknown {
   expect(fn, typeof fn === "function", `The second argument of task(${show(name)}, …)`, "a function");
-  checkTaskKeys(name, options);
-  return declareTask(name, { fn, options: { ...options } });
+  checkTaskKeys(name, options, ["input"]);
+  return declareTask(name, { fn, options });
 }
 
 /** Gives the task's handle. The caller has checked the names of its options. */
-export function declareTask(name: string, declared: DeclaredTask): unknown {
-  const { fn, options } = declared;
+export function declareTask(name: string, given: DeclaredTask & { options: InputOption }): unknown {
+  const { input, ...options } = given.options;
+  const declared = { ...given, options, input: parseInput(name, input) };
   expect(
     name,
     typeof name !== "string" || builtInOf(name) === undefined,
     "A task's name",
     `one that does not start with "heddle:"`,
   );
-  const spec = parseSpec(name, fn, options);
-  return new TaskHandle(fn, options, { spec, module: declaredTasks.add(name, declared) });
+  const spec = parseSpec(name, declared.fn, options);
+  return new TaskHandle(declared, options, { spec, module: declaredTasks.add(name, declared) });
 }
 
 /**

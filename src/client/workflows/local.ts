@@ -3,19 +3,19 @@ import { UsageError } from "../../protocol/errors.js";
 import type { Millis } from "../../protocol/ids.js";
 import { show } from "../../protocol/units.js";
 import type { Entry, Mail, Waits, WorkflowMessage } from "../../protocol/workflows.js";
-import { context, scopeIfAny } from "../context.js";
+import { context, currentScope } from "../context.js";
 import { type Host, Run } from "./run.js";
 import { encodeMail } from "./send.js";
 import { steer } from "./steering.js";
 import { entryFor, valueOf } from "./entries.js";
-import type { TaskFunction } from "../tasks/local.js";
+import type { TaskFunction } from "../tasks/declared.js";
 
 /** It is replayed after each of this many entries, and then ever more rarely. */
 const EACH_TIME = 100;
 
 /** Its clock skips ahead whenever the run only waits. */
 class LocalHost implements Host {
-  readonly scope = scopeIfAny();
+  readonly scope = currentScope("local()");
   readonly signal = context().signal;
   readonly entries: Entry[] = [];
   /** How many the current attempt began with. */
@@ -30,8 +30,8 @@ class LocalHost implements Host {
     if (message.type !== "record") return;
     this.entries.push(message.entry);
     if (message.takes) this.mail = this.mail.filter(({ id }) => id !== message.takes);
-    if (message.submit) this.scope?.runtime.send({ type: "submit", ...message.submit });
-    for (const id of message.entry.refs) this.held.push(this.scope?.adopt(id, message.submit ? "made" : "found"));
+    if (message.submit) this.scope.runtime.send({ type: "submit", ...message.submit });
+    for (const id of message.entry.refs) this.held.push(this.scope.adopt(id, message.submit ? "made" : "found"));
   }
 
   async sync(): Promise<void> {}

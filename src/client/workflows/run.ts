@@ -17,7 +17,7 @@ const REPLAY_PATIENCE: Millis = 1000;
 
 /** Where a run is kept: the cluster, or for `local` this process. */
 export interface Host {
-  readonly scope: Scope | undefined;
+  readonly scope: Scope;
   /** Aborts when the attempt is stopped, or has ended. */
   readonly signal: AbortSignal;
   say(message: WorkflowMessage): void;

@@ -5,7 +5,7 @@ import { TimeoutError } from "../../protocol/errors.js";
 import type { Millis } from "../../protocol/ids.js";
 import { parseDelay, parseTaskOptions, type TaskOptions, type TaskSpec } from "../../protocol/options.js";
 import { type Duration, formatDuration, show } from "../../protocol/units.js";
-import { namesAlong } from "../../protocol/values/thrown.js";
+import { namesAlong, waitAskedBy } from "../../protocol/values/thrown.js";
 import { decodeValue } from "../../protocol/values/values.js";
 import { after } from "../../support/time.js";
 import { runningWorkflow } from "../context.js";
@@ -90,14 +90,16 @@ export async function runStep(
 ): Promise<unknown> {
   const name = run.nameFor(label);
   const { retries, retryOn, backoff } = rules;
-  for (let attempt = 1; ; attempt++) {
+  for (let attempt = 1, charged = 0; ; attempt++) {
+    let wait: Millis | undefined;
     try {
       return await run.ask(name, attemptAt(run, name, fn, attempt, rules));
     } catch (thrown) {
+      wait = waitAskedBy(thrown);
       const isNamed = Array.isArray(retryOn) ? namesAlong(thrown).some((each) => retryOn.includes(each)) : retryOn;
-      if (!isNamed || attempt > retries || thrown === run.cancelled) throw thrown;
+      if (wait === undefined && (!isNamed || ++charged > retries || thrown === run.cancelled)) throw thrown;
     }
-    const wait = Math.min(backoff.max, backoff.initial * 2 ** Math.min(attempt - 1, 60) * (1 + Math.random() / 2));
+    wait ??= Math.min(backoff.max, backoff.initial * 2 ** Math.min(charged - 1, 60) * (1 + Math.random() / 2));
     await sleepUntil(run, name, await timeAfter(run, name, wait));
   }
 }

@@ -3,7 +3,8 @@ import { expect } from "../../protocol/checks.js";
 import { checkTaskKeys, type NOT_FOR_WORKFLOWS, type TaskOptions } from "../../protocol/options.js";
 import { show } from "../../protocol/units.js";
 import type { TaskContext } from "../context.js";
-import type { TaskFunction } from "../tasks/local.js";
+import type { TaskFunction } from "../tasks/declared.js";
+import type { InputOption } from "../tasks/input.js";
 import { declareTask } from "../tasks/task.js";
 import type { Task } from "../tasks/task-types.js";
 import type { Arguments, Cloned, Resolved } from "../types.js";
@@ -12,7 +13,7 @@ import type { Arguments, Cloned, Resolved } from "../types.js";
 const DEFAULTS = { cpu: 0, concurrency: 200 };
 
 /** The options of `workflow`. Its `retries` are for crashes in a row, with no step recorded between them. */
-export type WorkflowOptions = Omit<TaskOptions, (typeof NOT_FOR_WORKFLOWS)[number]>;
+export type WorkflowOptions = Omit<TaskOptions, (typeof NOT_FOR_WORKFLOWS)[number]> & InputOption;
 
 /** A task with a journal. It takes `Params` and gives `R`. */
 export interface Workflow<Params extends unknown[], R> extends Task<Params, R> {
@@ -37,6 +38,6 @@ export function workflow<Fn extends TaskFunction>(
 ): Workflow<Parameters<Fn>, Resolved<Awaited<ReturnType<Fn>>>> {
   const isPlain = typeof fn === "function" && !types.isGeneratorFunction(fn);
   expect(fn, isPlain, `The second argument of workflow(${show(name)}, …)`, "a function that is no generator");
-  checkTaskKeys(name, options);
+  checkTaskKeys(name, options, ["input"]);
   return declareTask(name, { fn, options: { ...DEFAULTS, ...options, isWorkflow: true } }) as never;
 }

@@ -9,7 +9,7 @@ import type { EnvValue } from "../../client/code/runtime-env.js";
 import type { TracedVersion } from "../../client/code/traced.js";
 import { thisProcess } from "../../client/context.js";
 import { extractArchive } from "../../client/files/archive.js";
-import { declaredTasks } from "../../client/tasks/task.js";
+import { declaredTasks } from "../../client/tasks/declared.js";
 import { settings } from "../../loader/settings.js";
 import type { Version } from "../../protocol/submissions.js";
 import { HeddleError, messageOf, UsageError } from "../../protocol/errors.js";

@@ -3,7 +3,7 @@ import { existsSync, mkdirSync } from "node:fs";
 import type { Server } from "node:net";
 import { join } from "node:path";
 import { notify } from "../../client/report.js";
-import { Core, type CoreInput, newTables } from "../../core.js";
+import { Core, type CoreInput, type CoreTables, newTables } from "../../core.js";
 import type { Outcome } from "../../handlers/step.js";
 import type { HttpServer } from "../../http/server.js";
 import type { Source } from "../../http/source.js";
@@ -34,7 +34,7 @@ import { SegmentWriter } from "../../replica/segment-writer.js";
 import { watchLoopLag } from "../../replica/loop-lag.js";
 
 /** The time of day, for delays and schedules, but never running backwards. */
-function now(): Millis {
+export function realTime(): Millis {
   return performance.timeOrigin + performance.now();
 }
 
@@ -47,6 +47,7 @@ interface EmbeddedParts {
   /** Of its dashboard. */
   port: number | undefined;
   place: Place;
+  now?: () => Millis;
 }
 
 interface Queued extends CoreInput {
@@ -69,7 +70,11 @@ function refused(message: Message, reason: string): Message {
 export class EmbeddedCluster implements Link {
   readonly description = "the embedded cluster";
   readonly sharesDisk = true;
+  readonly sharesProcess: boolean;
   readonly isEmbedded = true;
+  /** How many it has taken. */
+  steps = 0;
+  private readonly now: () => Millis;
   readonly blobs: FolderBlobs;
   private readonly node: NodeDaemon | null;
   private readonly listeners = new Map<Address, (frame: Frame) => void>();
@@ -90,8 +95,10 @@ export class EmbeddedCluster implements Link {
   private constructor(
     private readonly core: Core,
     private readonly keeper: Keeper | undefined,
-    { partition, config, spares, place }: EmbeddedParts,
+    { partition, config, spares, place, now = realTime }: EmbeddedParts,
   ) {
+    this.now = now;
+    this.sharesProcess = config.startExecutor !== undefined;
     const folder = keeper?.isKeeping ? keeper.blobFolder : join(config.folder, "blobs");
     mkdirSync(folder, { recursive: true });
     this.blobs = new FolderBlobs(folder, config.folder);
@@ -109,7 +116,7 @@ export class EmbeddedCluster implements Link {
   }
 
   static async start(parts: EmbeddedParts): Promise<EmbeddedCluster> {
-    const { partition, file, port, place } = parts;
+    const { partition, file, port, place, now = realTime } = parts;
     // Its senders live and die with it, so silence means only that the program is busy.
     const policy = { ...readPolicy(process.env), missedHeartbeats: Infinity, codeKeep: 0 };
     const keeper = place.keeps ? new Keeper(join(place.root, partition)) : undefined;
@@ -138,6 +145,17 @@ export class EmbeddedCluster implements Link {
 
   get closed(): Promise<void> {
     return this.closing.promise;
+  }
+
+  get tables(): CoreTables {
+    return this.core.tables;
+  }
+
+  /** Call when its clock has been moved. Resolves after the next step. */
+  wake(): Promise<void> {
+    clearTimeout(this.timer?.handle);
+    this.timer = undefined;
+    return new Promise((onDone) => this.add({ kind: "quiet" }, onDone));
   }
 
   async open(address: Address, _role: unknown, onFrame: (frame: Frame) => void): Promise<Channel> {
@@ -233,7 +251,8 @@ export class EmbeddedCluster implements Link {
     this.isDue = false;
     if (this.isOver || this.writing || (keeper && !keeper.isKeeping && !this.prepare(keeper))) return;
     try {
-      const outcome = core.step(this.inputs, now());
+      const outcome = core.step(this.inputs, this.now());
+      this.steps++;
       const handled = this.inputs.splice(0, outcome.consumed);
       const committing = keeper?.commit(core.tables);
       if (committing) this.afterDisk(committing, () => this.announce(outcome, handled));
@@ -267,7 +286,7 @@ export class EmbeddedCluster implements Link {
     if (this.timer && this.timer.at <= at) return;
     clearTimeout(this.timer?.handle);
     const wake = (): void => ((this.timer = undefined), this.step());
-    this.timer = { at, handle: setTimeout(wake, Math.ceil(at - now())) };
+    this.timer = { at, handle: setTimeout(wake, Math.ceil(at - this.now())) };
   }
 
   private emptyTrash(): void {

@@ -8,23 +8,29 @@ import { CPU, ONE, parseAmount } from "../../protocol/resources.js";
 import { numberIn } from "../../protocol/units.js";
 import { Cgroup } from "../../support/cgroup.js";
 import { readExecutorTypes } from "../../config/executor-types.js";
-import type { Link } from "../../link/link.js";
+import type { InProcessExecutors } from "../../workers/executor/in-process.js";
 import { CREDENTIAL_SETTINGS, parsedSetting, parsePort, setting } from "../../config/settings.js";
-import { configureNode, type NodeConfig, removeFolder } from "../../workers/node/config.js";
+import { configureNode, type NodeConfig, type NodeOptions, removeFolder } from "../../workers/node/config.js";
 import { startSpares } from "../../workers/node/executors/process.js";
 import type { ConnectOptions } from "../../client/driver/connection.js";
+import type { EmbeddedCluster } from "./cluster.js";
 import { placeOf } from "./place.js";
 
 /** Most programs keep at least this many executors busy. */
 const SPARE_EXECUTORS = 2;
 
-function readConfig(cpus: number | undefined): NodeConfig {
+/** What a test or a debugger changes about an embedded cluster. */
+export interface Hosting extends Partial<Pick<NodeOptions, "resources" | "labels">> {
+  executors: InProcessExecutors;
+}
+
+function readConfig(cpus: number | undefined, { resources = [], labels = [] }: Partial<Hosting> = {}): NodeConfig {
   const parseCpus = (text: string, what: string): number => parseAmount(CPU, numberIn(text), what) / ONE;
   const options = {
     name: "embedded",
     cpus: cpus ?? parsedSetting(process.env, "HEDDLE_CPUS", parseCpus, new Cgroup().cpus),
-    resources: [],
-    labels: [],
+    resources,
+    labels,
     dir: tmpdir(),
     secrets: CREDENTIAL_SETTINGS,
     installations: [dirname(resolve(process.argv[1] ?? "index.js")), process.cwd()],
@@ -36,18 +42,20 @@ function readConfig(cpus: number | undefined): NodeConfig {
 export async function startEmbedded(
   partition: string,
   { cpus, persist }: Pick<ConnectOptions, "cpus" | "persist">,
-): Promise<Link> {
+  hosting?: Hosting,
+): Promise<EmbeddedCluster> {
   const path = setting(process.env, "HEDDLE_CONFIG");
   const file = path === undefined ? undefined : (await import("../../config/tenant-file/load.js")).loadTenantFile(path);
   const port = parsedSetting<number | undefined>(process.env, "HEDDLE_DASHBOARD", parsePort, undefined);
   const place = placeOf(process.env, persist);
-  const config = readConfig(cpus);
+  const { start: startExecutor, now } = hosting?.executors ?? {};
+  const config = { ...readConfig(cpus, hosting), ...(startExecutor && { startExecutor }) };
   const cleanUp = (): void => removeFolder(config.folder);
   process.on("exit", cleanUp);
-  const spares = startSpares(config.taskEnv, Math.min(SPARE_EXECUTORS, Math.ceil(config.cpus)));
+  const spares = startSpares(config.taskEnv, hosting ? 0 : Math.min(SPARE_EXECUTORS, Math.ceil(config.cpus)));
   try {
     const { EmbeddedCluster } = await import("./cluster.js");
-    const cluster = await EmbeddedCluster.start({ partition, config, spares, file, port, place });
+    const cluster = await EmbeddedCluster.start({ partition, config, spares, file, port, place, ...(now && { now }) });
     void cluster.closed.then(() => process.off("exit", cleanUp));
     return cluster;
   } catch (error) {

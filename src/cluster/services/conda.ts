@@ -17,7 +17,7 @@ const PROGRAMS = Object.values(RECIPES).flatMap((recipe) => recipe.programs);
 // Services start in parallel, and one install serves them all.
 const underWay = new Map<string, Promise<void>>();
 
-const cacheFolder = (env: Environment): string =>
+export const cacheFolder = (env: Environment): string =>
   resolve(env.XDG_CACHE_HOME || join(env.HOME || homedir(), ".cache"), "heddle", "services");
 
 const isComplete = (prefix: string): boolean => PROGRAMS.every((name) => existsSync(join(prefix, "bin", name)));

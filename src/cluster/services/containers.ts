@@ -1,27 +1,34 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { ConnectionError } from "../../protocol/errors.js";
+import type * as Testcontainers from "testcontainers";
+import { ConnectionError, messageOf } from "../../protocol/errors.js";
 import { claimHome } from "./home.js";
 import { RECIPES } from "./recipes.js";
 import { logTail } from "./supervised.js";
+import { loadTestcontainers } from "./testcontainers.js";
 import type { ServiceName, LaunchOptions, Services } from "./types.js";
 
 const PROBE_TIMEOUT_MS = 3_000;
 const START_TIMEOUT_MS = 120_000;
 
-let probe: Promise<boolean> | undefined;
+let probe: Promise<typeof Testcontainers | undefined> | undefined;
+
+async function findRuntime(options: LaunchOptions): Promise<typeof Testcontainers | undefined> {
+  const library = await loadTestcontainers(options).catch((error: unknown) => {
+    options.onProgress?.(`Containers are not used, since testcontainers is not to be had. ${messageOf(error)}`);
+  });
+  if (!library) return undefined;
+  const answer = library.getContainerRuntimeClient().then(() => library);
+  return Promise.race([answer, sleep(PROBE_TIMEOUT_MS, undefined, { ref: false })]).catch(() => undefined);
+}
 
 /** Asked once, under a deadline: testcontainers has none, and does not remember a failure. */
-export function dockerAnswers(): Promise<boolean> {
-  return (probe ??= import("testcontainers")
-    .then(({ getContainerRuntimeClient }) =>
-      Promise.race([getContainerRuntimeClient().then(() => true), sleep(PROBE_TIMEOUT_MS, false, { ref: false })]),
-    )
-    .catch(() => false));
+export async function dockerAnswers(options: LaunchOptions = {}): Promise<boolean> {
+  return (await (probe ??= findRuntime(options))) !== undefined;
 }
 
 /** If this process is killed, testcontainers' reaper removes the container. */
 export async function startContainer(name: ServiceName, options: LaunchOptions): Promise<Services> {
-  const { GenericContainer, Wait } = await import("testcontainers");
+  const { GenericContainer, Wait } = (await (probe ??= findRuntime(options))) as typeof Testcontainers;
   const { env = process.env } = options;
   const recipe = RECIPES[name];
   const image = env[recipe.image.setting] || recipe.image.default;

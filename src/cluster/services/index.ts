@@ -46,7 +46,7 @@ async function provide(name: ServiceName, options: LaunchOptions): Promise<Servi
     return { env: recipe.given(url, env), stop: async () => {} };
   }
 
-  if (env.HEDDLE_CONTAINERS !== "off" && (await dockerAnswers())) {
+  if (env.HEDDLE_CONTAINERS !== "off" && (await dockerAnswers(options))) {
     onProgress?.(`Starting ${recipe.title} in a container`);
     try {
       return await startContainer(name, options);

@@ -1,15 +1,14 @@
 // Decides whether a call that has its inputs gets an entry's result, waits for an equal call, or runs.
-import { retire, settle, subscribe } from "../../handlers/dependencies.js";
+import { finishAs } from "../../handlers/attempts.js";
+import { subscribe } from "../../handlers/dependencies.js";
 import type { StepOutput } from "../../handlers/step-output.js";
-import { makeOutlive } from "../../handlers/outliving.js";
 import { warnOnce } from "../../handlers/warnings.js";
 import { builtInName } from "../../protocol/built-in.js";
 import type { Reach } from "../../protocol/cache.js";
 import { show } from "../../protocol/units.js";
-import { RECORD_WEIGHT } from "../../protocol/wire/weight.js";
 import { nodesNear } from "../../scheduler/locality.js";
 import { NONE } from "../../state/lists.js";
-import type { ObjectRecord, Task } from "../../state/records.js";
+import type { Task } from "../../state/records.js";
 import { scoped, userOf } from "../../state/scopes.js";
 import { hold, isHeldBack, makeReady } from "../../state/tasks.js";
 import { awaitDigests, awaitFiles } from "./digesting.js";
@@ -41,15 +40,7 @@ function runUncached(tables: CacheTables, task: Task, why: string, out: StepOutp
 
 function hit(tables: CacheTables, task: Task, entry: Entry, out: StepOutput): void {
   useEntry(tables, entry);
-  tables.hooks.taskOutcome(tables, task, { type: "cached", attempt: undefined });
-  task.outputs.forEach((output, index) => {
-    const target = entry.objects[index] as ObjectRecord;
-    settle(tables, output, { kind: "alias", target, shortcut: target }, out);
-  });
-  if (task.outlives) makeOutlive(tables, entry.objects);
-  tables.editTotals().finished++;
-  out.weight += RECORD_WEIGHT * task.outputs.length;
-  retire(tables, task, out);
+  finishAs(tables, task, entry.objects, { type: "cached", attempt: undefined }, out);
 }
 
 function miss(

@@ -25,7 +25,7 @@ function blame({ task: { id, spec } }: Attempt, what: string): Reason {
 
 function overTargets(tables: DeadlockTables, task: Task, ancestors: Attempt[]): Reason | undefined {
   const fit = fitOf(tables, task);
-  if (!("blockers" in fit)) return undefined;
+  if (!("blockers" in fit) || fit.blockers.some(({ path }) => tables.pauses.has(path))) return undefined;
   const paths = fit.blockers.map(({ path }) => path);
   const holding = ancestors.filter(({ charge }) => charge?.amounts.some(([path]) => paths.includes(path)));
   // Another's end may make room.

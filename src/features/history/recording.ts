@@ -21,8 +21,8 @@ function makersOf(task: Task): string[] {
 export function recordTask(tables: HistoryTables, task: Task, outcome: TaskOutcome): true {
   const { id, spec, tries } = task;
   const { attempt, missed } = outcome;
-  const type = outcome.type === "cached" ? "finished" : outcome.type;
-  const millis = outcome.type === "finished" ? outcome.millis : outcome.type === "cached" ? 0 : null;
+  const type = "error" in outcome ? outcome.type : "finished";
+  const millis = outcome.type === "finished" ? outcome.millis : type === "finished" ? 0 : null;
   const number =
     tries.made +
     (outcome.type === "finished" || (attempt && task.state.kind === "assigned" && tables.attempts.holds(attempt))

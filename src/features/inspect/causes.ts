@@ -8,6 +8,7 @@ import type { ObjectRecord, Task } from "../../state/records.js";
 import { ownerOf } from "../../state/views.js";
 import { firstCallOf } from "../actors/call-queues.js";
 import { actorOf, servingLife, type Member } from "../actors/state.js";
+import { serialBlocker } from "../serial/state.js";
 import { because, reasonFor, reasonOfGroup } from "./reasons.js";
 import type { InspectTables } from "./state.js";
 
@@ -38,7 +39,14 @@ function* awaitedByObject(tables: InspectTables, object: ObjectRecord, budget: B
 
 function* awaitedByTask(tables: InspectTables, task: Task, budget: Budget): Generator<Waiter | undefined> {
   const { state } = task;
-  if (state.kind === "waiting") return yield* unsettled(task.inputs, budget);
+  if (state.kind === "waiting") {
+    yield* unsettled(task.inputs, budget);
+    // One that simply runs says less than this task's own reason does.
+    const before = serialBlocker(tables, task) ?? tables.batchQueues.get(task.spec)?.first;
+    const isRunning = before?.state.kind === "assigned" && before.state.attempt.phase !== "blocked";
+    if (before && before !== task && !isRunning && !tables.batchOf.has(task)) yield before;
+    return;
+  }
   const waits = state.kind === "delayed" && tables.runOfTask.get(task.id)?.waits;
   if (waits && waits.mail.length === 0) return yield* unsettled(waits.objects, budget);
   if (state.kind === "assigned" && state.attempt.phase === "blocked") {

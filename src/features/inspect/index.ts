@@ -16,6 +16,7 @@ export const inspect: Feature<InspectState, InspectTables> = {
   name: "inspect",
   needs: [
     "actors",
+    "batches",
     "cache",
     "deadlocks",
     "groups",
@@ -24,6 +25,7 @@ export const inspect: Feature<InspectState, InspectTables> = {
     "producers",
     "runs",
     "schedules",
+    "serial",
     "streams",
     "submissions",
     "sweeps",

@@ -11,6 +11,7 @@ import { actorOf, type Actor } from "../actors/state.js";
 import { explainStandoff } from "../deadlocks/ancestors.js";
 import { explainInfeasible } from "../groups/placing.js";
 import type { Group } from "../groups/state.js";
+import { serialBlocker } from "../serial/state.js";
 import { demandOn } from "../targets/charges.js";
 import { fitOf } from "../targets/fit.js";
 import { explainStuck } from "../targets/problems.js";
@@ -64,6 +65,12 @@ function ofTarget(tables: InspectTables, task: Task): Reason {
   const [blocker] = "blockers" in fit ? fit.blockers : [];
   if (!blocker)
     return because("target", `It waits behind earlier calls for ${targeting.names.map(show).join(" and ")}.`);
+  const pause = tables.pauses.get(blocker.path);
+  if (pause) {
+    const left = pause.until < Infinity ? ` for another ${formatDuration(Math.max(0, pause.until - tables.now))}` : "";
+    const remedy = `Go on now with: heddle targets resume ${blocker.path}`;
+    return because("paused", `Target ${show(blocker.path)} is paused${left}.`, remedy);
+  }
   const { limits, rate } = settingsOf(tables, blocker);
   const demand = demandOn(tables, blocker, targeting.uses);
   const usedOf = (name: string): number => blocker.used?.get(name) ?? 0;
@@ -148,6 +155,7 @@ export function reasonFor(tables: InspectTables, task: Task): Reason {
       const run = tables.runOfTask.get(task.id);
       if (run?.waits) return because("workflow", ...describeWaits(tables, run));
       const left = formatDuration(Math.max(0, state.until - tables.now));
+      if (task.terms?.debounce) return because("delay", `It starts in ${left}, unless a later call replaces it.`);
       if (tries.made === 0) return because("delay", `It has a delay, and starts in ${left}.`);
       const text = `Attempt ${tries.made} failed, and the next starts in ${left}. It has used ${tries.charged} of ${spec.task.retries} retries.`;
       return because("backoff", text, "Mend the cause of the failure, or shorten its backoff.");
@@ -166,6 +174,10 @@ export function reasonFor(tables: InspectTables, task: Task): Reason {
         return because("lineage", "An input was lost with its node, and is being made again.");
       if (tables.pausedJobs.get(spec.job)?.has(task))
         return because("paused", "Its deployment is paused.", `Go on with: heddle resume ${spec.job.profile.name}`);
+      if (serialBlocker(tables, task))
+        return because("serial", `It waits for the earlier calls with the serial ${show(task.terms?.serial)}.`);
+      if (spec.task.batch && isHeldBack(task))
+        return because("batch", tables.batchOf.has(task) ? "It is running in a batch." : "It waits for its batch.");
       if (isHeldBack(task))
         return because("cache", "It waits for its inputs to be hashed, or for an equal call that is under way.");
       return because("running", "Its inputs have just become ready.");

@@ -100,14 +100,13 @@ function runAgain(tables: InspectTables, rerun: Rerun, out: StepOutput): Ticket 
   const start = (startRoot: StartRoot): [Job, ObjectRecord] => {
     const job = deployment?.job ?? queueJob(tables, call);
     const results: ObjectRecord[] = [];
-    for (const [index, { path, args, ...named }] of call.steps.entries()) {
+    for (const [index, { path, args, terms, ...named }] of call.steps.entries()) {
       const inputs = named.inputs.map((each) =>
         typeof each === "number" ? (results[each] as ObjectRecord) : restore(tables, job, each, out),
       );
       const refs = named.refs.map((id) => restore(tables, job, [id], out));
-      results.push(
-        startRoot(job, path, specs[index] as TaskSpec, { args: args && Buffer.from(args), inputs, refs, until: null }),
-      );
+      const parts = { args: args && Buffer.from(args), inputs, refs, terms, until: null };
+      results.push(startRoot(job, path, specs[index] as TaskSpec, parts));
       makeOutlive(tables, [...inputs, ...refs]);
     }
     results.forEach((result, index) => index !== call.result && freeIfUnheld(tables, result, out));

@@ -2,14 +2,14 @@
 import type { Feature } from "../../handlers/feature.js";
 import { onDeploy, onRollback, onUndeploy } from "./deployments.js";
 import { onRefusal, onSubmission } from "./messages.js";
-import { resultOf, submitOverHttp } from "./questions.js";
+import { followKey, resultOf, submitOverHttp } from "./questions.js";
 import { ProducerState, storedDeployment, storedThrottle, type ProducerTables } from "./state.js";
 import { deploymentList } from "./views.js";
 import { holdIfPaused, onPause } from "./pausing.js";
 
 export const producers: Feature<ProducerState, ProducerTables> = {
   name: "producers",
-  needs: ["submissions", "tenants", "workflows"],
+  needs: ["emits", "submissions", "tenants", "workflows"],
   state: () => new ProducerState(),
   tables: { deployments: storedDeployment, throttles: storedThrottle },
   requests: { deploy: onDeploy, rollback: onRollback, undeploy: onUndeploy },
@@ -17,6 +17,7 @@ export const producers: Feature<ProducerState, ProducerTables> = {
   hooks: { holdBack: holdIfPaused },
   questions: {
     pause: onPause,
+    follow: followKey,
     submit: (tables, { submission }, grants, out) => submitOverHttp(tables, submission, grants, out),
     result: (tables, { deployment, key }, grants, out) => resultOf(tables, deployment, key, grants, out),
   },

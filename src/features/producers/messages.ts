@@ -6,9 +6,10 @@ import { makeObject } from "../../handlers/standing.js";
 import type { StepOutput } from "../../handlers/step-output.js";
 import { notBefore } from "../../handlers/submit.js";
 import type { Grants } from "../../protocol/access.js";
+import type { CallTerms } from "../../protocol/call-terms.js";
 import { HeddleError, RejectedError } from "../../protocol/errors.js";
 import { pastLimit } from "../../protocol/limits.js";
-import { parseDelay, parseTaskOptions, type AnyTaskOptions, type TaskSpec } from "../../protocol/options.js";
+import { parseCallOptions, parseTaskOptions, type AnyTaskOptions, type TaskSpec } from "../../protocol/options.js";
 import {
   DEFAULT_TTL,
   stepOptions,
@@ -43,6 +44,7 @@ interface Plan {
   step: Step;
   spec: TaskSpec;
   until: number | null;
+  terms: CallTerms | undefined;
   /** Kept objects, and the numbers of earlier steps. */
   inputs: (ObjectRecord | number)[];
 }
@@ -90,7 +92,8 @@ function plan(tables: ProducerTables, deployment: Deployment, version: Version, 
       `no object is kept as ${clip(show(input.name), 200)} in queue ${job.profile.queue}. Store it with keep()`,
     );
   });
-  return { step, spec, inputs, until: notBefore(tables, parseDelay(options.delay, "The delay")) };
+  const { delay, terms } = parseCallOptions(step.task, options);
+  return { step, spec, inputs, until: notBefore(tables, delay), terms };
 }
 
 function start(
@@ -105,15 +108,14 @@ function start(
   if (typeof version === "string") throw refusal("version", version);
   const plans = submission.steps.map((step) => plan(tables, deployment, version, step));
   const results: ObjectRecord[] = [];
-  for (const { step, spec, until, inputs: named } of plans) {
+  for (const { step, spec, until, terms, inputs: named } of plans) {
     const inputs = named.map((input) => (typeof input === "number" ? (results[input] as ObjectRecord) : input));
     const args = step.args instanceof Uint8Array ? step.args : null;
     if (!(step.args instanceof Uint8Array))
       inputs.push(makeObject(tables, job, { kind: "blob", blob: step.args, contains: NONE, copies: NONE }, out));
     const { trace } = submission.original;
-    results.push(
-      startRoot(job, step.path, spec, { args, inputs: inputs.length > 0 ? inputs : NONE, refs: NONE, until, trace }),
-    );
+    const parts = { args, inputs: inputs.length > 0 ? inputs : NONE, refs: NONE, until, trace, terms };
+    results.push(startRoot(job, step.path, spec, parts));
   }
   // The tuple of a task that nobody reads.
   results.forEach((result, index) => index !== submission.result && freeIfUnheld(tables, result, out));

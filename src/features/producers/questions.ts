@@ -1,4 +1,5 @@
 // Submitting and reading a key over HTTP, where no reply queue waits for it.
+import type { QuestionOf } from "../../handlers/feature.js";
 import { forbidden, Forbidden } from "../../handlers/questions.js";
 import type { StepOutput } from "../../handlers/step-output.js";
 import { may, type Grants } from "../../protocol/access.js";
@@ -10,6 +11,7 @@ import { weighSubmission } from "../../protocol/wire/weight.js";
 import { canonical, isSettled, producerOf } from "../../state/objects.js";
 import { deploymentScope, scoped, unscoped } from "../../state/scopes.js";
 import { ownerOf, taskRow } from "../../state/views.js";
+import { pageOf } from "../emits/following.js";
 import { exportIfNeeded, takeOutcome } from "../submissions/answers.js";
 import { draftAnswer } from "../submissions/results.js";
 import type { Ticket } from "../submissions/state.js";
@@ -30,6 +32,15 @@ function readTicket(tables: ProducerTables, ticket: Ticket, out: StepOutput): Dr
   return { key, state, attempt, progress };
 }
 
+function readableTicket(tables: ProducerTables, name: string, key: string, grants: Grants | null): Ticket | undefined {
+  const ticket = tables.tickets.get(scoped(deploymentScope(name), key));
+  const deployment = tables.deployments.get(name);
+  const mayAsk = deployment && (mayCall(grants, deployment) || may(grants, "see", ownerOf(deployment.job)));
+  if (ticket ? !mayRead(tables, grants, ticket) : deployment && !mayAsk)
+    throw forbidden("see", `${mayAsk ? `Key ${show(key)} of deployment` : "Deployment"} ${show(name)}`);
+  return ticket;
+}
+
 export function resultOf(
   tables: ProducerTables,
   name: string,
@@ -37,12 +48,19 @@ export function resultOf(
   grants: Grants | null,
   out: StepOutput,
 ): Answers["result"] {
-  const ticket = tables.tickets.get(scoped(deploymentScope(name), key));
-  const deployment = tables.deployments.get(name);
-  const mayAsk = deployment && (mayCall(grants, deployment) || may(grants, "see", ownerOf(deployment.job)));
-  if (ticket ? !mayRead(tables, grants, ticket) : deployment && !mayAsk)
-    throw forbidden("see", `${mayAsk ? `Key ${show(key)} of deployment` : "Deployment"} ${show(name)}`);
+  const ticket = readableTicket(tables, name, key, grants);
   return ticket ? readTicket(tables, ticket, out) : null;
+}
+
+export function followKey(
+  tables: ProducerTables,
+  { deployment, key, after }: QuestionOf<"follow">,
+  grants: Grants | null,
+): Answers["follow"] {
+  const ticket = readableTicket(tables, deployment, key, grants);
+  if (!ticket) return null;
+  const page = pageOf(tables, ticket.result, after);
+  return { ...page, values: page.values.map((bytes) => Buffer.from(bytes).toString("base64")) };
 }
 
 export function submitOverHttp(

@@ -5,6 +5,7 @@ import type { Version } from "../../protocol/submissions.js";
 import type { Job, Task } from "../../state/records.js";
 import { deploymentScope } from "../../state/scopes.js";
 import { need, Table } from "../../state/table.js";
+import type { EmitTables } from "../emits/state.js";
 import type { TenantTables } from "../tenants/state.js";
 import type { WorkflowTables } from "../workflows/state.js";
 
@@ -36,7 +37,7 @@ export class ProducerState {
   readonly pausedJobs = new Map<Job, Set<Task>>();
 }
 
-export type ProducerTables = WorkflowTables & TenantTables & ProducerState;
+export type ProducerTables = EmitTables & WorkflowTables & TenantTables & ProducerState;
 
 /** Call for a new or a loaded deployment, and when its versions change. */
 export function indexDeployment(tables: ProducerTables, { id, job, versions, isPaused }: Deployment): void {

@@ -1,4 +1,5 @@
 // What a record keeps so that its run can be made again. It is stored, packed, in the record's detail.
+import type { CallTerms } from "../../protocol/call-terms.js";
 import type { Millis, ObjectId } from "../../protocol/ids.js";
 import type { Blob, JobProfile } from "../../protocol/messages.js";
 import type { TaskSpec } from "../../protocol/options.js";
@@ -22,10 +23,11 @@ export interface KeptTask {
   args: Uint8Array | null;
   inputs: KeptInput[];
   refs: ObjectId[];
+  terms?: CallTerms | undefined;
   preview: string;
 }
 
-export interface KeptStep extends StepTerms, Pick<KeptTask, "args" | "inputs" | "refs"> {
+export interface KeptStep extends StepTerms, Pick<KeptTask, "args" | "inputs" | "refs" | "terms"> {
   task: string;
   isWorkflow: boolean;
   /** Null for a message's, which its deployment's current version gives. */
@@ -43,16 +45,17 @@ export interface KeptCall {
 
 /** What JSON can say goes as that, like the rest of a record. */
 export function packCall({ profile, steps, result, ticket }: KeptCall): Uint8Array {
-  const terms = steps.map(({ path, options, files, task, isWorkflow, refs }) => ({
+  const plain = steps.map(({ path, options, files, task, isWorkflow, refs, terms }) => ({
     path,
     options,
     files,
     task,
     isWorkflow,
     refs,
+    terms,
   }));
   const values = steps.map(({ args, inputs, spec }) => [args, inputs, spec]);
-  return packRow([JSON.stringify({ profile, steps: terms, result, ticket }), values]);
+  return packRow([JSON.stringify({ profile, steps: plain, result, ticket }), values]);
 }
 
 export function unpackCall(bytes: Uint8Array): KeptCall {
@@ -74,7 +77,10 @@ export function keepTask(task: Task, roots: readonly string[], room: number, pre
       state.kind === "blob" && !state.home && state.contains.length === 0 && (room -= state.blob.size) >= 0;
     return isKept ? [id, state.blob] : [id];
   };
-  return { spec: task.spec.task, args: task.args, inputs: task.inputs.map(keep), refs: idsOf(task.refs), preview };
+  const { spec, args, inputs, refs } = task;
+  // What an operator runs again does not wait for later calls.
+  const terms = task.terms ? { ...task.terms, debounce: undefined } : undefined;
+  return { spec: spec.task, args, inputs: inputs.map(keep), refs: idsOf(refs), terms, preview };
 }
 
 function valuesOf({ inputs }: KeptTask): readonly (Uint8Array | Blob)[] {

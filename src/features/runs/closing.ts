@@ -5,7 +5,7 @@ import type { RunRow, RunTrace } from "../../protocol/runs.js";
 import { formatSize, KIB } from "../../protocol/units.js";
 import { packDetail } from "../../protocol/wire/run-records.js";
 import { NONE } from "../../state/lists.js";
-import { errorOf } from "../../state/objects.js";
+import { creatorOf, errorOf } from "../../state/objects.js";
 import type { Job, ObjectRecord, Task } from "../../state/records.js";
 import { queueJobId, scoped } from "../../state/scopes.js";
 import { blobsOf, inlineSizeOf, keepTask, packCall, type KeptCall, type KeptTask } from "./calls.js";
@@ -30,11 +30,6 @@ export function indexOpen(tables: RunTables, record: OpenRecord, sign: 1 | -1): 
     else tables.recordOfRoot.delete(id);
     if (kept) accountBlobs(tables, blobsOf(kept), sign);
   }
-}
-
-/** The task whose result is the run's. */
-export function makerOf({ state, creator }: ObjectRecord): TaskId | null {
-  return creator ?? (state.kind === "list" ? (state.members[0]?.creator ?? null) : null);
 }
 
 export function keep(tables: RunTables, task: Task, record: OpenRecord | undefined): KeptTask {
@@ -80,10 +75,11 @@ export function close(tables: RunTables, ending: Ending, result: string | null, 
   const { queue = row.queue, user = row.owner, groups, osGroups } = job?.profile ?? {};
   const call: KeptCall = {
     profile: { queue, user, groups, osGroups },
-    steps: tasks.map(({ spec, args, inputs, refs }, at) => {
+    steps: tasks.map(({ spec, args, inputs, refs, terms }, at) => {
       const { path, options, files } = (roots[at] as Root).terms;
       const [task, isWorkflow] = [spec.name, !!spec.isWorkflow];
-      return { path, options, files, task, isWorkflow, spec: row.kind === "message" ? null : spec, args, inputs, refs };
+      const own = row.kind === "message" ? null : spec;
+      return { path, options, files, task, isWorkflow, spec: own, args, inputs, refs, terms };
     }),
     result: roots.findIndex(({ id }) => id === main),
     ticket,
@@ -115,7 +111,7 @@ export function closeRecord(tables: RunTables, result: ObjectRecord, key: KeptCa
     root.kept ? root : { ...root, kept: keep(tables, tables.tasks.get(root.id) as Task, record) },
   );
   const error = errorOf(result) ?? null;
-  const [job, main] = [tables.jobs.get(record.job), makerOf(result)];
+  const [job, main] = [tables.jobs.get(record.job), creatorOf(result)];
   const isHiding =
     record.hasSecret ||
     (job?.owner === "driver" && job.isPrivate) ||

@@ -2,10 +2,11 @@
 import type { TaskOutcome } from "../../handlers/feature.js";
 import type { Millis, TaskId } from "../../protocol/ids.js";
 import type { RunRow } from "../../protocol/runs.js";
+import { creatorOf } from "../../state/objects.js";
 import type { Attempt, ObjectRecord, Task, TaskState } from "../../state/records.js";
 import { userOf } from "../../state/scopes.js";
 import { blobsOf, ONLY_STEP, type StepTerms } from "./calls.js";
-import { close, closeRecord, indexOpen, keep, latestCodeId, makerOf } from "./closing.js";
+import { close, closeRecord, indexOpen, keep, latestCodeId } from "./closing.js";
 import { previewOfObject } from "./previews.js";
 import { HIDDEN, inputOf, isHidden, noteSecret } from "./privacy.js";
 import { accountBlobs, countUntil, recordOf, type OpenRecord, type Root, type RunTables } from "./state.js";
@@ -53,7 +54,7 @@ export function openRecord(
   tasks: TaskId[],
   origin: Origin,
 ): void {
-  const main = tables.tasks.get(makerOf(result) as TaskId) as Task;
+  const main = tables.tasks.get(creatorOf(result) as TaskId) as Task;
   const roots = tasks.map((id, index): Root => {
     const { path, options, files } = origin.steps?.[index] ?? ONLY_STEP;
     return { id, terms: { path, options, files }, kept: undefined };
@@ -97,8 +98,8 @@ function moveLogs(tables: RunTables, task: Task, record: OpenRecord): void {
   addLogs(trace, takeLogs(tables, notes));
 }
 
-function stateAfter({ type }: TaskOutcome): RunRow["state"] {
-  return type === "retrying" ? "waiting" : type === "cached" ? "finished" : type;
+function stateAfter(outcome: TaskOutcome): RunRow["state"] {
+  return !("error" in outcome) ? "finished" : outcome.type === "retrying" ? "waiting" : outcome.type;
 }
 
 function followInRun(tables: RunTables, task: Task, outcome: TaskOutcome, record: OpenRecord): void {

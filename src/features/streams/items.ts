@@ -8,14 +8,13 @@ import { newIn } from "../../handlers/standing.js";
 import type { StepOutput } from "../../handlers/step-output.js";
 import { RejectedError } from "../../protocol/errors.js";
 import type { Assignment } from "../../protocol/frames.js";
-import type { AttemptId, JobId } from "../../protocol/ids.js";
 import type { MessageOf } from "../../protocol/messages.js";
 import type { RequestOf, StreamItem } from "../../protocol/requests.js";
 import { reviveError } from "../../protocol/values/thrown.js";
 import { RECORD_WEIGHT } from "../../protocol/wire/weight.js";
 import { accountHandle } from "../../state/handles.js";
 import { NONE } from "../../state/lists.js";
-import { addHolder, setObjectState } from "../../state/objects.js";
+import { addHolder, listeningHolder, setObjectState } from "../../state/objects.js";
 import type { Attempt, Holder, ObjectRecord, ObjectState, Task } from "../../state/records.js";
 import { itemId, newStream, type ItemStream, type StreamTables } from "./state.js";
 
@@ -65,9 +64,7 @@ export function onYield(
 }
 
 function readerOf(tables: StreamTables, { reader }: ItemStream): Holder | undefined {
-  if (!reader) return undefined;
-  const job = tables.jobs.get(reader.holder as JobId);
-  return job ? (job.phase === "running" ? job : undefined) : tables.attempts.get(reader.holder as AttemptId);
+  return reader ? listeningHolder(tables, reader.holder) : undefined;
 }
 
 /** It is answered by `answerReaders`, with all that the step has brought. */

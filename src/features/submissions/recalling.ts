@@ -37,6 +37,7 @@ function ticketOf(tables: SubmissionTables, input: KeyedInput): string | undefin
   if ("submission" in asked) return scoped(deploymentScope(asked.submission.deployment), asked.submission.key);
   if (asked.op === "rerun")
     return scoped(asked.deployment ? deploymentScope(asked.deployment) : asked.queue, asked.key);
+  if (asked.op === "follow" && "key" in asked) return scoped(deploymentScope(asked.deployment), asked.key);
   if (asked.op !== "result" && asked.op !== "lookup" && asked.op !== "submit" && asked.op !== "send") return undefined;
   if (asked.key === null) return undefined;
   if ("deployment" in asked && asked.deployment !== null) return scoped(deploymentScope(asked.deployment), asked.key);

@@ -11,6 +11,7 @@ export type Fit = { taken: [name: string, target: Target][] } | { blockers: Targ
 
 function hasRoomOn(tables: TargetTables, target: Target, uses: Amounts): boolean {
   const { limits, rate } = settingsOf(tables, target);
+  if (tables.pauses.size > 0 && tables.pauses.has(target.path)) return false;
   if (rate && startsOn(tables, target) >= rate.max) return false;
   const demand = limits.length > 0 ? demandOn(tables, target, uses) : uses;
   return limits.every(([name, limit]) => (target.used?.get(name) ?? 0) + amountOf(demand, name) <= limit);

@@ -6,6 +6,7 @@ import { accountCharge, isLimited, noteStart } from "./charges.js";
 import { chargeFor } from "./fit.js";
 import { checkCharges, checkWaitQueues } from "./invariants.js";
 import { onTaskMoved, parkIfFull, parkIfTargeted } from "./parking.js";
+import { onPauseTarget, onResumeTarget, pauseTargetsOf, storedPause } from "./pausing.js";
 import { callProblem } from "./problems.js";
 import { onApplyTargets, onRemoveTarget, onSetTarget } from "./requests.js";
 import { TargetState, type TargetTables } from "./state.js";
@@ -16,10 +17,12 @@ export const targets: Feature<TargetState, TargetTables> = {
   name: "targets",
   needs: ["actors"],
   state: () => new TargetState(),
-  tables: { targets: storedTarget, paces: storedPace },
+  tables: { targets: storedTarget, paces: storedPace, pauses: storedPause },
   requests: {
     setTarget: onSetTarget,
     removeTarget: onRemoveTarget,
+    pauseTarget: onPauseTarget,
+    resumeTarget: onResumeTarget,
     applyTargets: onApplyTargets,
     listTargets: (tables, _, { pattern, after }) => pageOfTargets(tables, pattern, after),
   },
@@ -40,12 +43,14 @@ export const targets: Feature<TargetState, TargetTables> = {
     assigning(tables, { charge }, assignment) {
       if (!charge) return;
       const paths = charge.taken.map(([, path]) => path);
-      assignment.charged = { targets: paths, isPaced: charge.isStarting, isLimited: isLimited(tables, charge) };
+      const needsLease = assignment.charged?.isLimited || isLimited(tables, charge);
+      assignment.charged = { targets: paths, isPaced: charge.isStarting, isLimited: needsLease };
     },
     reported(tables, attempt, { type }) {
       if (type === "started") noteStart(tables, attempt);
     },
-    isLimited,
+    askedToWait: pauseTargetsOf,
+    isLimited: (tables, { charge }) => !!charge && isLimited(tables, charge),
   },
   dueAt: targetsDueAt,
   resume: resumeTargets,

@@ -55,6 +55,7 @@ export function onRemoveTarget(
   const below = hasMore ? [...tables.targets.values()].filter(({ id }) => id.startsWith(`${path}/`)) : [];
   const entries = [tables.targets.get(path) ?? [], below].flat();
   for (const { id } of entries) putEntry(tables, { id, lists: NONE, own: {}, isOwn: false });
+  for (const { id } of entries) tables.pauses.deleteAt(id);
   out.weight += entries.length * RECORD_WEIGHT;
   return entries.length > 0;
 }

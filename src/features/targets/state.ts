@@ -61,8 +61,13 @@ export interface Pace {
   readonly starts: readonly (readonly [until: Millis, count: number])[];
 }
 
-/** The indexes over a partition's targets, and what a step has yet to do about them. None is stored. */
+/** Nothing starts on a target or below it until then, which is Infinity if it waits to be resumed. */
+export interface Pause {
+  readonly id: string;
+  readonly until: Millis;
+}
 
+/** The indexes over a partition's targets, and what a step has yet to do about them. None is stored. */
 export class TargetIndex {
   /** Those that are listed, and any other for as long as something is charged to it or waits for it. */
   readonly targets = new Map<string, Target>();
@@ -112,6 +117,7 @@ export interface Sweeper {
 export class TargetState {
   readonly targets = new Table<string, TargetEntry>();
   readonly paces = new Table<string, Pace>();
+  readonly pauses = new Table<string, Pause>();
   readonly targetIndex = new TargetIndex();
 }
 

@@ -25,9 +25,11 @@ const SHOWN_WARNINGS = 100;
 function targetStatus(tables: TargetTables, target: Target): TargetStatus {
   const { limits, rate, replicaOf } = settingsOf(tables, target);
   const sweeps = tables.sweeper?.countsOn(tables, unitOf(tables, target)) ?? NO_SWEEPS;
+  const until = tables.pauses.get(target.path)?.until;
   return {
     path: target.path,
     enabled: isEnabled(tables, target),
+    paused: until === undefined ? null : { until: until < Infinity ? until : null },
     limits: plainAmounts(limits),
     used: plainAmounts([...(target.used ?? NONE)].filter(([, amount]) => amount > 0)),
     rate,
@@ -67,6 +69,8 @@ function orphanStatus({ task, node, charge }: Attempt): OrphanStatus[] {
 }
 
 function* warningsOf(tables: TargetTables): Generator<string> {
+  for (const { id, until } of tables.pauses.values())
+    if (until === Infinity) yield `Target ${show(id)} is paused. Go on with: heddle targets resume ${id}`;
   for (const target of inUse(tables)) {
     for (const [name, limit] of settingsOf(tables, target).limits) {
       const used = target.used?.get(name) ?? 0;
@@ -97,9 +101,9 @@ export const targetList: Lister<TargetTables, Target, Rows["targets"]> = {
   row: targetStatus,
   facets: (tables, target) => {
     const { path } = target;
-    return isListed(target) || target.used
-      ? { id: path, name: path, state: isEnabled(tables, target) ? "enabled" : "disabled" }
-      : undefined;
+    if (!isListed(target) && !target.used) return undefined;
+    const state = !isEnabled(tables, target) ? "disabled" : tables.pauses.has(path) ? "paused" : "enabled";
+    return { id: path, name: path, state };
   },
 };
 

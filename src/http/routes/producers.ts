@@ -5,6 +5,7 @@ import { UsageError } from "../../protocol/errors.js";
 import { type Millis, NAME_PATTERN } from "../../protocol/ids.js";
 import { messageJsonSchema } from "../../protocol/producers/producer-schema.js";
 import { formatDuration, parseDuration } from "../../protocol/units.js";
+import { follow } from "./follow.js";
 import { result, submit } from "./submit.js";
 import { route } from "../route.js";
 
@@ -15,6 +16,11 @@ const wait = z
   .max(64)
   .optional()
   .describe("How long to wait for the answer, such as 30s; up to 5m. Work that has not ended by then gives 202.");
+
+const ofKey = z.strictObject({
+  deployment: z.string().regex(NAME_PATTERN, "expected a deployment's name"),
+  key: z.string().min(1).max(LONGEST_KEY),
+});
 
 function parseWait(text = "0"): Millis {
   const millis = parseDuration(text, "wait");
@@ -31,11 +37,15 @@ export const PRODUCER_ROUTES = [
   }),
   route("GET /api/results/:deployment/:key", "view", {
     summary: "A key's answer, or its state while its work has not ended",
-    input: z.strictObject({
-      deployment: z.string().regex(NAME_PATTERN, "expected a deployment's name"),
-      key: z.string().min(1).max(LONGEST_KEY),
-      wait,
-    }),
+    input: ofKey.extend({ wait }),
     answer: ({ deployment, key, wait }, context) => result(deployment, key, parseWait(wait), context),
+  }),
+  route("GET /api/follow/:deployment/:key", "view", {
+    summary: "What a key's task emits, and then its answer, as server-sent events",
+    input: ofKey.extend({
+      after: z.string().max(256).optional().describe("A cursor; Last-Event-ID comes first. Default: from the first."),
+    }),
+    contentType: "text/event-stream",
+    answer: ({ deployment, key, after }, context) => follow(deployment, key, after, context),
   }),
 ];

@@ -22,7 +22,7 @@ const LEAST_TTL: Millis = 10_000;
 /** Nothing is kept to send again, and like a BullMQ job it has no user for the leader to check: its grants are. */
 const NO_ORIGINAL: Original = { broker: "bullmq", body: new Uint8Array(0), messageId: null, replyTo: null };
 
-interface Place {
+export interface Place {
   partition: string;
   deployment: string;
   key: string;
@@ -32,13 +32,13 @@ function look({ partition, deployment, key }: Place, { inspector, who }: Context
   return inspector.ask(partition, { op: "result", deployment, key }, who);
 }
 
-function unknownKey({ deployment, key }: Omit<Place, "partition">): NotFound {
+export function unknownKey({ deployment, key }: Omit<Place, "partition">): NotFound {
   return new NotFound(
     `Deployment ${show(deployment)} has no key ${show(key)}: it has expired, is still in a broker, or was refused. Submit it again.`,
   );
 }
 
-async function follow(
+async function awaitAnswer(
   place: Place,
   first: Draft | Pending,
   wait: Millis,
@@ -86,7 +86,25 @@ export async function submit(wait: Millis, context: Context): Promise<ProducerAn
   const outcome = await inspector.ask(place.partition, { op: "submit", submission }, who);
   if ("rejected" in outcome) throw new RejectedError(outcome.rejected);
   await services.replicated();
-  return follow(place, outcome, wait, context);
+  return awaitAnswer(place, outcome, wait, context);
+}
+
+/** What `ask` gives in the partition that has the key. */
+export async function findKey<Found>(
+  deployment: string,
+  key: string,
+  context: Context,
+  ask: (place: Place) => Promise<Found | null>,
+): Promise<[Place, Found]> {
+  const { redis, settings } = context.services.store;
+  const home = await partitionOfDeployment(redis, settings.cluster, deployment);
+  // Keys outlast their deployment.
+  for (const partition of home === null ? await context.inspector.source.partitions() : [home]) {
+    const place = { partition, deployment, key };
+    const found = await ask(place);
+    if (found) return [place, found];
+  }
+  throw home === null ? new NotFound(`deployment: ${unknownDeployment(deployment)}.`) : unknownKey({ deployment, key });
 }
 
 export async function result(
@@ -95,13 +113,6 @@ export async function result(
   wait: Millis,
   context: Context,
 ): Promise<ProducerAnswer | Pending> {
-  const { redis, settings } = context.services.store;
-  const home = await partitionOfDeployment(redis, settings.cluster, deployment);
-  // Keys outlast their deployment.
-  for (const partition of home === null ? await context.inspector.source.partitions() : [home]) {
-    const place = { partition, deployment, key };
-    const found = await look(place, context);
-    if (found) return follow(place, found, wait, context);
-  }
-  throw home === null ? new NotFound(`deployment: ${unknownDeployment(deployment)}.`) : unknownKey({ deployment, key });
+  const [place, found] = await findKey(deployment, key, context, (each) => look(each, context));
+  return awaitAnswer(place, found, wait, context);
 }

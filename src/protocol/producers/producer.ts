@@ -8,7 +8,7 @@ import { HeddleError, messageOf, RejectedError } from "../errors.js";
 import { hashData } from "../values/hash.js";
 import { tagIn } from "../values/json.js";
 import { findChangedNumber, parseFloatForm } from "../values/numbers.js";
-import { parseDelay, parseTaskOptions } from "../options.js";
+import { CALL_OPTIONS, parseCallOptions, parseTaskOptions } from "../options.js";
 import {
   graphMessage,
   MAX_GRAPH_TASKS,
@@ -223,7 +223,7 @@ function readOptions({ task, options }: RawStep, base: Path): string | null {
   const text = JSON.stringify(options);
   for (const [name, value] of Object.entries(stepOptions(text))) {
     try {
-      if (name === "delay") parseDelay(value, "it");
+      if (CALL_OPTIONS.includes(name)) parseCallOptions(task, { [name]: value });
       else parseTaskOptions(task, { [name]: value });
     } catch (error) {
       throw error instanceof HeddleError

@@ -1,6 +1,8 @@
 // Carries what a task threw to other processes. Unlike a value it is never refused, and it is kept small.
 import { types } from "node:util";
 import { deserialize, serialize } from "node:v8";
+import type { Millis } from "../ids.js";
+import { isAmount } from "../units.js";
 import { codecOf, decodeInstance } from "./cloning/codecs.js";
 import { describe, emptyError, errorParts, type Field, safely, setField, UNREADABLE } from "./cloning/error-parts.js";
 import { type Packed, pack, type StandIn, unpack } from "./cloning/stand-ins.js";
@@ -189,4 +191,12 @@ export function stackOf({ cause }: ErrorRecord): string | null {
     (cause ? (deserialize(Buffer.from(cause)) as Link[]) : []).flatMap((link) => ("stack" in link ? link.stack : [])),
   );
   return stacks?.join("\nCaused by: ") || null;
+}
+
+/** The wait of a `RetryAfter` along the cause chain. It goes by its name, since a journal keeps no class. */
+export function waitAskedBy(thrown: unknown): Millis | undefined {
+  const waitOf = (link: { name?: unknown; wait?: unknown }): unknown => link.name === "RetryAfter" && link.wait;
+  return causeChain(thrown)
+    .map((link) => safely(() => waitOf(link as object)))
+    .find(isAmount);
 }

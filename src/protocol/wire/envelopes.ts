@@ -8,7 +8,7 @@ import { type Envelope, type InvalidMessage, type Message, PROTOCOL_VERSION } fr
 import { MAX_MINIMUM_SHAPES } from "../questions.js";
 import { MAX_BUNDLES } from "../requests.js";
 import { amounts, count, labels, millis, name } from "./primitives.js";
-import { address, by, message, newId, op, replyTo, sender, sending, submission, userKey } from "./schemas.js";
+import { address, by, cursor, message, newId, op, replyTo, sender, sending, submission, userKey } from "./schemas.js";
 import { partitionConfig } from "./tenant-schema.js";
 import { clip } from "../values/thrown.js";
 import { formatSize } from "../units.js";
@@ -47,6 +47,7 @@ const question = z.discriminatedUnion("op", [
   op("dump", {}),
   op("submit", { submission }),
   op("result", { deployment: name, key: text }),
+  op("follow", { deployment: name, key: text, after: cursor }),
   op("send", { ...sending, queue: text }),
   op("clearCache", { task: text.nullable(), queue: text.nullable() }),
   op("cancel", { id: text, force: z.boolean(), by: name, isRun: z.boolean().optional() }),

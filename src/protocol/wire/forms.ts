@@ -23,7 +23,7 @@ function hasSmallArguments({ args, inputs, refs }: Call | Assignment): boolean {
 }
 
 const CALL: Form<Call> = {
-  fits: (call) => hasSmallArguments(call) && !call.delay && !call.trace && !call.key,
+  fits: (call) => hasSmallArguments(call) && !call.delay && !call.trace && !call.key && !call.terms,
   write({ id, args, inputs }, to) {
     to.id(id);
     to.bytes(args as Uint8Array);

@@ -1,5 +1,7 @@
 // The shapes of the messages that come from outside. Only replicas load this module.
 import { z } from "zod";
+import { LONGEST_META, LONGEST_TERM } from "../call-terms.js";
+import { CURSOR_PATTERN, LARGEST_EMITTED } from "../emits.js";
 import { LONGEST_KEY, OVERLAPS, type Submission } from "../submissions.js";
 import { ERROR_NAMES, type ErrorCode } from "../errors.js";
 import { TOPICS } from "../events.js";
@@ -8,7 +10,7 @@ import { type Address, type AttemptId, NAME_PATTERN, type ObjectId, type SenderI
 import { LONGEST_CALL_KEY } from "../keys.js";
 import { INLINE_LIMIT } from "../limits.js";
 import type { Message } from "../messages.js";
-import { type AnyTaskOptions, MAX_AHEAD, optionSchemas, type TaskSpec } from "../options.js";
+import { LARGEST_BATCH, MAX_AHEAD, optionSchemas, type AnyTaskOptions, type TaskSpec } from "../options.js";
 import { isPattern, pathProblem } from "../paths.js";
 import { MAX_BUNDLES, MAX_POOL_SIZE, type Request, STRATEGIES } from "../requests.js";
 import { MAX_STEPS, SWEEP_POLICIES } from "../sweeps.js";
@@ -66,6 +68,7 @@ const spec = z.object({
   name,
   code: z.string().regex(/^[0-9a-f]{0,64}$/),
   isWorkflow: z.literal(true).optional(),
+  batch: z.object({ size: z.int().min(1).max(LARGEST_BATCH), wait: millis }).optional(),
   demand: amounts,
   ...optionSchemas("wire", primitives),
   window: z.int().min(1).max(MAX_AHEAD).optional(),
@@ -78,6 +81,12 @@ const spec = z.object({
 }) as unknown as z.ZodType<TaskSpec>;
 const delay = z.union([z.object({ wait: millis }), z.object({ until: z.number() })]);
 const trace = id<Trace>(TRACE_PATTERN).optional();
+const term = z.string().min(1).max(LONGEST_TERM);
+const callTerms = z.object({
+  serial: term.optional(),
+  debounce: z.object({ key: term, wait: millis, max: millis }).optional(),
+  meta: z.string().max(LONGEST_META).optional(),
+});
 const call = z.object({
   id: newId,
   args: bytes(INLINE_LIMIT).nullable(),
@@ -88,12 +97,16 @@ const call = z.object({
     .object({ name: z.string().min(1).max(LONGEST_CALL_KEY), hash: name, refs: ids, ttl: millis.optional() })
     .optional(),
   trace,
+  terms: callTerms.optional(),
 });
 const failure = z.object({
   kind: z.enum(["error", "crash", "fatal", "bumped", "stopped", "absent"]),
   error,
   names: z.array(z.string()),
+  retryAfter: millis.optional(),
 });
+const batchResult = z.union([z.object({ task: objectId, value: objectId }), z.object({ task: objectId, failure })]);
+export const cursor = z.string().regex(CURSOR_PATTERN).nullable();
 
 function of<Type extends string, Shape extends z.ZodRawShape>(
   type: Type,
@@ -185,6 +198,7 @@ const request = z.discriminatedUnion("op", [
   op("findGroup", { name: userKey }),
   op("ungroup", { id: objectId }),
   op("next", { id: objectId, from: count }),
+  op("follow", { id: objectId, after: cursor }),
   op("kvSet", { namespace, key: userKey, bytes: bytes(INLINE_LIMIT), ifAbsent: z.boolean() }),
   op("kvGet", { namespace, key: userKey }),
   op("kvDelete", { namespace, key: userKey }),
@@ -195,6 +209,8 @@ const request = z.discriminatedUnion("op", [
   op("cursor", { topic: z.enum(TOPICS) }),
   op("setTarget", { path: pattern, settings: targetSettings, mustExist: z.boolean() }),
   op("removeTarget", { path: pattern }),
+  op("pauseTarget", { path, wait: millis.nullable() }),
+  op("resumeTarget", { path }),
   op("applyTargets", { source: name, list: z.array(z.tuple([pattern, targetSettings])).max(MAX_LISTED) }),
   op("listTargets", { pattern: pattern.nullable(), after: z.string() }),
   op("sweep", { name: userKey, terms: sweepTerms.extend({ targets: pattern }), spec, call }),
@@ -274,6 +290,8 @@ export const message: z.ZodType<Message> = z.discriminatedUnion("type", [
   of("submit", { by, spec, calls: z.array(call) }),
   of("actor", { by, id: newId, spec, call, terms }),
   of("yield", { by, position: count, item: z.discriminatedUnion("kind", [inline, alias]), hash: name.optional() }),
+  of("emit", { by, bytes: bytes(LARGEST_EMITTED) }),
+  of("batched", { by, results: z.array(batchResult).max(LARGEST_BATCH) }),
   of("put", { by, id: newId, value: z.discriminatedUnion("kind", [inline, stored]) }),
   of("all", { by, id: newId, members: ids }),
   of("hold", { by, ids }),

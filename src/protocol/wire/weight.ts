@@ -1,4 +1,5 @@
 // Estimates of packed sizes. They bound batches and commits without packing anything twice.
+import { weighTerms } from "../call-terms.js";
 import type { Step, Submission } from "../submissions.js";
 import type { Call, Message, Output } from "../messages.js";
 
@@ -14,7 +15,7 @@ function weighOutput(output: Output): number {
 function weighCall(call: Call, returns: number): number {
   const bytes = (call.args?.length ?? 0) + (call.trace?.length ?? 0) + (call.key?.name.length ?? 0);
   const ids = call.inputs.length + call.refs.length + (call.key?.refs.length ?? 0);
-  return RECORD_WEIGHT * (1 + returns) + bytes + ids * ID;
+  return RECORD_WEIGHT * (1 + returns) + bytes + ids * ID + weighTerms(call.terms);
 }
 
 export function weigh(message: Message): number {
@@ -25,6 +26,13 @@ export function weigh(message: Message): number {
       return weighCall(message.call, 1) * (message.terms.size ?? 1);
     case "yield":
       return weighOutput(message.item);
+    case "emit":
+      return RECORD_WEIGHT + message.bytes.length;
+    case "batched":
+      return message.results.reduce(
+        (sum, each) => sum + RECORD_WEIGHT + (("failure" in each && each.failure.error.cause?.length) || 0),
+        RECORD_WEIGHT,
+      );
     case "put":
       return weighOutput(message.value);
     case "finished":

@@ -63,7 +63,9 @@ export function* checkWaiting(name: string, waiter: Waiter, needs: readonly Obje
 export function* checkWaiters(tables: Tables): Breaches {
   for (const task of tables.tasks.values()) {
     const { id, state } = task;
-    if (state.kind === "finished" || (state.kind === "assigned" && state.attempt.isEarly)) continue;
+    // A delayed task looks at its inputs when its time has come.
+    if (state.kind === "finished" || state.kind === "delayed") continue;
+    if (state.kind === "assigned" && state.attempt.isEarly) continue;
     yield* checkWaiting(`task ${id}`, task, task.inputs, state.kind === "waiting" ? state.missing : 0);
     if (state.kind === "waiting" && state.missing === 0 && !state.isHeld) yield `Task ${id} waits for nothing.`;
   }

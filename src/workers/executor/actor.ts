@@ -1,7 +1,7 @@
 // An actor in its executor: its instance, and its calls in order.
 import Denque from "denque";
 import { materialize } from "../../client/objects/reading.js";
-import { declaredTasks } from "../../client/tasks/task.js";
+import { declaredTasks } from "../../client/tasks/declared.js";
 import { encode, store } from "../../client/objects/writing.js";
 import { RejectedError } from "../../protocol/errors.js";
 import type { ObjectId } from "../../protocol/ids.js";
@@ -11,8 +11,9 @@ import { failureAround } from "../failures.js";
 import type { Ending } from "../protocol.js";
 import { readArguments } from "./arguments.js";
 import type { Attempt } from "./attempt.js";
-import { andThen, cleanUp, close, enter, guarded, invoke, reportThrown, unknownToCode } from "./run.js";
+import { andThen, cleanUp, close, enter, guarded, invoke, unknownToCode } from "./run.js";
 import { flushSpans, inSpan } from "./spans.js";
+import { reportThrown } from "./thrown.js";
 
 interface Hooks {
   init?(...args: unknown[]): unknown;

@@ -6,7 +6,7 @@ import { markReceived } from "../../client/files/placing.js";
 import { materialize, type Share } from "../../client/objects/reading.js";
 import { type Arguments, joinArguments, setAt } from "../../protocol/arguments.js";
 import { type LocalFile, safeFileName } from "../../protocol/values/files.js";
-import type { Content } from "../../protocol/frames.js";
+import type { BatchedCall, Content } from "../../protocol/frames.js";
 import { NOT_SMALL, readSmall } from "../../protocol/values/small-values.js";
 import type { Attempt } from "./attempt.js";
 
@@ -20,6 +20,13 @@ export async function download(attempt: Attempt, url: string): Promise<LocalFile
 async function withFiles(attempt: Attempt, values: unknown[], files: NonNullable<Arguments[2]>): Promise<unknown[]> {
   for (const [place, url] of files) setAt(values, place, await download(attempt, url));
   return values;
+}
+
+/** The last of `values` has the plain arguments, and the others are its inputs. */
+function joinAll(attempt: Attempt, values: unknown[]): unknown[] | Promise<unknown[]> {
+  const parts = values.pop() as Arguments;
+  const joined = joinArguments(parts, values);
+  return parts[2]?.length ? withFiles(attempt, joined, parts[2]) : joined;
 }
 
 /** With its files `unplaced`, the caller says when it is done reading. `keep` takes large values instead. */
@@ -36,14 +43,15 @@ export function readArguments(attempt: Attempt, files?: "unplaced", keep?: Share
   const read = (): unknown[] | Promise<unknown[]> =>
     materialize(attempt.scope, contents, { origin, share, files: manner });
   const values = attempt.life && inputs.length > 0 ? runningTask.run(attempt, read) : read();
-  const joinAll = (all: unknown[]): unknown[] | Promise<unknown[]> => {
-    const parts = all.pop() as Arguments;
-    const joined = joinArguments(parts, all);
-    return parts[2]?.length ? withFiles(attempt, joined, parts[2]) : joined;
-  };
   const finish = (all: unknown[]): unknown[] | Promise<unknown[]> => {
     if (!files && inputs.some(({ kind }) => kind !== "inline")) attempt.doneReading();
-    return joinAll(all);
+    return joinAll(attempt, all);
   };
   return Array.isArray(values) ? finish(values) : values.then(finish);
+}
+
+/** Those of another call in its batch, whose refs nothing keeps for this attempt. */
+export async function readBatched(attempt: Attempt, { args, inputs, refs }: BatchedCall): Promise<unknown[]> {
+  const contents: Content[] = args ? [...inputs, { kind: "inline", bytes: args, refs }] : inputs;
+  return joinAll(attempt, await materialize(attempt.scope, contents, { origin: "found" }));
 }

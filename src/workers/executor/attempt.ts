@@ -139,6 +139,10 @@ export class Attempt implements Runtime, RunningTask {
     return this.assignment.keyScope;
   }
 
+  get meta(): string | undefined {
+    return this.assignment.meta;
+  }
+
   get nodeName(): string {
     return this.executor.setup.nodeName;
   }

@@ -8,13 +8,25 @@ type Reply = Extract<Command, { type: "answer" }>;
 /** `process.exit` itself refuses what an ended task has left running. */
 export const exit = process.exit.bind(process);
 
-/** An executor's channel to its node. Writes block, so what has been reported survives a crash in the next instruction. */
+/** It blocks, so what has been reported survives a crash in the next instruction. */
+function writeToNode(bytes: Buffer): void {
+  try {
+    for (let written = 0; written < bytes.length;) written += writeSync(REPORT_FD, bytes, written);
+  } catch {
+    // The node is gone, and the watchdog is about to kill this process anyway.
+    exit(1);
+  }
+}
+
+/** An executor's channel to its node. */
 export class NodeChannel {
   private readonly questions = new Map<number, (reply: Reply) => void>();
   private readonly frame = framer<Report>();
   private asked = 0;
   private deferred: Report | undefined;
   private flushing: NodeJS.Immediate | undefined;
+
+  constructor(private readonly write = writeToNode) {}
 
   report(report: Report): void {
     const { deferred } = this;
@@ -23,7 +35,7 @@ export class NodeChannel {
       return this.flush();
     }
     this.flush();
-    this.write(report);
+    this.write(this.frame(report));
   }
 
   /** It waits for the end of this turn, in case a `began` follows, which then costs no write of its own. */
@@ -34,18 +46,8 @@ export class NodeChannel {
   }
 
   private flush(): void {
-    if (this.deferred) this.write(this.deferred);
+    if (this.deferred) this.write(this.frame(this.deferred));
     this.deferred = undefined;
-  }
-
-  private write(report: Report): void {
-    const bytes = this.frame(report);
-    try {
-      for (let written = 0; written < bytes.length;) written += writeSync(REPORT_FD, bytes, written);
-    } catch {
-      // The node is gone, and the watchdog is about to kill this process anyway.
-      exit(1);
-    }
   }
 
   async ask(question: (request: number) => Report): Promise<Answer> {

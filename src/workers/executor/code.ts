@@ -1,5 +1,5 @@
 import { pathToFileURL } from "node:url";
-import { declaredTasks } from "../../client/tasks/task.js";
+import { declaredTasks } from "../../client/tasks/declared.js";
 import { installLoader } from "../../loader/install.js";
 import type { CodeSetup } from "../protocol.js";
 import { contentsOf, type Contents } from "./stored-bundle.js";

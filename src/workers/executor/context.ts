@@ -1,5 +1,7 @@
 // What `context()` gives a running attempt.
 import { checkFraction, type TaskContext } from "../../client/context.js";
+import { encodeEmitted } from "../../client/tasks/emit.js";
+import { unpackMeta } from "../../protocol/call-terms.js";
 import type { Assignment } from "../../protocol/frames.js";
 import type { JobId, Millis } from "../../protocol/ids.js";
 import { type Trace, traceHeaders } from "../../protocol/trace.js";
@@ -50,6 +52,11 @@ export function makeContext(attempt: Attempt, makeFolder: () => string): TaskCon
       return attempt.signal;
     },
     progress: progressOf(attempt),
+    emit(value) {
+      const { attempt: by } = assignment;
+      attempt.report({ type: "say", attempt: by, messages: [{ type: "emit", by, bytes: encodeEmitted(value) }] });
+    },
+    meta: unpackMeta(assignment.meta),
     get dir() {
       return (dir ??= makeFolder());
     },

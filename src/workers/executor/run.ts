@@ -1,18 +1,21 @@
 // Runs one attempt: arguments in, the user's function, results or an error out.
 import { runningTask } from "../../client/context.js";
-import { declaredTasks } from "../../client/tasks/task.js";
+import { aroundRun } from "../../client/middleware.js";
+import { declaredTasks } from "../../client/tasks/declared.js";
+import { checkInput } from "../../client/tasks/input.js";
 import { builtInOf, type BuiltIn } from "../../protocol/built-in.js";
-import { type ErrorRecord, RejectedError } from "../../protocol/errors.js";
+import { RejectedError } from "../../protocol/errors.js";
 import { LONGEST_FILE_HEAD } from "../../protocol/values/files.js";
 import type { AttemptId } from "../../protocol/ids.js";
-import type { MessageOf, TaskSpec } from "../../protocol/messages.js";
+import type { TaskSpec } from "../../protocol/messages.js";
 import { subjectOf } from "../../protocol/options.js";
-import { namesAlong, recordThrown } from "../../protocol/values/thrown.js";
+import { namesAlong } from "../../protocol/values/thrown.js";
 import { show } from "../../protocol/units.js";
 import { AttemptFault, failureAround } from "../failures.js";
 import type { Ending } from "../protocol.js";
 import { readArguments } from "./arguments.js";
 import type { Attempt } from "./attempt.js";
+import { runBatch } from "./batch.js";
 import { runBuiltIn } from "./built-in/index.js";
 import { ProgramError } from "./built-in/program.js";
 import { callForeign, keepIn } from "./foreign/call.js";
@@ -22,31 +25,9 @@ import { outlastLeftovers } from "./isolation/leftovers.js";
 import { writeOutputs } from "./outputs.js";
 import { inSpan } from "./spans.js";
 import { emitItems } from "./streams.js";
-import { unshippedNote } from "./unshipped.js";
+import { recordFailure, reportThrown } from "./thrown.js";
 import type { ExecutorState } from "./state.js";
 import { runWorkflow, SUSPENDED } from "./workflow.js";
-
-const BELOW_THE_TASK = /\n\s+at [^\n]*(node:async_hooks|node:internal\/async_local_storage)[^]*$/;
-
-/** Drops the executor's frames. Its code is all in the built file that has this module. */
-function trimStack(thrown: unknown): void {
-  if (!(thrown instanceof Error) || typeof thrown.stack !== "string") return;
-  const lines = thrown.stack.replace(BELOW_THE_TASK, "").split("\n");
-  const isOwn = (line: string): boolean => /^\s+at /.test(line) && line.includes(import.meta.url);
-  Reflect.set(thrown, "stack", lines.filter((line) => !isOwn(line)).join("\n"));
-}
-
-function recordFailure({ setup }: ExecutorState, what: string, thrown: unknown): ErrorRecord {
-  const record = recordThrown(what, thrown);
-  return { ...record, message: record.message + unshippedNote(thrown, setup.code.root) };
-}
-
-/** The report of an attempt whose own code threw. `what` starts the error's message. */
-export function reportThrown({ id, executor }: Attempt, what: string, thrown: unknown): MessageOf<"failed"> {
-  trimStack(thrown);
-  const error = recordFailure(executor, what, thrown);
-  return { type: "failed", attempt: id, failure: { kind: "error", error, names: namesAlong(thrown) } };
-}
 
 /** Calls user code in the attempt's context. A promise that it gives also rejects with what goes uncaught meanwhile. */
 export function enter(attempt: Attempt, fn: () => unknown): unknown {
@@ -100,7 +81,8 @@ export function invoke(
   let result: unknown;
   try {
     if (!isForeign) attempt.reportStart("starting");
-    result = enter(attempt, spec.window ? () => emitItems(attempt, call() as AsyncIterable<unknown>) : call);
+    const whole = spec.window ? () => emitItems(attempt, call() as AsyncIterable<unknown>) : call;
+    result = enter(attempt, () => aroundRun(spec.name, attempt, whole));
     if (!isForeign) attempt.reportStart("started");
   } catch (thrown) {
     return fail(thrown);
@@ -136,19 +118,19 @@ function perform(attempt: Attempt, inlineLimit: number): Ending | Promise<Ending
   const builtIn = declared ? undefined : builtInOf(spec.name);
   if (builtIn) return performBuiltIn(attempt, builtIn, inlineLimit);
   if (!declared || !("fn" in declared)) throw unknownToCode("Task", spec.name);
-  const { fn, foreign } = declared;
+  const { fn, foreign, input } = declared;
   // Reading its inputs is a part of its time, or a task with many would be taken for short.
   const started = performance.now();
+  const run = (call: () => unknown): Ending | Promise<Ending> =>
+    invoke(attempt, inlineLimit, call, Boolean(foreign), started);
+  const runWith = (args: unknown[]): Ending | Promise<Ending> => {
+    const call = (): unknown => (foreign ? callForeign(attempt, foreign, args) : fn(...(args as never[])));
+    return run(spec.isWorkflow ? () => runWorkflow(attempt, call) : call);
+  };
   return andThen(readArguments(attempt, undefined, foreign && keepIn(attempt, foreign)), (args) => {
     const all = spec.targeting?.sweep ? [attempt.assignment.charged?.targets[0], ...args] : args;
-    const call = (): unknown => (foreign ? callForeign(attempt, foreign, all) : fn(...(all as never[])));
-    return invoke(
-      attempt,
-      inlineLimit,
-      spec.isWorkflow ? () => runWorkflow(attempt, call) : call,
-      Boolean(foreign),
-      started,
-    );
+    if (attempt.assignment.batch) return run(() => runBatch(attempt, declared, all));
+    return input ? checkInput(spec.name, input, all).then(runWith) : runWith(all);
   });
 }
 

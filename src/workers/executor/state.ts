@@ -14,7 +14,7 @@ import { crc32 } from "node:zlib";
 import type { FileSource, TaskConfig } from "../../client/runtime.js";
 import { builtInOf } from "../../protocol/built-in.js";
 import { CrashError, messageOf, UsageError } from "../../protocol/errors.js";
-import type { JobId, ObjectId } from "../../protocol/ids.js";
+import type { JobId, Millis, ObjectId } from "../../protocol/ids.js";
 import type { TaskSpec } from "../../protocol/messages.js";
 import { formatSize, show } from "../../protocol/units.js";
 import type { Encoded } from "../../protocol/values/values.js";
@@ -38,9 +38,11 @@ export class ExecutorState {
   wasSignalled = false;
   private counter = 0;
 
+  /** It has a `sharedClock` if it runs in its cluster's process, and so sees the tasks that are declared there. */
   constructor(
     readonly setup: Setup,
     readonly channel: NodeChannel,
+    readonly sharedClock?: () => Millis,
   ) {}
 
   noteLeftovers(): void {
@@ -53,14 +55,16 @@ export class ExecutorState {
   }
 
   bind(config: TaskConfig): TaskSpec {
-    if (!this.code.has(config.spec.name) && !builtInOf(config.spec.name)) {
+    if (!this.sharedClock && !this.code.has(config.spec.name) && !builtInOf(config.spec.name)) {
       throw new UsageError(
         `Task ${show(config.spec.name)} was declared while a task ran, so other executors do not know it: ` +
           "declare it at the top level of a module, and import that module statically.",
       );
     }
     let spec = this.specs.get(config);
-    if (!spec) this.specs.set(config, (spec = { ...config.spec, code: this.setup.version }));
+    if (spec) return spec;
+    spec = { ...config.spec, code: this.setup.version, ...(this.sharedClock && { cache: undefined }) };
+    this.specs.set(config, spec);
     return spec;
   }
 

@@ -11,18 +11,22 @@ import type { Attempt } from "./attempt.js";
 export const SUSPENDED = Symbol("suspended");
 
 /** Waking costs a few commits and a replay. So a run waits in place for what may come soon, and the longer its journal the longer. */
-const PATIENCE = { usual: 1000, forMail: 100, forEachEntry: 0.2 };
+const PATIENCE = { usual: 1000, forMail: 100, forEachEntry: 0.2, inProcess: 20 };
 
 function hostFor(attempt: Attempt, replayed: number): Host {
+  const { sharedClock } = attempt.executor;
+  const now = sharedClock ?? Date.now;
   let entries = replayed;
   return {
     scope: attempt.scope,
     signal: attempt.signal,
     say: (message) => (entries++, attempt.send(message)),
     sync: () => attempt.sync(),
-    now: () => Date.now(),
-    at: (time, callback) => after(Math.max(0, time - Date.now()), callback),
+    now,
+    at: (time, callback) => after(Math.max(0, time - now()), callback),
     patience({ wait, mail }, awaitsObjects): Millis {
+      // A test may move the clock, which only the core's timers follow.
+      if (sharedClock) return wait === 0 ? Infinity : awaitsObjects ? PATIENCE.inProcess : 0;
       const extra = PATIENCE.forEachEntry * entries;
       if (wait !== null && wait <= PATIENCE.usual + extra) return Infinity;
       return awaitsObjects ? PATIENCE.usual + extra : mail.length > 0 ? PATIENCE.forMail + extra : 0;

@@ -10,6 +10,7 @@ import { Cgroup } from "../../support/cgroup.js";
 import { isAbandoned, takeLock } from "../../support/lock-file.js";
 import { type Environment, parsedSetting, setting, settingOrDefault } from "../../config/settings.js";
 import { startTimeout } from "../protocol.js";
+import type { ExecutorProcess } from "./executors/process.js";
 import { deviceIds, VISIBLE_DEVICES } from "./resources/devices.js";
 import { ExecutorLogs } from "./executors/logs.js";
 
@@ -60,6 +61,8 @@ export interface NodeConfig {
   taskEnv: Environment;
   installations: string[];
   executorTypes: Record<string, string>;
+  /** Takes the place of starting a process. */
+  startExecutor?: () => ExecutorProcess;
 }
 
 /** Also removes what killed nodes have left in `dir`. */

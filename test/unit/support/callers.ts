@@ -60,9 +60,9 @@ export class Caller {
     return this.submitMany(1, options)[0];
   }
 
-  submitMany(count, { inputs = [], refs = [], args = "", key = null, ...options } = {}) {
+  submitMany(count, { inputs = [], refs = [], args = "", key = null, terms = undefined, ...options } = {}) {
     const mint = () => (key ? keyPrefix(this.jobId) + key : this.peer.mint());
-    const calls = Array.from({ length: count }, () => ({ id: mint(), args: Buffer.from(args), inputs, refs }));
+    const calls = Array.from({ length: count }, () => ({ id: mint(), args: Buffer.from(args), inputs, refs, terms }));
     const spec = specOf(options);
     this.send({ type: "submit", spec, calls });
     return calls.map(({ id }) => id);

@@ -2,7 +2,7 @@
 import { resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { directory, file } from "../../../client/files/files.js";
-import type { ForeignFunction } from "../../../client/tasks/task.js";
+import type { ForeignFunction } from "../../../client/tasks/declared.js";
 import { CrashError, RejectedError } from "../../../protocol/errors.js";
 import { show } from "../../../protocol/units.js";
 import { AttemptFault, failureAround } from "../../failures.js";

@@ -6,7 +6,7 @@ import { show } from "../../../protocol/units.js";
 import { AttemptFault } from "../../failures.js";
 import { type Attempt, isEndOfAttempt } from "../attempt.js";
 import { exit, type NodeChannel } from "../channel.js";
-import { reportThrown } from "../run.js";
+import { reportThrown } from "../thrown.js";
 import { isSharedCallback, outsideTasks } from "./activity.js";
 import { attemptInContext, type Callers } from "./callers.js";
 

@@ -10,7 +10,7 @@ import type { Cache } from "../objects/cache.js";
 import type { NodeConfig } from "../config.js";
 import { type Grant, VISIBLE_DEVICES } from "../resources/devices.js";
 import type { Environments, Launch } from "../code/environments.js";
-import { ExecutorProcess } from "./process.js";
+import { type ExecutorProcess, SpawnedExecutor } from "./process.js";
 import { type Booted, type Warm, WarmExecutors } from "./warm.js";
 import { type Executor, isIdle, poolOf } from "../work.js";
 
@@ -121,11 +121,12 @@ export class Launcher {
   }
 
   private spawn(launch: Launch, visible: Grant["visible"], heap: number): ExecutorProcess {
-    const { taskEnv, devices } = this.parts.config;
+    const { taskEnv, devices, startExecutor } = this.parts.config;
+    if (startExecutor) return startExecutor();
     const spare = launch.env || visible || heap ? undefined : this.parts.spares.pop();
     if (spare && !spare.hasExited) return spare;
     const env = launch.env ?? taskEnv;
-    return new ExecutorProcess(devices.length > 0 ? { ...env, [VISIBLE_DEVICES]: visible } : env, launch.cwd, heap);
+    return new SpawnedExecutor(devices.length > 0 ? { ...env, [VISIBLE_DEVICES]: visible } : env, launch.cwd, heap);
   }
 
   /** Nothing that an executor says is kept or passed on before its secrets are hidden. */

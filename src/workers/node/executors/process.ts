@@ -37,17 +37,34 @@ function killGroup(leader: number): void {
   }
 }
 
+/** What a node has of an executor. Under a test or a debugger, that is no process of its own. */
+export interface ExecutorProcess {
+  events: ProcessEvents;
+  readonly pid: number;
+  readonly exited: Promise<void>;
+  readonly hasExited: boolean;
+  /** Aborts when it has exited. */
+  readonly signal: AbortSignal;
+  /** Whether SIGTERM has reached it. */
+  wasSignalled: boolean;
+  /** The process groups that its tasks have detached, and that die with it. */
+  groups: number[];
+  send(command: Command): void;
+  /** What is sent from now on waits for `releaseCommands`. */
+  holdCommands(): void;
+  releaseCommands(): void;
+  /** Kills it with all that it has started. `fault` is reported instead of the signal. */
+  kill(fault?: string): void;
+}
+
 /** An executor's operating system process, which leads a process group of its own. */
-export class ExecutorProcess {
+export class SpawnedExecutor implements ExecutorProcess {
   events: ProcessEvents = { report() {}, output() {}, exit() {} };
   readonly exited: Promise<void>;
   hasExited = false;
-  /** Whether SIGTERM has reached it. */
   wasSignalled = false;
-  /** The process groups that its tasks have detached, and that die with it. */
   groups: number[] = [];
   private readonly life = new AbortController();
-  /** Aborts when it has exited. */
   readonly signal: AbortSignal = this.life.signal;
   private readonly child: ChildProcess;
   private readonly frame = framer<Command>();
@@ -101,7 +118,6 @@ export class ExecutorProcess {
     this.pipe(COMMAND_FD)?.write(this.frame(command));
   }
 
-  /** What is sent from now on waits for `releaseCommands`. */
   holdCommands(): void {
     this.pipe(COMMAND_FD)?.cork();
   }
@@ -110,7 +126,6 @@ export class ExecutorProcess {
     this.pipe(COMMAND_FD)?.uncork();
   }
 
-  /** Kills it with all that it has started. `fault` is reported instead of the signal. */
   kill(fault?: string): void {
     this.fault ??= fault;
     // Once the group is empty, its number may become another's.
@@ -154,5 +169,5 @@ export class ExecutorProcess {
 
 /** Executors that boot before there is work, so that the first tasks need not wait for theirs. */
 export function startSpares(env: Environment, count: number): ExecutorProcess[] {
-  return Array.from({ length: count }, () => new ExecutorProcess(env));
+  return Array.from({ length: count }, () => new SpawnedExecutor(env));
 }

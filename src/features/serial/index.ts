@@ -1,0 +1,40 @@
+// Calls with the same `serial` run one at a time, in the order in which they came.
+import type { Feature } from "../../handlers/feature.js";
+import type { Task } from "../../state/records.js";
+import { hold } from "../../state/tasks.js";
+import { serialBlocker, SerialState, type SerialTables } from "./state.js";
+import { hasLeft, joinQueue, leaveQueue, onTaskAdded } from "./turns.js";
+
+export const serial: Feature<SerialState, SerialTables> = {
+  name: "serial",
+  needs: [],
+  state: () => new SerialState(),
+  tables: {},
+  hooks: {
+    taskAdded: onTaskAdded,
+    takeReady: (tables, task) =>
+      !!task.terms && !!serialBlocker(tables, task) && !!tables.heldForTurn.add(task) && hold(task),
+    taskMoved(tables, task) {
+      if (task.terms?.serial && hasLeft(tables, task)) leaveQueue(tables, task);
+    },
+    accountAttempt(tables, { task }, sign) {
+      if (task.terms?.serial && sign === -1 && task.state.kind === "finished") leaveQueue(tables, task);
+    },
+    // Its node stops it when cut off, before its retry can start elsewhere.
+    assigning(_, { task }, assignment) {
+      if (task.terms?.serial) assignment.charged = { targets: [], isPaced: false, isLimited: true };
+    },
+    isLimited: (_, { task }) => !!task.terms?.serial,
+  },
+  dueAt: ({ serialTurns, now }) => (serialTurns.size > 0 ? now : Infinity),
+  load(tables) {
+    const calls = [...tables.tasks.values()].filter((task) => task.terms?.serial && !hasLeft(tables, task));
+    for (const task of calls.sort((a, b) => a.serial - b.serial)) joinQueue(tables, task);
+  },
+  *check(tables) {
+    for (const { task } of tables.attempts.values())
+      if (serialBlocker(tables, task)) yield `Task ${task.id} runs out of its turn.`;
+    for (const [id, queue] of tables.serialQueues)
+      if (hasLeft(tables, queue.peekFront() as Task)) yield `The turn of ${id} is with a task that has ended.`;
+  },
+};

@@ -1,0 +1,62 @@
+// A call keeps its turn through its retries, and until its last attempt has stopped.
+import Denque from "denque";
+import { rejection } from "../../handlers/callers.js";
+import { failTask } from "../../handlers/dependencies.js";
+import { newFailure } from "../../handlers/failures.js";
+import type { StepOutput } from "../../handlers/step-output.js";
+import { subjectOf } from "../../protocol/options.js";
+import { show } from "../../protocol/units.js";
+import { nodesNear } from "../../scheduler/locality.js";
+import type { Task } from "../../state/records.js";
+import { isHeldBack, makeReady } from "../../state/tasks.js";
+import { serialQueueId, type SerialTables } from "./state.js";
+
+export function hasLeft({ attempts }: SerialTables, { state }: Task): boolean {
+  return state.kind === "finished" && !(state.stopping && attempts.holds(state.stopping));
+}
+
+export function joinQueue(tables: SerialTables, task: Task): void {
+  const id = serialQueueId(task);
+  if (id === undefined) return;
+  const queue = tables.serialQueues.get(id);
+  if (queue) queue.push(task);
+  else tables.serialQueues.set(id, new Denque([task]));
+}
+
+function* refuse(tables: SerialTables, task: Task, ancestor: Task, out: StepOutput): Generator<void> {
+  if (task.state.kind === "finished") return;
+  const error = rejection(
+    `${subjectOf(task.spec.task)} has the serial ${show(task.terms?.serial)} of its own caller ${show(ancestor.spec.task.name)}, ` +
+      "so each could wait for the other. Leave the option out, since the caller has the turn, or use submit() to run it afterwards.",
+  );
+  yield failTask(tables, task, newFailure(tables, task.spec.job.id, error), out);
+}
+
+export function onTaskAdded(tables: SerialTables, task: Task, _parts: unknown, out: StepOutput): void {
+  const serial = task.terms?.serial;
+  if (serial === undefined) return;
+  joinQueue(tables, task);
+  let above = task.parent;
+  while (above && (above.terms?.serial !== serial || above.state.kind === "finished")) above = above.parent;
+  if (above) tables.cascades.add(task.spec.job.id, refuse(tables, task, above, out));
+}
+
+/** Call when a task has ended, or its last attempt has. */
+export function leaveQueue(tables: SerialTables, task: Task): void {
+  const id = serialQueueId(task) as string;
+  const queue = tables.serialQueues.get(id);
+  if (queue?.peekFront() !== task) return;
+  let next: Task | undefined;
+  do queue.shift();
+  while ((next = queue.peekFront()) && hasLeft(tables, next));
+  if (next) tables.serialTurns.add(next);
+  else tables.serialQueues.delete(id);
+}
+
+export function giveTurns(tables: SerialTables, _: StepOutput, spend: () => boolean): void {
+  for (const task of tables.serialTurns) {
+    if (!spend()) return;
+    tables.serialTurns.delete(task);
+    if (tables.heldForTurn.delete(task) && isHeldBack(task)) makeReady(tables, task, nodesNear(tables, task));
+  }
+}

@@ -1,0 +1,66 @@
+// What one call says beside its arguments, and its task keeps until it ends.
+import { checkKeys, entriesOf, expect, parseText } from "./checks.js";
+import type { Millis } from "./ids.js";
+import { type Duration, formatSize, KIB, parseDuration, show } from "./units.js";
+
+export const LONGEST_TERM = 512;
+export const LONGEST_META = 4 * KIB;
+/** Without a `max`, calls that never pause would never run. */
+const USUAL_WAITS = 10;
+
+/** The option `debounce`. */
+export interface DebounceOptions {
+  /** Calls of one task with the same key replace each other. */
+  key: string;
+  /** It starts once no such call has come for this long. */
+  wait: Duration;
+  /** It starts this long after the first of them at the latest. Default: ten times `wait`. */
+  max?: Duration;
+}
+
+export interface Debounce {
+  key: string;
+  wait: Millis;
+  max: Millis;
+  /** When the first of the calls came that it stands for. The core sets it. */
+  since?: Millis | undefined;
+}
+
+export interface CallTerms {
+  serial?: string | undefined;
+  /** Set until its wait is over. */
+  debounce?: Debounce | undefined;
+  /** As JSON, which keeps users' names as they are. */
+  meta?: string | undefined;
+}
+
+/** Half a character would be stored as another value. */
+export function parseTerm(value: unknown, what: string): string {
+  const text = parseText(value, what, LONGEST_TERM);
+  return expect(text, !/\p{Surrogate}/u.test(text), what, "well-formed text");
+}
+
+export function parseDebounce(given: DebounceOptions, what: string): Debounce {
+  checkKeys(given, ["key", "wait", "max"], what.replace(/^The o/, "the o"));
+  const wait = parseDuration(given.wait, `${what}: its wait`);
+  const max = given.max === undefined ? USUAL_WAITS * wait : parseDuration(given.max, `${what}: its max`);
+  expect(given.max, max >= wait, `${what}: its max`, "at least its wait");
+  return { key: parseTerm(given.key, `${what}: its key`), wait, max };
+}
+
+/** Undefined if it has nothing. */
+export function packMeta(meta: unknown, what: string): string | undefined {
+  const entries = entriesOf(meta, what).filter(([, value]) => value !== undefined);
+  for (const [name, value] of entries) expect(value, typeof value === "string", `${what}: ${show(name)}`, "text");
+  const json = JSON.stringify(Object.fromEntries(entries));
+  expect(json.length, json.length <= LONGEST_META, `${what}: its length`, `at most ${formatSize(LONGEST_META)}`);
+  return entries.length > 0 ? json : undefined;
+}
+
+export function unpackMeta(json = "{}"): Record<string, string> {
+  return JSON.parse(json) as Record<string, string>;
+}
+
+export function weighTerms(terms: CallTerms | undefined): number {
+  return terms ? (terms.serial?.length ?? 0) + (terms.debounce?.key.length ?? 0) + (terms.meta?.length ?? 0) : 0;
+}

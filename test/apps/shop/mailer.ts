@@ -1,0 +1,3 @@
+export function sendMail(to) {
+  throw new Error(`A real mail went to ${to}.`);
+}
