@@ -10,7 +10,7 @@ const STAMP = `${FOLDER}/.sources`;
 
 export const VENDORED = [
   ...["@aws-sdk/client-s3", "@aws-sdk/s3-request-presigner", "@smithy/core/config", "bullmq", "@vercel/nft"],
-  ...["fastify", "@fastify/static", "prom-client", "re2js", "typescript", "yaml", "zod"],
+  ...["@opentelemetry/api", "fastify", "@fastify/static", "prom-client", "re2js", "tar", "typescript", "yaml", "zod"],
 ];
 
 /** They load these only for what heddle does not use, or do without them. */
@@ -48,8 +48,9 @@ export async function vendor() {
       target: "node20.19",
       external: [...Object.keys(dependencies), ...UNUSED],
       loader: { ".html": "text" },
-      // Names stay, for stacks and for errors that go by their class.
+      // Names stay, for stacks and for errors that go by their class. TypeScript, the largest, needs them for neither.
       minifyWhitespace: true,
+      minifyIdentifiers: name === "typescript",
       lineLimit: 200,
       legalComments: "none",
       metafile: true,

@@ -20,7 +20,7 @@ export function registry(): Registry | undefined {
 }
 
 export function api(): typeof Api {
-  return (loaded ??= createRequire(import.meta.url)("@opentelemetry/api") as typeof Api);
+  return (loaded ??= createRequire(import.meta.url)("#vendor/opentelemetry-api.cjs") as typeof Api);
 }
 
 export function traceOf(span: Api.Span | undefined): Trace | undefined {

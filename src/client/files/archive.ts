@@ -9,7 +9,7 @@ import { KIB, MIB, show } from "../../protocol/units.js";
 
 /** Most programs never need it. */
 function tar(): typeof Tar {
-  return createRequire(import.meta.url)("tar") as typeof Tar;
+  return createRequire(import.meta.url)("#vendor/tar.cjs") as typeof Tar;
 }
 
 /** Keeps tar from writing files with several names as links to each other. */

@@ -65,6 +65,18 @@ test("RetryAfter holds all calls back, and keeps their batch whole", () => {
   expect(batchesOf(sim)).toEqual([calls]);
 });
 
+test("a serial call that is cancelled keeps its turn until its batch has ended", () => {
+  const sim = wide();
+  const [first, cancelled, next] = ["a", "b", "b"].map((serial) => sim.submit(batched(2, { terms: { serial } })));
+  sim.driver.cancel(cancelled);
+  sim.pass(1000);
+  expect(batchesOf(sim)).toEqual([[first, cancelled]]);
+  sim.fail(first, "crash");
+  sim.pass(5000);
+  expect(sim.get(cancelled)).toMatchObject({ code: "CANCELLED" });
+  expect(batchesOf(sim).flat().sort()).toEqual([first, next].sort());
+});
+
 test("under any mix of faults, each call ends with its own result, and those of one serial in order", () => {
   const act = fc.tuple(
     fc.constantFrom(
