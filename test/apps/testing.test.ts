@@ -1,4 +1,5 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { pbkdf2 } from "node:crypto";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import {
   actor,
@@ -7,6 +8,7 @@ import {
   connect,
   context,
   disconnect,
+  file,
   get,
   inspect,
   RetryAfter,
@@ -87,6 +89,19 @@ describe("a test cluster", () => {
     expect((await inspect(slow)).state).toBe("waiting");
     await cluster.advance("2h");
     expect([await get(slow), texts()]).toEqual(["done", ["tick", "tick", "tick"]]);
+  });
+
+  test("does not skip ahead while a task waits for the disk", async () => {
+    task("reader", async () => {
+      const path = join(context().dir, "large");
+      writeFileSync(path, Buffer.alloc(1 << 20));
+      // These take up Node's threads, which makes the disk slow.
+      for (let thread = 0; thread < 4; thread++) pbkdf2("", "", 100_000, 64, "sha512", () => {});
+      await get(file(path));
+      await mail.submit(["ann", "after"]);
+    }).remote();
+    await cluster.advance(0);
+    expect(texts()).toEqual(["after"]);
   });
 
   test("fails attempts on purpose, before or after their function", async () => {

@@ -113,7 +113,7 @@ test("it installs from a git URL", async () => {
   expect(await stranger.run(["npx", "heddle", "run", "program.ts"], { cwd })).toBe("5\n");
   expect(existsSync(join(cwd, "node_modules/heddle/dist/dashboard/index.html"))).toBe(true);
   const megabytes = parseInt(execFileSync("du", ["-sm", "node_modules"], { cwd, encoding: "utf8" }));
-  expect(megabytes).toBeLessThan(90);
+  expect(megabytes).toBeLessThan(80);
 });
 
 describe("on a cluster without nodes", () => {

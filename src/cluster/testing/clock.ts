@@ -29,10 +29,16 @@ function nextDue({ tables }: EmbeddedCluster): Millis {
   return Math.min(tables.timers.peek()?.at ?? Infinity, ...tables.features.clocks.map((dueAt) => dueAt(tables)));
 }
 
+/** A task that waits for a file or a large value may be waiting only for its bytes to be copied. */
+function isDiskBusy(): boolean {
+  return process.getActiveResourcesInfo().some((kind) => kind.startsWith("FSReq") || kind.endsWith("CloseReq"));
+}
+
 /** Until each attempt has ended or waits for something of heddle's. */
 async function untilIdle(cluster: EmbeddedCluster, executors: InProcessExecutors): Promise<void> {
   const isAtRest = (): boolean =>
     executors.inFlight === 0 &&
+    !isDiskBusy() &&
     [...cluster.tables.attempts.values()].every(({ id }) => {
       const { isWaiting, isBorn, life, hasBegun } = executors.find(id) ?? {};
       return isWaiting || isBorn || (life && !hasBegun);
