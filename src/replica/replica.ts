@@ -43,7 +43,9 @@ export class Replica {
 
   private readonly context: LeaderContext;
   private readonly ingress: Consumer;
-  private readonly intake: Intake;
+  /** A standby has none, so that with one partition producers' messages have one reader, and keep their order. */
+  private intake: Intake | undefined;
+  private intakeStarted: Promise<void> | undefined;
   private readonly dumper: Dumper;
 
   private constructor(
@@ -57,7 +59,6 @@ export class Replica {
     const ownership = new OwnershipWatch(redis, blobs, settings.cluster, policy.heartbeat, log);
     this.context = { settings, policy, redis, blobs, ownership, producers, log };
     this.ingress = startIngress(patient, rabbit?.consuming, settings, log, (name) => this.held.get(name)?.leader);
-    this.intake = new Intake(patient, settings, rabbit, producers);
     this.dumper = new Dumper(this.id, this.context, dumps, () => [...this.held.keys()]);
   }
 
@@ -80,7 +81,7 @@ export class Replica {
       void replica.context.ownership.run(replica.stopping.signal);
       await replica.round();
       void replica.keepBalance();
-      await replica.intake.start();
+      await replica.intakeStarted;
       replica.unsettledAt = performance.now();
       return replica;
     } catch (error) {
@@ -105,7 +106,7 @@ export class Replica {
       await pause(ROUND / 2, signal);
       const busyAt = Math.max(
         this.unsettledAt,
-        this.intake.busyAt,
+        this.intake?.busyAt ?? 0,
         ...[...this.held.values()].map(({ leader }) => leader.busyAt),
       );
       if (performance.now() - busyAt > IDLE_AFTER && !signal.aborted && (await isEmpty())) break;
@@ -124,7 +125,7 @@ export class Replica {
     const releases = [...this.held.values()].map(({ lease }) => lease.release());
     releases.push(this.context.ownership.signOff());
     const resigned = Promise.allSettled([registerReplica(redis, settings.cluster, this.id, 0, 0), ...releases]);
-    await Promise.all([tryWithin(1000, resigned), this.ingress.close(), this.intake.close()]);
+    await Promise.all([tryWithin(1000, resigned), this.ingress.close(), this.closeIntake()]);
     await this.connections.close();
   }
 
@@ -170,9 +171,27 @@ export class Replica {
       if (this.held.size <= fewest || performance.now() - since > COURTESY) await this.take(keys);
     }
     if (!allTaken) this.unsettledAt = performance.now();
+    if (this.held.size > 0) this.openIntake();
+    else if (allTaken) await this.closeIntake();
     // The others' counts are a round behind, so act on them only when they account for every partition.
     const isCurrent = allTaken && loads.reduce((sum, load) => sum + load, this.held.size) === partitions.length;
     if (isCurrent && this.held.size >= fewest + 2) await [...this.held.values()].at(-1)?.lease.release();
+  }
+
+  private openIntake(): void {
+    if (this.intake || this.stopping.signal.aborted) return;
+    const { patient, rabbit, producers } = this.connections;
+    const intake = (this.intake = new Intake(patient, this.context.settings, rabbit, producers));
+    this.unsettledAt = performance.now();
+    this.intakeStarted = intake.start();
+    // It keeps trying.
+    this.intakeStarted.catch((error: unknown) => this.context.log.warn(messageOf(error)));
+  }
+
+  private async closeIntake(): Promise<void> {
+    const { intake } = this;
+    this.intake = undefined;
+    await intake?.close();
   }
 
   private async take(keys: PartitionKeys): Promise<void> {

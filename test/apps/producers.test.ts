@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { call, listen, serve } from "../http/support.js";
-import { BullProducer, deploy } from "../producers/support.js";
+import { AmqpProducer, BullProducer, deploy } from "../producers/support.js";
 import { succeed } from "../support/commands.js";
 import { linesOf, scratchFile } from "../support/files.js";
 import { ROOT } from "../support/processes.js";
@@ -9,7 +9,7 @@ import { range } from "../support/range.js";
 import { sharedCluster } from "../support/scene.js";
 import { eventually } from "../support/waiting.js";
 
-const cluster = sharedCluster({ schedulers: 1, nodes: [{ cpus: 2 }] });
+const cluster = sharedCluster({ amqp: true, schedulers: 1, nodes: [{ cpus: 2 }] });
 let url, producer;
 
 const ask = (task, args, more = {}) => producer.ask({ deployment: "app", task, args, ...more });
@@ -35,18 +35,25 @@ test("messages are debounced and batched, and carry their meta", async () => {
   });
 });
 
-test("one producer's messages of a serial run in the order in which it has sent them", async () => {
-  const file = scratchFile().path;
-  const messages = range(40).map((index) => ({
-    deployment: "app",
-    task: "note",
-    args: [file, index],
-    options: { serial: "bob" },
-  }));
-  await producer.queue.addBulk(messages.map((data) => ({ name: "note", data })));
-  await eventually(() => linesOf(file)).toHaveLength(80);
-  expect(linesOf(file)).toEqual(range(40).flatMap((index) => [`start ${index}`, `end ${index}`]));
-});
+test.each(Object.entries({ BullMQ: BullProducer, RabbitMQ: AmqpProducer }))(
+  "a serial's messages keep their order with two replicas, large arguments and a pause: %s",
+  async (_, Producer) => {
+    const [file, sender] = [scratchFile().path, new Producer(cluster)];
+    onTestFinished(() => sender.close());
+    const send = (index) => {
+      const args = [file, index, 0, index % 7 === 0 ? "x".repeat(200_000) : ""];
+      return sender.send({ deployment: "app", task: "note", args, options: { serial: "bob" } });
+    };
+    const sendPart = (part) => Promise.all(range(20).map((index) => send(20 * part + index)));
+    await sendPart(0);
+    await succeed(cluster, "pause", "app");
+    await sendPart(1);
+    await succeed(cluster, "resume", "app");
+    await sendPart(2);
+    await eventually(() => linesOf(file)).toHaveLength(120);
+    expect(linesOf(file)).toEqual(range(60).flatMap((index) => [`start ${index}`, `end ${index}`]));
+  },
+);
 
 test("wrong arguments and options are refused with their path", async () => {
   expect((await ask("invite", [{ email: 5 }, 1])).error).toMatchObject({

@@ -13,6 +13,7 @@ import { appendToInbox } from "../../store/partition.js";
 import { deferred, type Deferred, pause } from "../../support/time.js";
 import type { Incoming } from "./incoming.js";
 import type { ProducerServices } from "./answer-delivery.js";
+import { serialOf, SerialOrder } from "./serial-order.js";
 import { hasLargeArguments, submissionOf, uploadArguments } from "./submission.js";
 
 /** Past this many unhandled entries, a backlog stays in its broker, where it delays no driver and no report. */
@@ -30,6 +31,11 @@ interface PendingBatch {
 export type Receipt =
   { key: string; accepted: true } | { key: string; accepted: false; error: { code: string; message: string } };
 
+export interface HoldingQueues {
+  has(deployment: string, incoming: Incoming): boolean;
+  add(deployment: string, incoming: Incoming): Promise<void>;
+}
+
 /** Takes producers' messages into their partitions' inboxes, in batches. It outlasts any outage by holding them. */
 export class Gateway {
   private inHand = 0;
@@ -37,13 +43,14 @@ export class Gateway {
   private readonly routes = new Map<string, Promise<Route | undefined>>();
   /** By partition, the batches that are not appended yet, oldest first. */
   private readonly batches = new Map<string, PendingBatch[]>();
+  private readonly orders = { submitted: new SerialOrder(), holding: new SerialOrder(), held: new SerialOrder() };
 
-  /** `redis` must be patient. `hold` puts a message into its deployment's holding queue. */
+  /** `redis` must be patient. */
   constructor(
     private readonly redis: Redis,
     private readonly cluster: string,
     private readonly producers: ProducerServices,
-    private readonly hold: (deployment: string, incoming: Incoming) => Promise<void>,
+    private readonly holding: HoldingQueues,
     private readonly closing: AbortSignal,
   ) {}
 
@@ -53,7 +60,15 @@ export class Gateway {
   }
 
   /** Resolves once Redis and its replicas have the message. It rejects only when the replica is stopping, or `signal` aborts. */
-  async admit(incoming: Incoming, wasHeld: boolean, signal?: AbortSignal): Promise<Receipt> {
+  admit(incoming: Incoming, wasHeld: boolean, signal?: AbortSignal): Promise<Receipt> {
+    const { message } = incoming;
+    const isSlow = wasHeld || (!(message instanceof RejectedError) && hasLargeArguments(message));
+    return (wasHeld ? this.orders.held : this.orders.submitted).keep(incoming, isSlow, () =>
+      this.store(incoming, wasHeld, signal),
+    );
+  }
+
+  private async store(incoming: Incoming, wasHeld: boolean, signal: AbortSignal | undefined): Promise<Receipt> {
     for (let failures = 0; ;) {
       this.closing.throwIfAborted();
       signal?.throwIfAborted();
@@ -86,8 +101,10 @@ export class Gateway {
     if (!route) return this.refuse(incoming, new RejectedError(`deployment: ${unknownDeployment(deployment)}.`));
     const spills = route.drains && original.broker === "bullmq";
     if (!route.hasCredit && !spills && wasHeld) return undefined;
-    if (!route.hasCredit && !spills) {
-      await this.hold(deployment, incoming);
+    // Earlier messages of its serial may still be in the holding queue.
+    const follows = !wasHeld && serialOf(message) !== undefined && this.holding.has(deployment, incoming);
+    if ((!route.hasCredit || follows) && !spills) {
+      await this.orders.holding.keep(incoming, true, () => this.holding.add(deployment, incoming));
     } else {
       const limit = spills ? SPILL_LIMIT : INLINE_LIMIT;
       const steps = hasLargeArguments(message, limit)

@@ -42,6 +42,8 @@ export class Intake {
   private readonly gateway: Gateway;
   private readonly consumers = new Map<string, Consumer>();
   private readonly holdingQueues = new Map<string, Queue>();
+  /** The broker and the deployment of each holding queue. */
+  private readonly holding = new Set<string>();
 
   /** `redis` must be patient. */
   constructor(
@@ -56,7 +58,10 @@ export class Intake {
       redis,
       settings.cluster,
       producers,
-      (name, incoming) => this.hold(name, incoming),
+      {
+        has: (name, { original }) => this.holding.has(`${original.broker} ${name}`),
+        add: (name, incoming) => this.hold(name, incoming),
+      },
       this.closing.signal,
     );
   }
@@ -66,8 +71,11 @@ export class Intake {
   }
 
   async start(): Promise<void> {
-    await Promise.all([this.open("bullmq", SUBMIT_QUEUE), this.open("amqp", SUBMIT_QUEUE)]);
+    // A serial's messages must not pass those in a holding queue.
+    while (!this.isClosing && !(await this.tryToFind())) await pause(HOLDING_POLL / 10, this.closing.signal);
+    if (this.isClosing) return;
     void this.findHoldingQueues();
+    await Promise.all([this.open("bullmq", SUBMIT_QUEUE), this.open("amqp", SUBMIT_QUEUE)]);
   }
 
   async close(): Promise<void> {
@@ -116,8 +124,10 @@ export class Intake {
     const { cluster } = this.settings;
     const queue = (name: string): Queue =>
       holdingQueues.get(name) ?? (holdingQueues.set(name, openForeignQueue(redis, cluster, name)).get(name) as Queue);
+    const entry = `${original.broker} ${deployment}`;
+    this.holding.add(entry);
     // Noted first, so that no message lies in a queue that nobody knows of.
-    await redis.sadd(clusterKeys(cluster).holding, `${original.broker} ${deployment}`);
+    await redis.sadd(clusterKeys(cluster).holding, entry);
     await this.producers.replication.wait();
     this.openHolding(original.broker, deployment);
     const brokers = { cluster, queue, secret: this.secret, publisher: this.rabbit?.publisher };
@@ -126,17 +136,18 @@ export class Intake {
 
   private async findHoldingQueues(): Promise<void> {
     const { signal } = this.closing;
-    for (; !signal.aborted; await pause(HOLDING_POLL, signal)) {
-      await this.findOnce().catch((error: unknown) =>
-        this.producers.log.debug(`Holding queues wait: ${messageOf(error)}`),
-      );
-    }
+    for (; !signal.aborted; await pause(HOLDING_POLL, signal)) await this.tryToFind();
   }
 
-  private async findOnce(): Promise<void> {
-    for (const entry of await this.redis.smembers(clusterKeys(this.settings.cluster).holding)) {
+  private async tryToFind(): Promise<boolean> {
+    const entries = await this.redis
+      .smembers(clusterKeys(this.settings.cluster).holding)
+      .catch((error: unknown) => this.producers.log.debug(`Holding queues wait: ${messageOf(error)}`));
+    for (const entry of entries ?? []) {
+      this.holding.add(entry);
       this.openHolding(...(entry.split(" ") as [Original["broker"], string]));
     }
+    return entries !== undefined;
   }
 
   private openHolding(broker: Original["broker"], deployment: string): void {
