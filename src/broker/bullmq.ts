@@ -5,6 +5,7 @@ import { KIB } from "../protocol/units.js";
 import { createRedis, runScript } from "../store/redis.js";
 import type { Settings } from "../config/settings.js";
 import { tryWithin } from "../support/time.js";
+import { FetchOrder } from "./bullmq-order.js";
 import { RepeatingWorker } from "./bullmq-repeat.js";
 import { gatherWrites } from "./sockets.js";
 
@@ -88,14 +89,16 @@ export interface Consumer {
 export function consume(
   { redisUrl, cluster }: Pick<Settings, "redisUrl" | "cluster">,
   name: string,
-  { concurrency, shared }: { concurrency: number; shared: boolean },
+  { concurrency, shared, inOrder }: { concurrency: number; shared: boolean; inOrder?: boolean },
   handle: (data: unknown, job: Job) => Promise<unknown>,
 ): Consumer {
   const connection = pastMaxmemory(createRedis(redisUrl, "patient"));
   connection.on("connect", () => gatherWrites(connection.stream));
   const running = new Set<Promise<unknown>>();
+  const order = inOrder ? new FetchOrder(connection) : undefined;
   const work = (job: Job): Promise<unknown> => {
-    const result = handle(job.data, job).finally(() => running.delete(result));
+    const begin = (): Promise<unknown> => handle(job.data, job);
+    const result = (order?.turnOf(job.id as string).then(begin) ?? begin()).finally(() => running.delete(result));
     running.add(result);
     return result;
   };

@@ -91,7 +91,7 @@ export class Intake {
     const inHand = IN_HAND[wasHeld ? "holding" : "submit"];
     const limit = settings.maxMessageSize;
     if (broker === "bullmq") {
-      const options = { concurrency: inHand, shared: true };
+      const options = { concurrency: inHand, shared: true, inOrder: true };
       const consumer = consume(settings, name, options, async (_, job) =>
         gateway.admit(fromBullmq(job, limit), wasHeld),
       );
