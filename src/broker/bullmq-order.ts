@@ -20,9 +20,10 @@ export class FetchOrder {
     };
   }
 
-  /** Resolves after it has for each job that left the queue before this one. */
-  turnOf(id: string): Promise<void> {
-    return new Promise((begin) => {
+  /** `work` begins after that of each job which left the queue before this one. */
+  inTurn<T>(id: string, work: () => Promise<T>): Promise<T> {
+    return new Promise((resolve) => {
+      const begin = (): void => resolve(work());
       if (this.fetched.get(id) !== null) return begin();
       this.fetched.set(id, begin);
       this.release();

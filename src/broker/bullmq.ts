@@ -97,8 +97,8 @@ export function consume(
   const running = new Set<Promise<unknown>>();
   const order = inOrder ? new FetchOrder(connection) : undefined;
   const work = (job: Job): Promise<unknown> => {
-    const begin = (): Promise<unknown> => handle(job.data, job);
-    const result = (order?.turnOf(job.id as string).then(begin) ?? begin()).finally(() => running.delete(result));
+    const begin = async (): Promise<unknown> => handle(job.data, job);
+    const result = (order?.inTurn(job.id as string, begin) ?? begin()).finally(() => running.delete(result));
     running.add(result);
     return result;
   };
