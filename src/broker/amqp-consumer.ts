@@ -71,7 +71,7 @@ class Session {
   readonly ended: Promise<unknown> = this.ending.promise.then(() => Promise.all(this.running));
   private readonly acknowledger: Acknowledger;
   private readonly running = new Set<Promise<unknown>>();
-  private consumer = { tag: "", stored: 0 };
+  private consumer = { tag: "", open: 0, stored: 0 };
   private readonly stored = { count: 0, bytes: 0 };
   private replacing: Promise<void> | undefined;
   private isStopping = false;
@@ -104,7 +104,7 @@ class Session {
   private readonly close = (): Promise<void> => this.channel.close().catch(() => {});
 
   private async consume(): Promise<void> {
-    const consumer = (this.consumer = { tag: "", stored: 0 });
+    const consumer = (this.consumer = { tag: "", open: 0, stored: 0 });
     // Null says that the broker has cancelled it, as when the queue is deleted.
     const { consumerTag } = await this.channel.consume(this.subscription.queue, (message) =>
       message ? this.take(message, consumer) : void this.close(),
@@ -121,17 +121,24 @@ class Session {
       this.replaceIfDue();
     };
     const onStored = (): void => void (isStored || ((isStored = true), count(1)));
-    const handle = (): Promise<unknown> => this.subscription.handle(message, { signal: this.closed.signal, onStored });
+    const handle = async (): Promise<void> => {
+      consumer.open++;
+      await this.subscription.handle(message, { signal: this.closed.signal, onStored });
+      consumer.open--;
+    };
     const handled = this.acknowledger.track(message, handle).catch(this.close);
     this.running.add(handled);
     void handled.then(() => (this.running.delete(handled), isStored && count(-1)));
+    this.replaceIfDue();
   }
 
   private replaceIfDue(): void {
     const { consumer, stored, running } = this;
     const half = this.subscription.prefetch / 2;
     const isDue = consumer.stored >= half && running.size - stored.count <= half && stored.bytes < STORED_BYTES.most;
-    if (!isDue || !consumer.tag || this.replacing || this.isStopping || this.closed.signal.aborted) return;
+    // Only then is no message on its way to it, which a cancel would put behind later ones.
+    const isFull = consumer.open >= this.subscription.prefetch;
+    if (!isDue || !isFull || !consumer.tag || this.replacing || this.isStopping || this.closed.signal.aborted) return;
     this.replacing = this.channel
       .cancel(consumer.tag)
       .then(() => this.consume())
