@@ -47,7 +47,9 @@ function isLeftOut(id, importer) {
 /** To find a CommonJS package's names, `import` reads its files a second time, which takes a quarter of a replica's start. */
 const requireInstead = {
   name: "require-instead",
-  resolveId(id, importer) {
+  resolveId(id, importer, { kind }) {
+    // tsx unwraps the default export of what `import()` gives, so the names would be missing in a CommonJS program.
+    if (kind === "dynamic-import" && COMMONJS.includes(id)) throw new Error(`${importer} must require ${id}.`);
     if (importer?.startsWith("\0") && importer.endsWith(".cjs")) return false;
     if (COMMONJS.includes(id)) return `\0${id}.cjs`;
   },

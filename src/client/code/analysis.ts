@@ -1,7 +1,8 @@
 // What a module refers to, by @vercel/nft's reading of its expressions. The answer depends on the module's text alone.
 import type { Stats } from "node:fs";
-import { isBuiltin } from "node:module";
+import { createRequire, isBuiltin } from "node:module";
 import { dirname, join } from "node:path";
+import type * as Nft from "@vercel/nft";
 import type * as Acorn from "acorn";
 import { hashOf, readCached, writeCached } from "../../loader/cache.js";
 import { compilerVersion, optionsOf, transform } from "../../loader/compile.js";
@@ -61,7 +62,7 @@ function withImportedFolders(code: string, { body }: Acorn.Program): string {
 
 /** Its hooks note what it asks for, and let it follow nothing. */
 async function askTracer(path: string, code: string): Promise<{ specifiers: string[]; paths: string[] }> {
-  const { nodeFileTrace } = await import("@vercel/nft");
+  const { nodeFileTrace } = createRequire(import.meta.url)("#vendor/vercel-nft.cjs") as typeof Nft;
   const id = MODULE + path;
   const found = { specifiers: [] as string[], paths: [] as string[] };
   await nodeFileTrace([id], {

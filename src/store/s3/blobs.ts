@@ -1,5 +1,7 @@
 import { createWriteStream } from "node:fs";
+import { createRequire } from "node:module";
 import { pipeline } from "node:stream/promises";
+import type * as Presigner from "@aws-sdk/s3-request-presigner";
 import {
   AbortMultipartUploadCommand,
   CreateBucketCommand,
@@ -119,7 +121,9 @@ export class S3Blobs implements Blobs {
   /** An address at which anybody can read the blob. It ends after `lasts`, or with the credentials that sign it. */
   signedUrl({ key }: Blob, contentType: string, lasts: Millis): Promise<{ url: string; expires: Date }> {
     return this.call(async () => {
-      const { getSignedUrl } = await import("@aws-sdk/s3-request-presigner");
+      const { getSignedUrl } = createRequire(import.meta.url)(
+        "#vendor/aws-sdk-s3-request-presigner.cjs",
+      ) as typeof Presigner;
       const { expiration } = await this.client.config.credentials();
       // A signature counts whole seconds.
       const start = Math.floor(Date.now() / 1000) * 1000;
