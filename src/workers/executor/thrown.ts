@@ -8,11 +8,14 @@ import { unshippedNote } from "./unshipped.js";
 
 const BELOW_THE_TASK = /\n\s+at [^\n]*(node:async_hooks|node:internal\/async_local_storage)[^]*$/;
 
-/** Drops the executor's frames. Its code is all in the built file that has this module. */
+/** Once built, all of heddle's code that runs in an executor is in this folder. */
+const OWN_FOLDER = new URL(".", import.meta.url).href;
+
+/** Drops heddle's own frames. */
 function trimStack(thrown: unknown): void {
   if (!(thrown instanceof Error) || typeof thrown.stack !== "string") return;
   const lines = thrown.stack.replace(BELOW_THE_TASK, "").split("\n");
-  const isOwn = (line: string): boolean => /^\s+at /.test(line) && line.includes(import.meta.url);
+  const isOwn = (line: string): boolean => /^\s+at /.test(line) && line.includes(OWN_FOLDER);
   Reflect.set(thrown, "stack", lines.filter((line) => !isOwn(line)).join("\n"));
 }
 
