@@ -29,7 +29,7 @@ test("BullMQ's jobs are handled in their order, while some end as others come", 
 
 test("RabbitMQ's messages keep their order while one consumer takes the place of another", async () => {
   const [seen, queue, amqp] = [[], `${cluster.name}.ordered`, new Amqp(cluster.settings.amqpUrl, SILENT)];
-  const handle = async ({ content, fields }, { onStored }) => {
+  const handle = async ({ content }, { onStored }) => {
     seen.push(Number(content));
     onStored();
     await pause(200);
