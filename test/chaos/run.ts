@@ -1,5 +1,8 @@
 import { readdirSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
+import { INGRESS_GRACE } from "../../src/handlers/freeing.js";
+import { uploaderOf } from "../../src/protocol/ids.js";
+import { ingressTimeOf } from "../../src/protocol/submissions.js";
 import { setTimeout as sleep } from "node:timers/promises";
 import { BedCluster } from "../support/bed/cluster.js";
 import { strayKeys } from "../support/stray-keys.js";
@@ -65,17 +68,22 @@ async function windDown({ cluster, members, tally }, endOutside) {
   };
   await Promise.all([retire("driver"), endOutside()]);
   await untilNone("jobs", async () => (await cluster.status()).jobs);
-  const { stdout } = await cluster.heddle("operator", ["check", "--json"]).ended;
-  const { breaches, tasks, objects } = JSON.parse(stdout);
-  tally.problems.push(...breaches);
-  if (tasks + objects > 0) tally.problems.push(`${tasks} tasks and ${objects} objects have outlived their jobs.`);
+  const check = async () => JSON.parse((await cluster.heddle("operator", ["check", "--json"]).ended).stdout);
+  tally.problems.push(...(await check()).breaches);
+  // Cached results outlive their jobs by their ttl.
+  await untilNone("rows", async () => {
+    const counts = await check();
+    return ["tasks", "objects", "blobs"].filter((kind) => counts[kind] > 0).map((kind) => `${counts[kind]} ${kind}`);
+  });
 
   await retire("node", "SIGTERM");
   await untilNone("nodes", async () => (await cluster.status()).nodes);
   // An upload may land long after its sender was given up. A new holder does the periodic sweep for those at once.
   await retire("replica", "SIGTERM");
   await cluster.daemon("operator", ["scheduler"], SETTINGS);
-  await untilNone("blobs", () => listBlobs(cluster));
+  // What a replica uploaded as it died is swept only after a grace, which is longer than this run waits.
+  const isDue = (key) => (ingressTimeOf(uploaderOf(key)) ?? 0) + INGRESS_GRACE < Date.now();
+  await untilNone("blobs", async () => (await listBlobs(cluster)).filter(isDue));
   const isProducers = (key) => key.startsWith("heddle:chaos-answers:");
   await untilNone("keys", async () => (await strayKeys(cluster.redis, "heddle")).filter((key) => !isProducers(key)));
 }
