@@ -5,7 +5,7 @@ import { outputOf } from "../support/commands.js";
 import { linesOf, scratchFile } from "../support/files.js";
 import { project } from "../support/project.js";
 import { sharedCluster } from "../support/scene.js";
-import { until } from "../support/waiting.js";
+import { eventually, until } from "../support/waiting.js";
 
 const APP = `
 import { appendFileSync, existsSync, readFileSync } from "node:fs";
@@ -16,7 +16,9 @@ import { FACTOR } from "./lib.js";
 const note = (line) => appendFileSync(process.env.LOG, line + "\\n");
 const parse = task("parse", async ({ path }) => {
   note("parse " + basename(path));
-  if (basename(path) === "c.csv" && existsSync(process.env.LOG + ".hang")) await new Promise(() => setInterval(() => {}, 99));
+  // Calls start in any order, and one that hung earlier would keep the only CPU from the others.
+  const isLast = readFileSync(process.env.LOG, "utf8").match(/parse .*/g)[2] === "parse " + basename(path);
+  if (isLast && existsSync(process.env.LOG + ".hang")) await new Promise(() => setInterval(() => {}, 99));
   return Float64Array.from(readFileSync(path, "utf8").trim().split("\\n"), Number);
 }, { cache: true });
 const sum = task("sum", (parts) => (note("sum"), FACTOR * parts.flatMap((part) => [...part]).reduce((a, b) => a + b)), { cache: true });
@@ -104,10 +106,11 @@ describe.each(["embedded", "services"])("%s", (mode) => {
       writeFileSync(`${log}.hang`, "");
       const killed = start();
       const listed = async () => JSON.parse(await command("cache", "list", "parse", "--queue", queue, "--json")).rows;
-      await until(async () => linesOf(log).includes("parse c.csv") && (await listed()).length === 2);
+      const last = await until(() => linesOf(log).filter((line) => line.startsWith("parse"))[2]);
+      await eventually(listed).toHaveLength(2);
       await killed.kill(mode === "embedded" ? "SIGKILL" : "SIGTERM");
       rmSync(`${log}.hang`);
-      expect((await run()).ran).toEqual([...EVERYTHING, "parse c.csv"].sort());
+      expect((await run()).ran).toEqual([...EVERYTHING, last].sort());
 
       expect(await command("cache", "list", "--queue", queue)).toMatch(
         /parse .* no cached call has had .*the file "a.csv"/,

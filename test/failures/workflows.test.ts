@@ -1,13 +1,11 @@
 import { writeFileSync } from "node:fs";
-import { cancel, CancelledError, get, inspect, send } from "heddle";
+import { cancel, CancelledError, get, send } from "heddle";
 import { expect, test } from "vitest";
 import { scratchFile } from "../support/files.js";
 import { failureOf } from "../support/modes.js";
 import { drive, expectEmpty, IMPATIENT, startCluster } from "../support/scene.js";
-import { until } from "../support/waiting.js";
 import { counting, order, racing, sleeper } from "../workflows/flows.js";
-
-const suspended = (ref) => until(async () => (await inspect(ref)).state === "waiting");
+import { suspended } from "../workflows/suspended.js";
 
 test("runs go on through the deaths of the scheduler and their node, and undoing does too", async () => {
   const cluster = await startCluster({ schedulers: 2, env: IMPATIENT });
@@ -15,7 +13,7 @@ test("runs go on through the deaths of the scheduler and their node, and undoing
   const [counted, ordered, raced] = [scratchFile(), scratchFile(), scratchFile()];
   writeFileSync(`${ordered.path}.slow`, "");
   const [undoing, race, nap] = [order.remote(ordered.path, "3d"), racing.remote(raced.path), sleeper.remote("5s")];
-  await Promise.all([undoing, race].map(suspended));
+  await Promise.all([suspended(undoing, ordered, 2), suspended(race, raced, 3)]);
   cancel(undoing);
   await ordered.written(3);
 

@@ -99,6 +99,7 @@ export const catching = workflow("catching", async (path) => {
   await receive("none", { timeout: 10 }).catch(keep);
   await step("throw", () => JSON.parse("{")).catch(keep);
   const { ready } = await wait([slow, put(1)]);
+  await noted(path, "caught");
   await receive("go");
   return [errors, ready.length, await get(slow)];
 });

@@ -1,21 +1,21 @@
 import { randomUUID } from "node:crypto";
 import { rmSync, writeFileSync } from "node:fs";
-import { cancel, CancelledError, get, inspect, send, status, step, TaskError } from "heddle";
+import { cancel, CancelledError, get, send, status, step, TaskError } from "heddle";
 import { expect, test } from "vitest";
 import { scratchFile } from "../support/files.js";
 import { failureOf, inEachMode } from "../support/modes.js";
-import { eventually, until } from "../support/waiting.js";
+import { eventually } from "../support/waiting.js";
 import * as flows from "./flows.js";
+import { suspended } from "./suspended.js";
 
-const suspended = (ref) => until(async () => (await inspect(ref)).state === "waiting");
 const BRIEF = { ttl: "1s" };
 
 inEachMode(() => {
   test("steps, a task, a sleep and a message each happen once, across a replay", async () => {
     const file = scratchFile();
     const run = flows.order.remote(file.path, "20ms");
-    await suspended(run);
-    expect((await status()).tasks.running).toBe(0);
+    await suspended(run, file, 2);
+    await eventually(status).toMatchObject({ tasks: { running: 0, ready: 0, waiting: 1 } });
     expect(await send(run, "approved", new Map([["by", 1]]))).toBe(true);
     expect(await get(run)).toEqual({ payment: { paid: 5n }, printed: "label o", review: new Map([["by", 1]]) });
     expect(file.lines()).toEqual(["charge", "label"]);
@@ -38,8 +38,8 @@ inEachMode(() => {
 
   test("a replay that asks for something else fails by name, and goes on after a fix", async () => {
     const [file, key] = [scratchFile(), randomUUID()];
-    const run = await flows.fickle.submit([file.path], { key, ttl: "3s" });
-    await suspended(run);
+    const run = await flows.fickle.submit([file.path], { key, ttl: "10m" });
+    await suspended(run, file, 1);
     writeFileSync(`${file.path}.changed`, "");
     await send(key, "go", "went");
     expect((await failureOf(run)).message).toMatch(/has "step first#1" next, .* "step second#1".* retry: true/);
@@ -62,7 +62,7 @@ inEachMode(() => {
   test("a failure is undone, and a retry makes only the failed call again", async () => {
     const [file, key] = [scratchFile(), randomUUID()];
     writeFileSync(`${file.path}.no-paper`, "");
-    const error = await failureOf(await flows.order.submit([file.path], { key, ttl: "3s" }));
+    const error = await failureOf(await flows.order.submit([file.path], { key, ttl: "10m" }));
     expect([error.constructor, error.message]).toEqual([TaskError, expect.stringContaining("out of paper")]);
     rmSync(`${file.path}.no-paper`);
     await send(key, "approved", true);
@@ -77,7 +77,7 @@ inEachMode(() => {
   ])("a cancel with force: %s leaves %j", async (force, lines) => {
     const file = scratchFile();
     const run = flows.order.remote(file.path, "3d");
-    await suspended(run);
+    await suspended(run, file, 2);
     cancel(run, { force });
     expect(await failureOf(run)).toBeInstanceOf(CancelledError);
     expect(file.lines()).toEqual(lines);
@@ -106,7 +106,7 @@ inEachMode(() => {
     const file = scratchFile();
     writeFileSync(`${file.path}.no-paper`, "");
     const run = flows.catching.remote(file.path);
-    await suspended(run);
+    await suspended(run, file, 2);
     writeFileSync(`${file.path}.open`, "");
     await send(run, "go");
     const timeout = ["TimeoutError", undefined];
@@ -129,7 +129,7 @@ inEachMode(() => {
     const [file, key] = [scratchFile(), randomUUID()];
     expect(await get(flows.parent.remote(scratchFile().path))).toEqual([0, 1]);
     writeFileSync(`${file.path}.broken`, "");
-    const error = await failureOf(await flows.parent.submit([file.path], { key, ttl: "5s" }));
+    const error = await failureOf(await flows.parent.submit([file.path], { key, ttl: "10m" }));
     expect(error.message).toContain("ENOENT");
     await eventually(status).toMatchObject({ tasks: { running: 0, ready: 0, waiting: 0 } });
     rmSync(`${file.path}.broken`);
@@ -138,9 +138,9 @@ inEachMode(() => {
   });
 
   test("a sleep that outlasts its attempt ends at its time", async () => {
-    const run = flows.sleeper.remote("1500ms");
+    const run = flows.sleeper.remote("4s");
     await suspended(run);
-    expect(await get(run)).toBeGreaterThanOrEqual(1500);
+    expect(await get(run)).toBeGreaterThanOrEqual(4000);
   });
 
   test("what a journal cannot repeat is refused with the remedy", async () => {
