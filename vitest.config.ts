@@ -40,7 +40,7 @@ const PROJECTS = [
     // run-setup.ts unsets it, but a registry may need it.
     env: { NODE_EXTRA_CA_CERTS: process.env.NODE_EXTRA_CA_CERTS ?? "" },
   },
-  ...["debian-redis", "valkey-seaweedfs"].map((server) => ({
+  ...["debian-redis", "valkey-seaweedfs", "redis-cluster", "valkey-cluster"].map((server) => ({
     name: `servers-${server}`,
     include: ["test/conformance/*.test.ts"],
     globalSetup: `test/servers/${server}.ts`,

@@ -4,6 +4,7 @@ import type { Redis } from "ioredis";
 import { KIB } from "../protocol/units.js";
 import { createRedis, runScript } from "../store/redis.js";
 import type { Settings } from "../config/settings.js";
+import { sharedPrefix } from "../store/shards.js";
 import { tryWithin } from "../support/time.js";
 import { FetchOrder } from "./bullmq-order.js";
 import { RepeatingWorker } from "./bullmq-repeat.js";
@@ -39,7 +40,7 @@ function pastMaxmemory(redis: Redis): Redis {
 export function openQueue<Data = PackedJob>(redis: Redis, cluster: string, name: string): Queue<Data> {
   const queue = new Queue<Data>(name, {
     connection: pastMaxmemory(redis),
-    prefix: cluster,
+    prefix: sharedPrefix(redis, cluster),
     skipVersionCheck: true,
     streams: { events: { maxLen: 0 } },
     defaultJobOptions: { removeOnComplete: true, removeOnFail: true },
@@ -54,7 +55,12 @@ export function openForeignQueue(redis: Redis, cluster: string, name: string): Q
 
 /** A full Redis refuses its jobs. */
 export function openAsProducer(redis: Redis, cluster: string, name: string): Queue {
-  const options = { connection: redis, prefix: cluster, skipVersionCheck: true, skipMetasUpdate: true };
+  const options = {
+    connection: redis,
+    prefix: sharedPrefix(redis, cluster),
+    skipVersionCheck: true,
+    skipMetasUpdate: true,
+  };
   return new Queue(name, options).on("error", () => {});
 }
 
@@ -62,8 +68,13 @@ export async function addPackedJob(queue: Queue<PackedJob>, partition: string, b
   await queue.add("parcel", { partition, bytes: bytes.toString("base64") });
 }
 
+/** What each of a queue's keys starts with. */
+export function queueKey(redis: Redis, cluster: string, name: string): string {
+  return `${sharedPrefix(redis, cluster)}:${name}:`;
+}
+
 export async function removeQueue(redis: Redis, cluster: string, name: string): Promise<void> {
-  await runScript(redis, "discard", [`${cluster}:${name}:`], []);
+  await runScript(redis, "discard", [queueKey(redis, cluster, name)], []);
 }
 
 const written = new WeakMap<Job, string>();
@@ -104,7 +115,7 @@ export function consume(
   };
   const worker = new TextKeepingWorker(name, work, {
     connection,
-    prefix: cluster,
+    prefix: sharedPrefix(connection, cluster),
     concurrency,
     skipVersionCheck: true,
     skipStalledCheck: !shared,

@@ -77,7 +77,7 @@ export async function* follow<T = unknown>(
   call: Ref | string,
   options: FollowOptions = {},
 ): AsyncGenerator<Emitted<T>, void> {
-  const scope = currentScope("follow()");
+  const own = currentScope("follow()");
   checkKeys(options, ["after", "deployment", "signal"], "follow()");
   const { after = null, deployment } = options;
   expect(
@@ -88,6 +88,7 @@ export async function* follow<T = unknown>(
   );
   const signal = parseSignal(options.signal, "follow()");
   using found = typeof call === "string" ? await refOf(call, deployment) : null;
+  const scope = own.scopeOf(found ?? call);
   const ids = scope.idsOf([found ?? call], "follow()");
   scope.keep(ids);
   try {

@@ -6,6 +6,7 @@ import type { Limits } from "../protocol/limits.js";
 import type { ClientMessage, TaskSpec } from "../protocol/messages.js";
 import type { Status } from "../protocol/status.js";
 import type { Encoded } from "../protocol/values/values.js";
+import type { Scope } from "./objects/scope.js";
 
 /** A task's spec before it is bound to shipped code. */
 export interface TaskConfig {
@@ -53,6 +54,8 @@ export interface Runtime {
   scratch(): string;
   /** Marks a wait for other tasks. An attempt gives its CPU back meanwhile, and has it again when this resolves. */
   waiting<T>(promise: Promise<T>): Promise<T>;
+  /** For a driver: its scope in the partition that has a deployment's key. */
+  scopeOfKey?(deployment: string, key: string): Promise<Scope>;
   status(): Promise<Status>;
   events(topic: Topic, after: number): Promise<EventPage[]>;
 }

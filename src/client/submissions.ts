@@ -139,7 +139,7 @@ export function checkRepeatable({ key, delay, terms }: Callable, how: "scheduled
 }
 
 /** For what is safe to repeat. */
-function answerTo(scope: Scope, call: string, asked: ReturnType<Scope["ask"]>): ReturnType<Scope["ask"]> {
+function answerTo<T>(scope: Scope, call: string, asked: Promise<T>): Promise<T> {
   return unlessSilent(scope, asked, { call, consequence: "Its outcome is unknown, and it is safe to call it again." });
 }
 
@@ -173,6 +173,16 @@ export async function unschedule(name: string): Promise<boolean> {
   return (await answerTo(scope, "unschedule()", asked)) === true;
 }
 
+/** Does `work` in the partition that has the key. */
+export function atKey<T>(
+  scope: Scope,
+  { key, deployment }: { key: string; deployment: string | null },
+  work: (scope: Scope) => Promise<T>,
+): Promise<T> {
+  const found = deployment === null ? undefined : scope.runtime.scopeOfKey?.(deployment, key);
+  return found ? found.then(work) : work(scope);
+}
+
 /**
  * The ref of a submitted key, finished or not, or else of a kept name; undefined if there is neither. With
  * `deployment` it finds the key of a producer's message.
@@ -181,17 +191,16 @@ export async function lookup<T = unknown>(
   key: string,
   options: { deployment?: string } = {},
 ): Promise<Ref<T> | undefined> {
-  const scope = currentScope("lookup()");
+  const own = currentScope("lookup()");
   checkKeys(options, ["deployment"], "lookup()");
   const deployment =
     options.deployment === undefined ? null : parseName(options.deployment, `The option "deployment" of lookup()`);
-  const asked = scope.ask({
-    op: "lookup",
-    key: parseText(key, "The key given to lookup()", LONGEST_KEY + 64),
-    deployment,
-  });
-  const id = await answerTo(scope, "lookup()", asked);
-  return id === null ? undefined : scope.adopt(id as ObjectId, "found");
+  parseText(key, "The key given to lookup()", LONGEST_KEY + 64);
+  const find = async (scope: Scope): Promise<Ref<T> | undefined> => {
+    const id = await answerTo(scope, "lookup()", scope.ask({ op: "lookup", key, deployment }));
+    return id === null ? undefined : scope.adopt(id as ObjectId, "found");
+  };
+  return answerTo(own, "lookup()", atKey(own, { key, deployment }, find));
 }
 
 /**

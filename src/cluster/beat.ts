@@ -6,6 +6,7 @@ import { pack } from "../protocol/wire/wire.js";
 import { PartitionKeys } from "../store/keys.js";
 import { sendToInbox } from "../store/partition.js";
 import { carryingHeartbeats, createRedis } from "../store/redis.js";
+import { shardOf } from "../store/shards.js";
 import { pause } from "../support/time.js";
 
 export interface BeatData {
@@ -20,8 +21,8 @@ export interface BeatData {
 }
 
 async function beat({ redisUrl, cluster, partition, sender, address, heartbeat, progress }: BeatData): Promise<void> {
-  const redis = carryingHeartbeats(createRedis(redisUrl, "patient"));
   const keys = new PartitionKeys(cluster, partition);
+  const redis = carryingHeartbeats(shardOf(createRedis(redisUrl, "patient"), keys));
   parentPort?.postMessage("beating");
   for (;;) {
     const [handled = 0, confirmed = 0] = progress;

@@ -13,6 +13,7 @@ import type { Status } from "../protocol/status.js";
 import { show } from "../protocol/units.js";
 import { pack } from "../protocol/wire/wire.js";
 import { clusterSecret, identify, registerPartition } from "../store/cluster.js";
+import { partitionOfKey } from "../store/deployments.js";
 import { Replication } from "../store/durability.js";
 import { readEvents } from "../store/events.js";
 import { PartitionKeys } from "../store/keys.js";
@@ -22,6 +23,7 @@ import { carryingHeartbeats, connectRedis, createRedis } from "../store/redis.js
 import { ReplyReader } from "../store/replies.js";
 import { checkRedis } from "../store/requirements.js";
 import { S3Blobs } from "../store/s3/blobs.js";
+import { shardOf } from "../store/shards.js";
 import { Tokens } from "../store/tokens.js";
 import type { Channel, Link } from "../link/link.js";
 import { SILENT } from "../support/log.js";
@@ -62,7 +64,7 @@ export class RemoteLink implements Link {
     private readonly transmit: Transmit,
     private readonly amqp: Amqp | undefined,
   ) {
-    this.replication = new Replication(redis, keys.cluster);
+    this.replication = new Replication(redis, keys.cluster).of(keys);
     this.description = `partition ${show(keys.partition)} of cluster ${show(keys.cluster)} at ${publicAddress(settings.redisUrl)}`;
   }
 
@@ -74,7 +76,8 @@ export class RemoteLink implements Link {
     try {
       await checkRedis(redis, settings);
       await identify(redis, cluster);
-      await registerPartition(redis, cluster, partition);
+      // In a Redis Cluster this opens the connection that acknowledgements wait on.
+      await Promise.all([registerPartition(redis, cluster, partition), leaderOf(redis, keys)]);
       let transmit: Transmit = (envelope) => sendToInbox(redis, keys, envelope);
       if (transport === "amqp") {
         if (!settings.amqpUrl) throw new UsageError(`The transport "amqp" needs RabbitMQ: set HEDDLE_AMQP_URL.`);
@@ -96,7 +99,7 @@ export class RemoteLink implements Link {
   async open(address: Address, role: Hello["profile"]["role"], onFrame: (frame: Frame) => void): Promise<Channel> {
     const { redis, keys, settings } = this;
     // A node's batches are its heartbeats. A driver's have a thread and a connection of their own.
-    if (role === "node") carryingHeartbeats(redis);
+    if (role === "node") carryingHeartbeats(shardOf(redis, keys));
     const replies = new ReplyReader(redis, createRedis(settings.redisUrl, "patient"), keys.replies(address), onFrame);
     let beater: Worker | undefined;
     return {
@@ -126,6 +129,12 @@ export class RemoteLink implements Link {
 
   replicated(): Promise<void> {
     return this.replication.confirm();
+  }
+
+  async elsewhere(deployment: string, key: string): ReturnType<NonNullable<Link["elsewhere"]>> {
+    const partition = await partitionOfKey(this.redis, this.keys.cluster, deployment, key);
+    if (partition === undefined || partition === this.keys.partition) return undefined;
+    return { partition, open: () => RemoteLink.open(this.settings, partition, "direct") };
   }
 
   /** It is kept in Redis, which only trusted processes can read. */

@@ -3,7 +3,7 @@ import { parseText } from "../protocol/checks.js";
 import { UsageError } from "../protocol/errors.js";
 import { NAME_PATTERN } from "../protocol/ids.js";
 import { MIB, parseSize, show } from "../protocol/units.js";
-import { isSentinelUrl, parseSentinelUrl } from "./sentinel-url.js";
+import { parseHostList } from "./redis-url.js";
 import { tlsFilesOf, type TlsFiles, usesTls, withTlsFiles } from "./tls-files.js";
 import { type NameWithDefault, VARIABLES } from "./variables.js";
 
@@ -114,7 +114,8 @@ function parseSwitch(text: string, what: string): boolean {
 
 /** A service's address without its user, password or query. */
 export function publicAddress(url: string): string {
-  if (isSentinelUrl(url)) return parseSentinelUrl(url).address;
+  const list = parseHostList(url);
+  if (list) return list.address;
   const { protocol, host } = new URL(url);
   return `${protocol}//${host}`;
 }
@@ -140,9 +141,7 @@ function checkUrl<Url extends string | undefined>(url: Url, name: string, exampl
 }
 
 function checkRedisUrl(url: string): string {
-  if (!isSentinelUrl(url)) return checkUrl(url, "HEDDLE_REDIS_URL", "redis://localhost:6379");
-  parseSentinelUrl(url);
-  return url;
+  return parseHostList(url) ? url : checkUrl(url, "HEDDLE_REDIS_URL", "redis://localhost:6379");
 }
 
 /** The paths are absolute, since a program may change its folder. */

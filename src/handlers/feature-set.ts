@@ -40,6 +40,8 @@ const NOTICES: Record<keyof Notices<Tables>, 0> = {
 };
 const QUERIES: Record<keyof Queries<Tables>, 0> = {
   checkCall: 0,
+  checkTerms: 0,
+  checkRequest: 0,
   takeReady: 0,
   holdBack: 0,
   isAhead: 0,

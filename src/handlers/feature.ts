@@ -1,5 +1,6 @@
 // How the kernel calls a feature. src/features/kv is the smallest one, and core.ts has the list.
 import type { Grants } from "../protocol/access.js";
+import type { CallTerms } from "../protocol/call-terms.js";
 import type { ErrorRecord } from "../protocol/errors.js";
 import type { Events, Topic } from "../protocol/events.js";
 import type { Assignment } from "../protocol/frames.js";
@@ -76,7 +77,10 @@ export interface Notices<State> {
 /** What the kernel asks. The first feature that gives anything but false or undefined decides. */
 export interface Queries<State> {
   /** A sentence about why such calls are refused. */
-  checkCall(tables: State, spec: TaskSpec): string | undefined;
+  checkCall(tables: State, spec: TaskSpec, job: Job | undefined): string | undefined;
+  /** The same for what one call says beside its arguments, and for a request. */
+  checkTerms(tables: State, terms: CallTerms, job: Job): string | undefined;
+  checkRequest(tables: State, request: Request, job: Job): string | undefined;
   /** Whether the feature takes a task that has its inputs, in the scheduler's place. */
   takeReady(tables: State, task: Task): boolean;
   /** Whether the feature has taken back a task that was about to start. */

@@ -1,5 +1,5 @@
 // What user code asks of the core and waits for.
-import { HeddleError } from "../protocol/errors.js";
+import { HeddleError, RejectedError } from "../protocol/errors.js";
 import type { MessageOf } from "../protocol/messages.js";
 import { UNREPLICATED_OPS, type Response } from "../protocol/requests.js";
 import { RECORD_WEIGHT } from "../protocol/wire/weight.js";
@@ -18,6 +18,8 @@ export function onRequest(
 ): void {
   const { holder } = caller;
   try {
+    const refusal = tables.hooks.checkRequest(tables, body, caller.job);
+    if (refusal) throw new RejectedError(refusal);
     const outcome =
       body.op === "secure"
         ? onSecureRequest(tables, body, out)

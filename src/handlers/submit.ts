@@ -61,7 +61,7 @@ export function specProblem(tables: Tables, job: Job, spec: TaskSpec, runner = j
   if (!method && !job.code.has(code)) return `Task ${show(name)} names code that its job has not shipped.`;
   return (
     pastLimit(tables.policy.limits, "returns", returns, `Task ${show(name)}`) ??
-    tables.hooks.checkCall(tables, spec) ??
+    tables.hooks.checkCall(tables, spec, job) ??
     memoryRefusal(tables, runner)
   );
 }
@@ -88,6 +88,7 @@ export function partsOf(tables: Tables, job: Job, call: Call): TaskParts | strin
   const inputs =
     pastLimit(limits, "arguments", call.inputs.length - (call.args ? 0 : 1), "A call") ??
     pastLimit(limits, "queuedTasks", job.unfinished + 1, "With this call the job") ??
+    (call.terms && tables.hooks.checkTerms(tables, call.terms, job)) ??
     lookUp(tables, call.inputs);
   if (typeof inputs === "string") return inputs;
   const refs = lookUp(tables, call.refs);

@@ -1,6 +1,7 @@
 import type { Millis } from "../protocol/ids.js";
 import { DeadLetters } from "../store/dead-letters.js";
 import { Replication, unconfirmed } from "../store/durability.js";
+import type { PartitionKeys } from "../store/keys.js";
 import type { S3Blobs } from "../store/s3/blobs.js";
 import { within } from "../support/time.js";
 import { NotFound } from "./errors.js";
@@ -23,12 +24,11 @@ export class ProducerServices {
     return this.store.blobs();
   }
 
-  /** Resolves once what Redis has now would outlast a failover. */
-  async replicated(): Promise<void> {
+  /** Resolves once what Redis has now would outlast a failover: of the partition with these `keys`, or else of all. */
+  async replicated(keys?: PartitionKeys): Promise<void> {
     if (!this.source.services) return;
-    const waited = (this.replication ??= new Replication(this.store.redis, this.source.cluster))
-      .confirm()
-      .then(() => true);
+    const replication = (this.replication ??= new Replication(this.store.redis, this.source.cluster));
+    const waited = (keys ? replication.of(keys).confirm() : replication.confirmAll()).then(() => true);
     if (!(await within(REPLICATION_TIMEOUT, waited))) throw unconfirmed("Redis's replicas do not have the message yet");
   }
 

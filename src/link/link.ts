@@ -37,6 +37,8 @@ export interface Link {
   events(topic: Topic, after: number): Promise<EventPage[]>;
   /** Resolves once what the store has now would outlast a failover. */
   replicated?(): Promise<void>;
+  /** The partition of a deployment's key, if that is another, with what opens a link to it. */
+  elsewhere?(deployment: string, key: string): Promise<{ partition: string; open: () => Promise<Link> } | undefined>;
   /** Whose token it is. An embedded cluster has none. */
   callerOf?(token: string): Promise<Caller>;
   close(): Promise<void>;

@@ -34,6 +34,8 @@ export type Request =
       tasks: Version["tasks"];
       keep: number;
       filePrefixes?: string[] | undefined;
+      /** All its partitions, if it has several. */
+      spans?: string[] | undefined;
     }
   | { op: "rollback"; name: string; version: string | null }
   | { op: "undeploy"; name: string }

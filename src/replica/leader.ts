@@ -10,10 +10,12 @@ import { takeChanges } from "../state/stored.js";
 import type { Policy } from "../state/policy.js";
 import { blobPrefix, identify } from "../store/cluster.js";
 import { configAfter } from "../store/config.js";
+import type { Replication } from "../store/durability.js";
 import { readLineage } from "../store/generations.js";
+import type { PartitionKeys } from "../store/keys.js";
 import type { Lease } from "../store/lease.js";
 import { migrate } from "../store/migration.js";
-import { memoryInterval, readMemory } from "../store/memory.js";
+import { memoryFor, memoryInterval } from "../store/memory.js";
 import { commit, type Position, readPosition, scanTables } from "../store/partition.js";
 import { connectRedis } from "../store/redis.js";
 import type { S3Blobs } from "../store/s3/blobs.js";
@@ -21,6 +23,8 @@ import type { Log } from "../support/log.js";
 import type { Settings } from "../config/settings.js";
 import { Bell, pause } from "../support/time.js";
 import { Archiver } from "./archiver.js";
+import type { Follower } from "./follower.js";
+import { inSlices } from "./in-slices.js";
 import { type Entry, Inbox } from "./inbox.js";
 import { Janitor } from "./janitor.js";
 import type { OwnershipWatch } from "./ownership-watch.js";
@@ -29,7 +33,6 @@ import { Quarantine } from "./quarantine.js";
 import { SegmentWriter } from "./segment-writer.js";
 import { watchLoopLag } from "./loop-lag.js";
 
-const PIECES_PER_SLICE = 10_000;
 const CONFIG_INTERVAL: Millis = 5000;
 
 export interface LeaderContext {
@@ -43,10 +46,9 @@ export interface LeaderContext {
   log: Log;
 }
 
-async function inSlices(work: Iterator<void>, signal: AbortSignal): Promise<void> {
-  for (let piece = 1; !work.next().done; piece++) {
-    if (piece % PIECES_PER_SLICE === 0) await nextTurn(undefined, { signal });
-  }
+/** The rest of the tables' setup is known only at a takeover. */
+export function newLoader({ policy }: LeaderContext, { partition }: PartitionKeys): Loader {
+  return new Loader(newTables({ partition, policy, epoch: "", blobPrefix: "", clock: () => performance.now() }));
 }
 
 /** An actor that only waits for calls is not work. */
@@ -61,6 +63,7 @@ export class Leader {
   busyAt: Millis = Infinity;
   private readonly bell = new Bell();
   private readonly quarantine = new Quarantine();
+  private readonly replication: Replication;
   private inbox: Inbox | undefined;
   private memoryReadAt: Millis = -Infinity;
   private configReadAt: Millis = -Infinity;
@@ -68,8 +71,11 @@ export class Leader {
   constructor(
     private readonly context: LeaderContext,
     private readonly lease: Lease,
+    private follower: Follower | undefined,
   ) {
     lease.signal.addEventListener("abort", this.bell.ring);
+    lease.signal.addEventListener("abort", () => this.stopFollowing());
+    this.replication = context.producers.replication.of(lease.keys);
   }
 
   /** Ends only by throwing: when the lease has ended, or the store's state is unknown. */
@@ -79,7 +85,7 @@ export class Leader {
       const { core, position } = await this.load();
       const inbox = new Inbox(await connectRedis(settings.redisUrl, "strict"), this.lease, log, this.bell.ring);
       this.inbox = inbox;
-      const delivery = new AnswerDelivery(core.tables, this.context.producers, (ids) =>
+      const delivery = new AnswerDelivery(core.tables, this.context.producers, this.replication, (ids) =>
         inbox.add({ kind: "answered", ids }),
       );
       const stopWatching = watchLoopLag(core.tables.meters);
@@ -104,8 +110,13 @@ export class Leader {
     return !this.quarantine.isActive && (await this.inbox?.offer(envelope)) === true;
   }
 
+  private stopFollowing(): void {
+    this.follower?.stop();
+    this.follower = undefined;
+  }
+
   private async load(): Promise<{ core: Core; position: Position }> {
-    const { redis, policy, log } = this.context;
+    const { redis, log } = this.context;
     const { keys, signal } = this.lease;
     const { cluster, partition } = keys;
     const started = performance.now();
@@ -113,40 +124,31 @@ export class Leader {
     this.memoryReadAt = this.configReadAt = -Infinity;
     const prefix = blobPrefix(cluster, await identify(redis, cluster), partition);
     const { current: generation } = await readLineage(redis, cluster);
-    const tables = newTables({
-      partition,
-      policy,
-      epoch: this.lease.newEpoch(),
-      blobPrefix: prefix,
-      generation,
-      clock: () => performance.now(),
-    });
-    const loader = new Loader(tables);
     await migrate(redis, keys);
     const position = await readPosition(redis, keys);
-    await scanTables(redis, keys, loader, signal);
+    const followed = await this.follower?.takeOver(position.commit, signal);
+    this.stopFollowing();
+    const loader = followed ?? newLoader(this.context, keys);
+    const tables = loader.tables as CoreTables;
+    Object.assign(tables.setup, { epoch: this.lease.newEpoch(), blobPrefix: prefix, generation });
+    if (!followed) await scanTables(redis, keys, loader, signal);
     await inSlices(loader.link(), signal);
     const core = new Core(tables);
     await inSlices(core.resume(this.lease.now()), signal);
     const { tasks, objects } = tables;
     const took = formatDuration(performance.now() - started);
-    log.info(`Holding partition "${partition}": ${tasks.size} tasks and ${objects.size} objects, loaded in ${took}.`);
+    const how = followed ? "taken over" : "loaded";
+    log.info(`Holding partition "${partition}": ${tasks.size} tasks and ${objects.size} objects, ${how} in ${took}.`);
     this.busyAt = performance.now();
     return { core, position };
   }
 
   /** Returns when a step has thrown, and the tables must be loaded again. */
-  private async serve(
-    core: Core,
-    position: Position,
-    inbox: Inbox,
-
-    delivery: AnswerDelivery,
-  ): Promise<void> {
+  private async serve(core: Core, position: Position, inbox: Inbox, delivery: AnswerDelivery): Promise<void> {
     const { redis, blobs, log } = this.context;
     const { lease, quarantine } = this;
     const { tables } = core;
-    const replicated = (): Promise<void> => this.context.producers.replication.wait();
+    const replicated = (): Promise<void> => this.replication.wait();
     const janitor = new Janitor(
       tables,
       blobs,
@@ -205,18 +207,19 @@ export class Leader {
 
   /** Ahead of the inbox, so that no job of a new partition slips past the file. */
   private async catchUpOnConfig(tables: CoreTables, inbox: Inbox): Promise<void> {
+    const isFirst = this.configReadAt === -Infinity;
     this.configReadAt = performance.now();
-    const envelope = await configAfter(
-      this.context.redis,
-      this.lease.keys.cluster,
-      tables.config.get("config")?.serial ?? 0,
-    );
+    const serial = tables.config.get("config")?.serial ?? 0;
+    const envelope = await configAfter(this.context.redis, this.lease.keys.cluster, serial).catch((error: unknown) => {
+      // It may be on another shard, whose failover need not stop this partition.
+      if (isFirst) throw error;
+    });
     if (envelope) inbox.addFirst(envelope);
   }
 
   private async measureMemory({ tables }: Core): Promise<void> {
     if (performance.now() - this.memoryReadAt < memoryInterval(tables.memory)) return;
     this.memoryReadAt = performance.now();
-    tables.memory = await readMemory(this.context.redis).catch(() => tables.memory);
+    tables.memory = await memoryFor(this.context.redis, this.lease.keys).catch(() => tables.memory);
   }
 }

@@ -34,7 +34,8 @@ export class OwnershipWatch {
     const generation = generationOf(key);
     if (generation === current) return "own";
     const { ownership } = this;
-    return ownership && ownership.lineage.current === current ? ownership.claimTo(generation) : "undecided";
+    // In a Redis Cluster, tables outlast their generation if that was another shard's server.
+    return ownership?.lineage.heartbeats[current ?? ""] ? ownership.claimTo(generation) : "undecided";
   }
 
   async run(signal: AbortSignal): Promise<void> {

@@ -7,12 +7,13 @@ import type { Millis } from "../protocol/ids.js";
 import type { Policy } from "../state/policy.js";
 import { listPartitions, registerReplica } from "../store/cluster.js";
 import { PartitionKeys } from "../store/keys.js";
-import { HANDED_OVER, leaderOf, Lease, LEASE } from "../store/lease.js";
+import { acquireWatched, HANDED_OVER, type Lease, LEASE, type Lock, readLock } from "../store/lease.js";
 import type { Log } from "../support/log.js";
 import type { Settings } from "../config/settings.js";
 import { Bell, deferred, pause, tryWithin } from "../support/time.js";
 import { type Connections, openConnections } from "./connections.js";
 import { Dumper, type DumpOptions } from "./dumps/dumper.js";
+import { Follower } from "./follower.js";
 import { Leader, type LeaderContext } from "./leader.js";
 import { startIngress } from "./ingress.js";
 import { OwnershipWatch } from "./ownership-watch.js";
@@ -34,6 +35,8 @@ export class Replica {
   /** Rejects if the replica can never go on, as when the store has been upgraded under it. */
   readonly failed = this.failure.promise;
   private readonly held = new Map<string, { lease: Lease; leader: Leader }>();
+  /** Only a standby has any. */
+  private readonly followers = new Map<string, Follower>();
   private readonly freeSince = new Map<string, Millis>();
   private readonly stopping = new AbortController();
   private readonly changed = new Bell();
@@ -122,6 +125,7 @@ export class Replica {
   private async close(): Promise<void> {
     const { redis, settings } = this.context;
     this.stopping.abort();
+    this.follow([]);
     const releases = [...this.held.values()].map(({ lease }) => lease.release());
     releases.push(this.context.ownership.signOff());
     const resigned = Promise.allSettled([registerReplica(redis, settings.cluster, this.id, 0, 0), ...releases]);
@@ -157,25 +161,36 @@ export class Replica {
     this.partitions = partitions.length;
     const fewest = Math.min(...loads);
     const others = partitions.filter((name) => !this.held.has(name)).map((name) => new PartitionKeys(cluster, name));
-    const leaders = await Promise.all(others.map((keys) => leaderOf(redis, keys)));
+    const locks = await Promise.all(others.map((keys) => readLock(redis, keys)));
     let allTaken = true;
     for (const [index, keys] of others.entries()) {
-      const leader = leaders[index];
-      if (leader && leader !== this.id) {
+      const lock = locks[index];
+      if (lock && lock.holder !== this.id && !lock.isAbandoned) {
         this.freeSince.delete(keys.partition);
         continue;
       }
       allTaken = false;
       const since = this.freeSince.get(keys.partition) ?? performance.now();
       this.freeSince.set(keys.partition, since);
-      if (this.held.size <= fewest || performance.now() - since > COURTESY) await this.take(keys);
+      if (this.held.size <= fewest || performance.now() - since > COURTESY) await this.take(keys, lock);
     }
-    if (!allTaken) this.unsettledAt = performance.now();
+    if (allTaken) this.follow(this.held.size > 0 || this.stopping.signal.aborted ? [] : (locks as Lock[]));
+    else this.unsettledAt = performance.now();
     if (this.held.size > 0) this.openIntake();
     else if (allTaken) await this.closeIntake();
     // The others' counts are a round behind, so act on them only when they account for every partition.
     const isCurrent = allTaken && loads.reduce((sum, load) => sum + load, this.held.size) === partitions.length;
     if (isCurrent && this.held.size >= fewest + 2) await [...this.held.values()].at(-1)?.lease.release();
+  }
+
+  /** Follows the holders of these locks, and no others. */
+  private follow(locks: Lock[]): void {
+    const { followers } = this;
+    const wanted = new Map(locks.filter(({ hasChannels }) => hasChannels).map((lock) => [lock.keys.partition, lock]));
+    for (const [partition, follower] of followers)
+      if (follower.token !== wanted.get(partition)?.token && followers.delete(partition)) follower.stop();
+    for (const [partition, { keys, token }] of wanted)
+      if (!followers.has(partition)) followers.set(partition, new Follower(this.context, keys, token));
   }
 
   private openIntake(): void {
@@ -194,13 +209,16 @@ export class Replica {
     await intake?.close();
   }
 
-  private async take(keys: PartitionKeys): Promise<void> {
+  private async take(keys: PartitionKeys, abandoned: Lock | undefined): Promise<void> {
     const { partition } = keys;
-    const { redis, log } = this.context;
-    const lease = this.stopping.signal.aborted ? null : await Lease.acquire(redis, keys, this.id);
+    const { redis, settings, log } = this.context;
+    const lease = this.stopping.signal.aborted
+      ? null
+      : await acquireWatched(redis, settings.redisUrl, keys, this.id, abandoned);
     if (!lease) return;
     if (this.stopping.signal.aborted) return lease.release();
-    const leader = new Leader(this.context, lease);
+    const leader = new Leader(this.context, lease, this.followers.get(partition));
+    this.followers.delete(partition);
     this.freeSince.delete(partition);
     this.held.set(partition, { lease, leader });
     leader.run().catch(async (error: unknown) => {

@@ -35,6 +35,11 @@ import type { Tables } from "./tables.js";
 import { taskSetFor } from "./task-sets.js";
 import { adopt, indexResuming, indexTask, joinAllocation, newAttempt } from "./tasks.js";
 
+/** Whether it names no row but its job's. */
+export function standsAlone([, , state, , holders, watches]: KernelRows["objects"]): boolean {
+  return state[0] === "pending" && watches.length === 0 && holders.every((holder) => holder === true);
+}
+
 /**
  * Builds tables from their stored form: `add` every row, table by table in the order of `tableNames`, then run
  * `link` to its end. Both work in small pieces, so that the caller can renew its lease in between.
@@ -47,15 +52,22 @@ export class Loader {
 
   readonly tableNames: readonly string[];
 
-  constructor(private readonly tables: Tables) {
+  constructor(readonly tables: Tables) {
     this.tableNames = tables.features.tableNames;
   }
 
   add(name: string, id: string, packed: Uint8Array): void {
     // A scan may give a row twice.
-    if (tableOf(this.tables, name).has(id)) return;
+    if (!tableOf(this.tables, name).has(id)) this.decode(name, id, packed);
+  }
+
+  /** For a row that is not there yet, or a job that a `Preloader` has begun. It may be unpacked already. */
+  decode(name: string, id: string, given: Uint8Array | unknown[]): void {
     try {
-      const [form, row] = [this.tables.features.forms.get(name), unpackRow(packed) as never];
+      const [form, row] = [
+        this.tables.features.forms.get(name),
+        (Array.isArray(given) ? given : unpackRow(given)) as never,
+      ];
       if (form) form.load(this.tables, id, row);
       else this.decoders[name as KernelTable](id as never, row);
     } catch (cause) {
@@ -128,7 +140,7 @@ export class Loader {
 
   private addObject(id: ObjectId, row: KernelRows["objects"]): void {
     const { tables } = this;
-    const [job, creator, state, attempt, holders, watches, flags, keyOwner, key = null, digest = null] = row;
+    const [job, creator, , attempt, , , flags, keyOwner, key = null, digest = null] = row;
     // The job's own string, so that a million rows share it.
     const object = tables.objects.restore(
       newObject(id, tables.jobs.get(job)?.id ?? job, creator === true ? id : creator),
@@ -139,8 +151,7 @@ export class Loader {
     indexKeyed(tables, object);
     object.excused = (flags & EXCUSED) !== 0;
     indexObject(tables, object);
-    const standsAlone = state[0] === "pending" && watches.length === 0 && holders.every((holder) => holder === true);
-    if (standsAlone) this.linkObject(object, row);
+    if (standsAlone(row)) this.linkObject(object, row);
     else this.unlinkedObjects.push([object, row]);
   }
 
@@ -285,7 +296,8 @@ function restoreJob(tables: Tables, id: JobId, row: KernelRows["jobs"]): void {
   const profile: JobProfile = isClerk ? { ...rest, isControlOnly: true } : rest;
   const stored = { phase, code: new Set(code), unobserved, warned: new Set(warned), fate, serial, isAdmitted };
   const later = { started: row[9] ?? null, isPrivate: row[10] ?? false };
-  const job = tables.jobs.restore(Object.assign(newJob(id, profile, owner), stored, later));
+  const begun = tables.jobs.get(id) ?? newJob(id, profile, owner);
+  const job = tables.jobs.restore(Object.assign(begun, { profile }, stored, later));
   if (owner === "queue" && phase === "running") tables.standingJobs.set(queueJobId(profile), job);
   if (!isAdmitted && !profile.isControlOnly) tables.waitingJobs.add(job);
   for (const hash of code) need(tables.code, hash, "code").jobs++;

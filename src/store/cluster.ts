@@ -11,7 +11,12 @@ import { runScript } from "./redis.js";
 /** The cluster's id, made on first use. Refuses a store that a later release has written. */
 export async function identify(redis: Redis, cluster: string): Promise<string> {
   const fresh = [FORMAT_VERSION, randomBytes(6).toString("hex")];
-  const [format, id] = await runScript<[string, string]>(redis, "identify", [clusterKeys(cluster).identity], fresh);
+  const [format, id] = await runScript<[string, string]>(
+    redis,
+    "identify",
+    [clusterKeys(redis, cluster).identity],
+    fresh,
+  );
   if (Number(format) <= FORMAT_VERSION) return id;
   throw new UsageError(
     `Cluster ${show(cluster)} is stored in format ${format}, and this heddle reads up to format ${FORMAT_VERSION}: upgrade heddle.`,
@@ -20,7 +25,7 @@ export async function identify(redis: Redis, cluster: string): Promise<string> {
 
 /** What nodes prove to each other that they know, unless they are given one. It is made on first use. */
 export async function clusterSecret(redis: Redis, cluster: string): Promise<string> {
-  const key = clusterKeys(cluster).secret;
+  const key = clusterKeys(redis, cluster).secret;
   if (!(await redis.exists(key))) await redis.set(key, randomBytes(32).toString("hex"), "NX");
   return (await redis.get(key)) as string;
 }
@@ -31,13 +36,13 @@ export function blobPrefix(cluster: string, clusterId: string, partition: string
 }
 
 export async function registerPartition(redis: Redis, cluster: string, partition: string): Promise<void> {
-  const key = clusterKeys(cluster).partitions;
+  const key = clusterKeys(redis, cluster).partitions;
   // Reading first lets senders join a known partition while Redis is full.
   if (partition !== DEFAULT_PARTITION && !(await redis.sismember(key, partition))) await redis.sadd(key, partition);
 }
 
 export async function listPartitions(redis: Redis, cluster: string): Promise<string[]> {
-  const names = await redis.smembers(clusterKeys(cluster).partitions);
+  const names = await redis.smembers(clusterKeys(redis, cluster).partitions);
   return [...new Set([DEFAULT_PARTITION, ...names.filter((name) => NAME_PATTERN.test(name)).sort()])];
 }
 
@@ -49,5 +54,5 @@ export function registerReplica(
   load: number,
   lasts: Millis,
 ): Promise<number[]> {
-  return runScript(redis, "replicas", [clusterKeys(cluster).replicas], [replica, load, lasts]);
+  return runScript(redis, "replicas", [clusterKeys(redis, cluster).replicas], [replica, load, lasts]);
 }

@@ -23,7 +23,7 @@ export async function publishConfig(
   const [verdict, serial] = await runScript<[Publication["verdict"], number]>(
     redis,
     "configure",
-    [clusterKeys(cluster).config],
+    [clusterKeys(redis, cluster).config],
     args,
   );
   if (verdict === "outdated") return { verdict, serial };
@@ -36,7 +36,7 @@ export async function publishConfig(
 
 /** The envelope of the cluster's file, if that is later than `serial`: for a partition that is new, or was missed. */
 export async function configAfter(redis: Redis, cluster: string, serial: number): Promise<Buffer | undefined> {
-  const key = clusterKeys(cluster).config;
+  const key = clusterKeys(redis, cluster).config;
   if (Number(await redis.hget(key, "serial")) <= serial) return undefined;
   const [latest, checksum, packed] = (await redis.hmgetBuffer(key, "serial", "checksum", "partitions")) as Buffer[];
   const partitions = unpackRow(packed as Buffer);

@@ -36,7 +36,7 @@ export class DeadLetters {
     private readonly cluster: string,
     private readonly kept = KEPT_LETTERS,
   ) {
-    this.key = clusterKeys(cluster).deadLetters;
+    this.key = clusterKeys(redis, cluster).deadLetters;
   }
 
   async add(original: Original, key: string | null, reason: string): Promise<void> {

@@ -1,28 +1,44 @@
-// Which partition each deployment is in, and reading deployments and schedules without a lock.
+// Which partitions each deployment is in, and reading deployments and schedules without a lock.
 import type { Redis } from "ioredis";
+import { placeOfKey } from "../features/producers/spanning.js";
 import { byName } from "../protocol/resources.js";
 import { unpackRow } from "../protocol/wire/wire.js";
 import type { StoredRows } from "../core.js";
 import { listPartitions } from "./cluster.js";
 import { clusterKeys, PartitionKeys } from "./keys.js";
 
-/** Gives the deployment's partition, which is `partition` unless it has one already. */
+/** Gives the deployment's partitions, which are `partitions` unless it has some already. */
 export async function registerDeployment(
   redis: Redis,
   cluster: string,
   name: string,
-  partition: string,
-): Promise<string> {
-  await redis.hsetnx(clusterKeys(cluster).deployments, name, partition);
-  return (await partitionOfDeployment(redis, cluster, name)) ?? partition;
+  partitions: string[],
+): Promise<string[]> {
+  await redis.hsetnx(clusterKeys(redis, cluster).deployments, name, partitions.join());
+  return (await partitionsOfDeployment(redis, cluster, name)) ?? partitions;
 }
 
 export async function unregisterDeployment(redis: Redis, cluster: string, name: string): Promise<void> {
-  await redis.hdel(clusterKeys(cluster).deployments, name);
+  await redis.hdel(clusterKeys(redis, cluster).deployments, name);
 }
 
-export function partitionOfDeployment(redis: Redis, cluster: string, name: string): Promise<string | null> {
-  return redis.hget(clusterKeys(cluster).deployments, name);
+export async function partitionsOfDeployment(
+  redis: Redis,
+  cluster: string,
+  name: string,
+): Promise<string[] | undefined> {
+  return (await redis.hget(clusterKeys(redis, cluster).deployments, name))?.split(",");
+}
+
+/** Undefined if there is no such deployment. */
+export async function partitionOfKey(
+  redis: Redis,
+  cluster: string,
+  deployment: string,
+  key: string,
+): Promise<string | undefined> {
+  const partitions = await partitionsOfDeployment(redis, cluster, deployment);
+  return partitions && placeOfKey(partitions, key);
 }
 
 export interface Route {
@@ -32,13 +48,15 @@ export interface Route {
   drains: boolean;
 }
 
-/** Where a deployment's messages go; undefined if there is no such deployment. */
-export async function routeTo(redis: Redis, cluster: string, name: string): Promise<Route | undefined> {
-  const partition = await partitionOfDeployment(redis, cluster, name);
-  if (partition === null) return undefined;
-  const keys = new PartitionKeys(cluster, partition);
-  const throttle = await readRow(redis, keys, "throttles", name);
-  return { keys, hasCredit: !throttle, drains: throttle?.[1] === true };
+/** Where a deployment's messages go, for `placeOfKey` to choose from. Undefined if there is no such deployment. */
+export async function routesTo(redis: Redis, cluster: string, name: string): Promise<Route[] | undefined> {
+  const routeTo = async (partition: string): Promise<Route> => {
+    const keys = new PartitionKeys(cluster, partition);
+    const throttle = await readRow(redis, keys, "throttles", name);
+    return { keys, hasCredit: !throttle, drains: throttle?.[1] === true };
+  };
+  const partitions = await partitionsOfDeployment(redis, cluster, name);
+  return partitions && Promise.all(partitions.map(routeTo));
 }
 
 export async function readRow<Name extends keyof StoredRows>(

@@ -3,9 +3,12 @@ import type { Redis } from "ioredis";
 import { ConnectionError } from "../protocol/errors.js";
 import type { Millis } from "../protocol/ids.js";
 import { pause } from "../support/time.js";
-import { clusterKeys } from "./keys.js";
+import { listPartitions } from "./cluster.js";
+import { clusterKeys, PartitionKeys } from "./keys.js";
+import { mayPromote } from "./masters/connector.js";
+
 import { isAtLeast, runScript, serverInfo } from "./redis.js";
-import { sentinelsOf } from "./sentinel.js";
+import { ShardedRedis, shardOf } from "./shards.js";
 
 /** How long a count of the replicas is trusted. Sentinels take longer than this to learn of a new one. */
 const COUNT_LASTS: Millis = 1000;
@@ -34,15 +37,17 @@ function watchConnection(redis: Redis): () => boolean {
   return () => socket === redis.stream && socket?.destroyed === false;
 }
 
-function mark(redis: Redis, cluster: string): Promise<unknown> {
-  return runScript(redis, "mark", [clusterKeys(cluster).mark], []);
+function mark(redis: Redis, key: string): Promise<unknown> {
+  return runScript(redis, "mark", [key], []);
 }
 
 export function unconfirmed(why: string): ConnectionError {
   return new ConnectionError(`${why}, so the outcome is unknown. Send it again: under the same key, it runs once.`);
 }
 
+/** For the server of the shared keys. In a Redis Cluster, each partition has another. */
 export class Replication {
+  private readonly shards = new Map<Redis, Replication>();
   private count = { replicas: 0, until: 0, isConnected: (): boolean => false };
   private canFailOver: boolean;
   private readonly round = coalesce(() => this.waitForReplicas());
@@ -51,8 +56,26 @@ export class Replication {
     private readonly redis: Redis,
     private readonly cluster: string,
     private readonly onLag: (text: string) => void = () => {},
+    private readonly markKey = clusterKeys(redis, cluster).mark,
   ) {
-    this.canFailOver = sentinelsOf(redis) !== undefined;
+    this.canFailOver = mayPromote(redis) !== undefined;
+    this.shards.set(redis, this);
+  }
+
+  of(keys: PartitionKeys): Replication {
+    const shard = shardOf(this.redis, keys);
+    const replication = this.shards.get(shard) ?? new Replication(shard, this.cluster, this.onLag, keys.table("mark"));
+    this.shards.set(shard, replication);
+    return replication;
+  }
+
+  /** `confirm`, for a write to the shared keys or to any partition. */
+  async confirmAll(): Promise<void> {
+    const { redis, cluster } = this;
+    const partitions = redis instanceof ShardedRedis ? await listPartitions(redis, cluster) : [];
+    const others = partitions.map((partition) => this.of(new PartitionKeys(cluster, partition)));
+    // Their connections may be new.
+    await Promise.all([this.confirm(), ...others.map((each) => each.redis.ping().then(() => each.confirm()))]);
   }
 
   /**
@@ -78,8 +101,8 @@ export class Replication {
   private knownCount(): number | undefined {
     const { replicas, until, isConnected } = this.count;
     if (performance.now() >= until || !isConnected()) return undefined;
-    // The master does not count a replica whose link is down, but Sentinels may still promote it.
-    return Math.max(replicas, sentinelsOf(this.redis)?.mayPromote ? 1 : 0);
+    // The master does not count a replica whose link is down, but it may still be promoted.
+    return Math.max(replicas, mayPromote(this.redis) ? 1 : 0);
   }
 
   private async countReplicas(): Promise<void> {
@@ -102,7 +125,7 @@ export class Replication {
         await this.countReplicas();
         continue;
       }
-      await (marked ??= mark(redis, this.cluster));
+      await (marked ??= mark(redis, this.markKey));
       const have = await redis.wait(needed, WAIT_SLICE);
       if (have >= needed) return;
       if (performance.now() > noticeAt) {
@@ -115,6 +138,7 @@ export class Replication {
 }
 
 export class Fsync {
+  private readonly shards = new Map<Redis, Fsync>();
   private readonly round = coalesce(() => this.waitForDisk());
 
   /** `writer` makes the writes. `waiter` is held up for a second at a time. Both must be patient. */
@@ -122,11 +146,24 @@ export class Fsync {
     private readonly writer: Redis,
     private readonly waiter: Redis,
     private readonly cluster: string,
-  ) {}
+    private readonly markKey = clusterKeys(writer, cluster).mark,
+  ) {
+    this.shards.set(writer, this);
+  }
+
+  of(keys: PartitionKeys): Fsync {
+    const writer = shardOf(this.writer, keys);
+    const fsync =
+      this.shards.get(writer) ?? new Fsync(writer, shardOf(this.waiter, keys), this.cluster, keys.table("mark"));
+    this.shards.set(writer, fsync);
+    return fsync;
+  }
 
   /** True once all that Redis has now is on its disk, or if it cannot tell. False if that may have been lost. */
   async wait(): Promise<boolean> {
-    const connections = [watchConnection(this.writer), watchConnection(this.waiter)];
+    const connections = [watchConnection(this.writer)];
+    if (this.waiter.status !== "ready") await this.waiter.ping().catch(() => {});
+    connections.push(watchConnection(this.waiter));
     return this.round().then(
       () => connections.every((isConnected) => isConnected()),
       () => false,
@@ -137,7 +174,7 @@ export class Fsync {
     const { waiter } = this;
     const info = await serverInfo(waiter, "server", "persistence");
     if (info.get("aof_enabled") !== "1" || !isAtLeast(info, 7, 2)) return;
-    await mark(waiter, this.cluster);
+    await mark(waiter, this.markKey);
     while (((await waiter.call("WAITAOF", 1, 0, FSYNC_SLICE)) as number[])[0] === 0) {
       // With "appendfsync no" the wait would never end. Managed servers do not tell.
       const setting = await waiter.config("GET", "appendfsync").catch(() => "");

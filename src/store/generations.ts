@@ -14,7 +14,7 @@ export async function readLineage(redis: Redis, cluster: string): Promise<Lineag
   const [current, fields] = await runScript<[string, string[]]>(
     redis,
     "generation",
-    [clusterKeys(cluster).generations],
+    [clusterKeys(redis, cluster).generations],
     [],
   );
   const heartbeats: Lineage["heartbeats"] = {};
@@ -75,5 +75,5 @@ export async function adoptMarkers(redis: Redis, cluster: string, markers: Marke
   for (const [name, count] of markers.flatMap(({ heartbeats }) => Object.entries(heartbeats)))
     if (name !== lineage.current && count > (adopted.get(name) ?? lineage.heartbeats[name] ?? -1))
       adopted.set(name, count);
-  if (adopted.size > 0) await redis.hset(clusterKeys(cluster).generations, adopted);
+  if (adopted.size > 0) await redis.hset(clusterKeys(redis, cluster).generations, adopted);
 }

@@ -1,5 +1,7 @@
+import type { Redis } from "ioredis";
 import type { Topic } from "../protocol/events.js";
 import type { Address } from "../protocol/ids.js";
+import { sharedPrefix } from "./shards.js";
 
 const CLUSTER_KEYS = {
   identity: "cluster",
@@ -14,13 +16,15 @@ const CLUSTER_KEYS = {
   replyQueues: "reply-queues",
   mark: "mark",
   check: "check",
+  dumps: "dumps",
   unacknowledged: "unacknowledged",
   deadLetters: "dead-letters",
 };
 
 /** The few keys that all partitions of a cluster share. */
-export function clusterKeys(cluster: string): typeof CLUSTER_KEYS {
-  const keys = Object.entries(CLUSTER_KEYS).map(([name, key]) => [name, `${cluster}:${key}`]);
+export function clusterKeys(redis: Redis, cluster: string): typeof CLUSTER_KEYS {
+  const prefix = sharedPrefix(redis, cluster);
+  const keys = Object.entries(CLUSTER_KEYS).map(([name, key]) => [name, `${prefix}:${key}`]);
   return Object.fromEntries(keys) as typeof CLUSTER_KEYS;
 }
 
@@ -43,6 +47,11 @@ export class PartitionKeys {
 
   table(name: string): string {
     return `${this.prefix}:${name}`;
+  }
+
+  /** The channel of a replica's presence, or of the commits under a token. */
+  channel(of: string): string {
+    return `${this.lock}:${of}`;
   }
 
   events(topic: Topic): string {

@@ -20,3 +20,13 @@ export function joinOperands(operands: Operand[]): Buffer {
   }
   return joined.subarray(0, at);
 }
+
+export function splitOperands(joined: Buffer): Buffer[] {
+  const operands: Buffer[] = [];
+  for (let at = 0; at < joined.length;) {
+    const end = at + 4 + joined.readUInt32LE(at);
+    operands.push(joined.subarray(at + 4, end));
+    at = end;
+  }
+  return operands;
+}

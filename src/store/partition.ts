@@ -9,6 +9,7 @@ import type { PartitionKeys } from "./keys.js";
 import { LEASE, type Lease } from "./lease.js";
 import { joinOperands, type Operand } from "./operands.js";
 import { runScript } from "./redis.js";
+import { shardOf } from "./shards.js";
 
 const SLICE_ROWS = 2000;
 /** How many entries an inbox takes from senders while it has no leader. */
@@ -65,7 +66,7 @@ export async function scanTables(
 
 /** Reads in one transaction, which needs no lock but keeps Redis busy for as long as it takes. */
 export async function snapshotTables(redis: Redis, keys: PartitionKeys, reader: RowReader): Promise<void> {
-  const transaction = redis.multi();
+  const transaction = shardOf(redis, keys).multi();
   for (const table of reader.tableNames) transaction.hgetallBuffer(keys.table(table));
   const replies = (await transaction.exec()) ?? [];
   reader.tableNames.forEach((table, index) => {

@@ -1,11 +1,12 @@
 import { readFileSync } from "node:fs";
 import { Redis, type RedisOptions } from "ioredis";
 import { ConnectionError, messageOf } from "../protocol/errors.js";
-import { isSentinelUrl } from "../config/sentinel-url.js";
+import { isClusterUrl, isSentinelUrl } from "../config/redis-url.js";
 import { publicAddress } from "../config/settings.js";
 import { tlsFilesOf, usesTls } from "../config/tls-files.js";
 import { explainFailure, tlsOptions } from "../config/tls.js";
-import { sentinelOptions } from "./sentinel.js";
+import { followingOptions } from "./masters/connector.js";
+import { ShardedRedis } from "./shards.js";
 
 const RECONNECT_DELAY = 200;
 const CONNECT_TIMEOUT = 5000;
@@ -31,25 +32,39 @@ const OUTAGE_MODES: Record<OutageMode, RedisOptions> = {
 
 /** What a master answers once it has been demoted: to a write, and to a read that was blocked. */
 const DEMOTED = /^(READONLY|UNBLOCKED force unblock)/;
+/** What a Redis Cluster answers in place of running a command, while a slot moves or has no master. */
+const UNSETTLED = /^(MOVED|ASK|TRYAGAIN|CLUSTERDOWN) /;
 const SEND_AGAIN = 2;
+
+function reconnectOnError(url: string, mode: OutageMode): RedisOptions["reconnectOnError"] {
+  const isPatient = mode === "patient";
+  // A slot's keys are waited for until all have moved, since a script needs them together.
+  if (isClusterUrl(url))
+    return ({ message }) => isPatient && (UNSETTLED.test(message) || DEMOTED.test(message)) && SEND_AGAIN;
+  // A host name may lead to the new master too, but only Sentinels are sure to find one.
+  return ({ message }) => DEMOTED.test(message) && (isSentinelUrl(url) && isPatient ? SEND_AGAIN : true);
+}
+
+function clientFor(url: string, options: RedisOptions): Redis {
+  if (isClusterUrl(url)) return new ShardedRedis(url, options);
+  if (isSentinelUrl(url)) return new Redis({ ...options, ...followingOptions(url) });
+  return new Redis(url, {
+    ...options,
+    ...(usesTls(url) && { tls: tlsOptions(tlsFilesOf(url), new URL(url).hostname) }),
+  });
+}
 
 /** It connects on first use, and for ever after. */
 export function createRedis(url: string, mode: OutageMode): Redis {
-  const hasSentinels = isSentinelUrl(url);
-  const options: RedisOptions = {
+  const redis = clientFor(url, {
     ...OUTAGE_MODES[mode],
     lazyConnect: true,
     connectTimeout: CONNECT_TIMEOUT,
     socketTimeout: SOCKET_TIMEOUT,
     disconnectTimeout: 100,
     retryStrategy: () => RECONNECT_DELAY,
-    // A host name may lead to the new master too, but only Sentinels are sure to find one.
-    reconnectOnError: ({ message }) =>
-      DEMOTED.test(message) && (hasSentinels && mode === "patient" ? SEND_AGAIN : true),
-  };
-  const redis = hasSentinels
-    ? new Redis({ ...options, ...sentinelOptions(url) })
-    : new Redis(url, { ...options, ...(usesTls(url) && { tls: tlsOptions(tlsFilesOf(url), new URL(url).hostname) }) });
+    reconnectOnError: reconnectOnError(url, mode),
+  });
   // Each failure also reaches a command or ends in a reconnection.
   return redis.on("error", () => {}).setMaxListeners(0);
 }

@@ -1,8 +1,10 @@
 // What heddle needs of a Redis. It is checked at the start, since a lack would show later and obscurely.
 import type { Redis } from "ioredis";
+import { isClusterUrl } from "../config/redis-url.js";
 import { messageOf, UsageError } from "../protocol/errors.js";
 import { publicAddress, type Settings } from "../config/settings.js";
 import { isAtLeast, runScript, serverInfo } from "./redis.js";
+import { allShards } from "./shards.js";
 
 /** Those of heddle and of BullMQ, by a form of their arguments. `K` stands for a key of the cluster. */
 const FORMS: Record<string, string> = {
@@ -42,7 +44,8 @@ export async function checkRedis(redis: Redis, place: Place): Promise<void> {
   if (!isAtLeast(info, 7, 0))
     throw refusal(place, `has version ${info.get("redis_version")}, and heddle needs 7.0 or later: upgrade it`);
   const mode = info.get("redis_mode") ?? info.get("server_mode");
-  if (mode === "cluster") throw refusal(place, "is a Redis Cluster: use a single master, with or without Sentinel");
+  if (mode === "cluster" && !isClusterUrl(place.redisUrl))
+    throw refusal(place, "is a node of a Redis Cluster: name it as redis+cluster://HOST:PORT,HOST:PORT");
   if (mode === "sentinel") throw refusal(place, "is a Sentinel: name it as redis+sentinel://HOST:PORT/MASTER");
   const commands = [...COMMANDS, ...(isAtLeast(info, 7, 2) ? ["WAITAOF 0 0 0"] : [])];
   const samples = commands.map((command) => command.replace(/\bK\b/g, `${place.cluster}:key`));
@@ -50,8 +53,7 @@ export async function checkRedis(redis: Redis, place: Place): Promise<void> {
   if (denied.length > 0) throw deny(denied.sort());
 }
 
-/** Refuses a Redis that would lose what has been acknowledged. */
-export async function checkPersistence(redis: Redis, place: Place): Promise<void> {
+async function checkMaster(redis: Redis, place: Place): Promise<void> {
   const info = await serverInfo(redis, "memory", "persistence", "replication");
   const eviction = info.get("maxmemory_policy") ?? "noeviction";
   const otherwise = "If its data may be lost, set HEDDLE_THROWAWAY_REDIS=1";
@@ -59,4 +61,9 @@ export async function checkPersistence(redis: Redis, place: Place): Promise<void
     throw refusal(place, `may evict locks and tables (${eviction}): set maxmemory-policy noeviction. ${otherwise}`);
   if (info.get("aof_enabled") === "0" && info.get("connected_slaves") === "0")
     throw refusal(place, `would lose all work in a restart: set appendonly yes, or give it a replica. ${otherwise}`);
+}
+
+/** Refuses a Redis that would lose what has been acknowledged. */
+export async function checkPersistence(redis: Redis, place: Place): Promise<void> {
+  await Promise.all((await allShards(redis)).map((shard) => checkMaster(shard, place)));
 }

@@ -22,7 +22,7 @@ export class Tokens {
     private readonly redis: Redis,
     cluster: string,
   ) {
-    ({ tokens: this.key, identity: this.identity } = clusterKeys(cluster));
+    ({ tokens: this.key, identity: this.identity } = clusterKeys(redis, cluster));
   }
 
   async create({ user, groups, role }: Caller): Promise<TokenRow & { token: string }> {

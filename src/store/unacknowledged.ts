@@ -24,7 +24,7 @@ export class UnacknowledgedIds {
 
   /** `digest` is the same for equal messages. "pick" gives an id that one of them has had, and else adds `id`. */
   async give(operation: "add" | "pick", digest: string, id: string): Promise<GivenId> {
-    const key = `${clusterKeys(this.cluster).unacknowledged}:${digest}`;
+    const key = `${clusterKeys(this.redis, this.cluster).unacknowledged}:${digest}`;
     const entry = await this.run(key, operation, id);
     return { id: entry.split(" ", 1)[0] as string, remove: async () => (await this.run(key, "remove", entry)) !== "" };
   }

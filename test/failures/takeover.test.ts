@@ -1,11 +1,11 @@
-import { get } from "heddle";
+import { get, kv } from "heddle";
 import { expect, onTestFinished, test } from "vitest";
 import { PartitionKeys } from "../../src/store/keys.js";
 import { Lease } from "../../src/store/lease.js";
 import { commit, readPosition } from "../../src/store/partition.js";
 import { connectRedis } from "../../src/store/redis.js";
 import { range } from "../support/range.js";
-import { drive, expectEmpty, journal, startCluster } from "../support/scene.js";
+import { drive, expectEmpty, journal, proxyTo, startCluster } from "../support/scene.js";
 import { until } from "../support/waiting.js";
 import { gated, noted } from "./support/tasks.js";
 
@@ -20,7 +20,7 @@ async function dump(cluster) {
   return Object.fromEntries(await Promise.all(keys.map(async (key) => [key, await read(key)])));
 }
 
-test("kill -9 of the holder during 6,000 tasks loses none and repeats none", async () => {
+test("after kill -9 of the holder, its follower takes over before the lease ends, and no task is lost or repeated", async () => {
   const cluster = await startCluster({ schedulers: 2, nodes: [{ cpus: 2 }] });
   await drive(cluster);
   const [runs, holder] = [journal(cluster), await cluster.holder()];
@@ -28,13 +28,33 @@ test("kill -9 of the holder during 6,000 tasks loses none and repeats none", asy
   const gate = journal(cluster);
   const held = gated.remote(gate.path, 0);
   const refs = range(6000).map((number) => noted.remote(runs.path, number, number < 3000 ? null : held));
-  await get(refs[1000]);
+  const standby = cluster.schedulers.find((each) => each !== holder);
+  await Promise.all([get(refs[1000]), standby.printed("Following partition")]);
+  // A lease that would outlast the test.
+  holder.signal("SIGSTOP");
+  await cluster.redis.pexpire(`${cluster.name}:{default}:lock`, 3_600_000);
   await holder.kill();
   gate.open();
+  await standby.printed(/Holding partition .* taken over in/);
 
   expect(await get(refs)).toEqual(range(6000));
   expect(runs.runs()).toHaveLength(6000);
   await expectEmpty(cluster);
+});
+
+test("a follower that has missed commits loads the tables", async () => {
+  const cluster = await startCluster();
+  const proxy = await proxyTo(cluster.settings.redisUrl);
+  const standby = await cluster.addScheduler({ env: { HEDDLE_REDIS_URL: proxy.url } });
+  await Promise.all([drive(cluster, { transport: "direct" }), standby.printed("Following partition")]);
+  standby.signal("SIGSTOP");
+  const mend = proxy.cut();
+  await kv.set("missed", true);
+  await cluster.killLeader();
+  mend();
+  standby.signal("SIGCONT");
+  await standby.printed(/Holding partition .* loaded in/);
+  expect(await kv.get("missed")).toBe(true);
 });
 
 test("on SIGTERM a holder gives its lock up instead of letting it run out", async () => {

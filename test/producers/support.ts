@@ -4,6 +4,7 @@ import { consumeAmqp } from "../../src/broker/amqp-consumer.js";
 import { AmqpPublisher } from "../../src/broker/amqp-publisher.js";
 import { Amqp, QUORUM_QUEUE } from "../../src/broker/amqp.js";
 import { createRedis } from "../../src/store/redis.js";
+import { sharedPrefix } from "../../src/store/shards.js";
 import { SILENT } from "../../src/support/log.js";
 import { json } from "../support/commands.js";
 import { ROOT } from "../support/processes.js";
@@ -43,7 +44,7 @@ export class BullProducer extends Producer {
   constructor(cluster) {
     super();
     this.redis = createRedis(cluster.settings.redisUrl, "patient");
-    const options = { connection: this.redis, prefix: cluster.name };
+    const options = { connection: this.redis, prefix: sharedPrefix(this.redis, cluster.name) };
     this.queue = new Queue("submit", options).on("error", () => {});
     const take = async ({ data }) => void this.answers.push(data);
     this.worker = new Worker(this.replyTo, take, { ...options, concurrency: 64, runRetryDelay: 100 });

@@ -54,6 +54,6 @@ async function startSeaweed(folder) {
 export default async function setup(project) {
   const folder = claimFolder(undefined, "seaweedfs");
   const seaweed = await startSeaweed(folder.path);
-  const stop = await provideWith(project, await provide("valkey-server"), seaweed.env);
+  const stop = await provideWith(project, await provide("valkey-server"), { env: seaweed.env });
   return () => Promise.all([stop(), seaweed.stop()]).then(() => folder.release());
 }

@@ -30,7 +30,7 @@ test("a Redis that evicts, or has neither a log nor a replica, is refused unless
   await cluster.addScheduler();
 });
 
-test("Redis 6 and Redis Cluster are refused by name", { timeout: 600_000 }, async () => {
+test("Redis 6, and one node of a Redis Cluster, are refused by name", { timeout: 600_000 }, async () => {
   const old = await startLocalService("redis", {
     env: { ...process.env, PATH: await pathWith("redis-server", "6.2") },
   });
@@ -39,7 +39,11 @@ test("Redis 6 and Redis Cluster are refused by name", { timeout: 600_000 }, asyn
   for (const command of ["scheduler", "node", "status"])
     expect(await refusal(cluster, command)).toMatch(/has version 6\.2\.\d+, and heddle needs 7\.0 or later/);
   const sharded = await ownService("redis", { "cluster-enabled": "yes", "cluster-port": `${await freePort()}` });
-  expect(await refusal(await onlyServices(sharded.env), "scheduler")).toMatch(/is a Redis Cluster/);
+  expect(await refusal(await onlyServices(sharded.env), "scheduler")).toMatch(/name it as redis\+cluster:/);
+  const HEDDLE_REDIS_URL = old.env.HEDDLE_REDIS_URL.replace("redis:", "redis+cluster:");
+  expect((await cluster.heddle(["status"], { env: { HEDDLE_REDIS_URL } }).ended).stderr).toContain(
+    "not a Redis Cluster",
+  );
 });
 
 test("an ACL is refused with the commands that it lacks, and those that are checked are enough", async () => {
@@ -67,14 +71,14 @@ test("an ACL is refused with the commands that it lacks, and those that are chec
     expect((await producer.ask({ deployment: "demo", task: "add", args: [1, 2] })).value).toBe(3);
   expect(await get(await add.submit([2, 2]))).toBe(4);
   await succeed(cluster, "check");
-  // The client libraries name their connections, and go on if they may not.
+  // The client libraries name their connections, and go on if they may not. So does a leader without channels.
   const denied = (await admin.acl("LOG", 100)).map((entry) => entry[entry.indexOf("object") + 1]);
-  expect(denied.filter((name) => !name.startsWith("client|"))).toEqual([]);
+  expect(denied.filter((name) => !/^(client\||ssubscribe)/.test(name))).toEqual([]);
 });
 
 test("every command of the scripts is checked", () => {
   const folder = `${ROOT}src/store/lua/`;
   const scripts = readdirSync(folder).map((name) => readFileSync(folder + name, "utf8"));
   const used = Array.from(scripts.join().matchAll(/call\("(\w+)"/g), ([, name]) => name);
-  expect(NAMES).toEqual(expect.arrayContaining([...new Set(used)]));
+  expect(NAMES).toEqual(expect.arrayContaining(used.filter((name) => !["PUBSUB", "SPUBLISH"].includes(name))));
 });

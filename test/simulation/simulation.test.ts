@@ -19,7 +19,7 @@ const EXERCISED = [
   ...["attempts mislaid by their node", "store outages", "senders told of a rollback"],
   ...["attempts that stepped aside", "attempts that queued to go on", "attempts late to go on"],
   ...["large results passed on", "packs"],
-  ...["watchLists loaded", "attemptLists loaded"],
+  ...["watchLists loaded", "attemptLists loaded", "tasks preloaded by a standby"],
   ...["calls answered", "calls handed back", "handles passed to tasks", "actors restarted", "snapshots restored"],
   ...["actors: named", "actors killed", "actors that outlived their job", "pools", "handles collected on request"],
   ...["items read", "items not made again", "streams paused", "streams left early", "streams from actors"],

@@ -8,6 +8,7 @@ import { checkCluster } from "../../src/replica/check.js";
 import { clusterStatus } from "../../src/replica/status.js";
 import { createRedis } from "../../src/store/redis.js";
 import { S3Blobs } from "../../src/store/s3/blobs.js";
+import { allShards } from "../../src/store/shards.js";
 import { SILENT } from "../../src/support/log.js";
 import { readSettings } from "../../src/config/settings.js";
 import { heddle } from "./processes.js";
@@ -110,8 +111,9 @@ export class TestCluster {
     await this.redis.del(`${this.name}:{${partition}}:lock`);
   }
 
-  keys() {
-    return this.redis.keys(`${this.name}:*`);
+  async keys() {
+    const shards = await allShards(this.redis);
+    return (await Promise.all(shards.map((shard) => shard.keys(`${this.name}:*`)))).flat();
   }
 
   /** The keys of all its blobs in the bucket, without the markers. */
@@ -130,8 +132,7 @@ export class TestCluster {
   private async remove() {
     await Promise.all(this.children.map((child) => child.kill()));
     if (this.env.HEDDLE_REDIS_URL === inject("services").HEDDLE_REDIS_URL) {
-      const keys = await this.keys();
-      if (keys.length > 0) await this.redis.unlink(keys);
+      await Promise.all((await this.keys()).map((key) => this.redis.unlink(key)));
     }
     if (this.env.HEDDLE_AMQP_URL === inject("services").HEDDLE_AMQP_URL) await this.deleteQueues();
     this.redis.disconnect();

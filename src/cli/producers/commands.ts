@@ -17,7 +17,11 @@ export function addProducerCommands(heddle: Command): void {
     .requiredOption("--name <name>", "the deployment", named("--name"))
     .option("--queue <path>", "its tenant queue (default: the one it has, or root.default)", parseTenantQueue)
     .option("--user <name>", "as whom it is placed and limited (default: you)")
-    .option("--partition <name>", "its partition (default: the one it has, or default)", parsePartition)
+    .option(
+      "--partition <name>",
+      "its partition, or several with commas, among which keys are spread (default: those it has, or default)",
+      (text) => [...new Set(text.split(",").map(parsePartition))].sort(),
+    )
     .option("--keep <n>", "how many versions stay, this one included", (text) => parseCount(text, "--keep", 1), 3)
     .option("--env <name=value>", "a variable for its executors (repeatable, like the next three)", collect)
     .option("--env-from-node <name[=node's name]>", "a secret: a variable that is read on each node", collect)

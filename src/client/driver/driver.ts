@@ -21,6 +21,7 @@ import type { FileSource, Runtime, TaskConfig } from "../runtime.js";
 import { thisProcess } from "../context.js";
 import { notify, print } from "../report.js";
 import { Scope } from "../objects/scope.js";
+import { parseProfile } from "./profile.js";
 
 /** After this long without an answer, the user is told what the program is waiting for. */
 const NOTICE_AFTER: Millis = 5000;
@@ -54,6 +55,8 @@ export class Driver implements Runtime {
   /** The handled batch and the confirmed frame, shared with the heartbeat's thread. */
   private readonly progress = new Float64Array(new SharedArrayBuffer(16));
   private readonly watchdog: NodeJS.Timeout;
+  /** By partition, the drivers through which it reaches the keys of deployments. */
+  private readonly others = new Map<string, Promise<Driver>>();
   private minted = 0;
   private closed: Promise<void> | undefined;
 
@@ -61,6 +64,7 @@ export class Driver implements Runtime {
     private readonly link: Link,
     private readonly membership: Membership,
     private readonly shipper: Shipper,
+    private readonly options: DriverOptions,
   ) {
     const { welcome, channel } = membership;
     this.job = welcome.sender;
@@ -107,7 +111,7 @@ export class Driver implements Runtime {
       const onFrame = (frame: Frame): void => (driver ? driver.receive(frame) : void early.push(frame));
       const caller = options.token === undefined ? undefined : await link.callerOf?.(options.token);
       const profile = { ...options.profile, ...(caller && { user: caller.user, groups: caller.groups, osGroups: [] }) };
-      driver = new Driver(link, await join(link, profile, onFrame, onSilence), shipper);
+      driver = new Driver(link, await join(link, profile, onFrame, onSilence), shipper, options);
       for (const frame of early) driver.receive(frame);
       if (version) await driver.deliver(Promise.resolve(version));
       return driver;
@@ -162,6 +166,26 @@ export class Driver implements Runtime {
     return promise;
   }
 
+  async scopeOfKey(deployment: string, key: string): Promise<Scope> {
+    const place = await this.link.elsewhere?.(deployment, key);
+    if (!place) return this.scope;
+    this.scope.assertOpen();
+    const { profile, token, connectTimeout } = this.options;
+    const { name, queue, user } = profile;
+    const own = { ...parseProfile({ name, queue, user }, "connect()"), isControlOnly: true };
+    const forget = (): void => void this.others.delete(place.partition);
+    const connect = async (): Promise<Driver> => {
+      const driver = await Driver.connect(await place.open(), { profile: own, token, connectTimeout, version: null });
+      driver.onLost = (error) => (forget(), driver.fail(error), void driver.close());
+      this.scope.addSibling(driver.scope);
+      return driver;
+    };
+    let other = this.others.get(place.partition);
+    if (!other) this.others.set(place.partition, (other = connect()));
+    other.catch(forget);
+    return (await other).scope;
+  }
+
   status(): Promise<Status> {
     return this.link.status();
   }
@@ -190,7 +214,8 @@ export class Driver implements Runtime {
     this.stopping.abort(error);
     this.batcher.queue.clear();
     this.batcher.push({ type: "finish", cancel: true, cause });
-    if (!this.isGone) await tryWithin(CLOSE_DEADLINE, this.ended.promise);
+    const closing = [...this.others.values()].map(async (other) => (await other).close());
+    await tryWithin(CLOSE_DEADLINE, Promise.allSettled([this.isGone || this.ended.promise, ...closing]));
     this.batcher.stop();
     await thisProcess.onlooker?.ended(this);
     clearInterval(this.watchdog);

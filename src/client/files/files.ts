@@ -141,7 +141,7 @@ export async function save(
   path: string | URL,
   options: GetOptions = {},
 ): Promise<void> {
-  const scope = currentScope("save()");
+  const scope = currentScope("save()").scopeOf(ref);
   checkKeys(options, ["timeout", "signal"], "save()");
   const ids = scope.idsOf([ref], "save()");
   const text = parsePath(path, "save()");

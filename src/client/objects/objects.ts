@@ -74,9 +74,12 @@ export function get<T>(ref: Ref<T>, options?: GetOptions): Promise<T>;
 /** The values of several refs, in their order. It throws the error of the first that fails. */
 export function get<R extends readonly Ref[] | []>(refs: R, options?: GetOptions): Promise<Values<R>>;
 export async function get(refs: Ref | readonly Ref[], options: GetOptions = {}): Promise<unknown> {
-  const scope = currentScope("get()");
+  const given = (Array.isArray(refs) ? refs : [refs]) as Ref[];
+  const own = currentScope("get()");
+  const scope = own.scopeOf(given[0]);
   checkKeys(options, ["timeout", "signal"], "get()");
-  const ids = scope.idsOf(Array.isArray(refs) ? refs : [refs], "get()");
+  if (given.some((ref) => own.scopeOf(ref) !== scope)) return Promise.all(given.map((ref) => get(ref, options)));
+  const ids = scope.idsOf(given, "get()");
   const workflow = runningWorkflow.getStore();
   if (workflow) {
     expect(options.signal, !options.signal, `In a workflow, the option "signal" of get()`, "unset");
@@ -143,7 +146,7 @@ export async function wait<R extends Ref>(
 
 /** Where the work behind a ref stands now. */
 export async function inspect(ref: Ref): Promise<Inspection> {
-  const scope = currentScope("inspect()");
+  const scope = currentScope("inspect()").scopeOf(ref);
   const [{ state, attempt, progress, error }] = (await scope.inspect(scope.idsOf([ref], "inspect()"))) as [Inspected];
   return { state, attempt, progress: progress ?? undefined, error: error ? reviveError(error) : undefined };
 }
@@ -162,7 +165,7 @@ export function release(...refs: (Ref | Handle | readonly (Ref | Handle)[])[]): 
  * actor is never killed for a call.
  */
 export function cancel(ref: Ref | Stream<unknown> | readonly Ref[], options: { force?: boolean } = {}): void {
-  const scope = currentScope("cancel()");
+  const scope = currentScope("cancel()").scopeOf(ref);
   checkKeys(options, ["force"], "cancel()");
   const force = parseFlag(options.force ?? false, `The option "force" of cancel()`);
   const ids = scope.idsOf(Array.isArray(ref) ? ref : [ref instanceof Stream ? refIn(ref) : ref], "cancel()");

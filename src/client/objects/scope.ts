@@ -32,6 +32,8 @@ export class Scope {
   private readonly entries = new Map<ObjectId, Entry>();
   private readonly questions = new Map<number, (answer: Answer) => void>();
   private readonly pending = new Set<(error: unknown) => void>();
+  /** The same program's scopes in other partitions. */
+  private siblings: WeakSet<object> | undefined;
   private asked = 0;
   private ended: { error: Error | undefined } | null = null;
 
@@ -83,6 +85,16 @@ export class Scope {
     }
   }
 
+  addSibling(scope: Scope): void {
+    (this.siblings ??= new WeakSet()).add(scope);
+  }
+
+  /** The scope in which a ref can be read: this one, unless `lookup` has found the ref in another partition. */
+  scopeOf(ref: unknown): Scope {
+    const owner = this.siblings && Ref.stateOf(ref)?.owner;
+    return owner && this.siblings?.has(owner) ? (owner as Scope) : this;
+  }
+
   /** The id of `value` if it is a ref. Throws if it is one that this scope may not use. */
   readonly readRef = (value: unknown): ObjectId | undefined => {
     const state = Ref.stateOf(value);
@@ -90,6 +102,10 @@ export class Scope {
     if (state.owner !== this) {
       const lost = state.owner instanceof Scope && state.owner.ended?.error;
       if (lost instanceof ConnectionError) throw lost;
+      if (this.siblings?.has(state.owner))
+        throw new UsageError(
+          `Ref(${state.id}) is in another partition, and those share no objects. Use its value, from get().`,
+        );
       throw new ReleasedError(
         `Ref(${state.id}) belongs to another task or job, and ends with it. Pass it as an argument.`,
       );

@@ -9,6 +9,8 @@ import type { Sending } from "../../protocol/workflows.js";
 import { currentScope } from "../context.js";
 import { unlessSilent } from "../driver/silence.js";
 import { Ref } from "../objects/ref.js";
+import type { Scope } from "../objects/scope.js";
+import { atKey } from "../submissions.js";
 import { runIfAny } from "./steering.js";
 import { LONGEST_NAME, runStep } from "./steps.js";
 
@@ -48,12 +50,13 @@ export function parseSending(key: string, name: string, value: unknown, { id, de
   };
 }
 
-async function post(sending: Sending): Promise<boolean> {
-  const scope = currentScope("send()");
+async function post(to: string | Ref, sending: Sending): Promise<boolean> {
+  const scope = currentScope("send()").scopeOf(to);
   const again =
     sending.id === null ? `With an "id", sending it again would be safe.` : "Its id makes it safe to send it again.";
   const waiting = { call: "send()", consequence: `It is unknown whether the message was stored. ${again}` };
-  return (await unlessSilent(scope, scope.ask({ op: "send", ...sending }), waiting)) === true;
+  const ask = (at: Scope): Promise<unknown> => unlessSilent(at, at.ask({ op: "send", ...sending }), waiting);
+  return (await unlessSilent(scope, atKey(scope, sending, ask), waiting)) === true;
 }
 
 /**
@@ -69,6 +72,6 @@ export async function send(
   checkKeys(options, ["id", "deployment"], "send()");
   const sending = parseSending(to instanceof Ref ? to.id : to, name, value, options);
   const run = runIfAny();
-  if (!run) return post(sending);
-  return (await runStep(run, `send ${name}`, ({ key }) => post({ ...sending, id: sending.id ?? key }))) as boolean;
+  if (!run) return post(to, sending);
+  return (await runStep(run, `send ${name}`, ({ key }) => post(to, { ...sending, id: sending.id ?? key }))) as boolean;
 }

@@ -40,7 +40,11 @@ async function findKey(
   key: string,
   { deployment, queue }: ResultOptions,
 ): Promise<KeyLocation[]> {
-  const deployments = deployment ? [deployment] : queue ? [] : await redis.hkeys(clusterKeys(cluster).deployments);
+  const deployments = deployment
+    ? [deployment]
+    : queue
+      ? []
+      : await redis.hkeys(clusterKeys(redis, cluster).deployments);
   const locations: KeyLocation[] = [];
   for (const partition of await listPartitions(redis, cluster)) {
     const keys = new PartitionKeys(cluster, partition);

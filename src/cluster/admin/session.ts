@@ -42,7 +42,7 @@ export async function withSession<T>(use: (session: Session) => Promise<T>): Pro
     await checkRedis(redis, settings);
     await identify(redis, settings.cluster);
     const replication = new Replication(redis, settings.cluster, notify);
-    return await use({ redis, settings, cluster: settings.cluster, replicated: () => replication.confirm() });
+    return await use({ redis, settings, cluster: settings.cluster, replicated: () => replication.confirmAll() });
   } finally {
     redis.disconnect();
   }

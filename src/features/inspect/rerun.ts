@@ -92,7 +92,7 @@ function runAgain(tables: InspectTables, rerun: Rerun, out: StepOutput): Ticket 
   const specs = specsOf(tables, rerun, call, deployment);
   const refusal =
     refusalOf(tables, rerun, call, known) ??
-    specs.map((spec) => tables.hooks.checkCall(tables, spec)).find(Boolean) ??
+    specs.map((spec) => tables.hooks.checkCall(tables, spec, deployment?.job)).find(Boolean) ??
     (deployment && memoryRefusal(tables, deployment.job));
   if (refusal) throw new RejectedError(refusal);
   const task = (specs[call.result] as TaskSpec).name;

@@ -38,7 +38,7 @@ function setVersions(tables: ProducerTables, deployment: Deployment, versions: V
 }
 
 export function onDeploy(tables: ProducerTables, { job: from }: Caller, request: RequestOf<"deploy">): string {
-  const { name, hash, tasks, keep, filePrefixes = [] } = request;
+  const { name, hash, tasks, keep, filePrefixes = [], spans = null } = request;
   const { queue } = from.profile;
   if (!from.code.has(hash)) throw new RejectedError("The deployment's code has not been shipped.");
   for (const [task, options] of tasks) parseTaskOptions(task, options);
@@ -54,6 +54,7 @@ export function onDeploy(tables: ProducerTables, { job: from }: Caller, request:
     versions: [],
     filePrefixes,
     isPaused: false,
+    spans,
     pauseLoggedAt: -Infinity,
   });
   tables.deployments.edit(deployment).filePrefixes = filePrefixes;

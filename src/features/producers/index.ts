@@ -3,6 +3,7 @@ import type { Feature } from "../../handlers/feature.js";
 import { onDeploy, onRollback, onUndeploy } from "./deployments.js";
 import { onRefusal, onSubmission } from "./messages.js";
 import { followKey, resultOf, submitOverHttp } from "./questions.js";
+import { checkRequest, refuseIfSpanning, useInSpec, useInTerms } from "./spanning.js";
 import { ProducerState, storedDeployment, storedThrottle, type ProducerTables } from "./state.js";
 import { deploymentList } from "./views.js";
 import { holdIfPaused, onPause } from "./pausing.js";
@@ -14,7 +15,12 @@ export const producers: Feature<ProducerState, ProducerTables> = {
   tables: { deployments: storedDeployment, throttles: storedThrottle },
   requests: { deploy: onDeploy, rollback: onRollback, undeploy: onUndeploy },
   inputs: { submission: onSubmission, refusal: onRefusal },
-  hooks: { holdBack: holdIfPaused },
+  hooks: {
+    holdBack: holdIfPaused,
+    checkCall: (tables, spec, job) => job && refuseIfSpanning(tables, job, useInSpec(spec)),
+    checkTerms: (tables, terms, job) => refuseIfSpanning(tables, job, useInTerms(terms)),
+    checkRequest,
+  },
   questions: {
     pause: onPause,
     follow: followKey,

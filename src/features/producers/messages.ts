@@ -76,11 +76,13 @@ export function termsOf(
 function plan(tables: ProducerTables, deployment: Deployment, version: Version, step: Step): Plan {
   const { job } = deployment;
   const [spec, options] = termsOf(deployment, version, step);
+  const { delay, terms } = parseCallOptions(step.task, options);
   const { limits } = tables.policy;
   const problem =
     pastLimit(limits, "returns", spec.returns, "it") ??
     pastLimit(limits, "arguments", step.inputs.length, "it") ??
-    tables.hooks.checkCall(tables, spec) ??
+    tables.hooks.checkCall(tables, spec, job) ??
+    (terms && tables.hooks.checkTerms(tables, terms, job)) ??
     (step.args instanceof Uint8Array ? undefined : blobProblem(tables, step.args));
   if (problem) throw refusal(`${step.path}task`, problem);
   const inputs = step.inputs.map((input) => {
@@ -92,7 +94,6 @@ function plan(tables: ProducerTables, deployment: Deployment, version: Version, 
       `no object is kept as ${clip(show(input.name), 200)} in queue ${job.profile.queue}. Store it with keep()`,
     );
   });
-  const { delay, terms } = parseCallOptions(step.task, options);
   return { step, spec, inputs, until: notBefore(tables, delay), terms };
 }
 

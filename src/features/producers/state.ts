@@ -18,6 +18,8 @@ export interface Deployment {
   /** What a `$file` must start with. They are not a version's, since a message may name an old one. */
   readonly filePrefixes: string[];
   readonly isPaused: boolean;
+  /** All its partitions, if it has several. */
+  readonly spans: string[] | null;
   // derived
   pauseLoggedAt: Millis;
 }
@@ -47,15 +49,21 @@ export function indexDeployment(tables: ProducerTables, { id, job, versions, isP
   tables.dirtyJobs.add(job);
 }
 
-export type StoredDeployment = [job: JobId, versions: Version[], filePrefixes?: string[], isPaused?: boolean];
+export type StoredDeployment = [
+  job: JobId,
+  versions: Version[],
+  filePrefixes?: string[],
+  isPaused?: boolean,
+  spans?: string[] | null,
+];
 
 export const storedDeployment: StoredForm<ProducerTables, Deployment, StoredDeployment> = {
-  store: (row) => [row.job.id, row.versions, row.filePrefixes, row.isPaused],
-  load(tables, id, [jobId, versions, filePrefixes = [], isPaused = false]) {
+  store: (row) => [row.job.id, row.versions, row.filePrefixes, row.isPaused, row.spans],
+  load(tables, id, [jobId, versions, filePrefixes = [], isPaused = false, spans = null]) {
     const job = need(tables.jobs, jobId, "job");
     indexDeployment(
       tables,
-      tables.deployments.restore({ id, job, versions, filePrefixes, isPaused, pauseLoggedAt: -Infinity }),
+      tables.deployments.restore({ id, job, versions, filePrefixes, isPaused, spans, pauseLoggedAt: -Infinity }),
     );
   },
 };

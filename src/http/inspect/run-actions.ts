@@ -5,6 +5,7 @@ import { UsageError } from "../../protocol/errors.js";
 import { partitionOf } from "../../protocol/ids.js";
 import { newestFirst, type Retried, type RunRow } from "../../protocol/runs.js";
 import { show } from "../../protocol/units.js";
+import { partitionsOfDeployment } from "../../store/deployments.js";
 import { Forbidden, NotFound } from "../errors.js";
 import type { Inspector, Who } from "./inspector.js";
 import { allRuns, findRecord, needRecord, runPage, type RunQuery, unknownRun } from "./runs.js";
@@ -94,9 +95,10 @@ export async function pauseDeployment(
   isPaused: boolean,
   who: Who,
 ): Promise<boolean> {
-  for (const partition of await inspector.source.partitions()) {
-    const changed = await inspector.ask(partition, { op: "pause", deployment, isPaused }, who);
-    if (changed !== null) return changed;
-  }
+  const { services, cluster } = inspector.source;
+  const changes: (boolean | null)[] = [];
+  for (const partition of (services && (await partitionsOfDeployment(services.redis, cluster, deployment))) ?? [])
+    changes.push(await inspector.ask(partition, { op: "pause", deployment, isPaused }, who));
+  if (changes.some((changed) => changed !== null)) return changes.includes(true);
   throw new NotFound(`deployment: ${unknownDeployment(deployment)}.`);
 }

@@ -3,7 +3,8 @@ import { RejectedError } from "../../protocol/errors.js";
 import { DEFAULT_PARTITION } from "../../protocol/ids.js";
 import { parseMessage } from "../../protocol/producers/producer.js";
 import { DEFAULT_QUEUE } from "../../protocol/submissions.js";
-import { partitionOfDeployment } from "../../store/deployments.js";
+import { show } from "../../protocol/units.js";
+import { partitionOfKey } from "../../store/deployments.js";
 import type { Inspector } from "./inspector.js";
 
 export interface Sent {
@@ -17,13 +18,12 @@ export interface Sent {
   partition?: string | undefined;
 }
 
-async function partitionFor({ source }: Inspector, { deployment, partition }: Sent): Promise<string> {
-  if (partition) return partition;
-  if (!source.services) return (await source.partitions())[0] as string;
-  return (
-    (deployment && (await partitionOfDeployment(source.services.redis, source.cluster, deployment))) ||
-    DEFAULT_PARTITION
-  );
+async function partitionFor({ source }: Inspector, { deployment, key, partition }: Sent): Promise<string> {
+  if (!source.services) return partition ?? ((await source.partitions())[0] as string);
+  const own = deployment && (await partitionOfKey(source.services.redis, source.cluster, deployment, key));
+  if (own && partition && own !== partition)
+    throw new RejectedError(`The key ${show(key)} belongs in partition ${show(own)}: name no partition.`);
+  return own || partition || DEFAULT_PARTITION;
 }
 
 /** False if the key's run has ended. */

@@ -1,6 +1,7 @@
 // A producer's way in over HTTP. It goes straight to the leader, so a refusal comes back at once and is no dead letter.
 import { randomUUID } from "node:crypto";
 import { unknownDeployment } from "../../features/producers/deployments.js";
+import { placeOfKey } from "../../features/producers/spanning.js";
 import type { Draft, Original, Pending, ProducerAnswer } from "../../protocol/submissions.js";
 import { RejectedError } from "../../protocol/errors.js";
 import type { Millis } from "../../protocol/ids.js";
@@ -9,7 +10,7 @@ import { traceIn } from "../../protocol/trace.js";
 import { show } from "../../protocol/units.js";
 import { finishAnswer } from "../../replica/producers/answers.js";
 import { hasLargeArguments, submissionOf, uploadArguments } from "../../replica/producers/submission.js";
-import { partitionOfDeployment, routeTo } from "../../store/deployments.js";
+import { partitionOfKey, routesTo } from "../../store/deployments.js";
 import { pause } from "../../support/time.js";
 import { NotFound, OutOfCredit } from "../errors.js";
 import { jsonOf } from "../input.js";
@@ -68,8 +69,9 @@ export async function submit(wait: Millis, context: Context): Promise<ProducerAn
   if (replyTo !== undefined)
     throw new RejectedError("replyTo: no answer goes to a queue from here. Remove it, and use ?wait or /api/results.");
   const { deployment } = message;
-  const route = await routeTo(redis, settings.cluster, deployment);
-  if (!route) throw new RejectedError(`deployment: ${unknownDeployment(deployment)}.`);
+  const routes = await routesTo(redis, settings.cluster, deployment);
+  if (!routes) throw new RejectedError(`deployment: ${unknownDeployment(deployment)}.`);
+  const route = placeOfKey(routes, key);
   const place = { partition: route.keys.partition, deployment, key };
   const isLarge = hasLargeArguments(message);
   // This refuses another tenant before they have used S3, or learnt of its credit.
@@ -85,7 +87,7 @@ export async function submit(wait: Millis, context: Context): Promise<ProducerAn
   if (submission instanceof RejectedError) throw submission;
   const outcome = await inspector.ask(place.partition, { op: "submit", submission }, who);
   if ("rejected" in outcome) throw new RejectedError(outcome.rejected);
-  await services.replicated();
+  await services.replicated(route.keys);
   return awaitAnswer(place, outcome, wait, context);
 }
 
@@ -97,14 +99,16 @@ export async function findKey<Found>(
   ask: (place: Place) => Promise<Found | null>,
 ): Promise<[Place, Found]> {
   const { redis, settings } = context.services.store;
-  const home = await partitionOfDeployment(redis, settings.cluster, deployment);
+  const home = await partitionOfKey(redis, settings.cluster, deployment, key);
   // Keys outlast their deployment.
-  for (const partition of home === null ? await context.inspector.source.partitions() : [home]) {
+  for (const partition of home === undefined ? await context.inspector.source.partitions() : [home]) {
     const place = { partition, deployment, key };
     const found = await ask(place);
     if (found) return [place, found];
   }
-  throw home === null ? new NotFound(`deployment: ${unknownDeployment(deployment)}.`) : unknownKey({ deployment, key });
+  throw home === undefined
+    ? new NotFound(`deployment: ${unknownDeployment(deployment)}.`)
+    : unknownKey({ deployment, key });
 }
 
 export async function result(

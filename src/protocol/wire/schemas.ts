@@ -183,6 +183,7 @@ const request = z.discriminatedUnion("op", [
     hash,
     tasks: z.array(z.tuple([name, taskOptions])),
     keep: z.int().min(1),
+    spans: z.array(z.string().regex(NAME_PATTERN)).min(2).optional(),
     filePrefixes: z.array(z.string()).optional(),
   }),
   op("rollback", { name: deployment, version: hash.nullable() }),

@@ -19,8 +19,8 @@ export class DumpStore {
     private readonly redis: Redis,
     private readonly cluster: string,
   ) {
-    this.index = `${cluster}:dumps`;
-    this.request = `${cluster}:dumps:wanted`;
+    this.index = clusterKeys(redis, cluster).dumps;
+    this.request = `${this.index}:wanted`;
   }
 
   /** Redis's clock, which is the one that all replicas share. */
@@ -71,7 +71,7 @@ export class DumpStore {
   }
 
   private async liveAt(now: Millis): Promise<string[]> {
-    const replicas = Object.entries(await this.redis.hgetall(clusterKeys(this.cluster).replicas));
+    const replicas = Object.entries(await this.redis.hgetall(clusterKeys(this.redis, this.cluster).replicas));
     return replicas.flatMap(([replica, note]) => (Number(note.split(" ")[1]) > now ? replica : [])).sort();
   }
 

@@ -57,9 +57,9 @@ export class AmqpAdmission {
 
   private async store(incoming: Incoming, { signal, onStored }: Delivery, wasHeld: boolean): Promise<void> {
     for (; ; await pause(RETRY_DELAY)) {
-      await this.gateway.admit(incoming, wasHeld, signal);
+      const { keys } = await this.gateway.admit(incoming, wasHeld, signal);
       onStored();
-      if (await this.fsync.wait()) return;
+      if (await (keys ? this.fsync.of(keys) : this.fsync).wait()) return;
     }
   }
 }

@@ -38,10 +38,11 @@ export class AnswerDelivery {
   private readonly backlogs = new Map<string, Backlog>();
   private readonly closing = new AbortController();
 
-  /** `report` hears of the answers that need no more tries. */
+  /** `replication` is that of the partition. `report` hears of the answers that need no more tries. */
   constructor(
     private readonly tables: CoreTables,
     private readonly producers: ProducerServices,
+    private readonly replication: Replication,
     private readonly report: (ids: string[]) => void,
   ) {}
 
@@ -73,7 +74,7 @@ export class AnswerDelivery {
     const { signal } = this.closing;
     for (let failures = 0, size = BATCH_SIZE; !answers.isEmpty() && !signal.aborted;) {
       const batch = answers.splice(0, size) ?? [];
-      const errors = await this.deliver(batch);
+      const errors = await this.deliverLastingly(batch).catch((thrown: unknown) => batch.map(() => thrown));
       const isDone = (answer: Answer, index: number): boolean => !errors[index] || answer.expires <= this.tables.now;
       const done = batch.filter(isDone);
       const again = batch.filter((answer, index) => !isDone(answer, index));
@@ -99,6 +100,20 @@ export class AnswerDelivery {
     this.backlogs.delete(destination);
   }
 
+  /**
+   * What goes to the partition's own server is rolled back with its commit. Elsewhere an answer would stay, and its key
+   * might get another; or it would go, though its row has gone.
+   */
+  private async deliverLastingly(batch: Answer[]): Promise<unknown[]> {
+    const shared = this.producers.replication;
+    const isAmqp = batch.some((answer) => "to" in answer && answer.to.broker === "amqp");
+    const isOtherShard = !isAmqp && this.replication !== shared;
+    if (isAmqp || isOtherShard) await this.replication.wait();
+    const errors = await this.deliver(batch);
+    if (isOtherShard) await shared.wait();
+    return errors;
+  }
+
   /** Gives, for each, why it did not arrive, or undefined. */
   private async deliver(batch: Answer[]): Promise<unknown[]> {
     const { answerPublisher, deadLetters, blobs } = this.producers;
@@ -108,19 +123,12 @@ export class AnswerDelivery {
         : undefined;
     const replies = batch.filter((answer) => "to" in answer);
     if (!replies[0]) return Promise.all(batch.map(addDeadLetter));
-    // BullMQ's answers are rolled back with their commit. RabbitMQ's would stay, and the key might get another.
-    const lag =
-      replies[0].to.broker === "amqp" && (await this.producers.replication.wait().catch((error: unknown) => error));
-    if (lag) return batch.map(() => lag);
     const render = async (answer: (typeof replies)[number]): Promise<OutgoingAnswer & { to: ReplyTo }> => ({
       id: answer.id,
       to: answer.to,
       expires: answer.expires,
       json: await finishAnswer(draftAnswer(answer, this.tables.now), blobs),
     });
-    return Promise.all(replies.map(render)).then(
-      (rendered) => answerPublisher.deliver(rendered, budgetOf(this.tables, "replyQueue")),
-      (thrown: unknown) => batch.map(() => thrown),
-    );
+    return answerPublisher.deliver(await Promise.all(replies.map(render)), budgetOf(this.tables, "replyQueue"));
   }
 }

@@ -1,19 +1,20 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Redis } from "ioredis";
 import { unknownDeployment } from "../../features/producers/deployments.js";
+import { placeOfKey } from "../../features/producers/spanning.js";
 import type { Produced } from "../../protocol/submissions.js";
 import { messageOf, RejectedError } from "../../protocol/errors.js";
 import { DEFAULT_PARTITION, type Millis } from "../../protocol/ids.js";
 import { BATCH_BYTES, INLINE_LIMIT, SPILL_LIMIT } from "../../protocol/limits.js";
 import { RECORD_WEIGHT, weighSubmission } from "../../protocol/wire/weight.js";
 import { pack } from "../../protocol/wire/wire.js";
-import { routeTo, type Route } from "../../store/deployments.js";
+import { type Route, routesTo } from "../../store/deployments.js";
 import { PartitionKeys } from "../../store/keys.js";
 import { appendToInbox } from "../../store/partition.js";
 import { deferred, type Deferred, pause } from "../../support/time.js";
 import type { Incoming } from "./incoming.js";
 import type { ProducerServices } from "./answer-delivery.js";
-import { serialOf, SerialOrder } from "./serial-order.js";
+import { SerialOrder } from "./serial-order.js";
 import { hasLargeArguments, submissionOf, uploadArguments } from "./submission.js";
 
 /** Past this many unhandled entries, a backlog stays in its broker, where it delays no driver and no report. */
@@ -31,6 +32,12 @@ interface PendingBatch {
 export type Receipt =
   { key: string; accepted: true } | { key: string; accepted: false; error: { code: string; message: string } };
 
+export interface Admitted {
+  receipt: Receipt;
+  /** The partition that has the message, unless it is held or refused. */
+  keys?: PartitionKeys;
+}
+
 export interface HoldingQueues {
   has(deployment: string, incoming: Incoming): boolean;
   add(deployment: string, incoming: Incoming): Promise<void>;
@@ -40,7 +47,7 @@ export interface HoldingQueues {
 export class Gateway {
   private inHand = 0;
   private lastTakenAt: Millis = 0;
-  private readonly routes = new Map<string, Promise<Route | undefined>>();
+  private readonly routes = new Map<string, Promise<Route[] | undefined>>();
   /** By partition, the batches that are not appended yet, oldest first. */
   private readonly batches = new Map<string, PendingBatch[]>();
   private readonly orders = { submitted: new SerialOrder(), holding: new SerialOrder(), held: new SerialOrder() };
@@ -60,7 +67,7 @@ export class Gateway {
   }
 
   /** Resolves once Redis and its replicas have the message. It rejects only when the replica is stopping, or `signal` aborts. */
-  admit(incoming: Incoming, wasHeld: boolean, signal?: AbortSignal): Promise<Receipt> {
+  admit(incoming: Incoming, wasHeld: boolean, signal?: AbortSignal): Promise<Admitted> {
     const { message } = incoming;
     const isSlow = wasHeld || (!(message instanceof RejectedError) && hasLargeArguments(message));
     return (wasHeld ? this.orders.held : this.orders.submitted).keep(incoming, isSlow, () =>
@@ -68,16 +75,16 @@ export class Gateway {
     );
   }
 
-  private async store(incoming: Incoming, wasHeld: boolean, signal: AbortSignal | undefined): Promise<Receipt> {
+  private async store(incoming: Incoming, wasHeld: boolean, signal: AbortSignal | undefined): Promise<Admitted> {
     for (let failures = 0; ;) {
       this.closing.throwIfAborted();
       signal?.throwIfAborted();
       try {
         this.inHand++;
-        const receipt = await this.take(incoming, wasHeld)
+        const admitted = await this.take(incoming, wasHeld)
           .then(this.replicated)
           .finally(() => this.inHand--);
-        if (receipt) return ((this.lastTakenAt = performance.now()), receipt);
+        if (admitted) return ((this.lastTakenAt = performance.now()), admitted);
         // This holds up only its own holding queue.
         await pause(CREDIT_POLL, this.closing);
       } catch (error) {
@@ -87,59 +94,65 @@ export class Gateway {
     }
   }
 
-  private readonly replicated = async (receipt: Receipt | undefined): Promise<Receipt | undefined> => {
-    if (receipt) await this.producers.replication.wait();
-    return receipt;
+  private readonly replicated = async (admitted: Admitted | undefined): Promise<Admitted | undefined> => {
+    const { replication } = this.producers;
+    if (admitted) await (admitted.keys ? replication.of(admitted.keys) : replication).wait();
+    return admitted;
   };
 
   /** Undefined if it has to wait for credit. */
-  private async take(incoming: Incoming, wasHeld: boolean): Promise<Receipt | undefined> {
+  private async take(incoming: Incoming, wasHeld: boolean): Promise<Admitted | undefined> {
     const { message, key, original } = incoming;
     if (message instanceof RejectedError) return this.refuse(incoming, message);
     const { deployment } = message;
-    const route = await this.route(deployment);
-    if (!route) return this.refuse(incoming, new RejectedError(`deployment: ${unknownDeployment(deployment)}.`));
+    const routes = await this.routesTo(deployment);
+    if (!routes) return this.refuse(incoming, new RejectedError(`deployment: ${unknownDeployment(deployment)}.`));
+    const route = placeOfKey(routes, key);
     const spills = route.drains && original.broker === "bullmq";
     if (!route.hasCredit && !spills && wasHeld) return undefined;
     // Earlier messages of its serial may still be in the holding queue.
-    const follows = !wasHeld && serialOf(message) !== undefined && this.holding.has(deployment, incoming);
+    const follows = !wasHeld && incoming.serial !== undefined && this.holding.has(deployment, incoming);
+    const receipt = { key, accepted: true } as const;
     if ((!route.hasCredit || follows) && !spills) {
       await this.orders.holding.keep(incoming, true, () => this.holding.add(deployment, incoming));
-    } else {
-      const limit = spills ? SPILL_LIMIT : INLINE_LIMIT;
-      const steps = hasLargeArguments(message, limit)
-        ? await uploadArguments(message, route.keys, this.redis, this.producers.blobs, this.closing, limit)
-        : message.steps;
-      const submission = submissionOf(message, key, steps, original);
-      if (submission instanceof RejectedError) return this.refuse(incoming, submission);
-      await this.append(route.keys, weighSubmission(submission), ({ submissions }) => submissions.push(submission));
+      return { receipt };
     }
-    return { key, accepted: true };
+    const { keys } = route;
+    const limit = spills ? SPILL_LIMIT : INLINE_LIMIT;
+    const steps = hasLargeArguments(message, limit)
+      ? await uploadArguments(message, keys, this.redis, this.producers.blobs, this.closing, limit)
+      : message.steps;
+    const submission = submissionOf(message, key, steps, original);
+    if (submission instanceof RejectedError) return this.refuse(incoming, submission);
+    await this.append(keys, weighSubmission(submission), ({ submissions }) => submissions.push(submission));
+    return { receipt, keys };
   }
 
   /** Messages that come together share one look-up. */
-  private route(deployment: string): Promise<Route | undefined> {
+  private routesTo(deployment: string): Promise<Route[] | undefined> {
     let route = this.routes.get(deployment);
     if (!route) {
       // It starts after they have all arrived, so none gets an answer from before its own time.
-      route = nextTurn().then(() => (this.routes.delete(deployment), routeTo(this.redis, this.cluster, deployment)));
+      route = nextTurn().then(() => (this.routes.delete(deployment), routesTo(this.redis, this.cluster, deployment)));
       this.routes.set(deployment, route);
     }
     return route;
   }
 
-  private async refuse({ original, key }: Incoming, { code, message }: RejectedError): Promise<Receipt> {
+  private async refuse({ original, key }: Incoming, { code, message }: RejectedError): Promise<Admitted> {
     const { deadLetters, log } = this.producers;
     await deadLetters.add(original, key, message);
     log.warn(`A message from ${original.broker} is now a dead letter. ${message}`);
     const { replyTo: to } = original;
     // As a stored answer it is tried for as long as any other. It has no deployment to say in which partition.
     const keys = new PartitionKeys(this.cluster, DEFAULT_PARTITION);
-    if (to)
+    if (to) {
       await this.append(keys, RECORD_WEIGHT + message.length, ({ refusals }) =>
         refusals.push({ key, to, reason: message }),
       );
-    return { key, accepted: false, error: { code, message } };
+      await this.producers.replication.of(keys).wait();
+    }
+    return { receipt: { key, accepted: false, error: { code, message } } };
   }
 
   private append(keys: PartitionKeys, weight: number, addTo: (envelope: Produced) => void): Promise<void> {

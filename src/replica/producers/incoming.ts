@@ -5,7 +5,7 @@ import type { Job } from "bullmq";
 import { amqpQueueName } from "../../broker/amqp.js";
 import { tickOf } from "../../broker/bullmq-repeat.js";
 import { dataAsWritten } from "../../broker/bullmq.js";
-import { LONGEST_KEY, type Original } from "../../protocol/submissions.js";
+import { LONGEST_KEY, type Original, stepOptions } from "../../protocol/submissions.js";
 import { RejectedError } from "../../protocol/errors.js";
 import {
   addressOf,
@@ -34,6 +34,16 @@ export interface Incoming {
   key: string;
   /** The message, or why it is invalid. */
   message: ParsedMessage | RejectedError;
+  serial: string | undefined;
+}
+
+/** That of its first step that has one. */
+function serialOf(message: Incoming["message"]): string | undefined {
+  if (message instanceof RejectedError) return undefined;
+  for (const { options } of message.steps) {
+    const serial = options?.includes('"serial"') ? stepOptions(options).serial : undefined;
+    if (serial !== undefined) return serial;
+  }
 }
 
 function attempt<T>(parse: () => T): T | RejectedError {
@@ -67,6 +77,7 @@ function read(original: Original, limit: number, hasOwnId: boolean): Incoming {
     original: { broker, body, messageId, replyTo, user, ...(trace && { trace }) },
     key: key ?? messageId,
     message,
+    serial: serialOf(message),
   };
 }
 

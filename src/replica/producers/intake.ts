@@ -92,8 +92,11 @@ export class Intake {
     const limit = settings.maxMessageSize;
     if (broker === "bullmq") {
       const options = { concurrency: inHand, shared: true, inOrder: true };
-      const consumer = consume(settings, name, options, async (_, job) =>
-        gateway.admit(fromBullmq(job, limit), wasHeld),
+      const consumer = consume(
+        settings,
+        name,
+        options,
+        async (_, job) => (await gateway.admit(fromBullmq(job, limit), wasHeld)).receipt,
       );
       consumers.set(`${broker} ${name}`, consumer);
     } else if (rabbit) {
@@ -127,7 +130,7 @@ export class Intake {
     const entry = `${original.broker} ${deployment}`;
     this.holding.add(entry);
     // Noted first, so that no message lies in a queue that nobody knows of.
-    await redis.sadd(clusterKeys(cluster).holding, entry);
+    await redis.sadd(clusterKeys(redis, cluster).holding, entry);
     await this.producers.replication.wait();
     this.openHolding(original.broker, deployment);
     const brokers = { cluster, queue, secret: this.secret, publisher: this.rabbit?.publisher };
@@ -141,7 +144,7 @@ export class Intake {
 
   private async tryToFind(): Promise<boolean> {
     const entries = await this.redis
-      .smembers(clusterKeys(this.settings.cluster).holding)
+      .smembers(clusterKeys(this.redis, this.settings.cluster).holding)
       .catch((error: unknown) => this.producers.log.debug(`Holding queues wait: ${messageOf(error)}`));
     for (const entry of entries ?? []) {
       this.holding.add(entry);

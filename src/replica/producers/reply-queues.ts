@@ -1,7 +1,7 @@
 // Producers' BullMQ reply queues. They are in heddle's Redis, so what waits in them has a bound and an end.
 import type { Queue } from "bullmq";
 import type { Redis } from "ioredis";
-import { openForeignQueue } from "../../broker/bullmq.js";
+import { openForeignQueue, queueKey } from "../../broker/bullmq.js";
 import { ConnectionError } from "../../protocol/errors.js";
 import type { Millis } from "../../protocol/ids.js";
 import { formatSize, KIB } from "../../protocol/units.js";
@@ -31,14 +31,19 @@ export class ReplyQueues {
     private readonly redis: Redis,
     private readonly cluster: string,
   ) {
-    this.index = clusterKeys(cluster).replyQueues;
+    this.index = clusterKeys(redis, cluster).replyQueues;
   }
 
   /** Adds those that fit in `room` bytes beside what waits there. Gives, for each, why it was not added, or undefined. */
   async add(name: string, answers: OutgoingAnswer[], room: number): Promise<unknown[]> {
     const { redis, index, cluster } = this;
     const ends = Math.max(...answers.map(({ expires }) => expires)) + UNREAD_FOR;
-    let waiting = await runScript<number>(redis, "answering", [index, `${cluster}:${name}:wait`], [name, ends]);
+    let waiting = await runScript<number>(
+      redis,
+      "answering",
+      [index, `${queueKey(redis, cluster, name)}wait`],
+      [name, ends],
+    );
     // Those that wait are taken to be as large as the one that would join them.
     const fits = answers.map(({ json }) => waiting * (JOB_BYTES + JSON.stringify(json).length) < room && ++waiting > 0);
     // With its id, an answer that is sent twice in a failover is one job while it waits.
@@ -57,7 +62,7 @@ export class ReplyQueues {
   async tidy(now: Millis): Promise<void> {
     const { redis, index, cluster } = this;
     for (const name of await redis.zrangebyscore(index, "-inf", now))
-      await runScript(redis, "abandon", [index, `${cluster}:${name}:`], [name, now]);
+      await runScript(redis, "abandon", [index, queueKey(redis, cluster, name)], [name, now]);
   }
 
   close(): void {

@@ -1,23 +1,12 @@
 // Keeps the messages of one serial in their broker's order, through a stage in which a later one could pass.
 import { RejectedError } from "../../protocol/errors.js";
-import { stepOptions } from "../../protocol/submissions.js";
 import type { Incoming } from "./incoming.js";
-
-/** That of its first step that has one. */
-export function serialOf(message: Incoming["message"]): string | undefined {
-  if (message instanceof RejectedError) return undefined;
-  for (const { options } of message.steps) {
-    const serial = options?.includes('"serial"') ? stepOptions(options).serial : undefined;
-    if (serial !== undefined) return serial;
-  }
-}
 
 export class SerialOrder {
   private readonly lastSlow = new Map<string, Promise<unknown>>();
 
   /** `work` begins after that of its serial's slow messages has ended. The others keep their order by themselves. */
-  keep<T>({ message, original }: Incoming, isSlow: boolean, work: () => Promise<T>): Promise<T> {
-    const serial = serialOf(message);
+  keep<T>({ message, original, serial }: Incoming, isSlow: boolean, work: () => Promise<T>): Promise<T> {
     if (serial === undefined || message instanceof RejectedError) return work();
     const line = JSON.stringify([original.broker, message.deployment, serial]);
     const done = this.lastSlow.get(line)?.then(work, work) ?? work();

@@ -4,6 +4,7 @@
 -- ARGV: token, the expected commit number, the expected cursor, the new cursor, the lease in ms,
 --       then for each operation: its command, and its operands in one string, each after its length in four bytes.
 --       HISTORY adds a page of events and trims its stream: the oldest id to keep, the id, the page.
+-- Standbys are sent the commit number, and the command, key and operands of each change to a table, joined in the same way.
 -- Returns the new commit number, or an error that starts with FENCED, STALE or INVALID.
 local TYPES = { HSET = "hash", HDEL = "hash", XADD = "stream", PEXPIRE = "stream", DEL = "stream" }
 local FIRST_KEY, FIRST_OPERATION = 4, 6
@@ -60,4 +61,24 @@ if ARGV[4] ~= ARGV[3] then
   redis.call("XDEL", KEYS[3], ARGV[4])
 end
 redis.call("PEXPIRE", KEYS[1], ARGV[5])
-return redis.call("HINCRBY", KEYS[2], "commit", 1)
+local commit = redis.call("HINCRBY", KEYS[2], "commit", 1)
+
+-- An ACL may forbid channels. The token says whether its holder could subscribe to one.
+local channel = KEYS[1] .. ":" .. ARGV[1]
+if string.find(ARGV[1], "+present", 1, true) and (redis.pcall("PUBSUB", "SHARDNUMSUB", channel)[2] or 0) > 0 then
+  local parts = {}
+  local function add(part)
+    parts[#parts + 1] = struct.pack("<I4", #part)
+    parts[#parts + 1] = part
+  end
+  add(string.format("%d", commit))
+  for index, operation in ipairs(operations) do
+    if TYPES[operation[1]] == "hash" then
+      add(operation[1])
+      add(operation[2])
+      add(ARGV[FIRST_OPERATION + 2 * index - 1])
+    end
+  end
+  redis.pcall("SPUBLISH", channel, table.concat(parts))
+end
+return commit

@@ -54,7 +54,9 @@ export class Replica {
     const { store, policy, clock, random } = this.world;
     // A scan has no order, and may give a row twice.
     const scan = (rows) => random.shuffle([...rows, ...random.some(rows, 1)]);
+    this.world.count("tasks preloaded by a standby", store.preloaded);
     this.core = store.load(`e${++this.loads}`, policy, clock.now, scan);
+    if (this.loads % 2 === 1) store.follow(policy);
     for (const name of ["watchLists", "attemptLists"]) this.world.count(`${name} loaded`, this.core.tables[name].size);
     this.findings = [];
     this.archivist = new Archivist(this.world, this.core.tables, (body) => this.later(() => this.find(body)));

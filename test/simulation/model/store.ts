@@ -1,6 +1,7 @@
 import { ALL_FEATURES, Core, newTables } from "../../../src/core.js";
 import { packRow, unpackRow } from "../../../src/protocol/wire/wire.js";
 import { Loader } from "../../../src/state/load.js";
+import { Preloader } from "../../../src/state/preload.js";
 import { encoderOf, takeChanges } from "../../../src/state/stored.js";
 import { impliedOutputs, listedAttempts } from "./implied.js";
 
@@ -23,6 +24,7 @@ export class Store {
   rows;
   inbox = [];
   streams = new Map();
+  private standby;
 
   constructor(readonly features = ALL_FEATURES) {
     this.rows = new Map(features.tableNames.map((name) => [name, new Map()]));
@@ -46,19 +48,44 @@ export class Store {
   write(tables) {
     let count = 0;
     for (const { table, written, deleted } of takeChanges(tables)) {
-      const rows = this.rows.get(table);
-      for (let i = 0; i < written.length; i += 2) rows.set(written[i], packRow(written[i + 1]));
-      for (const id of deleted) rows.delete(id);
+      for (let i = 0; i < written.length; i += 2) this.set(table, written[i], packRow(written[i + 1]));
+      for (const id of deleted) this.set(table, id, null);
       count += written.length / 2 + deleted.length;
     }
+    Array.from(this.standby?.rows.advance() ?? []);
     return count;
+  }
+
+  private set(table, id, packed) {
+    if (packed) this.rows.get(table).set(id, packed);
+    else this.rows.get(table).delete(id);
+    this.standby?.rows.set(table, id, packed);
+  }
+
+  private newLoader(policy) {
+    return new Loader(newTables({ partition: PARTITION, epoch: "", blobPrefix: BLOB_PREFIX, policy }, this.features));
+  }
+
+  /** A standby follows the commits from now on, and the next `load` is its takeover. */
+  follow(policy) {
+    const loader = this.newLoader(policy);
+    this.standby = { loader, rows: new Preloader(loader) };
+    for (const [table, rows] of this.rows) for (const [id, packed] of rows) this.standby.rows.set(table, id, packed);
+  }
+
+  get preloaded() {
+    return this.standby?.loader.tables.tasks.size ?? 0;
   }
 
   /** A new core from the stored form alone. `scan` gives a table's rows in the order in which they are read. */
   load(epoch, policy, now, scan = (rows) => rows) {
-    const tables = newTables({ partition: PARTITION, epoch, blobPrefix: BLOB_PREFIX, policy }, this.features);
-    const loader = new Loader(tables);
-    for (const [table, rows] of this.rows) for (const [id, packed] of scan([...rows])) loader.add(table, id, packed);
+    const { loader = this.newLoader(policy), rows: followed } = this.standby ?? {};
+    const { tables } = loader;
+    this.standby = undefined;
+    tables.setup.epoch = epoch;
+    if (followed) Array.from(followed.finish());
+    else
+      for (const [table, rows] of this.rows) for (const [id, packed] of scan([...rows])) loader.add(table, id, packed);
     Array.from(loader.link());
     const core = new Core(tables);
     Array.from(core.resume(now));

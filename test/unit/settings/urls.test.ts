@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import { expect, test } from "vitest";
-import { parseSentinelUrl } from "../../../src/config/sentinel-url.js";
+import { parseClusterUrl, parseSentinelUrl } from "../../../src/config/redis-url.js";
 import { publicAddress, readSettings } from "../../../src/config/settings.js";
 import { tlsFilesOf } from "../../../src/config/tls-files.js";
 
@@ -10,7 +10,7 @@ test("a Sentinel URL has hosts, a name, a database and a login, which the Sentin
   const login = { username: "me", password: "a@b:c" };
   expect(parseSentinelUrl("rediss+sentinel://me:a%40b:c@one:5000,two,[::1]:5001/main/3")).toEqual({
     address: "rediss+sentinel://one:5000,two,[::1]:5001/main",
-    sentinels: [
+    hosts: [
       { host: "one", port: 5000 },
       { host: "two", port: 26379 },
       { host: "::1", port: 5001 },
@@ -40,6 +40,9 @@ test.each([
   ["redis+sentinel://:secret@one:70000/main", /host:port/],
   ["redis+sentinel://one/main?password=secret", /takes only sentinelUsername/],
   ["redis+sentinel://:secret@one/main?sentinelUsername=you", /give a sentinelPassword/],
+  ["redis+cluster://:secret@one,two/3", /has one database/],
+  ["redis+cluster://:secret@one,,two", /each node as host:port/],
+  ["redis+cluster://one?sentinelPassword=secret", /takes only cacertfile/],
   ["redis://:secret@one?cacertfile=ca.pem", /would not use TLS/],
 ])("%s is refused without its password", (HEDDLE_REDIS_URL, message) => {
   const read = () => readSettings({ ...S3, HEDDLE_REDIS_URL });
@@ -53,4 +56,15 @@ test("TLS files go to each service that uses TLS, and an option wins over its se
   const files = { caFile: resolve("a & b.pem") };
   expect([redisUrl, tlsFilesOf(amqpUrl), s3.tls]).toEqual(["redis://one", files, files]);
   expect(amqpUrl).toContain("amqps://two/%2f?heartbeat=5&");
+});
+
+test("a Redis Cluster's URL has hosts and a login", () => {
+  expect(parseClusterUrl("rediss+cluster://me:a%40b@one:7000,two/?cacertfile=ca.pem")).toEqual({
+    address: "rediss+cluster://one:7000,two",
+    hosts: [
+      { host: "one", port: 7000 },
+      { host: "two", port: 6379 },
+    ],
+    login: { username: "me", password: "a@b" },
+  });
 });
