@@ -71,9 +71,16 @@ const million: Scenario = async (rig, report) => {
   const queued = (): boolean => (assert(!hoarder.hasEnded, hoarder.stderr.join("\n")), hoarder.stdout.length > 0);
   report("Queueing a million tasks", seconds(await timed(() => until("the tasks to be queued", queued, LONG))));
 
+  // The standby loads a task once it has waited for a moment.
+  await sleep(3000);
   let tenures = await rig.tenures();
   await (await leaderOf(rig)).kill();
   report("Takeover with them queued, from kill -9 to a result", seconds(await timed(() => get(echo.remote(0)))));
+  report(
+    "Of that, from taking the lock to the first step",
+    /in ([^"]+)\."/.exec((await leaderOf(rig)).stderr.findLast((line) => line.includes("Holding"))!)![1]!,
+    "1 s",
+  );
   await rig.daemon(["scheduler"]);
   assert.equal((await status()).jobs.find(({ name }) => name === "hoarder.ts")?.tasks, QUEUED);
   report("Takeovers", `${(await rig.tenures()) - tenures}`, "1");

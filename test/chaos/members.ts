@@ -52,7 +52,8 @@ export class Member {
 
   private arguments() {
     if (this.role === "driver") return ["run", DRIVER, `${this.run.seed} ${this.name} ${this.lives}`];
-    const node = ["node", "--name", this.name, "--cpus", "3", "--listen", this.host.ipv4];
+    const partition = this.name === "node-3" ? "east" : "default";
+    const node = ["node", "--name", this.name, "--partition", partition, "--cpus", "3", "--listen", this.host.ipv4];
     return [...(this.role === "node" ? node : ["scheduler"]), "--ready-file", this.readyFile];
   }
 

@@ -1,11 +1,15 @@
-// Producers, a schedule, tenants and targets, and what is checked of them outside heddle.
+// Producers, a schedule, a sweep, tenants and targets, and what is checked of them outside heddle.
 import { fileURLToPath } from "node:url";
 import { startWitness } from "../support/bed/witness.js";
 import { LIMITS, TICK_SECONDS } from "./limits.js";
 import { until } from "../support/rig.js";
 
 const fileOf = (name) => fileURLToPath(new URL(name, import.meta.url));
-const DEPLOYMENTS = ["web", "metered"];
+const DEPLOYMENTS = {
+  web: ["--queue", "root.web"],
+  metered: ["--queue", "root.metered"],
+  wide: ["--queue", "root.web", "--partition", "default,east"],
+};
 
 export const applyTenants = (cluster) => cluster.operate("config", "apply", fileOf("queues.yaml"));
 
@@ -16,8 +20,8 @@ export async function startOutside({ cluster, tally }) {
   const began = Date.now();
   await Promise.all([
     cluster.operate("run", fileOf("standing.ts"), "make", address),
-    ...DEPLOYMENTS.map((name) =>
-      cluster.operate("deploy", fileOf("deployed.ts"), "--name", name, "--queue", `root.${name}`),
+    ...Object.entries(DEPLOYMENTS).map(([name, flags]) =>
+      cluster.operate("deploy", fileOf("deployed.ts"), "--name", name, ...flags),
     ),
   ]);
   const producer = cluster.node("producer", ["--import", "tsx", fileOf("producer.ts"), address]);
@@ -33,7 +37,7 @@ export async function startOutside({ cluster, tally }) {
     tally.lost.push(...lost);
     await until("the schedule to go on", () => countTicks() > ticksSoFar);
     await cluster.operate("run", fileOf("standing.ts"), "remove");
-    await Promise.all(DEPLOYMENTS.map((name) => cluster.operate("deploy", "--name", name, "--remove")));
+    await Promise.all(Object.keys(DEPLOYMENTS).map((name) => cluster.operate("deploy", "--name", name, "--remove")));
 
     tally.ticks = countTicks();
     const due = Math.ceil((Date.now() - began) / 1000 / TICK_SECONDS);

@@ -18,6 +18,7 @@ const stay = (deployment, name, millis, target) => (number) => ({
 /** Each keeps this many messages unanswered, which is more than its limit lets run. */
 const KINDS = [
   [4, (number) => ({ deployment: "web", task: "double", args: [number] })],
+  [4, (number) => ({ deployment: "wide", task: "double", args: [number] })],
   [4, stay("web", "quick", 600, "quick")],
   // Longer than a node's timeout, so that it would still run beside its retry.
   [2, stay("web", "slow", 9000, "slow")],

@@ -12,3 +12,11 @@ partitions:
             resources: { guaranteed: { vcore: 1 } }
           - name: metered
             resources: { max: { vcore: 200m } }
+  - name: east
+    placementrules:
+      - name: provided
+    queues:
+      - name: root
+        submitacl: "*"
+        queues:
+          - name: web

@@ -5,6 +5,7 @@ import { uploaderOf } from "../../src/protocol/ids.js";
 import { ingressTimeOf } from "../../src/protocol/submissions.js";
 import { setTimeout as sleep } from "node:timers/promises";
 import { BedCluster } from "../support/bed/cluster.js";
+import { range } from "../support/range.js";
 import { strayKeys } from "../support/stray-keys.js";
 import { FAULTS } from "./faults.js";
 import { Member, PATIENCE, SETTINGS } from "./members.js";
@@ -12,8 +13,8 @@ import { applyTenants, startOutside } from "./outside.js";
 import { seeded } from "./random.js";
 import { until } from "../support/rig.js";
 
-/** There are two of each. */
-const ROLES = ["replica", "node", "driver"];
+/** With two partitions, one replica is a standby. */
+const ROLES = { replica: 3, node: 3, driver: 2 };
 
 /** The seed decides the faults, their order and their lengths. What they meet depends on the machine's timing. */
 async function breakThings(run, duration) {
@@ -89,7 +90,7 @@ async function windDown({ cluster, members, tally }, endOutside) {
 }
 
 export async function runChaos(seed, duration) {
-  const names = ROLES.flatMap((role) => [1, 2].map((number) => [role, `${role}-${number}`]));
+  const names = Object.entries(ROLES).flatMap(([role, count]) => range(count).map((at) => [role, `${role}-${at + 1}`]));
   const hosts = ["producer", "witness", ...names.map(([, name]) => name)];
   const cluster = await BedCluster.start({ hosts, services: ["redis", "s3", "amqp"] });
   const tally = { faults: {}, jobs: 0, checked: 0, confirmed: {}, ticks: 0, visits: {}, lost: [], problems: [] };

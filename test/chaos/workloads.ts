@@ -5,9 +5,14 @@ import {
   actor,
   ActorDiedError,
   all,
+  batch,
+  ConnectionError,
+  context,
+  follow,
   get,
   group,
   kv,
+  program,
   put,
   receive,
   release,
@@ -95,6 +100,16 @@ const order = workflow(
     await rest(number % 2 === 0 ? 10 : 1200);
     const words = [await receive("word"), await receive("word")];
     return [squared, echoed === receipt, words];
+  },
+  STUBBORN,
+);
+
+const span = task("span", async () => [Date.now(), await sleep(10).then(Date.now)], STUBBORN);
+const halve = batch("halve", (numbers) => numbers.map((number) => number / 2), { ...STUBBORN, size: 8 });
+const narrate = task(
+  "narrate",
+  async (upTo) => {
+    for (let number = 0; number < upTo; number++) context().emit(await sleep(5, number));
   },
   STUBBORN,
 );
@@ -212,6 +227,46 @@ export const WORKLOADS = {
       result,
       wanted,
     ]);
+  },
+
+  async flow(below) {
+    const [key, numbers] = [randomUUID(), Array.from({ length: 30 }, () => below(1000))];
+    const [inTurn, soon] = [span.options({ serial: key }), echo.options({ debounce: { key, wait: "200ms" } })];
+    const [spans, debounced, halves] = await Promise.all(
+      [() => inTurn.remote(), (number) => soon.remote(number), (number) => halve.remote(number)].map((call) =>
+        get(numbers.map(call)),
+      ),
+    );
+    const times = spans.flat();
+    return [
+      [times, times.toSorted((a, b) => a - b)],
+      [debounced, numbers.map(() => numbers.at(-1))],
+      [halves, numbers.map((number) => number / 2)],
+    ];
+  },
+
+  async emits() {
+    const values = [];
+    using ref = narrate.remote(20);
+    for await (const { value, restarted } of follow(ref)) values.splice(restarted ? 0 : Infinity, Infinity, value);
+    return [[values, Array.from({ length: 20 }, (_, number) => number)]];
+  },
+
+  async programs(below) {
+    const size = below(2 * LARGE);
+    const { stdout } = program({ argv: ["wc", "-c"], stdin: Buffer.alloc(size) }, STUBBORN);
+    return [[Number(await get(stdout)), size]];
+  },
+
+  async submissions(below) {
+    const [key, number] = [randomUUID(), below(1000)];
+    // Faults in a row may outlast its patience, and its key makes it safe to repeat.
+    const submit = () =>
+      square.submit([number], { key, ttl: "5s" }).catch((error) => {
+        if (error instanceof ConnectionError && /had no answer/.test(error.message)) return submit();
+        throw error;
+      });
+    return [[await get(await submit()), number * number]];
   },
 
   async keys() {
