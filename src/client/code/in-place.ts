@@ -46,6 +46,7 @@ export async function versionInPlace(
   const usesCache = request.usesCache || [...modules.values()].some(({ source = "" }) => mentionsCache(source));
   const locked = usesCache ? await lock() : request;
   const manifest = manifestOf(locked, entries, modules, (path) => path);
+  manifest.origin = request.cwd;
   if (usesCache) manifest.reaches = await reachesInPlace(locked, entries, modules);
   return { hash: hashOf(manifest), manifest, layers: [] };
 }

@@ -47,6 +47,8 @@ export interface Manifest extends Omit<ParsedEnv, "files"> {
   /** Where executors start, if `runtimeEnv.files` has named any. */
   cwd?: string | undefined;
   layout?: Layout;
+  /** Without a layout: the working directory of the program that made it. */
+  origin?: string;
   reaches?: Reaches;
   layers: [kind: LayerKind, blob: Blob][];
 }

@@ -14,6 +14,7 @@ import { Secrets } from "../../secrets.js";
 import type { Cache } from "../objects/cache.js";
 import type { NodeConfig } from "../config.js";
 import { KeptFolders, removeLater } from "./kept-folders.js";
+import { followMove } from "./moved.js";
 import { findOwnCopy, unfitPackages } from "./native.js";
 import { isStoredBundle, openStoredBundle } from "./stored-bundle.js";
 import { codeSetupOf, completeTree, linkFiles, placeIn, placeLink, stampOfTree } from "./tree.js";
@@ -112,7 +113,7 @@ export class Environments {
     const bundle = isStoredBundle(key) ? path : undefined;
     const manifest = bundle
       ? await openStoredBundle(bundle, tree)
-      : (JSON.parse(readFileSync(path, "utf8")) as Manifest);
+      : followMove(JSON.parse(readFileSync(path, "utf8")) as Manifest);
     const { added, secrets: values } = readVariables(manifest.env, config);
     const secrets = values.length > 0 ? new Secrets(values) : undefined;
     const names = Object.keys(manifest.packages);
