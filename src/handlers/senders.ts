@@ -32,6 +32,8 @@ function admit(tables: Tables, address: Address, profile: Hello["profile"], out:
   return sender;
 }
 
+const OUTDATED = rejection("This process is of an earlier release than the scheduler: upgrade heddle.");
+
 export function onHello(tables: Tables, hello: Hello, out: StepOutput): void {
   const { address, protocol } = hello;
   if (protocol !== PROTOCOL_VERSION) {
@@ -89,6 +91,9 @@ function confirm(tables: Tables, sender: Sender, confirmed: number, out: StepOut
 /** Notes a sign of life. Gives the sender if it is known and agrees with the tables about the past. */
 export function hear(tables: Tables, envelope: Batch | Beat, out: StepOutput): Sender | undefined {
   const sender = tables.senders.get(envelope.sender);
+  // What it said before the upgrade still counts.
+  if (sender?.isOutdated && tables.heardUpTo > tables.resumedAt)
+    return void dismiss(tables, sender, "is of the last release", OUTDATED, out);
   const acknowledged = envelope.kind === "batch" ? envelope.seq - 1 : envelope.handled;
   if (sender && acknowledged <= sender.handled && envelope.confirmed <= sender.sent) {
     sender.heardAt = tables.heardUpTo;

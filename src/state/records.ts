@@ -48,6 +48,8 @@ export interface Sender {
   /** For a node, the epoch of the tables that made that frame. */
   readonly sentEpoch: string;
   // derived
+  /** Its row was written in format 1, so it speaks that release's protocol. */
+  isOutdated: boolean;
   heardAt: Millis;
   /** The last frame that it has confirmed, and since when it has left a later one unconfirmed. */
   confirmed: number;

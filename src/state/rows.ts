@@ -27,6 +27,7 @@ export function newSender(
 ): Sender {
   return {
     ...stored,
+    isOutdated: false,
     heardAt: 0,
     confirmed: 0,
     stalledSince: 0,
