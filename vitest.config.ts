@@ -27,7 +27,7 @@ const PROJECTS = [
   {
     name: "services",
     include: ["test/**/*.test.ts"],
-    exclude: [...PURE, ...LONG, "test/{tls,install}/**"],
+    exclude: [...PURE, ...LONG, "test/{tls,install,upgrade}/**"],
     globalSetup: "test/support/services-setup.ts",
   },
   { name: "long", include: LONG, globalSetup: "test/support/services-setup.ts" },
@@ -38,6 +38,14 @@ const PROJECTS = [
     testTimeout: 900_000,
     hookTimeout: 900_000,
     // run-setup.ts unsets it, but a registry may need it.
+    env: { NODE_EXTRA_CA_CERTS: process.env.NODE_EXTRA_CA_CERTS ?? "" },
+  },
+  {
+    name: "upgrade",
+    include: ["test/upgrade/*.test.ts"],
+    globalSetup: "test/support/services-setup.ts",
+    testTimeout: 600_000,
+    hookTimeout: 900_000,
     env: { NODE_EXTRA_CA_CERTS: process.env.NODE_EXTRA_CA_CERTS ?? "" },
   },
   ...["debian-redis", "valkey-seaweedfs", "redis-cluster", "valkey-cluster"].map((server) => ({

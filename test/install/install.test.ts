@@ -11,7 +11,10 @@ import { ROOT, start } from "../support/processes.js";
 import { Stranger } from "./stranger.js";
 
 const firstExampleOf = (page) => /```ts\n(.*?)```/s.exec(readFileSync(ROOT + page, "utf8"))[1];
-const [PROGRAM, TESTED] = ["README.md", "docs/guides/testing.md"].map(firstExampleOf);
+const PROGRAM = firstExampleOf("README.md");
+const [TESTED, WORKFLOW, PIPELINE] = ["testing", "workflows", "pipelines"].map((name) =>
+  firstExampleOf(`docs/guides/${name}.md`),
+);
 const PNPM = ["npx", "--yes", "pnpm@10"];
 
 const stranger = new Stranger();
@@ -28,10 +31,21 @@ async function makeProject(name, type, install) {
   writeFileSync(join(cwd, "program.ts"), PROGRAM);
   const format = type === "module" ? "esm" : "cjs";
   writeFileSync(join(cwd, "program.js"), transformSync(PROGRAM, { loader: "ts", format }).code);
-  writeFileSync(join(cwd, "tested.ts"), TESTED);
+  fill(cwd, { "tested.ts": TESTED, "workflow.ts": WORKFLOW, "pipeline.ts": PIPELINE, "two.lines.txt": "a\nb\n" });
   cpSync(new URL("fixtures", import.meta.url), cwd, { recursive: true });
   await stranger.run(install, { cwd: stranger.give(cwd) });
   return cwd;
+}
+
+/** The guides' workflow, and their pipeline twice: embedded, and then under `heddle up`. */
+async function expectGuidesToRun(cwd) {
+  const script = ["workflow", "pipeline", "pipeline"].map((name) => `npx heddle run ${name}.ts`).join(" && ");
+  for (const under of [[], ["npx", "heddle", "up", "--"]]) {
+    const env = { HEDDLE_PERSIST: "kept" };
+    const { code, stdout, stderr } = await stranger.start([...under, "sh", "-c", script], { cwd, env }).ended;
+    expect({ code, stdout }, stderr).toEqual({ code: 0, stdout: "label for o-17\n2\n2\n" });
+    expect(stderr).toMatch(/0 of 2 calls with a cache[^]*2 of 2 calls with a cache/);
+  }
 }
 
 /** Packing builds, and other tests are using dist/, so this packs a copy of the checkout. */
@@ -105,12 +119,15 @@ test.each([
   expect(await stranger.run(["npx", "heddle", "up", "--", "sh", "-c", script], where)).toBe("5\n5\n5\n");
 });
 
+test("it runs a workflow and a cached pipeline", () => expectGuidesToRun(projects["ESM with npm"]));
+
 test("it installs from a git URL", async () => {
   const repository = join(stranger.root, "heddle.git");
   execFileSync("git", ["clone", "--quiet", "--bare", "--no-hardlinks", ROOT, repository]);
   const url = `git+${pathToFileURL(stranger.give(repository))}`;
   const cwd = await makeProject("from git", "module", ["npm", "install", url]);
   expect(await stranger.run(["npx", "heddle", "run", "program.ts"], { cwd })).toBe("5\n");
+  await expectGuidesToRun(cwd);
   expect(existsSync(join(cwd, "node_modules/heddle/dist/dashboard/index.html"))).toBe(true);
   const megabytes = parseInt(execFileSync("du", ["-sm", "node_modules"], { cwd, encoding: "utf8" }));
   expect(megabytes).toBeLessThan(80);

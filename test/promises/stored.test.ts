@@ -1,21 +1,28 @@
 // Clusters as earlier releases left them. An image is never made again: a new format gets a new one, and a migration.
-import { readFileSync, writeFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { gunzipSync } from "node:zlib";
-import { connect, disconnect, get, getActor, getSweep, kv, lookup, unschedule } from "heddle";
+import { connect, disconnect, get, kv, lookup } from "heddle";
 import { expect, onTestFinished, test } from "vitest";
 import { FORMAT_VERSION } from "../../src/state/stored.js";
+import { PartitionKeys } from "../../src/store/keys.js";
+import { migrate } from "../../src/store/migration.js";
+import { createRedis } from "../../src/store/redis.js";
 import { S3Blobs } from "../../src/store/s3/blobs.js";
-import { call, serve } from "../http/support.js";
 import { TestCluster } from "../support/cluster.js";
-import { succeed } from "../support/commands.js";
-import { scratchFile } from "../support/files.js";
+import { outputOf, succeed } from "../support/commands.js";
+import { fill } from "../support/files.js";
+import { project } from "../support/project.js";
 import { npmRegistry } from "../support/registry.js";
-import { until } from "../support/waiting.js";
 import { restoreImage } from "./stored/image.js";
-import { Counter, double } from "./stored/tasks.js";
+import { expectWhole } from "./stored/whole.js";
+
+const RESUMED = `${JSON.stringify({ approval: ["charged", true], inTurn: [1, 2], cached: true, large: 110_000 })}\n`;
+const fileOf = (name) => readFileSync(new URL(`stored/${name}`, import.meta.url));
+const read = (format) => JSON.parse(gunzipSync(fileOf(`format-${format}.json.gz`)));
+const projectWith = (name) => project({ [name]: fileOf(name), "tasks-2.ts": fileOf("tasks-2.ts") });
 
 async function open(format) {
-  const image = JSON.parse(gunzipSync(readFileSync(new URL(`stored/format-${format}.json.gz`, import.meta.url))));
+  const image = read(format);
   const cluster = new TestCluster({ HEDDLE_CLUSTER: image.cluster });
   onTestFinished(() => disconnect().then(() => cluster.stop()));
   const blobs = await S3Blobs.open(cluster.settings.s3);
@@ -23,42 +30,51 @@ async function open(format) {
   return { cluster, token: image.token };
 }
 
-const RELEASED_FORMATS = [1];
+test("a cluster of format 1 opens whole, and its work runs to the end", async () => {
+  const { cluster, token } = await open(1);
+  await expectWhole(cluster, token);
+});
 
-test.each(RELEASED_FORMATS)("a cluster of format %i opens whole, and its work runs to the end", async (format) => {
-  const { cluster, token } = await open(format);
-  expect(await cluster.check()).toEqual([]);
-  const url = await serve(cluster);
-  await cluster.addNode({ cpus: 2, flags: ["--resource", "later=2"] });
-  await connect({ ...cluster.options, user: "ann", queue: "root.team" });
-  const valueOf = async (name, options = {}) => get(await lookup(name, options));
+test("so does one of format 2, with its workflow, its cache and a deployment that spans partitions", async () => {
+  const { cluster, token } = await open(2);
+  await expectWhole(cluster, token);
+  const spread = await Promise.all(["one", "two"].map((key) => lookup(key, { deployment: "wide" })));
+  expect(await get(spread)).toEqual([2, 2]);
+  await disconnect();
+  expect(await outputOf(projectWith("resume.ts").heddle(["run", "resume.ts"], cluster.env))).toBe(RESUMED);
+});
 
-  expect(await valueOf("small")).toEqual({ at: new Date(0), sizes: new Map([["a", 1n]]), bytes: Buffer.from("hi") });
-  expect(await valueOf("large")).toEqual(new Uint8Array(110_000).fill(7));
-  expect(await kv.get("setting")).toEqual([1, "two"]);
-  expect([await valueOf("finished"), await valueOf("waiting")]).toEqual([8, 2]);
-  expect(await valueOf("unfinished")).toEqual([110_000, "naïve words"]);
-  expect(await valueOf("graph", { deployment: "sums" })).toBe(20);
-  expect((await double.submit([4], { key: "finished" })).id).toBe((await lookup("finished")).id);
-  const tasks = { a: { task: "double-later", args: [5] }, b: { task: "double", args: [{ $task: "a" }] } };
-  const again = scratchFile().path + ".json";
-  writeFileSync(again, JSON.stringify({ deployment: "sums", key: "graph", tasks, result: "b" }));
-  expect(JSON.parse(await succeed(cluster, "submit", again, "--wait"))).toEqual({
-    key: "graph",
-    ok: true,
-    value: 20,
-  });
-  expect(JSON.parse(await succeed(cluster, "submit", "sums", "double", "21", "--wait")).value).toBe(42);
-  expect(await get((await getActor(Counter, "hits")).add.remote(2))).toBe(42);
+test("an embedded cluster's folder of format 2 opens whole, and its work runs to the end", async () => {
+  const folder = projectWith("resume.ts");
+  fill(
+    folder.cwd,
+    Object.fromEntries(Object.entries(read("2-embedded")).map(([path, text]) => [path, Buffer.from(text, "base64")])),
+  );
+  expect(await outputOf(folder.heddle(["run", "resume.ts"], { HEDDLE_PERSIST: "kept" }))).toBe(RESUMED);
+});
 
-  await (await getSweep("visit")).wait();
-  expect(await kv.get("host/db")).toBe(true);
-  for (let tick = 0; tick < 2; tick++) await until(() => kv.delete("ticked"));
-  await unschedule("ticks");
-
-  const { queues } = (await call(url, "GET /api/status", { token })).json;
-  expect(queues.find(({ path }) => path === "root.team")).toMatchObject({ guaranteed: { cpu: 1 }, max: { cpu: 3 } });
-  expect(await cluster.check()).toEqual([]);
+test("a migration that is cut short at any command can be run again", async () => {
+  const { cluster } = await open("1-in-flight");
+  const { redis, name } = cluster;
+  let cuts = 0;
+  for (let isDone = false; !isDone; cuts++) {
+    let left = cuts;
+    const dying = createRedis(cluster.settings.redisUrl, "patient");
+    const send = dying.sendCommand.bind(dying);
+    dying.sendCommand = (command) => {
+      if (/^(eval|del)/.test(command.name) && left-- === 0) dying.disconnect();
+      return left < 0 ? (command.reject(new Error("killed")), command.promise) : send(command);
+    };
+    isDone = await migrate(dying, new PartitionKeys(name, "default")).then(
+      () => true,
+      () => false,
+    );
+    dying.disconnect();
+    expect(await redis.hget(`${name}:{default}:meta`, "format")).toBe(isDone ? `${FORMAT_VERSION}` : null);
+    expect(await cluster.check()).toEqual([]);
+  }
+  expect(cuts).toBeGreaterThan(3);
+  expect((await cluster.keys()).filter((key) => /:node-default\.|:outbox$/.test(key))).toEqual([]);
 });
 
 // stored/in-flight.ts has its code, and says where each task was.

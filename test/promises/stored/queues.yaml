@@ -6,3 +6,9 @@ partitions:
         queues:
           - name: team
             resources: { guaranteed: { vcore: 1 }, max: { vcore: 3 } }
+  - name: east
+    queues:
+      - name: root
+        submitacl: "*"
+        queues:
+          - name: team

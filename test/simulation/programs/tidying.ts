@@ -3,6 +3,7 @@ import { CLASS, DETACHED_ACTORS } from "./actors.js";
 import { DETACHED_GROUP } from "./groups.js";
 import { NAMESPACE } from "./kv.js";
 import { tolerate } from "./scripts.js";
+import { sendMissingWords } from "./workflows.js";
 
 export const TIDYING = { code: "c0de", operations: [{ kind: "tidy" }] };
 
@@ -17,6 +18,7 @@ export function queueToTidy({ store, drivers }) {
 function* tidy(_, frame) {
   const { client } = frame;
   const find = (request) => tolerate(frame, ["REJECTED"], client.ask(request));
+  yield* sendMissingWords(frame);
   for (const name of DETACHED_ACTORS) {
     const id = yield* find({ op: "findActor", name, className: CLASS });
     if (id && (yield* client.ask({ op: "kill", id }))) client.world.count("actors that outlived their job");

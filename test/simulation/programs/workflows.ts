@@ -1,5 +1,6 @@
 // Orders that charge, call a task, sleep and wait for messages, and that refund after a failure or a cancel.
 import assert from "node:assert/strict";
+import { unscoped } from "../../../src/state/scopes.js";
 import { Run, SUSPENDED } from "../model/run.js";
 import { Fault } from "./fault.js";
 import { maySubmit, submit } from "./keys.js";
@@ -46,6 +47,17 @@ function* sendWords({ client }, key) {
   for (const word of ["one", "one", "two"]) {
     yield client.timer(client.world.random.pick([0, 60, 600]));
     yield* client.ask({ op: "send", key, deployment: null, name: "word", id: word, bytes: Buffer.from(word) });
+  }
+}
+
+/** A submitted run waits on after its driver has died. */
+export function* sendMissingWords(frame) {
+  const { store } = frame.client.world;
+  for (const id of [...store.rows.get("journals").keys()]) {
+    const [, address = "", , task, , , waits] = store.row("journals", id) ?? [];
+    const [queue, key] = unscoped(address);
+    if (task && waits?.[2].length > 0 && queue === store.row("jobs", frame.client.job)?.[0].queue)
+      yield* sendWords(frame, key);
   }
 }
 
