@@ -4,7 +4,7 @@ import { consumeAmqp } from "../src/broker/amqp-consumer.js";
 import { AmqpPublisher } from "../src/broker/amqp-publisher.js";
 import { Amqp, QUORUM_QUEUE } from "../src/broker/amqp.js";
 import { formatTable } from "../src/cli/table.js";
-import { startLocalService } from "../src/cluster/services/index.js";
+import { startLocalService } from "../src/cluster/services/local.js";
 import type { Services } from "../src/cluster/services/types.js";
 import { type Stack, startStack } from "../src/cluster/stack.js";
 import { createRedis } from "../src/store/redis.js";

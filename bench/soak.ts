@@ -2,7 +2,7 @@
 import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
-import { startLocalService } from "../src/cluster/services/index.js";
+import { startLocalService } from "../src/cluster/services/local.js";
 import { MIB } from "../src/protocol/units.js";
 import { readMemory } from "../src/store/memory.js";
 import { Rig, until } from "../test/support/rig.js";

@@ -16,7 +16,7 @@ export const BATCH_QUEUE = "batches";
 const LONGEST_KEPT_DATA = KIB;
 
 /** Job data is JSON, so bytes travel as base64. */
-export interface PackedJob {
+interface PackedJob {
   partition: string;
   bytes: string;
 }

@@ -39,7 +39,7 @@ function parseTopic<Of extends Topic>(topic: Of, call: string): Of {
 }
 
 /** The next few events after the one numbered `after`; none if it is the last. */
-export async function eventsAfter<Of extends Topic>(
+async function eventsAfter<Of extends Topic>(
   source: Source,
   topic: Of,
   after: number,

@@ -2,7 +2,7 @@
 import { ERROR_NAMES, type ErrorRecord } from "../protocol/errors.js";
 import type { Millis } from "../protocol/ids.js";
 import type { AttemptFailure, MessageOf, Output } from "../protocol/messages.js";
-import { subjectOf } from "../protocol/options.js";
+import { subjectOf } from "../protocol/spec-traits.js";
 import { show } from "../protocol/units.js";
 import { RECORD_WEIGHT } from "../protocol/wire/weight.js";
 import { costOf, observeDuration } from "../scheduler/durations.js";

@@ -17,7 +17,7 @@ export interface KeyRequest {
 }
 
 /** Whether the call runs or gets the earlier result, and what the key remembers from now on. */
-export interface Verdict {
+interface Verdict {
   runs: boolean;
   use: KeyUse;
 }

@@ -1,7 +1,7 @@
 // An attempt that waits in `get` lends its CPU out, and has it back ahead of new work.
 import type { Millis } from "../protocol/ids.js";
 import type { MessageOf } from "../protocol/messages.js";
-import { stepsAside } from "../protocol/options.js";
+import { stepsAside } from "../protocol/spec-traits.js";
 import { expectedOn, observeDuration } from "../scheduler/durations.js";
 import { OpenQueues } from "../scheduler/queueing.js";
 import { amountOf, CPU } from "../protocol/resources.js";

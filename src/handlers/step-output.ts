@@ -8,7 +8,7 @@ import { inMemory } from "../state/table.js";
 import type { Tables } from "../state/tables.js";
 
 /** A frame for a reply stream. After a `last` one the stream expires, since its reader may never come. */
-export interface Letter {
+interface Letter {
   address: Address;
   frame: Frame;
   last: boolean;

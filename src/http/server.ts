@@ -19,7 +19,7 @@ const DASHBOARD = fileURLToPath(packageFile("dist/dashboard"));
 /** For a request to arrive whole. */
 const REQUEST_TIMEOUT = 120_000;
 
-export interface HttpOptions extends GuardOptions {
+interface HttpOptions extends GuardOptions {
   port: number;
   replica: string | undefined;
 }

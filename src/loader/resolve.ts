@@ -7,7 +7,7 @@ import { isBare, isInstalled, isTypeScript, isWithin, packageOf } from "./paths.
 import { settings } from "./settings.js";
 import { tsconfigOf } from "./tsconfig.js";
 
-export type ImportKind = "import" | "require";
+type ImportKind = "import" | "require";
 
 const SOURCES = { ".js": [".ts", ".tsx"], ".jsx": [".tsx"], ".mjs": [".mts"], ".cjs": [".cts"] };
 

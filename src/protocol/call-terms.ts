@@ -18,7 +18,7 @@ export interface DebounceOptions {
   max?: Duration;
 }
 
-export interface Debounce {
+interface Debounce {
   key: string;
   wait: Millis;
   max: Millis;

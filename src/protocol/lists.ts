@@ -34,7 +34,7 @@ export interface Rows {
 export type ListName = keyof Rows;
 
 /** `Row` is left out where any list will do. */
-export type List<Row = never> = {
+type List<Row = never> = {
   /** It completes "A page of". */
   description: string;
   /** Besides these, a list that has states can be filtered by state. */

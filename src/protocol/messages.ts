@@ -15,7 +15,7 @@ import type { Trace } from "./trace.js";
 import type { ExecutorLog, Usage } from "./usage.js";
 import type { WorkflowMessage } from "./workflows.js";
 
-export type { Delay, TaskSpec };
+export type { TaskSpec };
 
 export const PROTOCOL_VERSION = 2;
 

@@ -378,11 +378,6 @@ export function optionOf(task: string): (option: string) => string {
   return (option) => `The option ${show(option)} of task ${show(task)}`;
 }
 
-/** How a message begins that is about a task, or about an actor's life. */
-export function subjectOf({ name, life, isWorkflow }: TaskSpec): string {
-  return `${life ? "Actor" : isWorkflow ? "Workflow" : "Task"} ${show(name)}`;
-}
-
 export function parseLabels(value: unknown, what: string): Labels {
   const parse = ([name, text]: [string, unknown]): [string, string] => [
     parseText(name, `A name in ${what}`),
@@ -448,14 +443,4 @@ function parseTargeting(
     uses: parseUses(uses ?? {}, of("uses")),
     killOrphansAfter: orNull(parseDuration)(killOrphansAfter ?? null, of("killOrphansAfter")),
   };
-}
-
-/** Such a task keeps nothing while it waits in `get`, so what is queued behind it goes on meanwhile. */
-export function stepsAside({ demand, concurrency, life, group }: TaskSpec): boolean {
-  return !concurrency && !life && !group && demand.every(([name]) => name === CPU);
-}
-
-/** Whether its code is in an executor of another language. */
-export function isForeign({ labels }: TaskSpec): boolean {
-  return labels.length > 0 && labels.some(([name]) => name.startsWith(EXECUTOR_LABEL));
 }

@@ -60,7 +60,7 @@ export type Request =
   | TargetRequest
   | SweepRequest;
 
-export type TargetRequest =
+type TargetRequest =
   /** It changes what `settings` names. With `mustExist` an unknown target is refused. */
   | { op: "setTarget"; path: string; settings: TargetSettings; mustExist: boolean }
   | { op: "removeTarget"; path: string }
@@ -72,7 +72,7 @@ export type TargetRequest =
   /** One page, in the order of paths. */
   | { op: "listTargets"; pattern: string | null; after: string };
 
-export type SweepRequest =
+type SweepRequest =
   | { op: "sweep"; name: string; terms: Partial<SweepTerms> & { targets: string }; spec: TaskSpec; call: Call }
   | { op: "changeSweep"; name: string; terms: Partial<SweepTerms> }
   | { op: "forgive"; name: string; target: string | null }

@@ -5,7 +5,7 @@ import type { Millis } from "./ids.js";
 import type { Blob } from "./messages.js";
 
 export const RUN_STATES = ["waiting", "running", "finished", "failed", "cancelled"] as const;
-export type RunState = (typeof RUN_STATES)[number];
+type RunState = (typeof RUN_STATES)[number];
 
 export interface RunRow {
   /** That of its result. */

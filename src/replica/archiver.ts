@@ -1,33 +1,33 @@
 import type { Recalled } from "../features/submissions/recalling.js";
 import { ArchivePicker } from "../features/submissions/archiving.js";
 import type { CoreTables, Finding } from "../core.js";
-import { type ErrorRecord, messageOf, ObjectLostError } from "../protocol/errors.js";
-import type { Millis } from "../protocol/ids.js";
+import { type ErrorRecord, ObjectLostError } from "../protocol/errors.js";
 import { packRow, unpackRow } from "../protocol/wire/wire.js";
 import { type ArchivedTicket, archiveOf, type Archive } from "../features/submissions/archives.js";
 import { firstFew } from "../state/lists.js";
 import type { Blobs } from "../support/blobs.js";
 import type { Log } from "../support/log.js";
+import { BlobRetry } from "./blob-retry.js";
 import { putLeaderBlob } from "./leader-blobs.js";
 
 const RECALLS_AT_ONCE = 256;
 const ARCHIVES_AT_ONCE = 8;
-const RETRY_DELAY: Millis = 1000;
 
 /** Writes ended keys to S3 when Redis fills, and fetches those that are asked for. Which may go, only the core decides. */
 export class Archiver {
   private readonly picker: ArchivePicker;
   private readonly busy = new Set<"storing" | "fetching">();
-  private retryAt: Millis = 0;
+  private readonly retry: BlobRetry;
 
   /** `report` resolves once a step has taken the finding. */
   constructor(
     private readonly tables: CoreTables,
     private readonly blobs: Blobs,
-    private readonly log: Log,
+    log: Log,
     private readonly report: (finding: Finding) => Promise<void>,
   ) {
     this.picker = new ArchivePicker(tables);
+    this.retry = new BlobRetry("Ended keys", log);
   }
 
   get isBusy(): boolean {
@@ -37,7 +37,7 @@ export class Archiver {
   /** Call after each commit, while the tables are what the store has. */
   tick(): void {
     const { tables, busy } = this;
-    if (tables.now < this.retryAt) return;
+    if (!this.retry.isDue(tables.now)) return;
     if (!busy.has("fetching") && tables.recalls.size > 0) void this.run("fetching", this.fetch());
     const entries = !busy.has("storing") && this.picker.pick();
     if (entries) void this.run("storing", this.store(entries));
@@ -48,9 +48,7 @@ export class Archiver {
     try {
       await this.report(await work);
     } catch (error) {
-      const { now } = this.tables;
-      if (now > this.retryAt + 10 * RETRY_DELAY) this.log.warn(`Ended keys wait for S3. ${messageOf(error)}`);
-      this.retryAt = now + RETRY_DELAY;
+      this.retry.postpone(this.tables.now, error);
     }
     this.busy.delete(what);
   }

@@ -1,28 +1,27 @@
 import type { CoreTables } from "../core.js";
 import { type Filed, pickUnfiled } from "../features/runs/filing.js";
 import type { ClosedRecord } from "../features/runs/state.js";
-import { messageOf } from "../protocol/errors.js";
-import type { Millis } from "../protocol/ids.js";
 import { packSegment } from "../store/segments.js";
 import type { Blobs } from "../support/blobs.js";
 import type { Log } from "../support/log.js";
+import { BlobRetry } from "./blob-retry.js";
 import { putLeaderBlob } from "./leader-blobs.js";
-
-const RETRY_DELAY: Millis = 1000;
 
 /** Writes the records of runs to the blob store, one segment at a time. */
 export class SegmentWriter {
   /** It never rejects. */
   writing: Promise<void> | undefined;
-  private retryAt: Millis = 0;
+  private readonly retry: BlobRetry;
 
   /** `report` resolves once a step has taken the finding. */
   constructor(
     private readonly tables: CoreTables,
     private readonly blobs: Blobs,
-    private readonly log: Log,
+    log: Log,
     private readonly report: (finding: Filed) => Promise<void>,
-  ) {}
+  ) {
+    this.retry = new BlobRetry("Records of runs", log);
+  }
 
   get isBusy(): boolean {
     return this.writing !== undefined;
@@ -30,7 +29,7 @@ export class SegmentWriter {
 
   /** Call after each commit. */
   tick(): void {
-    const records = !this.writing && this.tables.now >= this.retryAt && pickUnfiled(this.tables);
+    const records = !this.writing && this.retry.isDue(this.tables.now) && pickUnfiled(this.tables);
     if (records) this.writing = this.write(records).finally(() => (this.writing = undefined));
   }
 
@@ -40,9 +39,7 @@ export class SegmentWriter {
       const blob = await putLeaderBlob(this.tables, this.blobs, bytes);
       await this.report({ kind: "filed", blob, records });
     } catch (error) {
-      const { now } = this.tables;
-      if (now > this.retryAt + 10 * RETRY_DELAY) this.log.warn(`Records of runs wait for S3. ${messageOf(error)}`);
-      this.retryAt = now + RETRY_DELAY;
+      this.retry.postpone(this.tables.now, error);
     }
   }
 }

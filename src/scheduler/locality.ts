@@ -16,7 +16,7 @@ const LEAST_LINGER: Millis = 5;
 /** How many inputs, holders of each, quiet nodes and attempts are looked at, so that a choice takes constant time. */
 const SAMPLE = 8;
 
-export type Placement = { node: Node } | { lingerUntil: Millis };
+type Placement = { node: Node } | { lingerUntil: Millis };
 
 /** One fetch serves every task that reads the object there. Sharing out its cost keeps a common input from making a hot spot. */
 function costOf(blob: ObjectRecord): number {

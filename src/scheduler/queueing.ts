@@ -21,7 +21,7 @@ export function isWanted(tables: Tables, allocation: Allocation): boolean {
 }
 
 /** The same, apart from attempts that come back from `get`. */
-export function hasRivals(tables: Tables, allocation: Allocation): boolean {
+function hasRivals(tables: Tables, allocation: Allocation): boolean {
   const { node, taskSet, bundle } = allocation;
   const account = accountOf(allocation);
   if (!taskSet.shape.capable.has(node) || bundle?.group.isRemoved) return true;

@@ -1,4 +1,4 @@
-import { subjectOf } from "../protocol/options.js";
+import { subjectOf } from "../protocol/spec-traits.js";
 import {
   CPU,
   EXECUTOR_LABEL,

@@ -2,7 +2,7 @@ import Denque from "denque";
 import type { JobId } from "../protocol/ids.js";
 
 /** Work that spreads from row to row, such as freeing or cancelling. It pauses after each small piece. */
-export type Cascade = Iterator<void>;
+type Cascade = Iterator<void>;
 
 const TURN = 64;
 

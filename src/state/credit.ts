@@ -31,7 +31,7 @@ const PRESSURE_STEPS = [
   ["tight", 0.5],
 ] as const;
 
-export type Pressure = "none" | (typeof PRESSURE_STEPS)[number][0];
+type Pressure = "none" | (typeof PRESSURE_STEPS)[number][0];
 
 export function pressureOf({ memory }: Tables): Pressure {
   return PRESSURE_STEPS.find(([, share]) => memory.used > share * memory.limit)?.[0] ?? "none";

@@ -436,7 +436,7 @@ export interface ObjectRecord {
   waiters: Set<Waiter> | null;
 }
 
-export interface Keyed {
+interface Keyed {
   /** In a standing job, the root task with which the key ends. */
   readonly owner: TaskId | null;
   /** Set on the first output of the call that the key stands for. */

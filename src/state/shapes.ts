@@ -1,5 +1,6 @@
 // Indexes nodes by the shapes that fit them, so that a shape that fits nowhere costs nothing.
-import { isForeign, type TaskSpec } from "../protocol/options.js";
+import type { TaskSpec } from "../protocol/options.js";
+import { isForeign } from "../protocol/spec-traits.js";
 import { amountOf, CPU, MEMORY, ONE, type Amounts, type Labels } from "../protocol/resources.js";
 import { MIB } from "../protocol/units.js";
 import { bundleOwnerAt } from "./handles.js";

@@ -52,7 +52,7 @@ export type StoredState =
 /** `true` stands for the row's own job as a holder, and for its own id as a creator. */
 export type StoredHolder = true | JobId | AttemptId;
 
-export type StoredProfile = Omit<JobProfile, "isControlOnly"> & { isClerk?: boolean | undefined };
+type StoredProfile = Omit<JobProfile, "isControlOnly"> & { isClerk?: boolean | undefined };
 
 export const KEYED = 1;
 export const EXCUSED = 2;

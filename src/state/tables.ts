@@ -47,7 +47,7 @@ import type { Reservation } from "./reservations.js";
 import { Table, type Editable } from "./table.js";
 import type { TaskSet } from "./task-sets.js";
 
-export interface Timer {
+interface Timer {
   readonly at: Millis;
   readonly task: Task;
   /** The timer is void once the task has left this state. */

@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { connect, disconnect, get } from "heddle";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { startLocalService } from "../../src/cluster/services/index.js";
+import { startLocalService } from "../../src/cluster/services/local.js";
 import { TestCluster } from "../support/cluster.js";
 import { listed, succeed } from "../support/commands.js";
 import { linesOf } from "../support/files.js";

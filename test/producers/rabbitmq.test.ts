@@ -2,7 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { Amqp, QUORUM_QUEUE } from "../../src/broker/amqp.js";
-import { startLocalService } from "../../src/cluster/services/index.js";
+import { startLocalService } from "../../src/cluster/services/local.js";
 import { SILENT } from "../../src/support/log.js";
 import { pathWith } from "../support/conda.js";
 import { linesOf } from "../support/files.js";

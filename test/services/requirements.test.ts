@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { get } from "heddle";
 import { expect, onTestFinished, test } from "vitest";
-import { startLocalService } from "../../src/cluster/services/index.js";
+import { startLocalService } from "../../src/cluster/services/local.js";
 import { freePort } from "../../src/cluster/services/ports.js";
 import { COMMANDS } from "../../src/store/requirements.js";
 import { add } from "../producers/fixtures/tasks.js";

@@ -8,7 +8,9 @@ import { CreateBucketCommand, ListBucketsCommand, S3Client } from "@aws-sdk/clie
 import { connect, type ConfirmChannel } from "amqplib";
 import { Redis } from "ioredis";
 import { afterAll, beforeAll, describe, expect, inject, onTestFinished, test } from "vitest";
-import { startLocalService, startServices, type Services } from "../../src/cluster/services/index.js";
+import { startServices } from "../../src/cluster/services/index.js";
+import { startLocalService } from "../../src/cluster/services/local.js";
+import type { Services } from "../../src/cluster/services/types.js";
 import { findPrograms } from "../../src/cluster/services/programs.js";
 import { RECIPES } from "../../src/cluster/services/recipes.js";
 import { ConnectionError, UsageError } from "../../src/protocol/errors.js";

@@ -1,7 +1,7 @@
 // A Redis Cluster of three masters, with a replica each unless told otherwise. It needs no test runner.
 import { randomBytes } from "node:crypto";
 import type { Redis } from "ioredis";
-import { type LocalService, startLocalService } from "../../src/cluster/services/index.js";
+import { type LocalService, startLocalService } from "../../src/cluster/services/local.js";
 import { freePort } from "../../src/cluster/services/ports.js";
 import { readSlots } from "../../src/store/masters/slots.js";
 import { createRedis } from "../../src/store/redis.js";

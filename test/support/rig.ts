@@ -7,8 +7,7 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
-import { startLocalService } from "../../src/cluster/services/index.js";
-import type { LocalService } from "../../src/cluster/services/index.js";
+import { type LocalService, startLocalService } from "../../src/cluster/services/local.js";
 import { createRedis } from "../../src/store/redis.js";
 import { readSettings } from "../../src/config/settings.js";
 

@@ -4,7 +4,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { connect, disconnect } from "heddle";
 import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
-import { startLocalService } from "../../src/cluster/services/index.js";
+import { startLocalService } from "../../src/cluster/services/local.js";
 import { TestCluster } from "./cluster.js";
 import { linesOf } from "./files.js";
 import { TcpProxy } from "./proxy.js";

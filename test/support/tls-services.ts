@@ -1,6 +1,6 @@
 // Local services that speak only TLS. Redis and RabbitMQ also ask their clients for a certificate.
 import { readFileSync } from "node:fs";
-import { startLocalService } from "../../src/cluster/services/index.js";
+import { startLocalService } from "../../src/cluster/services/local.js";
 import { RECIPES } from "../../src/cluster/services/recipes.js";
 
 /** The directives with which a Redis or a Sentinel listens on loopback. */

@@ -10,6 +10,7 @@ import { isBare, isWithin } from "../../loader/paths.js";
 import { UsageError } from "../../protocol/errors.js";
 import { heddleVersion } from "../../support/package.js";
 import { specifiersIn, WILDCARD } from "./references.js";
+import { LENIENT } from "./syntax.js";
 
 // The tracer is shown made-up folders, which tell where each path that it finds has started.
 const [MODULE, IMPORTED, CWD] = ["/heddle-module", "/heddle-imported", "/heddle-cwd"];
@@ -25,7 +26,7 @@ const FOLDER_CONSTANT = /root|dir|path|folder|base/i;
 /** How pino names the package of a transport. */
 const TRANSPORT = /\btarget: "([^"]+)"/g;
 
-export interface Analysis {
+interface Analysis {
   specifiers: string[];
   /** Strings that a computed import may be given. They count only if they name a module or a dependency. */
   candidates: string[];
@@ -93,15 +94,10 @@ function patternsOf(glob: string, isDeep: boolean): string[] {
 
 async function read(path: string, source: string): Promise<Analysis> {
   const { parse } = await import("acorn");
-  const lenient = {
-    allowReturnOutsideFunction: true,
-    allowImportExportEverywhere: true,
-    allowAwaitOutsideFunction: true,
-  };
   const tokens: (Acorn.Token & { value?: string })[] = [];
   const whole = transform(path, source, { legalComments: "none" });
-  const code = withoutMain(whole, parse(whole, { ecmaVersion: "latest", ...lenient }));
-  const program = parse(code, { ecmaVersion: "latest", ...lenient, onToken: tokens });
+  const code = withoutMain(whole, parse(whole, LENIENT));
+  const program = parse(code, { ...LENIENT, onToken: tokens });
   const texts = tokens.flatMap(({ type, value = "" }) => (type.label === "string" ? value : []));
   const strings = [...new Set(texts)].filter((text) => /^[^\s/][^\n\0]{0,254}$/.test(text));
   const { specifiers, paths } = await askTracer(path, withImportedFolders(code, program));

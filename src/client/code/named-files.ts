@@ -6,7 +6,7 @@ import { isS3 } from "../../protocol/values/files.js";
 import { show } from "../../protocol/units.js";
 import { isInReach, workspaceOf } from "./workspace.js";
 
-export interface NamedFiles {
+interface NamedFiles {
   paths: string[];
   excluded: string[];
   archives: string[];

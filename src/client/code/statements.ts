@@ -5,7 +5,7 @@ import { compilerVersion, optionsOf, transform } from "../../loader/compile.js";
 import { UsageError } from "../../protocol/errors.js";
 import { heddleVersion } from "../../support/package.js";
 import { specifiersIn } from "./references.js";
-import { boundIn, calleeOf, childrenOf, declaredBy, declaredName, hasEffect, textOf } from "./syntax.js";
+import { boundIn, calleeOf, childrenOf, declaredBy, declaredName, hasEffect, LENIENT, textOf } from "./syntax.js";
 
 const OPENS_FILE = /^(readFile|open)(Sync)?$|^createReadStream$/;
 const VARIABLE = /\b[A-Z][A-Z\d_]+\b/g;
@@ -150,12 +150,7 @@ export async function partsOf(path: string, source: string): Promise<ModuleParts
   const { parse } = await import("acorn");
   try {
     const code = transform(path, source, { legalComments: "none", minifyWhitespace: true });
-    const lenient = {
-      allowReturnOutsideFunction: true,
-      allowImportExportEverywhere: true,
-      allowAwaitOutsideFunction: true,
-    };
-    return writeCached(key, readProgram(code, parse(code, { ecmaVersion: "latest", ...lenient })));
+    return writeCached(key, readProgram(code, parse(code, LENIENT)));
   } catch (error) {
     if (!(error instanceof UsageError || error instanceof SyntaxError)) throw error;
     const whole: Statement = {

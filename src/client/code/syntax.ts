@@ -1,5 +1,13 @@
 // Questions about a piece of JavaScript's syntax tree. In doubt, a name is used and a statement has an effect.
-import type { AnyNode, CallExpression, Expression, Pattern } from "acorn";
+import type { AnyNode, CallExpression, Expression, Options, Pattern } from "acorn";
+
+/** How acorn reads a file, which may be an ES module or CommonJS. */
+export const LENIENT: Options = {
+  ecmaVersion: "latest",
+  allowReturnOutsideFunction: true,
+  allowImportExportEverywhere: true,
+  allowAwaitOutsideFunction: true,
+};
 
 const DECLARERS = new Set(["task", "workflow", "actor", "external", "variable"]);
 const PURE_CALLEES = new Set(["Map", "Set", "RegExp", "URL", "Number", "String", "Boolean", "BigInt", "Symbol"]);

@@ -59,7 +59,7 @@ interface Cancel {
   names: string[];
 }
 
-export type Ending = { value: unknown } | { waits: Waits };
+type Ending = { value: unknown } | { waits: Waits };
 
 /** Its replay has asked for something else than its journal has. */
 export class Mismatch extends RejectedError {}

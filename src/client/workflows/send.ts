@@ -40,7 +40,7 @@ export function encodeMail(name: string, value: unknown): Uint8Array {
   );
 }
 
-export function parseSending(key: string, name: string, value: unknown, { id, deployment }: SendOptions): Sending {
+function parseSending(key: string, name: string, value: unknown, { id, deployment }: SendOptions): Sending {
   return {
     key: parseText(key, "The key to send to", LONGEST_KEY + 64),
     deployment: deployment === undefined ? null : parseName(deployment, "The deployment to send to"),

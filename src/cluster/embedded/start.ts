@@ -20,7 +20,7 @@ import { placeOf } from "./place.js";
 const SPARE_EXECUTORS = 2;
 
 /** What a test or a debugger changes about an embedded cluster. */
-export interface Hosting extends Partial<Pick<NodeOptions, "resources" | "labels">> {
+interface Hosting extends Partial<Pick<NodeOptions, "resources" | "labels">> {
   executors: InProcessExecutors;
 }
 

@@ -7,9 +7,6 @@ import { RECIPES } from "./recipes.js";
 import { startTogether } from "./together.js";
 import { SERVICE_NAMES, type ServiceName, type LaunchOptions, type Services } from "./types.js";
 
-export { startLocalService, type LocalService } from "./local.js";
-export type { Services } from "./types.js";
-
 export interface ServicesOptions extends LaunchOptions {
   /** Default: all three. */
   only?: readonly ServiceName[];

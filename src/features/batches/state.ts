@@ -7,7 +7,7 @@ import { need, Table } from "../../state/table.js";
 import type { RunTables } from "../runs/state.js";
 
 /** The calls that run in another call's attempt, until that says what has become of them. Each is held meanwhile. */
-export interface Batch {
+interface Batch {
   readonly id: AttemptId;
   readonly calls: readonly Task[];
   /** Those that are cancelled once it ends, each with the reason. */

@@ -22,7 +22,7 @@ export function newEntry(fields: Pick<Entry, "id" | "call" | "objects" | "size" 
   return { kind: "subscriber", onSettled, id, call, objects, size, made, used, due, followers: null, walk: null };
 }
 
-export function shelfOf({ shelves }: CacheTables, queue: string): Shelf {
+function shelfOf({ shelves }: CacheTables, queue: string): Shelf {
   let shelf = shelves.get(queue);
   if (!shelf)
     shelves.set(

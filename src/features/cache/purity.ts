@@ -2,7 +2,7 @@
 import type { StepOutput } from "../../handlers/step-output.js";
 import { builtInOf } from "../../protocol/built-in.js";
 import type { Message } from "../../protocol/messages.js";
-import { isForeign } from "../../protocol/options.js";
+import { isForeign } from "../../protocol/spec-traits.js";
 import type { Attempt, Task } from "../../state/records.js";
 import { refuseEntry } from "./entries.js";
 import type { CacheTables } from "./state.js";

@@ -57,7 +57,7 @@ export interface Shelf {
 }
 
 /** A task that hashes what the core cannot read. */
-export interface Digesting {
+interface Digesting {
   readonly waiting: Task[];
   /** If it also hashes a program's files, their key in `programFiles`. */
   readonly files: string | null;

@@ -1,7 +1,7 @@
 // Finds a task that cannot start because its own ancestor keeps what it needs, and tells its driver.
 import type { StepOutput } from "../../handlers/step-output.js";
 import { warnOnce } from "../../handlers/warnings.js";
-import { subjectOf } from "../../protocol/options.js";
+import { subjectOf } from "../../protocol/spec-traits.js";
 import { amountOf, CPU, formatAmount, ONE } from "../../protocol/resources.js";
 import { CONCURRENCY } from "../../protocol/targets.js";
 import { show } from "../../protocol/units.js";

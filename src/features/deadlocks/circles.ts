@@ -4,7 +4,7 @@ import { newFailure } from "../../handlers/failures.js";
 import type { StepOutput } from "../../handlers/step-output.js";
 import type { Millis } from "../../protocol/ids.js";
 import { WAITS_INTERVAL, type MessageOf } from "../../protocol/messages.js";
-import { subjectOf } from "../../protocol/options.js";
+import { subjectOf } from "../../protocol/spec-traits.js";
 import { show } from "../../protocol/units.js";
 import { canonical, isSettled, producerOf } from "../../state/objects.js";
 import type { Attempt, ObjectRecord, Task } from "../../state/records.js";

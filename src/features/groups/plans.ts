@@ -4,9 +4,9 @@ import type { Bundle, Node } from "../../state/records.js";
 import { isOpen, spareOf } from "../../state/shapes.js";
 import type { Group, GroupTables } from "./state.js";
 
-export type Plan = Map<Bundle, Node>;
+type Plan = Map<Bundle, Node>;
 /** How much of a resource a node has to give. */
-export type Supply = (node: Node, resource: string) => number;
+type Supply = (node: Node, resource: string) => number;
 
 export const FREE: Supply = (node, resource) => spareOf(node, resource, true);
 export const WHOLE: Supply = (node, resource) => node.capacity.get(resource) ?? 0;

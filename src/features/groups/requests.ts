@@ -2,7 +2,8 @@
 import { memoryRefusal, orThrow, type Caller } from "../../handlers/callers.js";
 import { mintIn, newIn, queueJob } from "../../handlers/standing.js";
 import { RejectedError } from "../../protocol/errors.js";
-import { subjectOf, type TaskSpec } from "../../protocol/options.js";
+import type { TaskSpec } from "../../protocol/options.js";
+import { subjectOf } from "../../protocol/spec-traits.js";
 import type { FoundGroup, RequestOf } from "../../protocol/requests.js";
 import { formatAmounts } from "../../protocol/resources.js";
 import { show } from "../../protocol/units.js";

@@ -28,7 +28,7 @@ export interface NameTally {
 }
 
 /** A task of a small job, remembered past its end. */
-export type Sketch = Omit<GraphTask, "state"> & { outcome: "finished" | "failed" | "cancelled" | null };
+type Sketch = Omit<GraphTask, "state"> & { outcome: "finished" | "failed" | "cancelled" | null };
 
 export interface JobHistory {
   /** By task name. */

@@ -3,7 +3,7 @@ import { scoped } from "../../state/scopes.js";
 import { Table } from "../../state/table.js";
 import type { Tables } from "../../state/tables.js";
 
-export interface KvEntry {
+interface KvEntry {
   /** Its space's id, then its key. */
   readonly id: string;
   readonly bytes: Uint8Array;

@@ -27,7 +27,7 @@ export interface KeptTask {
   preview: string;
 }
 
-export interface KeptStep extends StepTerms, Pick<KeptTask, "args" | "inputs" | "refs" | "terms"> {
+interface KeptStep extends StepTerms, Pick<KeptTask, "args" | "inputs" | "refs" | "terms"> {
   task: string;
   isWorkflow: boolean;
   /** Null for a message's, which its deployment's current version gives. */

@@ -4,7 +4,7 @@ import { rejection } from "../../handlers/callers.js";
 import { failTask } from "../../handlers/dependencies.js";
 import { newFailure } from "../../handlers/failures.js";
 import type { StepOutput } from "../../handlers/step-output.js";
-import { subjectOf } from "../../protocol/options.js";
+import { subjectOf } from "../../protocol/spec-traits.js";
 import { show } from "../../protocol/units.js";
 import { nodesNear } from "../../scheduler/locality.js";
 import type { Task } from "../../state/records.js";

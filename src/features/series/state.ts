@@ -5,7 +5,7 @@ import { Table } from "../../state/table.js";
 import type { Tables } from "../../state/tables.js";
 
 /** One point of a range. */
-export interface Bucket {
+interface Bucket {
   readonly id: string;
   readonly range: RangeName;
   readonly start: Millis;

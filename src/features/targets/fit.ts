@@ -7,7 +7,7 @@ import type { Target, TargetTables } from "./state.js";
 import { ancestryOf, choicesFor, isEnabled, isListed, settingsOf } from "./tree.js";
 
 /** Without blockers, only a change of the targets can help. */
-export type Fit = { taken: [name: string, target: Target][] } | { blockers: Target[] };
+type Fit = { taken: [name: string, target: Target][] } | { blockers: Target[] };
 
 function hasRoomOn(tables: TargetTables, target: Target, uses: Amounts): boolean {
   const { limits, rate } = settingsOf(tables, target);

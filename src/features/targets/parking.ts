@@ -1,7 +1,7 @@
 // Parks tasks whose targets are full, and lets them through to the scheduler as those have room.
 import type { StepOutput } from "../../handlers/step-output.js";
 import { warnOnce } from "../../handlers/warnings.js";
-import { subjectOf } from "../../protocol/options.js";
+import { subjectOf } from "../../protocol/spec-traits.js";
 import type { Targeting } from "../../protocol/targets.js";
 import { RECORD_WEIGHT } from "../../protocol/wire/weight.js";
 import { nodesNear } from "../../scheduler/locality.js";

@@ -68,7 +68,7 @@ export interface Pause {
 }
 
 /** The indexes over a partition's targets, and what a step has yet to do about them. None is stored. */
-export class TargetIndex {
+class TargetIndex {
   /** Those that are listed, and any other for as long as something is charged to it or waits for it. */
   readonly targets = new Map<string, Target>();
   /** By the name that they stand for. */

@@ -34,7 +34,7 @@ export interface Tenant {
 }
 
 /** A queue's own books, by which its jobs find it. */
-export type QueueQuota = Quota & { tenant?: Tenant };
+type QueueQuota = Quota & { tenant?: Tenant };
 
 export class TenantState {
   readonly config = new Table<"config", Config>();

@@ -15,7 +15,7 @@ const DEFAULT_DELAY: Millis = 30_000;
 /** The most tasks that room is made for in one look. */
 const MOST_ASKS = 256;
 
-export type Preemption =
+type Preemption =
   | { kind: "reserve" | "unreserve"; reservation: Reservation }
   | { kind: "preempt"; victims: Allocation[]; reservation: Reservation | null; why: string };
 

@@ -17,7 +17,7 @@ export function placeOf({ id }: Pick<EntryRow, "id">): [run: string, serial: num
   return [id.slice(0, space), Number(id.slice(space + 1))];
 }
 
-export function weighEntry({ bytes, objects }: EntryRow): number {
+function weighEntry({ bytes, objects }: EntryRow): number {
   return RECORD_WEIGHT + (bytes?.length ?? 0) + 32 * objects.length;
 }
 

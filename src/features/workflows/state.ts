@@ -61,7 +61,7 @@ export interface MailRow {
   readonly due: Millis;
 }
 
-export interface Mailbox {
+interface Mailbox {
   readonly rows: Set<MailRow>;
   /** In the order of their sending, and their bytes. */
   readonly unread: Set<MailRow>;

@@ -36,7 +36,7 @@ class Reference {
 }
 
 /** Says what a ref counts as. It is asked in an order that does not depend on the order of fields. */
-export type RefHasher = (id: ObjectId) => string;
+type RefHasher = (id: ObjectId) => string;
 
 function spellPrimitive(value: unknown): string {
   if (typeof value === "string") return value.length > SHORT ? `text#${digestText(value)}` : JSON.stringify(value);

@@ -42,7 +42,7 @@ export class Intake {
   private readonly gateway: Gateway;
   private readonly consumers = new Map<string, Consumer>();
   private readonly holdingQueues = new Map<string, Queue>();
-  /** The broker and the deployment of each holding queue. */
+  /** The broker and the deployment of each holding queue. One is here before it has a consumer, and may never get one. */
   private readonly holding = new Set<string>();
 
   /** `redis` must be patient. */

@@ -4,7 +4,7 @@ import type { DeclaredTask } from "../../client/tasks/declared.js";
 import { checkInput } from "../../client/tasks/input.js";
 import type { TaskId } from "../../protocol/ids.js";
 import type { BatchResult } from "../../protocol/messages.js";
-import { subjectOf } from "../../protocol/options.js";
+import { subjectOf } from "../../protocol/spec-traits.js";
 import { AttemptFault, failureAround } from "../failures.js";
 import { readBatched } from "./arguments.js";
 import type { Attempt } from "./attempt.js";

@@ -10,7 +10,7 @@ import { claimDevices, lackOfDevices } from "./resources/gpus.js";
 import { lastToRun, SharedTimeouts } from "./shared-timeouts.js";
 import type { SlotParts } from "./slots.js";
 import { type DedicatedSlot, type DedicatedWork, type Executor, setVerdict } from "./work.js";
-import { isForeign } from "../../protocol/options.js";
+import { isForeign } from "../../protocol/spec-traits.js";
 
 /** How long an executor has to show that it is not stuck, however short the grace is. It may only be busy. */
 const PATIENCE: Millis = 2000;

@@ -7,7 +7,7 @@ import type { SlotWork, Work } from "./work.js";
  * `ready`: it can join the list, whose executor passes on the rest. `fetch`: it has been given large results, to be
  * pinned first. `later`: a result is still being made. `never`: it must go back.
  */
-export type Fed = "ready" | "fetch" | "later" | "never";
+type Fed = "ready" | "fetch" | "later" | "never";
 
 export function feed(work: SlotWork, works: Map<AttemptId, Work>, reporter: Reporter): Fed {
   const { assignment, slot } = work;

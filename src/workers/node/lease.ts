@@ -11,7 +11,7 @@ const WATCHDOG = 0.95;
 /** The lease moves on in steps of at least this, so that a busy node does not set its timers for every batch. */
 const STEP = 0.05;
 
-export interface LeaseEvents {
+interface LeaseEvents {
   /** Asks the core to confirm that the node is a member. The answer brings `at` to `confirmed`. */
   ask(at: Millis): void;
   /** Whatever still works on a limited target at `deadline` must be killed, even if this process is paused. */

@@ -16,7 +16,7 @@ import type { Pool } from "./executors/pool.js";
 import type { Reporter } from "./reporter.js";
 import type { Watchdog } from "./executors/watchdog.js";
 import { type Executor, setVerdict, type Slot, type SlotWork, type Work } from "./work.js";
-import { isForeign, stepsAside } from "../../protocol/options.js";
+import { isForeign, stepsAside } from "../../protocol/spec-traits.js";
 import { feed } from "./feeding.js";
 
 const LIST_LENGTH = 128;

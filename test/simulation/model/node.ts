@@ -1,6 +1,6 @@
 import { ROLLED_BACK } from "../../../src/protocol/errors.js";
 import { isNextOrder } from "../../../src/protocol/frames.js";
-import { stepsAside } from "../../../src/protocol/options.js";
+import { stepsAside } from "../../../src/protocol/spec-traits.js";
 import { Results } from "../../../src/workers/chaining.js";
 import assert from "node:assert/strict";
 import { Life } from "./actor.js";

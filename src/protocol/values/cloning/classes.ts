@@ -6,7 +6,7 @@ import { hasPrivateFields } from "./private-fields.js";
 /** `leaf` and `bytes` hold no other values. `instance` arrives as a plain object. */
 type Kind = "plain" | "array" | "map" | "set" | "leaf" | "bytes" | "error" | "instance";
 
-export interface ClassFacts {
+interface ClassFacts {
   kind: Kind;
   name: string;
   /** Why no instance can cross without a codec. It completes "is a Money, …". */

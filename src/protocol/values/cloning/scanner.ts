@@ -8,7 +8,7 @@ import { describe, errorParts } from "./error-parts.js";
 import { CODED, errorStandIn, HANDLE_MARKER, type StandIn } from "./stand-ins.js";
 
 /** V8 writes about 3,000 levels but reads only about 1,900, and fewer where the stack is in use. */
-export const MAX_DEPTH = 1000;
+const MAX_DEPTH = 1000;
 const STEPS_SHOWN_IF_DEEP = 6;
 /** To look through this many primitives again costs less than to remember their container. */
 const FEW = 16;

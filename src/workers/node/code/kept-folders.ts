@@ -2,7 +2,7 @@ import { rm } from "node:fs/promises";
 import type { Millis } from "../../../protocol/ids.js";
 import { after } from "../../../support/time.js";
 
-export interface KeptFolder {
+interface KeptFolder {
   readonly key: string;
   /** Its own, even among folders of the same key, so that none meets the remains of another. */
   readonly path: string;

@@ -1,7 +1,7 @@
 // What both kinds of slot do to get devices for their work.
 import type { RunOrder } from "../../../protocol/frames.js";
 import type { AttemptFailure } from "../../../protocol/messages.js";
-import { subjectOf } from "../../../protocol/options.js";
+import { subjectOf } from "../../../protocol/spec-traits.js";
 import { amountOf, formatAmount, GPU, ONE } from "../../../protocol/resources.js";
 import { show } from "../../../protocol/units.js";
 import { type Devices, type Grant, NO_DEVICES } from "./devices.js";
