@@ -80,7 +80,7 @@ export interface Queries<State> {
   checkCall(tables: State, spec: TaskSpec, job: Job | undefined): string | undefined;
   /** The same for what one call says beside its arguments, and for a request. */
   checkTerms(tables: State, terms: CallTerms, job: Job): string | undefined;
-  checkRequest(tables: State, request: Request, job: Job): string | undefined;
+  checkRequest(tables: State, request: Request, caller: Caller): string | undefined;
   /** Whether the feature takes a task that has its inputs, in the scheduler's place. */
   takeReady(tables: State, task: Task): boolean;
   /** Whether the feature has taken back a task that was about to start. */

@@ -18,7 +18,7 @@ export function onRequest(
 ): void {
   const { holder } = caller;
   try {
-    const refusal = tables.hooks.checkRequest(tables, body, caller.job);
+    const refusal = tables.hooks.checkRequest(tables, body, caller);
     if (refusal) throw new RejectedError(refusal);
     const outcome =
       body.op === "secure"

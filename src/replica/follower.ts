@@ -13,7 +13,9 @@ import { type LeaderContext, newLoader } from "./leader.js";
 /** A task is loaded once it has waited for this long, or for twice that. */
 const LOAD_EVERY: Millis = 500;
 /** Starting again reads all the tables. */
-const RETRY_DELAY: Millis = 10_000;
+const RETRY_DELAY = { usual: 10_000, withNoRoom: 600_000 };
+const HEAP_EVERY: Millis = 100;
+const NO_ROOM = "half of this replica's heap is in use";
 const LAST_COMMITS: Millis = 1000;
 
 /** One unbroken subscription, with the rows that it has led to. */
@@ -27,9 +29,9 @@ interface Copy {
   broken: AbortController;
 }
 
-function checkHeap(): void {
+function isHeapHalfFull(): boolean {
   const { used_heap_size: used, heap_size_limit: limit } = getHeapStatistics();
-  if (used > limit / 2) throw new Error("half of this replica's heap is in use");
+  return used > limit / 2;
 }
 
 /** Follows the commits that a partition's leader makes under one token, so that a takeover need not read the tables. */
@@ -66,7 +68,7 @@ export class Follower {
 
   private async run(): Promise<void> {
     const { signal } = this.stopping;
-    for (let told: string | undefined; !signal.aborted; await pause(RETRY_DELAY, signal)) {
+    for (let told: string | undefined; !signal.aborted;) {
       const reason = await this.follow().catch(messageOf);
       this.copy = undefined;
       if (!signal.aborted && reason !== told)
@@ -74,6 +76,7 @@ export class Follower {
           `Not following partition "${this.keys.partition}", so a takeover would load it: ${reason}`,
         );
       told = reason;
+      await pause(reason === NO_ROOM ? RETRY_DELAY.withNoRoom : RETRY_DELAY.usual, signal);
     }
   }
 
@@ -84,6 +87,7 @@ export class Follower {
     const broken = new AbortController();
     const { signal } = broken;
     const copy = { subscription, loader, rows: new Preloader(loader), commit: 0, scanned: Promise.resolve(), broken };
+    const watch = setInterval(() => isHeapHalfFull() && broken.abort(new Error(NO_ROOM)), HEAP_EVERY);
     try {
       this.stopping.signal.throwIfAborted();
       copy.scanned = this.listen((this.copy = copy));
@@ -91,10 +95,12 @@ export class Follower {
       context.log.info(`Following partition "${keys.partition}".`);
       for (; ; await pause(LOAD_EVERY, signal)) {
         signal.throwIfAborted();
-        checkHeap();
         await inSlices(copy.rows.advance(), signal);
       }
+    } catch (error) {
+      throw signal.aborted ? signal.reason : error;
     } finally {
+      clearInterval(watch);
       broken.abort();
       subscription.close();
     }

@@ -15,7 +15,7 @@ import { readLineage } from "../store/generations.js";
 import type { PartitionKeys } from "../store/keys.js";
 import type { Lease } from "../store/lease.js";
 import { migrate } from "../store/migration.js";
-import { memoryFor, memoryInterval } from "../store/memory.js";
+import { MemoryGauge, memoryInterval } from "../store/memory.js";
 import { commit, type Position, readPosition, scanTables } from "../store/partition.js";
 import { connectRedis } from "../store/redis.js";
 import type { S3Blobs } from "../store/s3/blobs.js";
@@ -64,6 +64,7 @@ export class Leader {
   private readonly bell = new Bell();
   private readonly quarantine = new Quarantine();
   private readonly replication: Replication;
+  private readonly memory: MemoryGauge;
   private inbox: Inbox | undefined;
   private memoryReadAt: Millis = -Infinity;
   private configReadAt: Millis = -Infinity;
@@ -76,6 +77,7 @@ export class Leader {
     lease.signal.addEventListener("abort", this.bell.ring);
     lease.signal.addEventListener("abort", () => this.stopFollowing());
     this.replication = context.producers.replication.of(lease.keys);
+    this.memory = new MemoryGauge(context.redis, lease.keys);
   }
 
   /** Ends only by throwing: when the lease has ended, or the store's state is unknown. */
@@ -205,21 +207,20 @@ export class Leader {
     }
   }
 
-  /** Ahead of the inbox, so that no job of a new partition slips past the file. */
   private async catchUpOnConfig(tables: CoreTables, inbox: Inbox): Promise<void> {
     const isFirst = this.configReadAt === -Infinity;
     this.configReadAt = performance.now();
-    const serial = tables.config.get("config")?.serial ?? 0;
-    const envelope = await configAfter(this.context.redis, this.lease.keys.cluster, serial).catch((error: unknown) => {
-      // It may be on another shard, whose failover need not stop this partition.
-      if (isFirst) throw error;
-    });
+    const read = configAfter(this.context.redis, this.lease.keys.cluster, tables.config.get("config")?.serial ?? 0);
+    // It may be on another shard, whose silence need not stop this partition.
+    if (!isFirst) return void read.then((envelope) => envelope && inbox.offer(envelope)).catch(() => {});
+    // Ahead of the inbox, so that no job of a new partition slips past the file.
+    const envelope = await read;
     if (envelope) inbox.addFirst(envelope);
   }
 
   private async measureMemory({ tables }: Core): Promise<void> {
     if (performance.now() - this.memoryReadAt < memoryInterval(tables.memory)) return;
     this.memoryReadAt = performance.now();
-    tables.memory = await memoryFor(this.context.redis, this.lease.keys).catch(() => tables.memory);
+    tables.memory = await this.memory.read().catch(() => tables.memory);
   }
 }

@@ -10,7 +10,7 @@ import { PartitionKeys } from "../store/keys.js";
 import { acquireWatched, HANDED_OVER, type Lease, LEASE, type Lock, readLock } from "../store/lease.js";
 import type { Log } from "../support/log.js";
 import type { Settings } from "../config/settings.js";
-import { Bell, deferred, pause, tryWithin } from "../support/time.js";
+import { Bell, deferred, pause, tryWithin, within } from "../support/time.js";
 import { type Connections, openConnections } from "./connections.js";
 import { Dumper, type DumpOptions } from "./dumps/dumper.js";
 import { Follower } from "./follower.js";
@@ -23,6 +23,7 @@ import { SUBMIT_QUEUE } from "./producers/republish.js";
 const ROUND: Millis = 200;
 /** For a replica that holds every partition, and so has no lock to watch. */
 const QUIET_ROUND: Millis = 800;
+const LOCK_PATIENCE: Millis = 2000;
 /** A free lock is left this long to a replica that holds fewer. */
 const COURTESY: Millis = 600;
 /** Longer than a driver takes from one answer to its next request, and than it waits before it sends one again. */
@@ -142,13 +143,13 @@ export class Replica {
 
   private async round(): Promise<void> {
     void this.dumper.tick();
-    try {
-      await this.balance();
-    } catch (error) {
-      this.unsettledAt = performance.now();
-      this.context.log.debug(`Redis is away: ${messageOf(error)}`);
-    }
+    await this.balance().catch(this.noteAway);
   }
+
+  private readonly noteAway = (error: unknown): void => {
+    this.unsettledAt = performance.now();
+    this.context.log.debug(`Redis is away: ${messageOf(error)}`);
+  };
 
   /** Takes free locks while no replica holds fewer, and gives one up while another holds two fewer. */
   private async balance(): Promise<void> {
@@ -161,21 +162,28 @@ export class Replica {
     this.partitions = partitions.length;
     const fewest = Math.min(...loads);
     const others = partitions.filter((name) => !this.held.has(name)).map((name) => new PartitionKeys(cluster, name));
-    const locks = await Promise.all(others.map((keys) => readLock(redis, keys)));
+    // In a Redis Cluster, a shard that does not answer must not hold up the partitions of the others.
+    const look = (keys: PartitionKeys): Promise<[Lock | undefined] | undefined> =>
+      within(LOCK_PATIENCE, Promise.all([readLock(redis, keys)])).catch(() => undefined);
+    const looks = await Promise.all(others.map(look));
+    const isUnsure = looks.includes(undefined);
     let allTaken = true;
     for (const [index, keys] of others.entries()) {
-      const lock = locks[index];
-      if (lock && lock.holder !== this.id && !lock.isAbandoned) {
+      const lock = looks[index]?.[0];
+      if (!looks[index] || (lock && lock.holder !== this.id && !lock.isAbandoned)) {
         this.freeSince.delete(keys.partition);
         continue;
       }
       allTaken = false;
       const since = this.freeSince.get(keys.partition) ?? performance.now();
       this.freeSince.set(keys.partition, since);
-      if (this.held.size <= fewest || performance.now() - since > COURTESY) await this.take(keys, lock);
+      if (this.held.size <= fewest || performance.now() - since > COURTESY)
+        await this.take(keys, lock).catch(this.noteAway);
     }
-    if (allTaken) this.follow(this.held.size > 0 || this.stopping.signal.aborted ? [] : (locks as Lock[]));
-    else this.unsettledAt = performance.now();
+    const isStandby = this.held.size === 0 && !this.stopping.signal.aborted;
+    if (!allTaken || isUnsure) this.unsettledAt = performance.now();
+    // A follower is kept for a lock that is free, or may be.
+    if (allTaken && !(isStandby && isUnsure)) this.follow(isStandby ? looks.flatMap((each) => each?.[0] ?? []) : []);
     if (this.held.size > 0) this.openIntake();
     else if (allTaken) await this.closeIntake();
     // The others' counts are a round behind, so act on them only when they account for every partition.

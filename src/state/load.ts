@@ -250,7 +250,7 @@ export class Loader {
       const sender = this.tables.senders.restore(
         newSender({ id, address, heartbeat, timeout, handled, sent, sentEpoch }),
       );
-      sender.isOutdated = stored === undefined;
+      sender.isOutdated = !stored;
       this.tables.addresses.set(address, sender);
     },
     departures: (id: SenderId, [at, error]) => void this.tables.departures.restore({ id, at, error }),

@@ -67,7 +67,14 @@ export interface KernelRows {
     peerBytes?: number,
     cancelled?: number,
   ];
-  senders: [address: Address, heartbeat: Millis, handled: number, sent: number, timeout?: Millis, sentEpoch?: string];
+  senders: [
+    address: Address,
+    heartbeat: Millis,
+    handled: number,
+    sent: number,
+    timeout?: Millis | null,
+    sentEpoch?: string,
+  ];
   departures: [at: Millis, error: ErrorRecord];
   code: [blob: Blob, layers?: readonly string[], releasedAt?: Millis, reaches?: Reaches | null];
   jobs: [
@@ -234,7 +241,14 @@ const ENCODERS: { [Name in KernelTable]: (row: RowOf<Name>) => KernelRows[Name] 
     row.peerBytes,
     row.cancelled,
   ],
-  senders: (row) => [row.address, row.heartbeat, row.handled, row.sent, row.timeout, row.sentEpoch],
+  senders: (row) => [
+    row.address,
+    row.heartbeat,
+    row.handled,
+    row.sent,
+    row.isOutdated ? null : row.timeout,
+    row.sentEpoch,
+  ],
   departures: (row) => [row.at, row.error],
   code: (row) => [row.blob, row.layers, row.releasedAt, row.reaches],
   jobs: (row) => [

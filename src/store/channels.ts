@@ -1,9 +1,13 @@
 // A partition's Pub/Sub channels. They only make a takeover quicker, so heddle also runs where an ACL forbids them.
 import type { Redis } from "ioredis";
+import type { Millis } from "../protocol/ids.js";
+import { within } from "../support/time.js";
 import type { PartitionKeys } from "./keys.js";
 import { splitOperands } from "./operands.js";
 import { connectRedis, type OutageMode } from "./redis.js";
 import { shardOf } from "./shards.js";
+
+const PATIENCE: Millis = 5000;
 
 export interface Subscription {
   /** Its own connection. */
@@ -25,11 +29,13 @@ export async function subscribe(
 ): Promise<Subscription> {
   const own = await connectRedis(url, mode);
   const subscription = { redis: shardOf(own, keys), close: (): void => own.disconnect() };
-  await subscription.redis.ssubscribe(keys.channel(name)).catch((error: unknown) => {
+  try {
+    if (await within(PATIENCE, subscription.redis.ssubscribe(keys.channel(name)))) return subscription;
+    throw new Error("Redis does not answer");
+  } catch (error) {
     subscription.close();
     throw error;
-  });
-  return subscription;
+  }
 }
 
 /** Undefined if Redis will not tell. */

@@ -46,17 +46,28 @@ export interface Route {
   hasCredit: boolean;
   /** Without credit: whether BullMQ's messages may come in with their arguments in S3. */
   drains: boolean;
+  /** Names its holding queues. Each partition has its own, so that one without credit holds up no other. */
+  holding: string;
 }
 
-/** Where a deployment's messages go, for `placeOfKey` to choose from. Undefined if there is no such deployment. */
-export async function routesTo(redis: Redis, cluster: string, name: string): Promise<Route[] | undefined> {
-  const routeTo = async (partition: string): Promise<Route> => {
+export type Router = (key: string) => Promise<Route>;
+
+/** Gives where the message with a key goes. Undefined if there is no such deployment. */
+export async function routerOf(redis: Redis, cluster: string, name: string): Promise<Router | undefined> {
+  const partitions = await partitionsOfDeployment(redis, cluster, name);
+  if (!partitions) return undefined;
+  const routes = new Map<string, Promise<Route>>();
+  const read = async (partition: string): Promise<Route> => {
     const keys = new PartitionKeys(cluster, partition);
     const throttle = await readRow(redis, keys, "throttles", name);
-    return { keys, hasCredit: !throttle, drains: throttle?.[1] === true };
+    const holding = partitions.length > 1 ? `${name}.${partition}` : name;
+    return { keys, hasCredit: !throttle, drains: throttle?.[1] === true, holding };
   };
-  const partitions = await partitionsOfDeployment(redis, cluster, name);
-  return partitions && Promise.all(partitions.map(routeTo));
+  return (key) => {
+    const partition = placeOfKey(partitions, key);
+    if (!routes.has(partition)) routes.set(partition, read(partition));
+    return routes.get(partition) as Promise<Route>;
+  };
 }
 
 export async function readRow<Name extends keyof StoredRows>(

@@ -71,11 +71,14 @@ export class Replication {
 
   /** `confirm`, for a write to the shared keys or to any partition. */
   async confirmAll(): Promise<void> {
+    await Promise.all([this.confirm(), this.redis instanceof ShardedRedis && this.confirmPartitions()]);
+  }
+
+  private async confirmPartitions(): Promise<void> {
     const { redis, cluster } = this;
-    const partitions = redis instanceof ShardedRedis ? await listPartitions(redis, cluster) : [];
-    const others = partitions.map((partition) => this.of(new PartitionKeys(cluster, partition)));
+    const others = (await listPartitions(redis, cluster)).map((name) => this.of(new PartitionKeys(cluster, name)));
     // Their connections may be new.
-    await Promise.all([this.confirm(), ...others.map((each) => each.redis.ping().then(() => each.confirm()))]);
+    await Promise.all(others.map((each) => each.redis.ping().then(() => each.confirm())));
   }
 
   /**

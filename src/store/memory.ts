@@ -22,10 +22,30 @@ export async function readMemory(redis: Redis): Promise<Memory> {
   };
 }
 
-/** In a Redis Cluster, that of the partition's shard or of the one with BullMQ's queues, whichever is fuller. */
-export async function memoryFor(redis: Redis, keys: PartitionKeys): Promise<Memory> {
-  const readings = await Promise.all([...new Set([shardOf(redis, keys), redis])].map(readMemory));
-  return readings.reduce((a, b) => (b.used / b.limit > a.used / a.limit ? b : a));
+/** Reads the memory of a partition's server. In a Redis Cluster, that with BullMQ's queues counts if it is fuller. */
+export class MemoryGauge {
+  private shared: Memory | undefined;
+  private reading: Promise<unknown> | undefined;
+
+  constructor(
+    private readonly redis: Redis,
+    private readonly keys: PartitionKeys,
+  ) {}
+
+  async read(): Promise<Memory> {
+    const shard = shardOf(this.redis, this.keys);
+    // The partition goes on while that other shard is silent.
+    if (shard !== this.redis)
+      this.reading ??= readMemory(this.redis)
+        .then(
+          (memory) => (this.shared = memory),
+          () => {},
+        )
+        .finally(() => (this.reading = undefined));
+    const own = await readMemory(shard);
+    const { shared = own } = this;
+    return shared.used / shared.limit > own.used / own.limit ? shared : own;
+  }
 }
 
 /** How long a reading stays good: the less room is left, the shorter. */

@@ -3,6 +3,7 @@ import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { ConnectionError, get, lookup } from "heddle";
 import { expect, onTestFinished, test } from "vitest";
+import { registerPartition } from "../../src/store/cluster.js";
 import { add } from "../producers/fixtures/tasks.js";
 import { AmqpProducer, BullProducer, deploy, TASKS } from "../producers/support.js";
 import { provide } from "../support/conda.js";
@@ -96,3 +97,15 @@ test(
     expect(ran).toEqual(expect.arrayContaining(sent));
   },
 );
+
+test("a slot that is stuck in mid-move keeps no other partition from being taken over", async () => {
+  const shards = await startRedisCluster({ replicas: 0 });
+  onTestFinished(() => shards.stop());
+  const cluster = await startCluster({ env: shards.env, schedulers: 2 });
+  await drive(cluster);
+  const [from, slot] = [await shards.masterOf("west"), await shards.nodes[0].client.cluster("KEYSLOT", "west")];
+  await from.client.cluster("SETSLOT", slot, "MIGRATING", shards.nodes.find((node) => node !== from).id);
+  await registerPartition(cluster.redis, cluster.name, "west");
+  await (await cluster.holder()).kill();
+  expect(await get(add.remote(1, 2))).toBe(3);
+});

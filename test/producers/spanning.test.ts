@@ -1,9 +1,24 @@
 import { writeFileSync } from "node:fs";
-import { connect, disconnect, follow, get, inspect, lookup, send, wait } from "heddle";
+import {
+  cancel,
+  CancelledError,
+  connect,
+  disconnect,
+  follow,
+  get,
+  inspect,
+  lookup,
+  put,
+  Ref,
+  send,
+  wait,
+} from "heddle";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { placeOfKey } from "../../src/features/producers/spanning.js";
+import { askLeader } from "../../src/replica/ask.js";
+import { PartitionKeys } from "../../src/store/keys.js";
 import { call, serve } from "../http/support.js";
-import { json, listed, refusal, succeed } from "../support/commands.js";
+import { json, listed, outputOf, refusal, succeed } from "../support/commands.js";
 import { project } from "../support/project.js";
 import { ROOT } from "../support/processes.js";
 import { range } from "../support/range.js";
@@ -75,6 +90,32 @@ test("a message reaches a workflow in any partition", async () => {
   expect((await bullmq.ask({ deployment: "wide", task: "parent" })).value).toBe("by its parent");
 });
 
+test("a program cancels keys in several partitions", async () => {
+  const keys = keysLike("cancelled");
+  for (const key of keys) await bullmq.send({ deployment: "wide", task: "approval", key });
+  const refs = await Promise.all(keys.map((key) => until(() => lookup(key, { deployment: "wide" }))));
+  cancel(refs);
+  for (const ref of refs) await expect(get(ref)).rejects.toThrow(CancelledError);
+});
+
+test("a partition without credit holds up none of the other's messages", async () => {
+  const folder = project({ "h.ts": `import { task } from "heddle"; task("h", () => 1);` });
+  await outputOf(folder.heddle(["deploy", "h.ts", "--name", "held", "--partition", "default,east"], cluster.env));
+  await succeed(cluster, "pause", "held");
+  const keys = range(200).map((n) => `held-${n}`);
+  for (const key of keys) await bullmq.send({ deployment: "held", task: "h", key });
+  await eventually(() => bullmq.queue.getJobCountByTypes("waiting", "active")).toBe(0);
+  const question = { op: "pause", deployment: "held", isPaused: false };
+  await askLeader(cluster.redis, new PartitionKeys(cluster.name, "east"), (address) => ({
+    kind: "question",
+    address,
+    grants: null,
+    question,
+  }));
+  const answered = () => bullmq.answers.flatMap(({ key }) => (key.startsWith("held-") ? [key] : [])).sort();
+  await eventually(answered).toEqual(keys.filter((key) => placeOfKey(PARTITIONS, key) === "east").sort());
+});
+
 test.each([
   [{ task: "where", options: { target: "db" } }, "a target's limits"],
   [{ task: "where", options: { debounce: { key: "k", wait: "1s" } } }, 'the option "debounce"'],
@@ -89,7 +130,8 @@ test.each([
   expect(error.message).toContain(`"wide" spans partitions, which share nothing, so it cannot use ${use}`);
 });
 
-test("a task cannot send to a key in another partition", async () => {
+test("a task cannot reach a key in another partition", async () => {
+  await expect(get(uses.remote("lookup"))).rejects.toThrow(/"elsewhere" is not in partition "default"/);
   expect(placeOfKey(PARTITIONS, "one")).toBe("east");
   await expect(get(uses.remote("send"))).rejects.toThrow(
     /key "one" of deployment "wide" is not in partition "default"/,
@@ -119,6 +161,12 @@ test("a deploy, a pause, a rollback and a removal reach all its partitions", asy
   writeFileSync(`${folder.cwd}/v.ts`, `import { task } from "heddle"; task("v", () => 2);`);
   expect([await run(), await values()]).toEqual(["", [2, 2]]);
   expect(await run("--partition", "east")).toContain('in partition "default", "east": remove it first');
+  await succeed(cluster, "deploy", "--name", "v", "--rollback");
+  expect(await values()).toEqual([1, 1]);
+  // As if a rollback had been cut short after its first partition.
+  expect(await run()).toBe("");
+  await Ref.stateOf(put(0)).owner.ask({ op: "rollback", name: "v", version: null });
+  expect(await values()).toEqual([1, 2]);
   await succeed(cluster, "deploy", "--name", "v", "--rollback");
   expect(await values()).toEqual([1, 1]);
   await succeed(cluster, "pause", "v");

@@ -100,7 +100,7 @@ function opener(options: ConnectOptions, call: string, openLink: OpenLink): Open
   return async (rejoining) => {
     // This await also lets the calling module declare the tasks that stand below its `main`.
     const { Driver } = await import("./driver.js");
-    return Driver.connect(await openLink(linkOptions), { ...parsed, rejoining });
+    return Driver.connect(await openLink(linkOptions), { ...parsed, ...rejoining });
   };
 }
 

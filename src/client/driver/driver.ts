@@ -22,6 +22,7 @@ import { thisProcess } from "../context.js";
 import { notify, print } from "../report.js";
 import { Scope } from "../objects/scope.js";
 import { parseProfile } from "./profile.js";
+import { Siblings } from "./siblings.js";
 
 /** After this long without an answer, the user is told what the program is waiting for. */
 const NOTICE_AFTER: Millis = 5000;
@@ -35,8 +36,10 @@ export interface DriverOptions extends ShipOptions {
   /** Its user and groups replace the profile's. */
   token?: string | undefined;
   connectTimeout: Millis;
-  /** The lost driver whose place it takes, and a signal that ends the wait for a scheduler. */
-  rejoining?: { lost: Driver; signal: AbortSignal } | undefined;
+  /** The lost driver whose place it takes. */
+  lost?: Driver | undefined;
+  /** Ends the wait for a scheduler. */
+  signal?: AbortSignal | undefined;
 }
 
 /** A user's program as a sender: one job, from its hello to its end. */
@@ -55,8 +58,7 @@ export class Driver implements Runtime {
   /** The handled batch and the confirmed frame, shared with the heartbeat's thread. */
   private readonly progress = new Float64Array(new SharedArrayBuffer(16));
   private readonly watchdog: NodeJS.Timeout;
-  /** By partition, the drivers through which it reaches the keys of deployments. */
-  private readonly others = new Map<string, Promise<Driver>>();
+  private readonly siblings = new Siblings();
   private minted = 0;
   private closed: Promise<void> | undefined;
 
@@ -95,7 +97,7 @@ export class Driver implements Runtime {
   static async connect(link: Link, options: DriverOptions): Promise<Driver> {
     let driver: Driver | undefined;
     const onSilence = (millis: Millis): void => {
-      options.rejoining?.signal.throwIfAborted();
+      options.signal?.throwIfAborted();
       if (millis === NOTICE_AFTER) notify(`Waiting for a scheduler of ${link.description}.`);
       if (millis < options.connectTimeout) return;
       const waited = formatDuration(millis);
@@ -104,7 +106,7 @@ export class Driver implements Runtime {
       );
     };
     try {
-      const shipper = new Shipper(options, link, options.rejoining?.lost.shipper);
+      const shipper = new Shipper(options, link, options.lost?.shipper);
       const version = options.version === undefined && shipper.hasCodeToShip ? shipper.prepare() : options.version;
       // A notice may come with the welcome.
       const early: Frame[] = [];
@@ -173,17 +175,10 @@ export class Driver implements Runtime {
     const { profile, token, connectTimeout } = this.options;
     const { name, queue, user } = profile;
     const own = { ...parseProfile({ name, queue, user }, "connect()"), isControlOnly: true };
-    const forget = (): void => void this.others.delete(place.partition);
-    const connect = async (): Promise<Driver> => {
-      const driver = await Driver.connect(await place.open(), { profile: own, token, connectTimeout, version: null });
-      driver.onLost = (error) => (forget(), driver.fail(error), void driver.close());
-      this.scope.addSibling(driver.scope);
-      return driver;
-    };
-    let other = this.others.get(place.partition);
-    if (!other) this.others.set(place.partition, (other = connect()));
-    other.catch(forget);
-    return (await other).scope;
+    const options = { profile: own, token, connectTimeout, version: null, signal: this.stopping.signal };
+    const { scope } = await this.siblings.at(place.partition, async () => Driver.connect(await place.open(), options));
+    this.scope.addSibling(scope);
+    return scope;
   }
 
   status(): Promise<Status> {
@@ -214,8 +209,7 @@ export class Driver implements Runtime {
     this.stopping.abort(error);
     this.batcher.queue.clear();
     this.batcher.push({ type: "finish", cancel: true, cause });
-    const closing = [...this.others.values()].map(async (other) => (await other).close());
-    await tryWithin(CLOSE_DEADLINE, Promise.allSettled([this.isGone || this.ended.promise, ...closing]));
+    await tryWithin(CLOSE_DEADLINE, Promise.allSettled([this.isGone || this.ended.promise, this.siblings.close()]));
     this.batcher.stop();
     await thisProcess.onlooker?.ended(this);
     clearInterval(this.watchdog);

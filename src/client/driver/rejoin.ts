@@ -8,7 +8,7 @@ import { notify } from "../report.js";
 
 const TRY_AGAIN: Millis = 2000;
 
-export type OpenDriver = (rejoining?: DriverOptions["rejoining"]) => Promise<Driver>;
+export type OpenDriver = (rejoining?: Pick<DriverOptions, "lost" | "signal">) => Promise<Driver>;
 
 /** The connection of `connect`. */
 export class RejoiningConnection {

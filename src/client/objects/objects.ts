@@ -165,11 +165,17 @@ export function release(...refs: (Ref | Handle | readonly (Ref | Handle)[])[]): 
  * actor is never killed for a call.
  */
 export function cancel(ref: Ref | Stream<unknown> | readonly Ref[], options: { force?: boolean } = {}): void {
-  const scope = currentScope("cancel()").scopeOf(ref);
+  const own = currentScope("cancel()");
   checkKeys(options, ["force"], "cancel()");
   const force = parseFlag(options.force ?? false, `The option "force" of cancel()`);
-  const ids = scope.idsOf(Array.isArray(ref) ? ref : [ref instanceof Stream ? refIn(ref) : ref], "cancel()");
-  inChunks(ids, (chunk) => scope.runtime.send({ type: "cancel", ids: chunk, force }));
+  const refs: unknown[] = Array.isArray(ref) ? ref : [ref instanceof Stream ? refIn(ref) : ref];
+  for (const scope of new Set(refs.map((each) => own.scopeOf(each)))) {
+    const ids = scope.idsOf(
+      refs.filter((each) => own.scopeOf(each) === scope),
+      "cancel()",
+    );
+    inChunks(ids, (chunk) => scope.runtime.send({ type: "cancel", ids: chunk, force }));
+  }
 }
 
 /** What `heddle status --json` prints. */

@@ -112,11 +112,20 @@ function withDeployment<T>(name: string, use: (session: Session, partitions: str
   });
 }
 
+/** The oldest of the current versions, if a deploy or a rollback was cut short and has left several. */
+async function laggingVersion({ redis, cluster }: Session, partitions: string[], name: string): Promise<string | null> {
+  const rows = await Promise.all(
+    partitions.map((each) => readRow(redis, new PartitionKeys(cluster, each), "deployments", name)),
+  );
+  const [oldest, ...others] = rows.flatMap((row) => row?.[1][0] ?? []).sort((a, b) => a.deployedAt - b.deployedAt);
+  return oldest && others.some(({ hash }) => hash !== oldest.hash) ? oldest.hash : null;
+}
+
 /** With null, to the version before the current one. Gives the version that is current now. */
 export function rollBack(name: string, wanted: string | null): Promise<string> {
   return withDeployment(name, (session, partitions) =>
     inEach(session, partitions, {}, async (scopes) => {
-      let version = wanted;
+      let version = wanted ?? (await laggingVersion(session, partitions, name));
       for (const scope of scopes) version = (await scope.ask({ op: "rollback", name, version })) as string;
       return version as string;
     }),

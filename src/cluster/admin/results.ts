@@ -14,6 +14,7 @@ import { packHashes, ticketHash } from "../../features/submissions/archives.js";
 import { deploymentScope, scoped } from "../../state/scopes.js";
 import type { StoredRows } from "../../core.js";
 import { listPartitions } from "../../store/cluster.js";
+import { partitionOfKey } from "../../store/deployments.js";
 import { clusterKeys, PartitionKeys } from "../../store/keys.js";
 import { pause } from "../../support/time.js";
 import { asDriver, type Session, withSession } from "./session.js";
@@ -60,7 +61,11 @@ async function findKey(
         locations.push({ partition, deployment: name });
     }
   }
-  return locations;
+  // A deployment that was moved may have the key in its earlier partition too.
+  const { deployment: name } = locations[0] ?? {};
+  if (locations.length < 2 || !name || locations.some((each) => each.deployment !== name)) return locations;
+  const own = await partitionOfKey(redis, cluster, name, key);
+  return [locations.find(({ partition }) => partition === own) ?? (locations[0] as KeyLocation)];
 }
 
 async function answerOf(key: string, { deployment }: KeyLocation, wait: boolean): Promise<Answer | undefined> {

@@ -31,7 +31,7 @@ export interface Session {
   redis: Redis;
   settings: Settings;
   cluster: string;
-  /** Resolves once what has been written would outlast a failover of Redis. */
+  /** Resolves once what has been written to the shared keys would outlast a failover of Redis. */
   replicated(): Promise<void>;
 }
 
@@ -42,7 +42,7 @@ export async function withSession<T>(use: (session: Session) => Promise<T>): Pro
     await checkRedis(redis, settings);
     await identify(redis, settings.cluster);
     const replication = new Replication(redis, settings.cluster, notify);
-    return await use({ redis, settings, cluster: settings.cluster, replicated: () => replication.confirmAll() });
+    return await use({ redis, settings, cluster: settings.cluster, replicated: () => replication.confirm() });
   } finally {
     redis.disconnect();
   }
@@ -50,7 +50,8 @@ export async function withSession<T>(use: (session: Session) => Promise<T>): Pro
 
 /** Resolves once what a command has changed would outlast a failover of Redis. */
 export async function untilReplicated(): Promise<void> {
-  if (hasServices(process.env)) await withSession(({ replicated }) => replicated());
+  if (hasServices(process.env))
+    await withSession(({ redis, cluster }) => new Replication(redis, cluster, notify).confirmAll());
 }
 
 /** With no services named, it is that of the embedded cluster of this folder, whether or not its program runs. */

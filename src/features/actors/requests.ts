@@ -32,7 +32,7 @@ export function onActor(tables: ActorTables, caller: Caller, message: MessageOf<
   const name = terms.name && nameId(queue, "actor", terms.name);
   // Whoever may not find an actor by its name may not give it one.
   const finding = name && ({ op: "findActor", name, className: message.spec.name } as const);
-  const refusal = finding && tables.hooks.checkRequest(tables, finding, caller.job);
+  const refusal = finding && tables.hooks.checkRequest(tables, finding, caller);
   if (refusal) return void refuse(tables, caller, [id], refusal);
   const taken = name && tables.actorsByName.get(name);
   if (taken) return useNamed(tables, caller, message, taken);

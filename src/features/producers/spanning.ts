@@ -1,5 +1,6 @@
 // A deployment may span partitions, which share nothing. So its tasks may not use what each partition keeps for itself.
 import { hash } from "node:crypto";
+import type { Caller } from "../../handlers/callers.js";
 import type { CallTerms } from "../../protocol/call-terms.js";
 import type { ObjectId } from "../../protocol/ids.js";
 import type { TaskSpec } from "../../protocol/options.js";
@@ -56,20 +57,20 @@ function staysWithin(tables: ProducerTables, request: Request): boolean {
 }
 
 /** A driver goes to the key's partition by itself. A task cannot. */
-function keyElsewhere(tables: ProducerTables, request: Request): string | undefined {
+function keyElsewhere(tables: ProducerTables, request: Request, { task }: Caller): string | undefined {
   if ((request.op !== "send" && request.op !== "lookup") || request.deployment === null) return undefined;
   const { op, key, deployment: name } = request;
   const deployment = tables.deployments.get(name);
   const { partition } = tables.setup;
   const isElsewhere = deployment
     ? placeOfKey(deployment.spans ?? [partition], key) !== partition
-    : op === "send" && !tables.tickets.has(scoped(deploymentScope(name), key));
+    : (op === "send" || !!task) && !tables.tickets.has(scoped(deploymentScope(name), key));
   if (!isElsewhere) return undefined;
   const what = deployment ? `The key ${show(key)} of deployment ${show(name)}` : `Deployment ${show(name)}`;
   return `${what} is not in partition ${show(partition)}. A task reaches no other, so call ${op}() in a program, once it is deployed.`;
 }
 
-export function checkRequest(tables: ProducerTables, request: Request, job: Job): string | undefined {
+export function checkRequest(tables: ProducerTables, request: Request, caller: Caller): string | undefined {
   const use = staysWithin(tables, request) ? null : REQUESTS[request.op];
-  return refuseIfSpanning(tables, job, use) ?? keyElsewhere(tables, request);
+  return refuseIfSpanning(tables, caller.job, use) ?? keyElsewhere(tables, request, caller);
 }

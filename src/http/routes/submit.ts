@@ -1,7 +1,6 @@
 // A producer's way in over HTTP. It goes straight to the leader, so a refusal comes back at once and is no dead letter.
 import { randomUUID } from "node:crypto";
 import { unknownDeployment } from "../../features/producers/deployments.js";
-import { placeOfKey } from "../../features/producers/spanning.js";
 import type { Draft, Original, Pending, ProducerAnswer } from "../../protocol/submissions.js";
 import { RejectedError } from "../../protocol/errors.js";
 import type { Millis } from "../../protocol/ids.js";
@@ -10,7 +9,7 @@ import { traceIn } from "../../protocol/trace.js";
 import { show } from "../../protocol/units.js";
 import { finishAnswer } from "../../replica/producers/answers.js";
 import { hasLargeArguments, submissionOf, uploadArguments } from "../../replica/producers/submission.js";
-import { partitionOfKey, routesTo } from "../../store/deployments.js";
+import { partitionOfKey, routerOf } from "../../store/deployments.js";
 import { pause } from "../../support/time.js";
 import { NotFound, OutOfCredit } from "../errors.js";
 import { jsonOf } from "../input.js";
@@ -69,9 +68,9 @@ export async function submit(wait: Millis, context: Context): Promise<ProducerAn
   if (replyTo !== undefined)
     throw new RejectedError("replyTo: no answer goes to a queue from here. Remove it, and use ?wait or /api/results.");
   const { deployment } = message;
-  const routes = await routesTo(redis, settings.cluster, deployment);
-  if (!routes) throw new RejectedError(`deployment: ${unknownDeployment(deployment)}.`);
-  const route = placeOfKey(routes, key);
+  const router = await routerOf(redis, settings.cluster, deployment);
+  if (!router) throw new RejectedError(`deployment: ${unknownDeployment(deployment)}.`);
+  const route = await router(key);
   const place = { partition: route.keys.partition, deployment, key };
   const isLarge = hasLargeArguments(message);
   // This refuses another tenant before they have used S3, or learnt of its credit.

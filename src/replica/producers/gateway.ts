@@ -1,14 +1,13 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Redis } from "ioredis";
 import { unknownDeployment } from "../../features/producers/deployments.js";
-import { placeOfKey } from "../../features/producers/spanning.js";
 import type { Produced } from "../../protocol/submissions.js";
 import { messageOf, RejectedError } from "../../protocol/errors.js";
 import { DEFAULT_PARTITION, type Millis } from "../../protocol/ids.js";
 import { BATCH_BYTES, INLINE_LIMIT, SPILL_LIMIT } from "../../protocol/limits.js";
 import { RECORD_WEIGHT, weighSubmission } from "../../protocol/wire/weight.js";
 import { pack } from "../../protocol/wire/wire.js";
-import { type Route, routesTo } from "../../store/deployments.js";
+import { type Router, routerOf } from "../../store/deployments.js";
 import { PartitionKeys } from "../../store/keys.js";
 import { appendToInbox } from "../../store/partition.js";
 import { deferred, type Deferred, pause } from "../../support/time.js";
@@ -29,25 +28,25 @@ interface PendingBatch {
 }
 
 /** What a BullMQ job returns. `accepted` says that the message is stored, not that its task has run. */
-export type Receipt =
+type Receipt =
   { key: string; accepted: true } | { key: string; accepted: false; error: { code: string; message: string } };
 
-export interface Admitted {
+interface Admitted {
   receipt: Receipt;
   /** The partition that has the message, unless it is held or refused. */
   keys?: PartitionKeys;
 }
 
-export interface HoldingQueues {
-  has(deployment: string, incoming: Incoming): boolean;
-  add(deployment: string, incoming: Incoming): Promise<void>;
+interface HoldingQueues {
+  has(name: string, incoming: Incoming): boolean;
+  add(name: string, incoming: Incoming): Promise<void>;
 }
 
 /** Takes producers' messages into their partitions' inboxes, in batches. It outlasts any outage by holding them. */
 export class Gateway {
   private inHand = 0;
   private lastTakenAt: Millis = 0;
-  private readonly routes = new Map<string, Promise<Route[] | undefined>>();
+  private readonly routes = new Map<string, Promise<Router | undefined>>();
   /** By partition, the batches that are not appended yet, oldest first. */
   private readonly batches = new Map<string, PendingBatch[]>();
   private readonly orders = { submitted: new SerialOrder(), holding: new SerialOrder(), held: new SerialOrder() };
@@ -105,16 +104,16 @@ export class Gateway {
     const { message, key, original } = incoming;
     if (message instanceof RejectedError) return this.refuse(incoming, message);
     const { deployment } = message;
-    const routes = await this.routesTo(deployment);
-    if (!routes) return this.refuse(incoming, new RejectedError(`deployment: ${unknownDeployment(deployment)}.`));
-    const route = placeOfKey(routes, key);
+    const router = await this.routerOf(deployment);
+    if (!router) return this.refuse(incoming, new RejectedError(`deployment: ${unknownDeployment(deployment)}.`));
+    const route = await router(key);
     const spills = route.drains && original.broker === "bullmq";
     if (!route.hasCredit && !spills && wasHeld) return undefined;
     // Earlier messages of its serial may still be in the holding queue.
-    const follows = !wasHeld && incoming.serial !== undefined && this.holding.has(deployment, incoming);
+    const follows = !wasHeld && incoming.serial !== undefined && this.holding.has(route.holding, incoming);
     const receipt = { key, accepted: true } as const;
     if ((!route.hasCredit || follows) && !spills) {
-      await this.orders.holding.keep(incoming, true, () => this.holding.add(deployment, incoming));
+      await this.orders.holding.keep(incoming, true, () => this.holding.add(route.holding, incoming));
       return { receipt };
     }
     const { keys } = route;
@@ -129,11 +128,11 @@ export class Gateway {
   }
 
   /** Messages that come together share one look-up. */
-  private routesTo(deployment: string): Promise<Route[] | undefined> {
+  private routerOf(deployment: string): Promise<Router | undefined> {
     let route = this.routes.get(deployment);
     if (!route) {
       // It starts after they have all arrived, so none gets an answer from before its own time.
-      route = nextTurn().then(() => (this.routes.delete(deployment), routesTo(this.redis, this.cluster, deployment)));
+      route = nextTurn().then(() => (this.routes.delete(deployment), routerOf(this.redis, this.cluster, deployment)));
       this.routes.set(deployment, route);
     }
     return route;

@@ -6,7 +6,7 @@ import { type HostAndPort, parseClusterUrl } from "../../config/redis-url.js";
 import { pause } from "../../support/time.js";
 import { ASK_EVERY, Informant, Watch } from "./watch.js";
 
-export interface SlotRange {
+interface SlotRange {
   first: number;
   last: number;
   /** The master, and then its replicas that have not failed. */

@@ -9,7 +9,7 @@ export const ASK_EVERY: Millis = 250;
 export const DISCONNECT_TIMEOUT: Millis = 100;
 const ANSWER_TIMEOUT: Millis = 3000;
 
-export type WatchClass = new (url: string) => Watch;
+type WatchClass = new (url: string) => Watch;
 
 /** A server that is asked about the masters. */
 export class Informant {
