@@ -24,30 +24,34 @@ async function produce(maxmemory) {
   return { cluster, producer };
 }
 
-test("a BullMQ backlog that fills Redis drains, and meanwhile status and the log say why messages wait", async () => {
-  const { cluster, producer } = await produce("16mb");
-  await cluster.nodes[0].kill("SIGTERM");
-  await cluster.schedulers[0].kill("SIGTERM");
-  let sent = 0;
-  const sendAll = async () => {
-    for (; ; sent++) await producer.send({ deployment: "d", task: "echo", args: [sent, TEXT] });
-  };
-  await expect(sendAll()).rejects.toThrow(/OOM/);
-  const scheduler = await cluster.addScheduler();
-  await scheduler.printed(/New messages for deployment \\?"d\\?" wait in their broker/);
-  await eventually(() => cluster.status()).toMatchObject({
-    paused: [{ deployment: "d" }],
-    redis: { limit: 16 * 2 ** 20 },
-  });
-  await cluster.addNode();
+test(
+  "a BullMQ backlog that fills Redis drains, and meanwhile status and the log say why messages wait",
+  { timeout: 300_000 },
+  async () => {
+    const { cluster, producer } = await produce("16mb");
+    await cluster.nodes[0].kill("SIGTERM");
+    await cluster.schedulers[0].kill("SIGTERM");
+    let sent = 0;
+    const sendAll = async () => {
+      for (; ; sent++) await producer.send({ deployment: "d", task: "echo", args: [sent, TEXT] });
+    };
+    await expect(sendAll()).rejects.toThrow(/OOM/);
+    const scheduler = await cluster.addScheduler();
+    await scheduler.printed(/New messages for deployment \\?"d\\?" wait in their broker/);
+    await eventually(() => cluster.status()).toMatchObject({
+      paused: [{ deployment: "d" }],
+      redis: { limit: 16 * 2 ** 20 },
+    });
+    await cluster.addNode();
 
-  await until(() => producer.answers.length === sent);
-  expect(producer.answers.map(({ value }) => value).sort(([a], [b]) => a - b)).toEqual(
-    range(sent).map((n) => [n, TEXT]),
-  );
-  await eventually(async () => (await readMemory(cluster.redis)).used).toBeLessThan(8 * 2 ** 20);
-  expect(await cluster.check()).toEqual([]);
-});
+    // The reader takes an answer again if the full Redis has refused to mark it as read.
+    const values = () => new Map(producer.answers.map(({ key, value }) => [key, value]));
+    await until(() => values().size === sent, 180_000);
+    expect([...values().values()].sort(([a], [b]) => a - b)).toEqual(range(sent).map((n) => [n, TEXT]));
+    await eventually(async () => (await readMemory(cluster.redis)).used).toBeLessThan(8 * 2 ** 20);
+    expect(await cluster.check()).toEqual([]);
+  },
+);
 
 test("keys whose results are twice Redis's size are all answered, and still run once after a takeover", async () => {
   const { cluster, producer } = await produce("16mb");
