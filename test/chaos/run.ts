@@ -84,7 +84,13 @@ async function windDown({ cluster, members, tally }, endOutside) {
   await cluster.daemon("operator", ["scheduler"], SETTINGS);
   // What a replica uploaded as it died is swept only after a grace, which is longer than this run waits.
   const isDue = (key) => (ingressTimeOf(uploaderOf(key)) ?? 0) + INGRESS_GRACE < Date.now();
-  await untilNone("blobs", async () => (await listBlobs(cluster)).filter(isDue));
+  // The records of runs are kept for weeks.
+  const segments = () =>
+    Promise.all(["default", "east"].map((name) => cluster.redis.hvals(`heddle:{${name}}:segments`)));
+  await untilNone("blobs", async () => {
+    const named = (await segments()).join();
+    return (await listBlobs(cluster)).filter((key) => isDue(key) && !named.includes(key));
+  });
   const isProducers = (key) => key.startsWith("heddle:chaos-answers:");
   await untilNone("keys", async () => (await strayKeys(cluster.redis, "heddle")).filter((key) => !isProducers(key)));
 }
