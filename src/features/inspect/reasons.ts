@@ -100,7 +100,8 @@ function ofReady(tables: InspectTables, task: Task, { taskSet, linger }: Ready):
     return because("tenant", text, "Wait for its tasks to end, or raise the max in the tenant file.");
   }
   if (tables.hooks.isAhead(tables, task)) {
-    const text = "Large results of earlier calls of this task wait to be read, so it starts when their readers have caught up.";
+    const text =
+      "Large results of earlier calls of this task wait to be read, so it starts when their readers have caught up.";
     return because("reader", text, "Wait, or give the readers more room.");
   }
   if (linger !== null && linger > tables.now) {
