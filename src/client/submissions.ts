@@ -139,8 +139,10 @@ export function checkRepeatable({ key, delay, terms }: Callable, how: "scheduled
 }
 
 /** For what is safe to repeat. */
-function answerTo<T>(scope: Scope, call: string, asked: Promise<T>): Promise<T> {
-  return unlessSilent(scope, asked, { call, consequence: "Its outcome is unknown, and it is safe to call it again." });
+const REPEATABLE = "Its outcome is unknown, and it is safe to call it again.";
+
+function answerTo(scope: Scope, call: string, asked: ReturnType<Scope["ask"]>): ReturnType<Scope["ask"]> {
+  return unlessSilent(scope, asked, { call, consequence: REPEATABLE });
 }
 
 export async function scheduleCall(
@@ -173,14 +175,16 @@ export async function unschedule(name: string): Promise<boolean> {
   return (await answerTo(scope, "unschedule()", asked)) === true;
 }
 
-/** Does `work` in the partition that has the key. */
+/** Does `work` in the partition that has the key, unless that or the caller's own falls silent. */
 export function atKey<T>(
   scope: Scope,
   { key, deployment }: { key: string; deployment: string | null },
+  waiting: { call: string; consequence: string },
   work: (scope: Scope) => Promise<T>,
 ): Promise<T> {
   const found = deployment === null ? undefined : scope.runtime.scopeOfKey?.(deployment, key);
-  return found ? found.then(work) : work(scope);
+  const there = (at: Scope): Promise<T> => (at === scope ? work(at) : unlessSilent(at, work(at), waiting));
+  return unlessSilent(scope, found ? found.then(there) : work(scope), waiting);
 }
 
 /**
@@ -197,10 +201,10 @@ export async function lookup<T = unknown>(
     options.deployment === undefined ? null : parseName(options.deployment, `The option "deployment" of lookup()`);
   parseText(key, "The key given to lookup()", LONGEST_KEY + 64);
   const find = async (scope: Scope): Promise<Ref<T> | undefined> => {
-    const id = await answerTo(scope, "lookup()", scope.ask({ op: "lookup", key, deployment }));
+    const id = await scope.ask({ op: "lookup", key, deployment });
     return id === null ? undefined : scope.adopt(id as ObjectId, "found");
   };
-  return answerTo(own, "lookup()", atKey(own, { key, deployment }, find));
+  return atKey(own, { key, deployment }, { call: "lookup()", consequence: REPEATABLE }, find);
 }
 
 /**

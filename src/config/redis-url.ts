@@ -1,5 +1,6 @@
 // The addresses of a Redis that Sentinels watch, and of a Redis Cluster. They have several hosts, which `URL` cannot read.
 import { UsageError } from "../protocol/errors.js";
+import { TLS_PARAMETERS } from "./tls-files.js";
 
 export interface HostAndPort {
   host: string;
@@ -25,7 +26,6 @@ interface SentinelUrl extends ClusterUrl {
   sentinelLogin: Login;
 }
 
-const TLS_PARAMETERS = ["cacertfile", "certfile", "keyfile"];
 const FORMS = {
   Sentinel: {
     example: "redis+sentinel://:password@host1:26379,host2:26379/NAME",

@@ -8,6 +8,7 @@ export interface TlsFiles {
 }
 
 const PARAMETERS = { caFile: "cacertfile", certFile: "certfile", keyFile: "keyfile" } as const;
+export const TLS_PARAMETERS: string[] = Object.values(PARAMETERS);
 const FILES = Object.keys(PARAMETERS) as (keyof TlsFiles)[];
 
 export function usesTls(url: string): boolean {

@@ -25,10 +25,14 @@ export interface Lock {
   isAbandoned: boolean;
 }
 
+function holderOf(token: string): string {
+  return token.split(" ", 1)[0] as string;
+}
+
 export async function readLock(redis: Redis, keys: PartitionKeys): Promise<Lock | undefined> {
   const token = await redis.get(keys.lock);
   if (token === null) return undefined;
-  const holder = token.split(" ", 1)[0] as string;
+  const holder = holderOf(token);
   const hasChannels = token.endsWith(PRESENT);
   return {
     keys,
@@ -61,7 +65,8 @@ export async function acquireWatched(
 
 /** The partition's leader: the replica that has its lock now. */
 export async function leaderOf(redis: Redis, keys: PartitionKeys): Promise<string | null> {
-  return (await redis.get(keys.lock))?.split(" ", 1)[0] ?? null;
+  const token = await redis.get(keys.lock);
+  return token && holderOf(token);
 }
 
 /** One tenure of a partition's lock. It renews itself, and keeps Redis's time. */

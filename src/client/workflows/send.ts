@@ -7,9 +7,7 @@ import { formatSize, show } from "../../protocol/units.js";
 import { encodeValue } from "../../protocol/values/values.js";
 import type { Sending } from "../../protocol/workflows.js";
 import { currentScope } from "../context.js";
-import { unlessSilent } from "../driver/silence.js";
 import { Ref } from "../objects/ref.js";
-import type { Scope } from "../objects/scope.js";
 import { atKey } from "../submissions.js";
 import { runIfAny } from "./steering.js";
 import { LONGEST_NAME, runStep } from "./steps.js";
@@ -55,8 +53,7 @@ async function post(to: string | Ref, sending: Sending): Promise<boolean> {
   const again =
     sending.id === null ? `With an "id", sending it again would be safe.` : "Its id makes it safe to send it again.";
   const waiting = { call: "send()", consequence: `It is unknown whether the message was stored. ${again}` };
-  const ask = (at: Scope): Promise<unknown> => unlessSilent(at, at.ask({ op: "send", ...sending }), waiting);
-  return (await unlessSilent(scope, atKey(scope, sending, ask), waiting)) === true;
+  return (await atKey(scope, sending, waiting, (at) => at.ask({ op: "send", ...sending }))) === true;
 }
 
 /**
