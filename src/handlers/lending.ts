@@ -7,7 +7,7 @@ import { OpenQueues } from "../scheduler/queueing.js";
 import { amountOf, CPU } from "../protocol/resources.js";
 import { allocateBeside, lendIfWaiting, reclaim, seal } from "../state/ledger.js";
 import { NONE } from "../state/lists.js";
-import { headroomOf, limitOf } from "../state/quotas.js";
+import { headroomOf, isOnlyLasting, type Quota } from "../state/quotas.js";
 import type { Allocation, Attempt } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
 import { joinAllocation, leaveAllocation, setAttemptPhase, setInLine } from "../state/tasks.js";
@@ -38,10 +38,9 @@ function cpuWantedBy({ lent, bundle, taskSet }: Allocation): number {
   return lent && !bundle ? amountOf(taskSet.shape.demand, CPU) : 0;
 }
 
-/** Whether an operator or a lowered max has left less than this in all, so that no task's end would help. */
-function isOutOfReach({ node, taskSet }: Allocation, cpu: number): boolean {
-  const foreign = node.foreign.reduce((sum, [, amounts]) => sum + amountOf(amounts, CPU), 0);
-  return cpu + foreign > (node.capacity.get(CPU) ?? 0) || taskSet.job.limits.some((quota) => cpu > limitOf(quota, CPU));
+/** A lowered max stops no task that has begun: one that no longer fits goes on when it is the only one. */
+function givesBack(quota: Quota, cpu: number): boolean {
+  return cpu <= headroomOf(quota, CPU, false) || (quota.wanted === 0 && isOnlyLasting(quota));
 }
 
 /** In the order of asking. One that its quota keeps waiting must not keep its node from other tenants meanwhile. */
@@ -51,17 +50,9 @@ function lineUpByQuota(tables: Tables): void {
   for (const attempt of tables.resuming) {
     const allocation = attempt.allocation as Allocation;
     const cpu = cpuWantedBy(allocation);
-    if (cpu > 0 && isOutOfReach(allocation, cpu)) {
-      setInLine(tables, attempt, allocation, false);
-      continue;
-    }
     const limits = cpu > 0 ? allocation.taskSet.job.limits : NONE;
-    setInLine(
-      tables,
-      attempt,
-      allocation,
-      limits.every((quota) => cpu <= headroomOf(quota, CPU, false)),
-    );
+    const isAllowed = limits.every((quota) => givesBack(quota, cpu));
+    setInLine(tables, attempt, allocation, isAllowed);
     for (const quota of limits) {
       quota.wanted += cpu;
       tables.wantedQuotas.add(quota);
@@ -91,7 +82,7 @@ function giveCpu(tables: Tables, attempt: Attempt, queues: OpenQueues): boolean 
 }
 
 export function resumeAttempts(tables: Tables, out: StepOutput): void {
-  if (tables.hasQuotas || tables.nodeSettings.size > 0) lineUpByQuota(tables);
+  if (tables.hasQuotas) lineUpByQuota(tables);
   if (tables.contested.size === 0) return;
   const queues = new OpenQueues(tables);
   for (const account of tables.contested) {

@@ -11,7 +11,7 @@ import { addCopy, removeCopy } from "../state/objects.js";
 import type { Allocation, Attempt, Node } from "../state/records.js";
 import { reindexNode } from "../state/shapes.js";
 import type { Tables } from "../state/tables.js";
-import { isStopping, setAttemptPhase, setInLine } from "../state/tasks.js";
+import { isStopping, setAttemptPhase } from "../state/tasks.js";
 import { assign } from "./assigning.js";
 import { onLost, vacate } from "./attempts.js";
 import { dropCopy } from "./freeing.js";
@@ -27,12 +27,8 @@ export function setNodeState(tables: Tables, node: Node, state: Node["state"]): 
 
 export function noteNodeChange(tables: Tables, node: Node): void {
   tables.totalCapacity = null;
-
   tables.hasNewRoom = true;
   tables.hooks.nodeChanged(tables, node, "offer");
-  // The node may have the CPU again for those that had stepped aside.
-  for (const attempt of node.attempts)
-    if (attempt.allocation && attempt.phase === "resuming") setInLine(tables, attempt, attempt.allocation, true);
 }
 
 export function attemptOn(tables: Tables, node: Node, id: AttemptId): Attempt | undefined {

@@ -2,7 +2,7 @@
 import type { AllocationId } from "../protocol/ids.js";
 import { addAmounts, amountOf, byName, CPU, type Amounts } from "../protocol/resources.js";
 import { NONE } from "./lists.js";
-import { hasHeadroom, type Books } from "./quotas.js";
+import { hasHeadroom, isOnlyLasting, type Books } from "./quotas.js";
 import type { Account, Allocation, Bundle, Node } from "./records.js";
 import { newAllocation } from "./rows.js";
 import { capacityOf, freeOf, hasRoom, reindexNode, reindexRoom, roomyBundle, SLOT } from "./shapes.js";
@@ -37,11 +37,17 @@ export function booksOf({ node, bundle, taskSet }: Allocation): Books[] {
   return bundle ? [bundle] : [node, ...taskSet.job.quotas];
 }
 
+function bookLasting(books: Books, amounts: Amounts, sign: 1 | -1): void {
+  addAmounts(books.used, amounts, sign);
+  books.lasting += sign * amountOf(amounts, CPU);
+}
+
 /** Enters (1) or withdraws (-1) all that an allocation has in its present state. */
 function book(tables: Tables, allocation: Allocation, sign: 1 | -1): void {
   const amounts = chargeOf(allocation);
   for (const books of booksOf(allocation)) {
-    addAmounts(books.used, amounts, sign);
+    if (allocation.taskSet.shape.isLasting) bookLasting(books, amounts, sign);
+    else addAmounts(books.used, amounts, sign);
     if (allocation.isPreempted) addAmounts(books.leaving, amounts, sign);
     if (allocation.lent) books.lent += sign * amountOf(allocation.taskSet.shape.demand, CPU) || 0;
   }
@@ -117,17 +123,18 @@ export function lendIfWaiting(tables: Tables, allocation: Allocation): void {
   change(tables, allocation, { lent: true });
 }
 
-/** Takes back what was lent, if it is free. */
+/** Takes back what was lent, if it is free. A node that has become too small gives it once no other task computes there. */
 export function reclaim(tables: Tables, allocation: Allocation): boolean {
   if (!allocation.lent) return true;
-  if (!hasRoom(accountOf(allocation), allocation.taskSet.shape.demand.filter(isLendable))) return false;
+  const account = accountOf(allocation);
+  const isFree = ([name, amount]: Amounts[number]): boolean =>
+    amount <= freeOf(account, name) || (name === CPU && isOnlyLasting(account));
+  if (!allocation.taskSet.shape.demand.filter(isLendable).every(isFree)) return false;
   change(tables, allocation, { lent: false });
   return true;
 }
 
-/** Charges a bundle to a node and to its job, or with null takes it off its node. Nothing may be running in it.
- 
- */
+/** Charges a bundle to a node and to its job, or with null takes it off its node. Nothing may be running in it. */
 export function moveBundle(tables: Tables, bundle: Editable<Bundle>, to: Node | null): void {
   const from = bundle.node;
   const quotas = tables.jobs.get(bundle.group.handle.job)?.quotas ?? NONE;
@@ -138,7 +145,7 @@ export function moveBundle(tables: Tables, bundle: Editable<Bundle>, to: Node | 
   ] as const) {
     if (!node) continue;
     node.bundles[sign === 1 ? "add" : "delete"](bundle);
-    for (const { used } of [node, ...quotas]) addAmounts(used, bundle.demand, sign);
+    for (const books of [node, ...quotas]) bookLasting(books, bundle.demand, sign);
     noteUse(tables, node, sign);
     reindexNode(tables, node);
   }
@@ -148,8 +155,8 @@ export function moveBundle(tables: Tables, bundle: Editable<Bundle>, to: Node | 
 export function applySettings(tables: Tables, node: Node): void {
   const { profile } = node;
   const { isDrained = null, capacity = NONE, foreign = NONE } = tables.nodeSettings.get(profile.name) ?? {};
-  for (const [, amounts] of node.foreign) addAmounts(node.used, amounts, -1);
-  for (const [, amounts] of foreign) addAmounts(node.used, amounts, 1);
+  for (const [, amounts] of node.foreign) bookLasting(node, amounts, -1);
+  for (const [, amounts] of foreign) bookLasting(node, amounts, 1);
   node.foreign = foreign;
   node.offers = byName(new Map([...profile.capacity, ...capacity]));
   node.capacity = capacityOf(node.offers);

@@ -12,6 +12,17 @@ export interface Books {
   readonly held: Map<string, number>;
   /** The CPU that waiting attempts have given back, and will want again. */
   lent: number;
+  /** The CPU in `used` that no task's end frees: that of actors, of bundles and of work outside heddle. */
+  lasting: number;
+}
+
+export function newBooks(): Books {
+  return { used: new Map(), leaving: new Map(), held: new Map(), lent: 0, lasting: 0 };
+}
+
+/** Whether no task computes on its CPUs, so that waiting for room would be in vain. */
+export function isOnlyLasting({ used, lasting }: Books): boolean {
+  return (used.get(CPU) ?? 0) === lasting;
 }
 
 export interface Quota extends Books {
@@ -30,8 +41,7 @@ export interface Quota extends Books {
 }
 
 export function newQuota(label: string, max: Amounts = NONE, maxJobs = 0): Quota {
-  const [used, leaving, held] = [new Map<string, number>(), new Map<string, number>(), new Map<string, number>()];
-  return { label, max, maxJobs, used, leaving, held, lent: 0, jobs: 0, members: 0, wanted: 0, turn: 0 };
+  return { label, max, maxJobs, ...newBooks(), jobs: 0, members: 0, wanted: 0, turn: 0 };
 }
 
 export function limitOf({ max }: Quota, resource: string): number {

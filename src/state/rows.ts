@@ -6,7 +6,7 @@ import { uniformSpec, type TaskSpec } from "../protocol/options.js";
 import type { Amounts } from "../protocol/resources.js";
 import { bundleOwnerAt } from "./handles.js";
 import { NONE } from "./lists.js";
-import { newQuota } from "./quotas.js";
+import { newBooks, newQuota } from "./quotas.js";
 import {
   PENDING,
   UNTRIED,
@@ -78,14 +78,7 @@ export function newJob(id: JobId, profile: JobProfile, owner: Job["owner"] = "dr
 }
 
 export function newAccount(amounts: Amounts): Account {
-  return {
-    capacity: capacityOf(amounts),
-    used: new Map(),
-    leaving: new Map(),
-    held: new Map(),
-    lent: 0,
-    resuming: new Set(),
-  };
+  return { capacity: capacityOf(amounts), ...newBooks(), resuming: new Set() };
 }
 
 export function newNode(id: NodeId, profile: NodeProfile, joined: number): Node {

@@ -108,8 +108,8 @@ const BUGS = [
   {
     name: "a task takes its CPU back without regard to its quota",
     file: "handlers/lending.ts",
-    sound: "limits.every((quota) => cpu <= headroomOf(quota, CPU, false)),",
-    broken: "true,",
+    sound: "limits.every((quota) => givesBack(quota, cpu))",
+    broken: "true",
     symptom: /above its max of cpu/,
   },
   {

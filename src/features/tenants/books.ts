@@ -48,6 +48,7 @@ export function attachJob(tables: TenantTables, job: Job): void {
     addAmounts(quota.used, own.used);
     addAmounts(quota.leaving, own.leaving);
     quota.lent += own.lent;
+    quota.lasting += own.lasting;
     quota.jobs += Number(countsAsRunning(job));
     quota.members++;
   }

@@ -2,37 +2,36 @@ import { addAmounts, amountOf, CPU } from "../../protocol/resources.js";
 import { bundleOwners, totalOf } from "../../state/handles.js";
 import { Counter, differs, type Breaches } from "../../state/invariants/counting.js";
 import { booksOf, chargeOf } from "../../state/ledger.js";
-import type { Books, Quota } from "../../state/quotas.js";
+import { newBooks, type Books, type Quota } from "../../state/quotas.js";
 import { countsAsRunning } from "./books.js";
 import { tenantOf, type Tenant, type TenantTables } from "./state.js";
 
-interface Sums {
-  used: Map<string, number>;
-  leaving: Map<string, number>;
-  held: Map<string, number>;
-}
-
 /** What the rows say that each of the books should have. */
-function recount(tables: TenantTables): (books: Books) => Sums {
-  const all = new Map<Books, Sums>();
-  const sumsOf = (books: Books): Sums =>
-    all.get(books) ?? (all.set(books, { used: new Map(), leaving: new Map(), held: new Map() }).get(books) as Sums);
+function recount(tables: TenantTables): (books: Books) => Books {
+  const all = new Map<Books, Books>();
+  const sumsOf = (books: Books): Books => all.get(books) ?? (all.set(books, newBooks()).get(books) as Books);
   for (const allocation of tables.allocations.values()) {
+    const { demand, isLasting } = allocation.taskSet.shape;
     for (const sums of booksOf(allocation).map(sumsOf)) {
       addAmounts(sums.used, chargeOf(allocation));
       if (allocation.isPreempted) addAmounts(sums.leaving, chargeOf(allocation));
+      if (allocation.lent) sums.lent += amountOf(demand, CPU);
+      else if (isLasting) sums.lasting += amountOf(demand, CPU);
     }
   }
   for (const { handle, bundles } of bundleOwners(tables)) {
     const placed = totalOf(bundles.filter(({ node }) => node));
-    for (const quota of tables.jobs.get(handle.job)?.quotas ?? []) addAmounts(sumsOf(quota).used, placed);
+    for (const sums of tables.jobs.get(handle.job)?.quotas.map(sumsOf) ?? []) {
+      addAmounts(sums.used, placed);
+      sums.lasting += amountOf(placed, CPU);
+    }
   }
   for (const { node, quotas, demand } of tables.reservations)
     for (const books of node ? [node, ...quotas] : quotas) addAmounts(sumsOf(books).held, demand);
   return sumsOf;
 }
 
-function* compare(label: string, books: Books, sums: Sums, parts: (keyof Sums)[]): Breaches {
+function* compare(label: string, books: Books, sums: Books, parts: ("used" | "leaving" | "held")[]): Breaches {
   for (const part of parts) {
     for (const name of new Set([...books[part].keys(), ...sums[part].keys()]))
       yield* differs(`The ${part} ${name} of ${label}`, books[part].get(name) ?? 0, sums[part].get(name) ?? 0);
@@ -41,12 +40,9 @@ function* compare(label: string, books: Books, sums: Sums, parts: (keyof Sums)[]
 
 export function* checkTenants(tables: TenantTables): Breaches {
   const sumsOf = recount(tables);
-  const [members, running, lent] = [new Counter<Quota>(), new Counter<Quota>(), new Counter<Books>()];
+  const [members, running] = [new Counter<Quota>(), new Counter<Quota>()];
   const children = new Counter<Tenant | null>();
   const quotas = new Set<Quota>();
-  for (const allocation of tables.allocations.values())
-    for (const books of allocation.lent ? booksOf(allocation) : [])
-      lent.add(books, amountOf(allocation.taskSet.shape.demand, CPU));
   for (const job of tables.jobs.values()) {
     const { id, profile } = job;
     for (const quota of job.quotas) quotas.add(quota);
@@ -70,7 +66,8 @@ export function* checkTenants(tables: TenantTables): Breaches {
   }
   for (const quota of quotas) {
     yield* compare(quota.label, quota, sumsOf(quota), ["used", "leaving", "held"]);
-    yield* differs(`The lent CPU of ${quota.label}`, quota.lent, lent.of(quota));
+    yield* differs(`The lent CPU of ${quota.label}`, quota.lent, sumsOf(quota).lent);
+    yield* differs(`The lasting CPU of ${quota.label}`, quota.lasting, sumsOf(quota).lasting);
     yield* differs(`The number of jobs of ${quota.label}`, quota.members, members.of(quota));
     yield* differs(`The number of running jobs of ${quota.label}`, quota.jobs, running.of(quota));
   }

@@ -1,4 +1,4 @@
-import { amountOf, CPU } from "../../protocol/resources.js";
+import { amountOf, CPU, type Amounts } from "../../protocol/resources.js";
 import { bundleOwners } from "../handles.js";
 import { chargeOf } from "../ledger.js";
 import type { Bundle, Node } from "../records.js";
@@ -12,6 +12,10 @@ export function* checkLedger(tables: Tables): Breaches {
   const used = new Counter<string>();
   const label = (account: Node | Bundle): string =>
     "group" in account ? `bundle ${account.index} of group ${account.group.id}` : `node ${account.id}`;
+  const add = (account: string, amounts: Amounts, isLasting: boolean): void => {
+    for (const [name, amount] of amounts) used.add(`${account} ${name}`, amount);
+    if (isLasting) used.add(`${account} :lasting`, amountOf(amounts, CPU));
+  };
   const bundles = bundleOwners(tables).flatMap((group) => group.bundles);
   for (const attempt of tables.attempts.values()) {
     const { id, task, node, allocation } = attempt;
@@ -35,23 +39,22 @@ export function* checkLedger(tables: Tables): Breaches {
     if (bundle && bundle.node !== node) yield `Allocation ${id} is not where its bundle is.`;
     if (bundle) users.add(bundle);
     if (lent) used.add(`${account} :lent`, amountOf(taskSet.shape.demand, CPU));
-    for (const [name, amount] of chargeOf(allocation)) used.add(`${account} ${name}`, amount);
+    add(account, chargeOf(allocation), taskSet.shape.isLasting);
   }
   for (const bundle of bundles) {
     const { node, demand, allocations } = bundle;
     yield* differs(`The number of allocations in ${label(bundle)}`, allocations, users.of(bundle));
     if (!node) continue;
     if (!tables.nodes.holds(node) || !node.bundles.has(bundle)) yield `Node ${node.id} does not have ${label(bundle)}.`;
-    for (const [name, amount] of demand) used.add(`${label(node)} ${name}`, amount);
+    add(label(node), demand, true);
   }
-  for (const node of tables.nodes.values())
-    for (const [, amounts] of node.foreign)
-      for (const [name, amount] of amounts) used.add(`${label(node)} ${name}`, amount);
+  for (const node of tables.nodes.values()) for (const [, amounts] of node.foreign) add(label(node), amounts, true);
   for (const account of [...tables.nodes.values(), ...bundles]) {
     // An operator may take away what is in use.
     const isShrunk = "profile" in account && tables.nodeSettings.has(account.profile.name);
     const where = label(account);
     yield* differs(`The lent CPU of ${where}`, account.lent, used.of(`${where} :lent`));
+    yield* differs(`The lasting CPU of ${where}`, account.lasting, used.of(`${where} :lasting`));
     for (const [name, amount] of account.used) {
       yield* differs(`The use of ${name} on ${where}`, amount, used.of(`${where} ${name}`));
       if (!isShrunk && amount > (account.capacity.get(name) ?? 0))

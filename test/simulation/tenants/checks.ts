@@ -28,15 +28,24 @@ export function noteBooks(tables) {
   };
 }
 
+/** A task that has begun has its CPU back above a lowered limit, if no other task computes within that. */
+function resumesAlone(what, earlier, { used, lasting }) {
+  const cpu = earlier && what.taskSet && new Map(chargeOf(what)).get("cpu");
+  return used.get("cpu") - lasting === cpu;
+}
+
 function checkCharges(world, tables, before) {
   for (const [what, { amounts, node, job }] of chargesIn(tables)) {
     const earlier = before.charges.get(what);
     for (const [name] of amounts) {
       if (earlier?.node === node && earlier.amounts.some(([had]) => had === name)) continue;
-      assert.ok(node.used.get(name) <= node.capacity.get(name), `A step took node ${node.id} above its ${name}.`);
-      for (const { label, max, used } of job?.quotas ?? []) {
+      const isWithin = (books, limit) => books.used.get(name) <= limit || resumesAlone(what, earlier, books);
+      assert.ok(isWithin(node, node.capacity.get(name)), `A step took node ${node.id} above its ${name}.`);
+      for (const quota of job?.quotas ?? []) {
+        const { label, max, used } = quota;
         const limit = new Map(max).get(name) ?? Infinity;
-        assert.ok(used.get(name) <= limit, `A step took ${label} above its max of ${name}.`);
+        assert.ok(isWithin(quota, limit), `A step took ${label} above its max of ${name}.`);
+        if (used.get(name) > limit) world.count("tasks resumed above a lowered max");
         if (used.get(name) === limit) world.count(`maxima reached: ${label.split(" ")[0]}`);
       }
     }

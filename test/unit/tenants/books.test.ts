@@ -1,9 +1,9 @@
 // Work that a quota or an operator keeps waiting must not stall for ever, nor stall other work.
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { parseTenantFile } from "../../../src/config/tenant-file/index.js";
 import { PARTITION } from "../../simulation/model/store.js";
 import { scenario } from "../support/scenario.js";
-import { bornActor } from "../support/handles.js";
+import { bornActor, createGroup, lendCpu } from "../support/handles.js";
 
 function limitCpu(sim, vcore) {
   const queues = [{ name: "root", submitacl: "*", queues: [{ name: "default", resources: { max: { vcore } } }] }];
@@ -52,30 +52,45 @@ test("no handle is looked for on behalf of a task that is larger than its queue'
   expect(isAskedToCollect(sim)).toBe(false);
 });
 
-test.each([
+describe.each([
+  ["a smaller node", (sim, cpu) => command(sim, { op: "resize", capacity: [["cpu", cpu * 1000]] })],
   [
-    { op: "resize", capacity: [["cpu", 1000]] },
-    { op: "resize", capacity: [["cpu", 4000]] },
+    "work outside heddle",
+    (sim, cpu) => command(sim, { op: "foreign", id: "db", amounts: [["cpu", 8000 - cpu * 1000]] }),
   ],
-  [
-    { op: "foreign", id: "db", amounts: [["cpu", 3000]] },
-    { op: "foreign", id: "db", amounts: [] },
-  ],
-])(
-  "a waiting task that no longer fits after $op leaves its node to others, and resumes once it fits",
-  (change, undo) => {
-    const sim = scenario({ nodes: { a: { cpu: 4 } } });
-    const task = resumingAfter(sim, () => command(sim, change));
-    expect(sim.nodeOf(sim.submit())).toBe("a");
-    expect(sim.ordersFor(task, "resumed")).toHaveLength(0);
-    command(sim, undo);
-    expect(sim.ordersFor(task, "resumed")).toHaveLength(1);
-  },
-);
+  ["a lowered max", limitCpu],
+])("a waiting task that no longer fits after %s", (_, lowerTo) => {
+  const newScenario = () => scenario({ nodes: { a: { cpu: 8 } } });
+  const resumed = (sim, tasks) => tasks.filter((task) => sim.ordersFor(task, "resumed").length > 0);
 
-test("a waiting task that is larger than a lowered max leaves its queue to others", () => {
-  const sim = scenario({ nodes: { a: { cpu: 4 } } });
-  const task = resumingAfter(sim, () => limitCpu(sim, 1));
-  expect(sim.nodeOf(sim.submit())).toBe("a");
-  expect(sim.ordersFor(task, "resumed")).toHaveLength(0);
+  test.each([
+    ["by itself", 1, () => {}],
+    ["beside an actor", 2, (sim) => bornActor(sim, { cpu: 1 })],
+    ["beside a bundle", 2, (sim) => createGroup(sim, "pack", [1])],
+  ])("%s still goes on, ahead of new work", (_, cpu, prepare) => {
+    const sim = newScenario();
+    prepare(sim);
+    const task = resumingAfter(sim, () => lowerTo(sim, cpu));
+    const next = sim.submit();
+    expect([resumed(sim, [task]), sim.placed([next])]).toEqual([[task], []]);
+    sim.finish(task);
+    expect(sim.placed([next])).toEqual([next]);
+  });
+
+  test("waits until no other task computes there, also after a takeover", () => {
+    const sim = newScenario();
+    const other = sim.submit();
+    const tasks = [1, 2].map(() => sim.submit({ cpu: 2 }));
+    for (const task of tasks) lendCpu(sim, task);
+    lowerTo(sim, 1);
+    for (const task of tasks) sim.report(task, "resume");
+    sim.reload();
+    expect(resumed(sim, tasks)).toEqual([]);
+    sim.finish(other);
+    const [first, ...more] = resumed(sim, tasks);
+    expect(more).toEqual([]);
+    sim.finish(first);
+    const rest = tasks.filter((task) => task !== first);
+    expect(resumed(sim, rest)).toEqual(rest);
+  });
 });
