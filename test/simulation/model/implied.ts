@@ -1,8 +1,8 @@
 // The rows that the store leaves out, worked out from those that stand for them and apart from the loader.
 import { outputIds } from "../../../src/protocol/ids.js";
-import { unpackRow } from "../../../src/protocol/wire/wire.js";
+import { rowIn } from "./packed.js";
 
-const rowsOf = (store, table) => [...store.rows.get(table).values()].map(unpackRow);
+const rowsOf = (store, table) => [...store.rows.get(table).values()].map(rowIn);
 
 export function listedAttempts(store) {
   const attempts = new Map();

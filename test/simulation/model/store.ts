@@ -1,9 +1,10 @@
 import { ALL_FEATURES, Core, newTables } from "../../../src/core.js";
-import { packRow, unpackRow } from "../../../src/protocol/wire/wire.js";
+import { packRow } from "../../../src/protocol/wire/wire.js";
 import { Loader } from "../../../src/state/load.js";
 import { Preloader } from "../../../src/state/preload.js";
 import { encoderOf, takeChanges } from "../../../src/state/stored.js";
 import { impliedOutputs, listedAttempts } from "./implied.js";
+import { isStoredAs, rowIn } from "./packed.js";
 
 export const PARTITION = "p";
 export const BLOB_PREFIX = "blobs/";
@@ -40,7 +41,7 @@ export class Store {
 
   row(table, id) {
     const packed = this.rows.get(table).get(id);
-    if (packed) return unpackRow(packed);
+    if (packed) return rowIn(packed);
     return table === "attempts" ? listedAttempts(this).get(id) : undefined;
   }
 
@@ -98,14 +99,16 @@ export class Store {
     const listed = listedAttempts(this);
     const implied = { objects: impliedOutputs(this), attempts: (id) => listed.get(id) };
     for (const [table, rows] of this.rows) {
+      if (rows.size + tables[table].size === 0) continue;
       const encode = encoderOf(tables, table);
       let kept = 0;
       for (const row of tables[table].values()) {
         const { id } = row;
-        if (rows.has(id)) kept++;
+        const packed = rows.get(id);
+        if (packed) kept++;
         if (tables.outdated.has(row)) continue;
-        const stored = rows.get(id) ?? packRow(implied[table]?.(id));
-        if (!stored.equals(packRow(encode(id)))) found.push(`Row ${id} of ${table} is stale.`);
+        if (!isStoredAs(packed ? rowIn(packed) : implied[table]?.(id), encode(id)))
+          found.push(`Row ${id} of ${table} is stale.`);
       }
       if (rows.size > kept) found.push(`The store keeps deleted rows of ${table}.`);
     }
