@@ -18,8 +18,9 @@ function readSmall(from: ColumnReader): Inline {
   return { kind: "inline", bytes: from.bytes(), refs: [] };
 }
 
+/** The `calls` of a "waits" message come here too, and have no `args` at all. */
 function hasSmallArguments({ args, inputs, refs }: Call | Assignment): boolean {
-  return args !== null && args.length <= MOST && inputs.length <= MOST && refs.length === 0;
+  return !!args && args.length <= MOST && inputs.length <= MOST && refs.length === 0;
 }
 
 const CALL: Form<Call> = {

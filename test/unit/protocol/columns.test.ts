@@ -89,6 +89,13 @@ test("small results leave nothing to be packed one by one, and the sender's own 
   expect(parseEnvelope(pack(batch)).messages).toEqual(batch.messages);
 });
 
+test("an actor's report of many waiting calls arrives whole, at its node and at the leader", () => {
+  const calls = Array.from({ length: 20 }, (_, index) => ({ id: `e-${index}`, awaited: [`p.1.${index}`] }));
+  const waits = { type: "waits", attempt: "e-life", calls, isFull: true };
+  expect(streamCodec().unpack(streamCodec().pack(waits))).toEqual(waits);
+  expect(parseEnvelope(pack({ ...batch, messages: [waits] })).messages).toEqual([waits]);
+});
+
 test.each([
   ["ids", ({ ids }) => ({ ids: ids.subarray(1) })],
   ["data", ({ data }) => ({ data: data.subarray(0, -1) })],
