@@ -1,4 +1,5 @@
 // A job's progress by task name, kept below whatever its program prints.
+import { builtInName } from "../protocol/built-in.js";
 import { formatDuration } from "../protocol/units.js";
 import type { NameProgress } from "../protocol/views.js";
 import { formatTable } from "./table.js";
@@ -19,7 +20,7 @@ function timeLeft(rows: NameProgress[]): string {
 }
 
 export function formatProgress(progress: NameProgress[], room: number): string[] {
-  const rows = progress.filter(({ name }) => name !== "heddle:digest");
+  const rows = progress.filter(({ name }) => name !== builtInName("digest"));
   const isOver = ({ pending, running }: NameProgress): number => Number(pending + running === 0);
   const shown = rows.length > room ? rows.toSorted((a, b) => isOver(a) - isOver(b)).slice(0, room) : rows;
   const cells = shown.map(({ name, pending, running, finished, failed, cached = 0 }) => [

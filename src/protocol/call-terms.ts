@@ -1,5 +1,5 @@
 // What one call says beside its arguments, and its task keeps until it ends.
-import { checkKeys, entriesOf, expect, parseText } from "./checks.js";
+import { checkKeys, entriesOf, expect, midSentence, parseWellFormedText } from "./checks.js";
 import type { Millis } from "./ids.js";
 import { type Duration, formatSize, KIB, parseDuration, show } from "./units.js";
 
@@ -34,14 +34,12 @@ export interface CallTerms {
   meta?: string | undefined;
 }
 
-/** Half a character would be stored as another value. */
 export function parseTerm(value: unknown, what: string): string {
-  const text = parseText(value, what, LONGEST_TERM);
-  return expect(text, !/\p{Surrogate}/u.test(text), what, "well-formed text");
+  return parseWellFormedText(value, what, LONGEST_TERM);
 }
 
 export function parseDebounce(given: DebounceOptions, what: string): Debounce {
-  checkKeys(given, ["key", "wait", "max"], what.replace(/^The o/, "the o"));
+  checkKeys(given, ["key", "wait", "max"], midSentence(what));
   const wait = parseDuration(given.wait, `${what}: its wait`);
   const max = given.max === undefined ? USUAL_WAITS * wait : parseDuration(given.max, `${what}: its max`);
   expect(given.max, max >= wait, `${what}: its max`, "at least its wait");

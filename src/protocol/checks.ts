@@ -4,6 +4,11 @@ import { show } from "./units.js";
 
 export const MAX_PAIRS = 200;
 
+/** `what`, for the middle of a sentence. */
+export function midSentence(what: string): string {
+  return what.replace(/^The/, "the");
+}
+
 export function checkKeys(options: unknown, known: readonly string[], what: string): void {
   if (typeof options !== "object" || options === null || Array.isArray(options)) {
     throw new UsageError(`The options of ${what} must be an object, not ${show(options)}.`);
@@ -25,6 +30,12 @@ export function parseText(value: unknown, what: string, longest = 256): string {
     what,
     `text of 1 to ${longest} characters`,
   );
+}
+
+/** For text that is stored and compared, where half a character would become another. */
+export function parseWellFormedText(value: unknown, what: string, longest: number): string {
+  const text = parseText(value, what, longest);
+  return expect(text, !/\p{Surrogate}/u.test(text), what, "well-formed text");
 }
 
 export function parseFlag(value: unknown, what: string): boolean {

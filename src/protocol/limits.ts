@@ -24,6 +24,8 @@ export const LIMIT_SETTINGS: Record<keyof Limits, string> = {
 
 /** Values up to this size travel in messages and live in Redis. */
 export const INLINE_LIMIT = 100 * KIB;
+/** When Redis is short of memory, values and arguments above this go to S3. */
+export const SPILL_LIMIT = 512;
 /** A sender closes a batch at this weight. One message may be heavier. */
 export const BATCH_BYTES = MIB;
 /** A replica refuses an envelope above this size. */
@@ -48,6 +50,3 @@ export function pastLimit(limits: Limits, name: keyof Limits, amount: number, su
     `${REMEDIES[name]}, or raise ${LIMIT_SETTINGS[name]} where the scheduler runs.`
   );
 }
-
-/** When Redis is short of memory, values and arguments above this go to S3. */
-export const SPILL_LIMIT = 512;

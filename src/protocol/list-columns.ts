@@ -56,7 +56,7 @@ function progressColumns<Row>(countsOf: (row: Row) => Counts, withBars: boolean)
   };
 }
 
-function formatUse({ limits, used }: TargetStatus): string {
+function formatTargetUse({ limits, used }: TargetStatus): string {
   const [most, taken] = [new Map(Object.entries(limits)), new Map(Object.entries(used))];
   return [...new Set([...most.keys(), ...taken.keys()])]
     .map((name) => {
@@ -73,7 +73,7 @@ export function targetTable(targets: TargetStatus[], withBars: boolean): TextTab
       TARGET: "path",
       ENABLED: ({ enabled }) => (enabled ? "yes" : "no"),
       "PAUSED UNTIL": ({ paused }) => paused && (paused.until === null ? "resumed" : formatTime(paused.until)),
-      "IN USE": formatUse,
+      "IN USE": formatTargetUse,
       RATE: ({ rate }) => rate && `${rate.max} per ${formatDuration(rate.per)}`,
       TAGS: ({ tags }) => tags.join(", "),
       "REPLICA OF": "replicaOf",

@@ -1,4 +1,4 @@
-// What senders say to the core. schemas.ts checks these shapes at the edge; frames.ts has the way back.
+// What senders say to the core. wire/schemas.ts checks these shapes at the edge; frames.ts has the way back.
 import type { CacheMessage, Reaches } from "./cache.js";
 import type { CallTerms } from "./call-terms.js";
 import type { Produced } from "./submissions.js";
@@ -241,7 +241,6 @@ interface FromSender {
 export interface Batch extends FromSender {
   kind: "batch";
   seq: number;
-
   messages: Message[];
 }
 

@@ -10,14 +10,13 @@ import {
   parseDebounce,
   parseTerm,
 } from "./call-terms.js";
-import { checkKeys, entriesOf, expect, MAX_PAIRS, orNull, parseFlag, parsePriority, parseText } from "./checks.js";
+import { checkKeys, entriesOf, expect, MAX_PAIRS, midSentence, parseFlag, parsePriority, parseText } from "./checks.js";
 import { A_DATE, parseDate } from "./dates.js";
 import { UsageError } from "./errors.js";
 import type { Millis, ObjectId } from "./ids.js";
 import { LONGEST_CALL_KEY } from "./keys.js";
-import { parsePath } from "./paths.js";
 import { type Amounts, byName, CPU, EXECUTOR_LABEL, type Labels, MEMORY, parseAmount } from "./resources.js";
-import { MAX_TARGETS_PER_CALL, parseUses, type Targeting } from "./targets.js";
+import { parseTargeting, type Targeting } from "./targets.js";
 import { type Duration, parseCount, parseDuration, show, type Size } from "./units.js";
 import type * as Primitives from "./wire/primitives.js";
 
@@ -94,7 +93,7 @@ const OPTIONS = {
   backoff: field<Duration | { initial?: Duration; max?: Duration }, { initial: Millis; max: Millis }>({
     parse(backoff = {}, what) {
       const given = typeof backoff === "object" ? backoff : { initial: backoff };
-      checkKeys(given, ["initial", "max"], what.replace(/^The o/, "the o"));
+      checkKeys(given, ["initial", "max"], midSentence(what));
       const max = given.max === undefined ? undefined : parseDuration(given.max, what);
       const initial = parseDuration(given.initial ?? Math.min(100, max ?? Infinity), what);
       if (max !== undefined && max < initial) throw new UsageError(`${what} must not have a max below its initial.`);
@@ -151,7 +150,7 @@ const OPTIONS = {
   cache: field<boolean | { ttl?: Duration; version?: string | number }, CacheTerms | undefined>({
     parse(given = false, what) {
       if (typeof given === "boolean") return given ? { ttl: null, version: null } : undefined;
-      checkKeys(given, ["ttl", "version"], what.replace(/^The o/, "the o"));
+      checkKeys(given, ["ttl", "version"], midSentence(what));
       const { ttl, version } = given;
       return {
         ttl: ttl === undefined ? null : parseDuration(ttl, `${what}: its ttl`),
@@ -429,18 +428,4 @@ function parseWindow({ ahead = DEFAULT_AHEAD, returns = 1 }: AnyTaskOptions, of:
   expect(returns, returns === 1, of("returns"), "1 for a generator, whose items are its results");
   const count = parseCount(ahead, of("ahead"), 2);
   return Math.floor(expect<number>(count, count <= MAX_AHEAD, of("ahead"), `at most ${MAX_AHEAD}`) / 2);
-}
-
-function parseTargeting(
-  { target, uses, killOrphansAfter }: TargetingOptions,
-  of: (option: string) => string,
-): Targeting {
-  const names: unknown[] = target === undefined ? [] : [target].flat();
-  const isFew = target === undefined || (names.length > 0 && names.length <= MAX_TARGETS_PER_CALL);
-  expect(target, isFew, of("target"), `a path, or a list of 1 to ${MAX_TARGETS_PER_CALL}`);
-  return {
-    names: names.map((name) => parsePath(name, of("target"))),
-    uses: parseUses(uses ?? {}, of("uses")),
-    killOrphansAfter: orNull(parseDuration)(killOrphansAfter ?? null, of("killOrphansAfter")),
-  };
 }

@@ -1,5 +1,5 @@
 // Messages about work that outlives its caller: deployments, producers' submissions, keys, names and schedules.
-import { expect, parseText } from "./checks.js";
+import { parseWellFormedText } from "./checks.js";
 import { parseDate } from "./dates.js";
 import { UsageError } from "./errors.js";
 import type { Millis, ObjectId } from "./ids.js";
@@ -138,7 +138,5 @@ export function ingressTimeOf(uploader: string): Millis | undefined {
 }
 
 export function parseKey(key: unknown, what: string): string {
-  const text = parseText(key, what, LONGEST_KEY);
-  // Half a character would be stored as another key.
-  return expect(text, !/\p{Surrogate}/u.test(text), what, "well-formed text");
+  return parseWellFormedText(key, what, LONGEST_KEY);
 }

@@ -1,7 +1,8 @@
 // Targets: what users say about them, what the core is told, and what it reports.
-import { checkKeys, entriesOf, expect, orNull, parseEach, parseFlag, parseText } from "./checks.js";
+import { checkKeys, entriesOf, expect, midSentence, orNull, parseEach, parseFlag, parseText } from "./checks.js";
 import { UsageError } from "./errors.js";
 import type { Millis } from "./ids.js";
+import type { TargetingOptions } from "./options.js";
 import { isPattern, parsePath } from "./paths.js";
 import { amountOf, type Amounts, byName, ONE, parseAmount } from "./resources.js";
 import type { Standing } from "./sweeps.js";
@@ -115,7 +116,7 @@ function parseLimits(value: unknown, what: string): Amounts {
   return limits;
 }
 
-export function parseUses(value: unknown, what: string): Amounts {
+function parseUses(value: unknown, what: string): Amounts {
   const amounts = parseAmounts(value, what);
   if (amounts.every(([name]) => name !== CONCURRENCY)) return amounts;
   throw new UsageError(`${what} must not name ${CONCURRENCY}, of which every attempt is charged 1. Use another name.`);
@@ -123,7 +124,7 @@ export function parseUses(value: unknown, what: string): Amounts {
 
 function parseRate(rate: NonNullable<TargetOptions["rate"]>, what: string): Rate {
   expect(rate, typeof rate === "object" && !Array.isArray(rate), what, 'like { max: 10, per: "1s" }');
-  checkKeys(rate, ["max", "per"], what.replace(/^The/, "the"));
+  checkKeys(rate, ["max", "per"], midSentence(what));
   const per = parseDuration(rate.per, `${what}: per`);
   return { max: parseCount(rate.max, `${what}: max`, 1), per: expect(per, per > 0, `${what}: per`, "above 0") };
 }
@@ -148,4 +149,18 @@ export function parseTargetOptions(path: string, options: TargetOptions): Target
   if (options?.replicaOf && isPattern(path))
     throw new UsageError(`The pattern ${show(path)} cannot be a replica: give "replicaOf" to each target.`);
   return parseEach(options, SETTINGS, subject);
+}
+
+export function parseTargeting(
+  { target, uses, killOrphansAfter }: TargetingOptions,
+  of: (option: string) => string,
+): Targeting {
+  const names: unknown[] = target === undefined ? [] : [target].flat();
+  const isFew = target === undefined || (names.length > 0 && names.length <= MAX_TARGETS_PER_CALL);
+  expect(target, isFew, of("target"), `a path, or a list of 1 to ${MAX_TARGETS_PER_CALL}`);
+  return {
+    names: names.map((name) => parsePath(name, of("target"))),
+    uses: parseUses(uses ?? {}, of("uses")),
+    killOrphansAfter: orNull(parseDuration)(killOrphansAfter ?? null, of("killOrphansAfter")),
+  };
 }

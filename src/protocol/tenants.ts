@@ -1,4 +1,4 @@
-// A tenant file, as the core is told it. tenant-file/ reads and checks YuniKorn's format, and gives these.
+// A tenant file, as the core is told it. config/tenant-file/ reads and checks YuniKorn's format, and gives these.
 import type { Millis } from "./ids.js";
 import { type Amounts, CPU, type Labels, MEMORY } from "./resources.js";
 

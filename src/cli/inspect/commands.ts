@@ -1,9 +1,43 @@
 // The commands that show what a cluster does and why, and that stop it.
-import type { Command } from "commander";
+import { Argument, type Command } from "commander";
+import { TOPICS } from "../../protocol/events.js";
+import { DEFAULT_PARTITION } from "../../protocol/ids.js";
 import { parseCount, parseDuration, parseSize } from "../../protocol/units.js";
 import { exit } from "../output.js";
-import { parseId, intervalOf } from "../flags.js";
+import { parseId, intervalOf, parsePartition } from "../flags.js";
 import { withScope } from "../runs/commands.js";
+
+/** Those about the cluster as a whole, which come early in the help. */
+export function addStatusCommands(heddle: Command): void {
+  heddle
+    .command("status")
+    .description("show the cluster's nodes, jobs, sweeps, tasks and objects")
+    .option("--watch", "show it as it changes")
+    .option("--json", "print JSON; with --watch, one line for each change")
+    .action(async (flags) => exit(await (await import("./status.js")).status(flags)));
+
+  heddle
+    .command("history")
+    .description("show what has happened: ended jobs, dead nodes, actors and executors, tasks, errors or logs")
+    .addArgument(new Argument("<topic>").choices(TOPICS))
+    .option("--limit <n>", "how many of the latest events", (text) => parseCount(text, "--limit", 1), 50)
+    .option("--partition <name>", "whose history", parsePartition, DEFAULT_PARTITION)
+    .option("--json", "print JSON")
+    .action(async (topic, flags) => exit(await (await import("./history.js")).history(topic, flags)));
+
+  heddle
+    .command("check")
+    .description("verify the invariants against Redis and S3; exit with 1 and name each breach")
+    .option("--last", "show what the last check has found, and make no new one")
+    .option("--json", "print JSON")
+    .action(async (flags) => exit(await (await import("./check.js")).check(flags)));
+
+  heddle
+    .command("adopt")
+    .description("after a restore: let the clean-up delete what other copies of this Redis have left in the bucket")
+    .option("--json", "print JSON")
+    .action(async (flags) => exit(await (await import("./adopt.js")).adopt(flags)));
+}
 
 export function addInspectCommands(heddle: Command): void {
   withScope(heddle.command("explain"))

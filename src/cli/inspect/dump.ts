@@ -28,8 +28,7 @@ export async function dump({ timeout, json }: { timeout?: Millis; json?: boolean
   const found = await withInspector((inspector) => gatherDumps(inspector, timeout));
   const header = ["REPLICA", "STATE", "DUMPED", "VERSION", "UP", "MEMORY", "HOLDS"];
   if (json) console.log(printableJson(found));
-  else if (found.length > 0)
-    console.log(`${formatTable(header, found.map(summaryOf), "")}\n\n--json prints the dumps.`);
+  else if (found.length > 0) console.log(`${formatTable(header, found.map(summaryOf))}\n\n--json prints the dumps.`);
   const states = found.map(({ state }) => state);
   if (states.includes("silent"))
     console.error("heddle: A replica did not answer: see whether it is stuck or Redis is full, or raise --timeout.");

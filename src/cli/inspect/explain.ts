@@ -77,7 +77,7 @@ function formatAttempts({ attempts }: Explanation): string {
       cause,
     ];
   });
-  return formatTable(["ATTEMPT", "OUTCOME", "NODE", "ENDED", "TOOK", "CAUSE"], rows, "");
+  return formatTable(["ATTEMPT", "OUTCOME", "NODE", "ENDED", "TOOK", "CAUSE"], rows);
 }
 
 function formatRun({ run }: Explanation): string {
@@ -87,7 +87,7 @@ function formatRun({ run }: Explanation): string {
     ["Key", run.key],
     ["Unread messages", run.mail.join(", ")],
   ]);
-  return [head, formatTable(["STEP", "STATE", "AT"], rows, "")].filter(Boolean).join("\n\n");
+  return [head, formatTable(["STEP", "STATE", "AT"], rows)].filter(Boolean).join("\n\n");
 }
 
 function formatObject(found: Explanation, isAlone: boolean): string {
@@ -134,7 +134,6 @@ function formatJob({ id, name, state, queue, user, cause, problem, tasks, progre
         failed,
         cancelled,
       ]),
-      "",
     ),
     tasks > 0 ? `To see why a task waits, explain one from "heddle list tasks --job ${id}".` : "",
   ];

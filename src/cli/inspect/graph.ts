@@ -1,5 +1,6 @@
 // A job's calls and the results that they have passed, from its history.
 import { writeFile } from "node:fs/promises";
+import { builtInName } from "../../protocol/built-in.js";
 import { messageOf, UsageError } from "../../protocol/errors.js";
 import type { Events } from "../../protocol/events.js";
 import { counted } from "../../protocol/format.js";
@@ -42,7 +43,7 @@ export async function writeGraph(
     console.error(
       `heddle: The history lacks ${counted(ended - calls.length, "call")} of this job: raise HEDDLE_TASK_EVENTS to keep more.`,
     );
-  const own = calls.filter(({ name }) => name !== "heddle:digest");
+  const own = calls.filter(({ name }) => name !== builtInName("digest"));
   const text = json || output?.endsWith(".json") ? asJson(own) : asDot(own);
   if (output === undefined) return console.log(text);
   await writeFile(output, `${text}\n`).catch((error: unknown) => {

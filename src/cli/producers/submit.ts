@@ -5,12 +5,13 @@ import { type Session, withSession } from "../../cluster/admin/session.js";
 import { UsageError } from "../../protocol/errors.js";
 import { deferred } from "../../support/time.js";
 import { printJsonLine } from "../output.js";
+import { CLEAR_LINE } from "../terminal.js";
 import { type MessageFlags, readMessages } from "./messages.js";
 
 /** A line that rewrites itself on a terminal, and a line every few seconds elsewhere. */
 function progressLine(describe: () => string): { clear(): void; end(): void } {
   const { stderr } = process;
-  const clear = (): void => void (stderr.isTTY && stderr.write("\r\x1b[K"));
+  const clear = (): void => void (stderr.isTTY && stderr.write(`\r${CLEAR_LINE}`));
   const timer = setInterval(
     () => (clear(), stderr.write(stderr.isTTY ? describe() : `${describe()}\n`)),
     stderr.isTTY ? 100 : 5000,

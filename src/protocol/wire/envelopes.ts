@@ -114,7 +114,6 @@ const envelope = z.discriminatedUnion("kind", [
     kind: z.literal("batch"),
     ...fromSender,
     seq: count,
-
     messages: z.array(z.unknown()),
   }),
   z.object({ kind: z.literal("beat"), ...fromSender, handled: count }),
