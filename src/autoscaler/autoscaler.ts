@@ -114,7 +114,7 @@ export class Autoscaler {
     if (phase === "starting") {
       if (!failure && waited < timeout) return;
       const late = `Node ${name} did not join in ${formatDuration(timeout)}: check that its command passes {flags} and the cluster's settings, or raise startTimeout.`;
-      this.backOff(entry, failure ? `The start of node ${name} ${failure}` : late + (await machines.outputOf(name)));
+      this.backOff(entry, failure ? `The start of node ${name} ${failure}` : late + machines.outputOf(name));
     } else if (phase === "lost") {
       if (!failure && waited < Math.min(timeout, REJOIN_TIMEOUT)) return;
       log.warn(`Node ${name} is lost${failure ? `: it ${failure}` : "."}`);

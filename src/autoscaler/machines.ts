@@ -1,14 +1,14 @@
 // Runs the commands that start and stop nodes.
 import { type ChildProcess, spawn } from "node:child_process";
-import { closeSync, createReadStream, mkdirSync, mkdtempSync, openSync, rmdirSync, rmSync, statSync } from "node:fs";
+import { closeSync, mkdirSync, mkdtempSync, openSync, rmdirSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { text } from "node:stream/consumers";
 import { logTail } from "../cluster/services/supervised.js";
 import { HEDDLE_MAIN } from "../cluster/stack.js";
 import { messageOf, UsageError } from "../protocol/errors.js";
 import type { Millis } from "../protocol/ids.js";
 import { formatDuration } from "../protocol/units.js";
+import { readEnd } from "../support/files.js";
 import { within } from "../support/time.js";
 import { fillArgv } from "./argv.js";
 import type { Argv, NodeType } from "./node-types.js";
@@ -31,7 +31,7 @@ class Detached {
   ) {
     this.ended = this.spawn(argv, env)
       .catch((error: unknown) => `could not be run (${messageOf(error)})`)
-      .then(async (how) => how && (this.failure = `${how}.${await this.tail()}`));
+      .then((how) => how && (this.failure = `${how}.${this.tail()}`));
   }
 
   async kill(): Promise<void> {
@@ -47,13 +47,8 @@ class Detached {
     }
   }
 
-  async tail(): Promise<string> {
-    try {
-      const start = Math.max(0, statSync(this.logFile).size - TAIL_BYTES);
-      return logTail(await text(createReadStream(this.logFile, { start })));
-    } catch {
-      return "";
-    }
+  tail(): string {
+    return logTail(readEnd(this.logFile, TAIL_BYTES).toString());
   }
 
   private spawn([file = "", ...args]: string[], env: NodeJS.ProcessEnv): Promise<string | null> {
@@ -102,8 +97,8 @@ export class Machines {
     return this.starts.get(name)?.failure;
   }
 
-  async outputOf(name: string): Promise<string> {
-    return (await this.starts.get(name)?.tail()) ?? "";
+  outputOf(name: string): string {
+    return this.starts.get(name)?.tail() ?? "";
   }
 
   /** Gives how the stop command failed, or null. */

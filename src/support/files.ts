@@ -1,4 +1,4 @@
-// Reads and copies files of any size in little memory.
+// Small tools for files. They read those of any size in little memory.
 import {
   chmodSync,
   closeSync,

@@ -1,5 +1,6 @@
+// The failures that a node or an executor reports in place of an error of the task's own.
 import { type ErrorRecord, HeddleError, messageOf, ObjectLostError } from "../protocol/errors.js";
-import type { AttemptFailure, TaskSpec } from "../protocol/messages.js";
+import type { AttemptFailure, FailureKind, TaskSpec } from "../protocol/messages.js";
 import { clip } from "../protocol/values/thrown.js";
 import { formatDuration, show } from "../protocol/units.js";
 
@@ -23,6 +24,10 @@ export class AttemptFault extends Error {
   }
 }
 
+export function crashed(kind: FailureKind, message: string): AttemptFailure {
+  return { kind, error: { code: "CRASHED", message }, names: [] };
+}
+
 /** `how` completes "its process …". */
 export function crashOf({ name }: TaskSpec, nodeName: string, how: string): ErrorRecord {
   return { code: "CRASHED", message: `Task ${show(name)} crashed on node ${show(nodeName)}: its process ${how}` };
@@ -35,4 +40,8 @@ export function timedOut({ name, timeout, method }: TaskSpec): AttemptFailure {
 
 export function stopped(message: string): AttemptFailure {
   return { kind: "stopped", error: { code: "CANCELLED", message }, names: [] };
+}
+
+export function shuttingDown(): AttemptFailure {
+  return stopped("The node is shutting down.");
 }

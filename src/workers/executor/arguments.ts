@@ -29,12 +29,16 @@ function joinAll(attempt: Attempt, values: unknown[]): unknown[] | Promise<unkno
   return parts[2]?.length ? withFiles(attempt, joined, parts[2]) : joined;
 }
 
+function contentsOf({ args, inputs, refs }: Pick<BatchedCall, "args" | "inputs" | "refs">): Content[] {
+  return args ? [...inputs, { kind: "inline", bytes: args, refs }] : inputs;
+}
+
 /** With its files `unplaced`, the caller says when it is done reading. `keep` takes large values instead. */
 export function readArguments(attempt: Attempt, files?: "unplaced", keep?: Share): unknown[] | Promise<unknown[]> {
-  const { args, inputs, refs } = attempt.assignment;
+  const { args, inputs } = attempt.assignment;
   const small = args && inputs.length === 0 ? (readSmall(args) as Arguments | typeof NOT_SMALL) : NOT_SMALL;
   if (small !== NOT_SMALL && !small[2]?.length) return small[0];
-  const contents: Content[] = args ? [...inputs, { kind: "inline", bytes: args, refs }] : inputs;
+  const contents = contentsOf(attempt.assignment);
   const isShared = attempt.spec.readonly && args !== null;
   const share = args ? (keep ?? (isShared ? attempt.executor.shared.share : undefined)) : undefined;
   const manner = files ?? (isShared ? "shared" : "placed");
@@ -51,7 +55,6 @@ export function readArguments(attempt: Attempt, files?: "unplaced", keep?: Share
 }
 
 /** Those of another call in its batch, whose refs nothing keeps for this attempt. */
-export async function readBatched(attempt: Attempt, { args, inputs, refs }: BatchedCall): Promise<unknown[]> {
-  const contents: Content[] = args ? [...inputs, { kind: "inline", bytes: args, refs }] : inputs;
-  return joinAll(attempt, await materialize(attempt.scope, contents, { origin: "found" }));
+export async function readBatched(attempt: Attempt, call: BatchedCall): Promise<unknown[]> {
+  return joinAll(attempt, await materialize(attempt.scope, contentsOf(call), { origin: "found" }));
 }

@@ -54,9 +54,11 @@ export class Attempt implements Runtime, RunningTask {
   interrupt: ((thrown: unknown) => void) | undefined;
   /** Whether the rest of its list must go to another executor. */
   endsList = false;
-  /** Its function has been called; that has ended; its last word has been said. */
+  /** Its function has been called. */
   hasBegun = false;
+  /** Its function has ended. */
   isOver = false;
+  /** Its last report has been sent. */
   ended = false;
   isStopped = false;
   /** For an actor's life, once its constructor has ended. */
@@ -68,9 +70,9 @@ export class Attempt implements Runtime, RunningTask {
   private reason: Error | undefined;
   /** What its calls belong to: its own span once it has one, and else its caller's. */
   trace: Trace | undefined;
-  /** Its last word then waits on the node. */
+  /** Its last report then waits on the node until they are stored. */
   hasUploads = false;
-  /** Then nothing is released, not even by garbage collection: the report may name it. */
+  /** Once its function has ended nothing is released, not even by garbage collection: the report may name it. */
   private keepsRefs = false;
   private unread: Set<string> | undefined;
   private madeScope: Scope | undefined;
@@ -194,6 +196,13 @@ export class Attempt implements Runtime, RunningTask {
     );
   }
 
+  /** Calls `use` with the path of the node's own copy, which must not be changed. */
+  withCached<T>(content: BlobContent, use: (path: string, content: BlobContent) => Promise<T>): Promise<T> {
+    const { key } = content.blob;
+    if (this.gathered().has(key)) return use(this.executor.cachedAt(key), content);
+    return readOrRemade(this.scope, content, (fresh) => this.withFetched(fresh, use), this.signal);
+  }
+
   /** In an actor it lasts as long as the call that asks, and else as long as the actor. */
   scratch(): string {
     return this.caller().makeFolder();
@@ -297,7 +306,7 @@ export class Attempt implements Runtime, RunningTask {
     if (this.assignment.charged?.isPaced) this.report({ type, attempt: this.id });
   }
 
-  /** Says its last word. */
+  /** Sends its last report. */
   end(report: Report): void {
     this.endLines();
     this.report(report, this.life !== undefined);
@@ -351,13 +360,6 @@ export class Attempt implements Runtime, RunningTask {
   /** The keys of the blobs that the node keeps for it. An actor's call has to ask for each. */
   private gathered(): Set<string> {
     return (this.unread ??= new Set(this.life ? [] : blobsIn(this.assignment.inputs).map(({ blob }) => blob.key)));
-  }
-
-  /** Calls `use` with the path of the node's own copy, which must not be changed. */
-  withCached<T>(content: BlobContent, use: (path: string, content: BlobContent) => Promise<T>): Promise<T> {
-    const { key } = content.blob;
-    if (this.gathered().has(key)) return use(this.executor.cachedAt(key), content);
-    return readOrRemade(this.scope, content, (fresh) => this.withFetched(fresh, use), this.signal);
   }
 
   private async withFetched<T>(

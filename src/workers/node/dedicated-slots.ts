@@ -5,11 +5,11 @@ import type { AllocationId, Millis } from "../../protocol/ids.js";
 import type { AttemptFailure, FailureKind } from "../../protocol/messages.js";
 import { show } from "../../protocol/units.js";
 import { after } from "../../support/time.js";
-import { crashOf, failureAround, stopped, timedOut } from "../failures.js";
-import { claimDevices, lackOfDevices } from "./resources/gpus.js";
+import { crashOf, failureAround, shuttingDown, timedOut } from "../failures.js";
+import { claimDevices, lackOfDevices } from "./resources/device-claims.js";
 import { lastToRun, SharedTimeouts } from "./shared-timeouts.js";
 import type { SlotParts } from "./slots.js";
-import { type DedicatedSlot, type DedicatedWork, type Executor, setVerdict } from "./work.js";
+import { type DedicatedSlot, type DedicatedWork, type Executor, killExecutor, setVerdict } from "./work.js";
 import { isForeign } from "../../protocol/spec-traits.js";
 
 /** How long an executor has to show that it is not stuck, however short the grace is. It may only be busy. */
@@ -180,7 +180,7 @@ export class DedicatedSlots {
   }
 
   private stopLife(life: DedicatedWork): void {
-    this.stop(life, stopped("The node is shutting down."));
+    this.stop(life, shuttingDown());
   }
 
   private giveUp(work: DedicatedWork): void {
@@ -209,7 +209,7 @@ export class DedicatedSlots {
     } else if (patience > 0) {
       work.cancelTimer = after(LOOK_AGAIN, () => this.insist(work, patience - LOOK_AGAIN));
     } else {
-      executor.process.kill("did not answer a stop");
+      killExecutor(executor, "did not answer a stop");
       // Otherwise any of them may be what blocks it.
       work.dedicated.isClosing ||= lastToRun(executor) === work.id;
     }
@@ -234,7 +234,7 @@ export class DedicatedSlots {
 
   private kill(dedicated: DedicatedSlot, fault: string): void {
     dedicated.isClosing = true;
-    dedicated.executor?.process.kill(fault);
+    if (dedicated.executor) killExecutor(dedicated.executor, fault);
   }
 
   /** Those that have waited for a device. */

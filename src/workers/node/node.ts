@@ -2,7 +2,7 @@ import type { Link } from "../../link/link.js";
 import type { Log } from "../../support/log.js";
 import { after, deferred } from "../../support/time.js";
 import { type NodeConfig, removeFolder } from "./config.js";
-import { Peers } from "./objects/peers.js";
+import type { Peers } from "./objects/peers.js";
 import type { ExecutorProcess } from "./executors/process.js";
 import { Session } from "./session.js";
 

@@ -7,7 +7,7 @@ import { show } from "../../protocol/units.js";
 import type { Batcher } from "../../link/batcher.js";
 import { type Link, type Membership, onceReplicated } from "../../link/link.js";
 import type { Log } from "../../support/log.js";
-import { stopped } from "../failures.js";
+import { shuttingDown, stopped } from "../failures.js";
 import { Cache } from "./objects/cache.js";
 import { type NodeConfig, removeFolder } from "./config.js";
 import { DedicatedSlots } from "./dedicated-slots.js";
@@ -169,8 +169,7 @@ export class OrderRunner {
 
   /** Kills what still runs. A task is not charged a retry, and an actor's calls end with its life. */
   stopAll(): void {
-    for (const work of this.works.values())
-      if (work.order.type !== "call") this.stop(work, stopped("The node is shutting down."), true);
+    for (const work of this.works.values()) if (work.order.type !== "call") this.stop(work, shuttingDown(), true);
   }
 
   /** Whatever works on a limited target at `deadline` is killed, unless this is called again before. */

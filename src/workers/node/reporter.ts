@@ -11,7 +11,7 @@ import type { FileValue, Report } from "../protocol.js";
 import type { Cache, Pin } from "./objects/cache.js";
 import type { Want } from "./objects/copies.js";
 import type { Inputs } from "./objects/inputs.js";
-import { Transfers } from "./objects/transfers.js";
+import type { Transfers } from "./objects/transfers.js";
 import type { Executor, Work } from "./work.js";
 
 /** Tasks' output is left out while this much is waiting to be sent. */

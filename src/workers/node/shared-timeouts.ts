@@ -4,7 +4,7 @@ import { join } from "node:path";
 import type { AttemptId, Millis } from "../../protocol/ids.js";
 import { after } from "../../support/time.js";
 import { TURN_FILE } from "../protocol.js";
-import type { DedicatedSlot, DedicatedWork, Executor } from "./work.js";
+import { type DedicatedSlot, type DedicatedWork, type Executor, killExecutor } from "./work.js";
 
 const LOOK_AGAIN: Millis = 50;
 /** How long the loop may be blocked by something that is none of its calls. */
@@ -60,7 +60,7 @@ export class SharedTimeouts {
     const last = lastToRun(executor);
     if (last === work.id) return this.expire(work);
     const blocker = [...works].find(({ id }) => id === last);
-    if (unclaimed >= PATIENCE) return executor.process.kill("was blocked by something that an earlier task had left");
+    if (unclaimed >= PATIENCE) return killExecutor(executor, "was blocked by something that an earlier task had left");
     if (!this.asking.has(executor)) executor.process.send({ type: "ping" });
     this.asking.set(executor, (this.asking.get(executor) ?? new Set<DedicatedWork>()).add(work));
     work.cancelTimer = after(LOOK_AGAIN, () => this.ask(work, blocker ? 0 : unclaimed + LOOK_AGAIN));

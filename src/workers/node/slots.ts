@@ -9,13 +9,13 @@ import { after } from "../../support/time.js";
 import { crashOf, failureAround, timedOut } from "../failures.js";
 import { monotonicNow, type TaskList } from "../protocol.js";
 import type { Devices } from "./resources/devices.js";
-import { claimDevices, lackOfDevices } from "./resources/gpus.js";
+import { claimDevices, lackOfDevices } from "./resources/device-claims.js";
 import type { Inputs } from "./objects/inputs.js";
 import { memoryLimitOf } from "./resources/memory.js";
 import type { Pool } from "./executors/pool.js";
 import type { Reporter } from "./reporter.js";
 import type { Watchdog } from "./executors/watchdog.js";
-import { type Executor, setVerdict, type Slot, type SlotWork, type Work } from "./work.js";
+import { type Executor, killExecutor, setVerdict, type Slot, type SlotWork, type Work } from "./work.js";
 import { isForeign, stepsAside } from "../../protocol/spec-traits.js";
 import { feed } from "./feeding.js";
 
@@ -190,7 +190,7 @@ export class Slots {
     const executor = slot.executor as Executor;
     const kill = (): void => {
       // One that is further down its list is handed back at the list's deadline, or comes up first.
-      if (slot.list[0] === work) executor.process.kill();
+      if (slot.list[0] === work) killExecutor(executor);
       else work.cancelTimer = after(LIST_DEADLINE, kill);
     };
     executor.process.send({ type: "stop", attempt: work.id, error: standing.error });
@@ -200,8 +200,9 @@ export class Slots {
 
   /** It has failed, and what it left running has the grace time to stop, unless that `isStuck`. */
   linger(work: SlotWork, isStuck: boolean): void {
-    const { process } = work.slot.executor as Executor;
-    const kill = (): void => process.kill(`was ended for what task ${show(work.order.spec.name)} had left running`);
+    const executor = work.slot.executor as Executor;
+    const kill = (): void =>
+      killExecutor(executor, `was ended for what task ${show(work.order.spec.name)} had left running`);
     if (isStuck) return kill();
     if (work.verdict) return;
     work.cancelTimer?.();

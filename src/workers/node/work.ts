@@ -120,7 +120,7 @@ export interface Executor {
   /** Earlier tasks have left something running in it. */
   hasLeftovers: boolean;
   isShareable: boolean;
-  /** It may hold values that `readonly` tasks share. */
+  /** It may hold large arguments that `readonly` tasks share, or that a foreign process keeps. */
   shares: boolean;
   /** How many attempts it has ended. */
   done: number;
@@ -131,6 +131,12 @@ export interface Executor {
 
 export function isIdle({ slots, dedicated }: Executor): boolean {
   return slots.size === 0 && !dedicated;
+}
+
+/** Its last reports may leave it idle before its exit is seen, and it must not be given work then. */
+export function killExecutor(executor: Executor, fault?: string): void {
+  executor.retiring = true;
+  executor.process.kill(fault);
 }
 
 export function poolOf({ job, spec }: RunOrder): string {

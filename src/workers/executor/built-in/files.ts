@@ -1,4 +1,4 @@
-// The built-in tasks that join, split and take apart files and folders.
+// The built-in tasks that join and take apart files and folders.
 import { existsSync, mkdirSync, readdirSync, realpathSync, statSync } from "node:fs";
 import { open } from "node:fs/promises";
 import { basename, dirname, join, sep } from "node:path";
@@ -36,6 +36,10 @@ export function resolveInside(root: string, path: string): string | undefined {
   const real = realpathSync(named);
   if (`${real}${sep}`.startsWith(realpathSync(root) + sep)) return real;
   throw new RejectedError(`${show(path)} is a link that leads outside its folder: make it a copy.`);
+}
+
+export function describeContents(folder: string): string {
+  return clip(readdirSync(folder).sort().join(", "), 300) || "nothing";
 }
 
 /** The file or the folder at `real`, under the last name in `path`. Unless it `isSpare`, it is copied. */
@@ -87,9 +91,7 @@ export async function pickPath(attempt: Attempt, folder: unknown, path: string):
   const root = await unpacked(attempt, folder, "pick()");
   const real = resolveInside(root, path);
   if (real) return made(attempt, real, path);
-  throw new RejectedError(
-    `The folder has no ${show(path)}. It has ${clip(readdirSync(root).sort().join(", "), 300) || "nothing"}.`,
-  );
+  throw new RejectedError(`The folder has no ${show(path)}. It has ${describeContents(root)}.`);
 }
 
 export async function listEntries(attempt: Attempt, folder: unknown): Promise<Entry[]> {

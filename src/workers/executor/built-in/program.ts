@@ -1,19 +1,18 @@
 // The built-in task that runs an external program. Its output goes straight to files, so none of it is in memory.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { closeSync, fstatSync, mkdirSync, openSync, readdirSync, readSync, statSync } from "node:fs";
+import { closeSync, fstatSync, mkdirSync, openSync, readSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { placeAt } from "../../../client/files/placing.js";
 import type { ProgramCall } from "../../../protocol/built-in.js";
 import { codeOf } from "../../../protocol/errors.js";
 import { parseInnerPath } from "../../../protocol/values/files.js";
-import { clip } from "../../../protocol/values/thrown.js";
 import { traceHeaders } from "../../../protocol/trace.js";
 import { show } from "../../../protocol/units.js";
 import type { Attempt } from "../attempt.js";
 import { MadeFile } from "../outputs.js";
 import { hashProgram } from "./digest.js";
-import { asPlainFile, made, placeInputs, resolveInside } from "./files.js";
+import { asPlainFile, describeContents, made, placeInputs, resolveInside } from "./files.js";
 import { maskSecretsIn } from "./masking.js";
 import { whyUnstarted } from "./unstarted.js";
 
@@ -80,9 +79,8 @@ function collectOutputs(attempt: Attempt, { argv, outputs }: ProgramCall, root: 
     const real = resolveInside(root, path);
     const isFolder = real !== undefined && statSync(real).isDirectory();
     if (real && isFolder === path.endsWith("/")) return [real, path];
-    const there = clip(readdirSync(root).sort().join(", "), 300) || "nothing";
     const problem = !real
-      ? `Its folder has ${there}`
+      ? `Its folder has ${describeContents(root)}`
       : isFolder
         ? "That is a folder, so end its path with a slash"
         : "That is a file, so take the slash off its path";

@@ -3,7 +3,7 @@ import type { AttemptFailure, FailureKind } from "../../../protocol/messages.js"
 import { clip } from "../../../protocol/values/thrown.js";
 import { formatDuration, show } from "../../../protocol/units.js";
 import { after, deferred, type Deferred } from "../../../support/time.js";
-import { AttemptFault, failureAround } from "../../failures.js";
+import { AttemptFault, crashed, failureAround } from "../../failures.js";
 import type { Stream } from "../../output.js";
 import { startTimeout } from "../../protocol.js";
 import type { Attempt } from "../attempt.js";
@@ -147,7 +147,7 @@ export class Bridge {
       const message = clip(`Task ${show(attempt.spec.name)} ${what}: its process ${how}${remedy}`);
       attempt.endsList = true;
       attempt.activity.lingersElsewhere = this.tasks !== undefined;
-      this.fail(id, { kind, error: { code: "CRASHED", message }, names: [] });
+      this.fail(id, crashed(kind, message));
     }
   }
 }

@@ -2,7 +2,7 @@
 import { currentTask } from "../../../client/context.js";
 import { UsageError } from "../../../protocol/errors.js";
 import { show } from "../../../protocol/units.js";
-import { AttemptFault } from "../../failures.js";
+import { AttemptFault, crashed } from "../../failures.js";
 import { Attempt } from "../attempt.js";
 import type { NodeChannel } from "../channel.js";
 import { attemptInContext, type Callers } from "./callers.js";
@@ -21,7 +21,7 @@ export function guardWorkingDirectory(channel: NodeChannel, callers: Callers): v
     }
     if (callers.active.some((each) => each !== attempt)) {
       const message = `Task ${show(attempt.spec.name)} needs an executor of its own to change its working directory.`;
-      const again = new AttemptFault({ kind: "bumped", error: { code: "CRASHED", message }, names: [] });
+      const again = new AttemptFault(crashed("bumped", message));
       attempt.interrupt?.(again);
       throw again;
     }

@@ -3,7 +3,7 @@ import { inspect } from "node:util";
 import type { Millis } from "../../../protocol/ids.js";
 import { clip } from "../../../protocol/values/thrown.js";
 import { show } from "../../../protocol/units.js";
-import { AttemptFault } from "../../failures.js";
+import { AttemptFault, crashed } from "../../failures.js";
 import { type Attempt, isEndOfAttempt } from "../attempt.js";
 import { exit, type NodeChannel } from "../channel.js";
 import { reportThrown } from "../thrown.js";
@@ -32,7 +32,7 @@ function rescueIfStuck(attempt: Attempt, thrown: unknown): void {
     if (isOver || isStuck) clearInterval(timer);
     if (isOver || !isStuck) return;
     const message = `Task ${show(spec.name)} may have waited for a callback that threw.`;
-    const again = new AttemptFault({ kind: "bumped", error: { code: "CRASHED", message }, names: [] });
+    const again = new AttemptFault(crashed("bumped", message));
     attempt.interrupt?.(assignment.alone || spec.method ? thrown : again);
   };
   const timer = outsideTasks(() => setInterval(look, PATIENCE).unref());

@@ -3,7 +3,7 @@ import type { AttemptId, Millis } from "../../../protocol/ids.js";
 import type { Message, NodeMessage } from "../../../protocol/messages.js";
 import type { Link } from "../../../link/link.js";
 import type { Log } from "../../../support/log.js";
-import { failureAround, stopped } from "../../failures.js";
+import { failureAround, shuttingDown } from "../../failures.js";
 import type { Stream } from "../../output.js";
 import type { Answer, Report } from "../../protocol.js";
 import type { Cache } from "../objects/cache.js";
@@ -185,8 +185,7 @@ export class ExecutorEvents {
   /** The signal that drains the node has reached the task's processes too, so its failure is not its own. */
   private excuseIfSignalled({ process }: Executor, work: Work): void {
     const isTask = work.order.type === "run" && !work.order.spec.life;
-    if (process.wasSignalled && isTask && this.parts.isLeaving())
-      work.verdict ??= stopped("The node is shutting down.");
+    if (process.wasSignalled && isTask && this.parts.isLeaving()) work.verdict ??= shuttingDown();
   }
 
   private answer({ process }: Executor, request: number, result: Promise<Answer | void>): void {

@@ -5,7 +5,7 @@ import type { Blob, NodeMessage } from "../../../protocol/messages.js";
 import type { Log } from "../../../support/log.js";
 import { deferred, type Deferred } from "../../../support/time.js";
 import { Copies, type Copy, type Want } from "./copies.js";
-import { Transfers } from "./transfers.js";
+import type { Transfers } from "./transfers.js";
 
 /** A claim on some blobs, all together. */
 export interface Pin {

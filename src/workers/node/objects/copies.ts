@@ -17,7 +17,7 @@ import { describeFile, verify } from "../../../support/blobs.js";
 import { stampOf } from "../../../support/files.js";
 import type { Log } from "../../../support/log.js";
 import { cacheFileName } from "../../protocol.js";
-import { type Source, Transfers } from "./transfers.js";
+import type { Source, Transfers } from "./transfers.js";
 import { pause } from "../../../support/time.js";
 
 /** A copy is read through again when it is wanted after this long, or when its file has been written to. */

@@ -1,8 +1,8 @@
 import { CancelledError } from "../../../protocol/errors.js";
 import { type BlobContent, blobsIn, type RunOrder } from "../../../protocol/frames.js";
 import type { JobId } from "../../../protocol/ids.js";
-import { Cache, type Pin } from "./cache.js";
-import { Environments } from "../code/environments.js";
+import type { Cache, Pin } from "./cache.js";
+import type { Environments } from "../code/environments.js";
 import type { Work } from "../work.js";
 
 /** A job's code, with its fetch and its environment's making while those are under way. */

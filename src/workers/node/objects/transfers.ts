@@ -11,7 +11,7 @@ import type { Log } from "../../../support/log.js";
 import { deferred, type Deferred, within } from "../../../support/time.js";
 import { Remade } from "../../failures.js";
 import type { ExternalCall } from "../../protocol.js";
-import { Peers } from "./peers.js";
+import type { Peers } from "./peers.js";
 
 const FETCHES_AT_ONCE = 4;
 const UPLOADS_AT_ONCE = 4;

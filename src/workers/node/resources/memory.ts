@@ -4,8 +4,9 @@ import type { Millis } from "../../../protocol/ids.js";
 import type { AttemptFailure, TaskSpec } from "../../../protocol/messages.js";
 import { amountOf, MEMORY } from "../../../protocol/resources.js";
 import { formatSize, MIB, show } from "../../../protocol/units.js";
+import { crashed } from "../../failures.js";
 import type { Gauge } from "./resident.js";
-import { type Executor, setVerdict, type Work } from "../work.js";
+import { type Executor, killExecutor, setVerdict, type Work } from "../work.js";
 
 /** About as fast as a process can fill fresh pages. The next look comes before that would use up the room that is left. */
 const BYTES_PER_MILLI = 2 * MIB;
@@ -139,11 +140,10 @@ export class MemoryGuard {
         : isSure
           ? ["fatal", `${subject}: it ${excess}. ${advice}`]
           : ["bumped", `${subject}: with other calls it ${excess}.`];
-      setVerdict(work, { kind, error: { code: "CRASHED", message }, names: [] }, true);
+      setVerdict(work, crashed(kind, message), true);
     }
     this.warn(`Killing executor ${executor.process.pid}: ${show(works[0]?.order.spec.name)} ${excess}.`);
     this.watches.delete(executor);
-    executor.retiring = true;
-    executor.process.kill("was killed for passing a memory limit");
+    killExecutor(executor, "was killed for passing a memory limit");
   }
 }

@@ -4,7 +4,7 @@ import { formatSize, MIB } from "../../../protocol/units.js";
 import type { Cgroup } from "../../../support/cgroup.js";
 import { SOONEST, timeToFill } from "./memory.js";
 import type { Gauge } from "./resident.js";
-import { type Executor, isIdle } from "../work.js";
+import { type Executor, isIdle, killExecutor } from "../work.js";
 
 /** More than a process can fill between two looks. */
 const LEAST_RESERVE = 96 * MIB;
@@ -60,8 +60,7 @@ export class PressureGuard {
       const why = `with ${formatSize(size)}, as its node had used ${formatSize(used)} of the ${formatSize(total)} that its cgroup allows`;
       this.warn(`Killing executor ${executor.process.pid} ${why}.`);
       this.victim = executor;
-      executor.retiring = true;
-      executor.process.kill(`was killed ${why} (give tasks a "memory", so that fewer run at once)`);
+      killExecutor(executor, `was killed ${why} (give tasks a "memory", so that fewer run at once)`);
     }
   }
 }
