@@ -5,7 +5,17 @@ import { compilerVersion, optionsOf, transform } from "../../loader/compile.js";
 import { UsageError } from "../../protocol/errors.js";
 import { heddleVersion } from "../../support/package.js";
 import { specifiersIn } from "./references.js";
-import { boundIn, calleeOf, childrenOf, declaredBy, declaredName, hasEffect, LENIENT, textOf } from "./syntax.js";
+import {
+  boundIn,
+  calleeOf,
+  childrenOf,
+  declaredBy,
+  declaredName,
+  fieldOf,
+  hasEffect,
+  LENIENT,
+  textOf,
+} from "./syntax.js";
 
 const OPENS_FILE = /^(readFile|open)(Sync)?$|^createReadStream$/;
 const VARIABLE = /\b[A-Z][A-Z\d_]+\b/g;
@@ -73,8 +83,11 @@ function readStatement(code: string, top: AnyNode, main: string | undefined, own
       // What bears on a result is in the call's identity anyway, and more CPUs or retries should rerun nothing.
       if (task !== undefined && options && !hasEffect(options, own)) {
         found.hasCache ||= /cache/i.test(code.slice(options.start, options.end));
-        leftOut.push(options);
-        children = children.filter((child) => child !== options);
+        // Only `input` stays, since its schemas make the function's arguments.
+        const input = fieldOf(options, "input");
+        if (input) leftOut.push({ start: options.start, end: input.start }, { start: input.end, end: options.end });
+        else leftOut.push(options);
+        children = children.filter((child) => child !== options).concat(input ?? []);
       }
     }
     for (const child of children) visit(child, bound);
@@ -144,7 +157,7 @@ function readProgram(code: string, { body }: Program): ModuleParts {
 }
 
 export async function partsOf(path: string, source: string): Promise<ModuleParts> {
-  const key = hashOf(["statements 2", heddleVersion(), compilerVersion(), path, source, optionsOf(path)]);
+  const key = hashOf(["statements 3", heddleVersion(), compilerVersion(), path, source, optionsOf(path)]);
   const known = readCached<ModuleParts>(key);
   if (known) return known;
   const { parse } = await import("acorn");

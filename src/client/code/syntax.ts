@@ -28,6 +28,15 @@ export function textOf(node: AnyNode | undefined): string | undefined {
   return node?.type === "Literal" && typeof node.value === "string" ? node.value : undefined;
 }
 
+/** The value that an object literal gives this name. */
+export function fieldOf(node: AnyNode, name: string): AnyNode | undefined {
+  if (node.type !== "ObjectExpression") return undefined;
+  for (const each of node.properties)
+    if (each.type === "Property" && (each.key.type === "Identifier" ? each.key.name : textOf(each.key)) === name)
+      return each.value;
+  return undefined;
+}
+
 export function calleeOf({ callee }: Pick<CallExpression, "callee">): string | undefined {
   const named = callee.type === "MemberExpression" && !callee.computed ? callee.property : callee;
   return named.type === "Identifier" ? named.name : undefined;

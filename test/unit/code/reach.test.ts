@@ -87,6 +87,21 @@ test("the environment counts, and embedded so do the driver's variables and the 
   expect(changed(before, await reachesOf(FILES, { isEmbedded }).finally(vi.unstubAllEnvs))).toEqual(["caller"]);
 });
 
+test("the schema that a task names as its input counts, and its other options still do not", async () => {
+  const hashWith = async (options, factor = 2) => {
+    const app = `
+      import { task } from "heddle";
+      const same = { "~standard": { validate: (value) => ({ value }) } };
+      const scaled = { "~standard": { validate: (value) => ({ value: value * ${factor} }) } };
+      task("mine", (value) => value, { cache: true, ${options} });`;
+    return (await reachesOf({ "app.ts": app })).get("mine").hash;
+  };
+  const hash = await hashWith("input: scaled");
+  expect(await hashWith("input: same")).not.toBe(hash);
+  expect(await hashWith("input: scaled", 3)).not.toBe(hash);
+  expect(await hashWith("cpu: 2, input: scaled, retries: 1")).toBe(hash);
+});
+
 test("code that does not mention the cache is not analyzed", async () => {
   expect((await reachesOf(edited("app.ts", "cache: true,", ""))).size).toBe(0);
 });
