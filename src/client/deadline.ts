@@ -4,6 +4,9 @@ import { type Duration, formatDuration, parseDuration } from "../protocol/units.
 import { after } from "../support/time.js";
 import type { Millis } from "../protocol/ids.js";
 
+/** What a wait for a ref says when it times out. */
+export const WORK_GOES_ON = "The work goes on; cancel() would stop it.";
+
 export function parseSignal(signal: unknown, call: string): AbortSignal | undefined {
   return expect(
     signal,

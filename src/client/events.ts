@@ -71,7 +71,7 @@ export async function lastEvents<Of extends Topic>(
   return found;
 }
 
-async function* follow<Of extends Topic>(
+async function* subscription<Of extends Topic>(
   scope: Scope,
   topic: Of,
   latest: Promise<Response>,
@@ -86,10 +86,7 @@ async function* follow<Of extends Topic>(
     );
   }
   while (!signal?.aborted) {
-    scope.assertOpen();
-    const events = await scope.until<Awaited<ReturnType<typeof eventsAfter<Of>>>>(
-      (resolve, reject) => void eventsAfter(scope.runtime, topic, cursor).then(resolve, reject),
-    );
+    const events = await scope.whileOpen(() => eventsAfter(scope.runtime, topic, cursor));
     for (const event of events) if (!signal?.aborted) yield event;
     cursor = events.at(-1)?.cursor ?? cursor;
     if (events.length === 0) await pause(POLL, signal);
@@ -109,7 +106,7 @@ export function subscribe<Of extends Topic>(
   // Asked now, in order with this program's calls, though the loop may begin later.
   const latest = scope.ask({ op: "cursor", topic: parseTopic(topic, "subscribe()") });
   latest.catch(() => {});
-  return follow(scope, topic, latest, { after, signal });
+  return subscription(scope, topic, latest, { after, signal });
 }
 
 /** The last `limit` events of a topic that are still kept, oldest first. Default 1,000. */

@@ -49,10 +49,7 @@ async function* valuesOf<T>(
   signal: AbortSignal | undefined,
 ): AsyncGenerator<Emitted<T>, void> {
   for (let isLast = false; !isLast;) {
-    const asked = scope.until(
-      (resolve, reject) => void scope.ask({ op: "follow", id, after }).then(resolve, reject),
-      signal,
-    );
+    const asked = scope.whileOpen(() => scope.ask({ op: "follow", id, after }), signal);
     const page = (await scope.runtime.waiting(asked)) as EmitPage;
     for (const [at, bytes] of page.values.entries()) {
       const value = decodeValue({ bytes, refs: [] }, () => null) as T;

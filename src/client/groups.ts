@@ -56,13 +56,13 @@ class GroupHandle extends HandleBase {
   readonly #ref: Ref;
   readonly #size: number;
   /** Lets go of the hold that its maker has on it. */
-  #untie: (() => void) | undefined;
+  #letGo: (() => void) | undefined;
 
-  constructor(ref: Ref, size: number, untie?: () => void) {
+  constructor(ref: Ref, size: number, letGo?: () => void) {
     super(["group", ref, size]);
     this.#ref = ref;
     this.#size = size;
-    this.#untie = untie;
+    this.#letGo = letGo;
   }
 
   get id(): string {
@@ -80,8 +80,8 @@ class GroupHandle extends HandleBase {
 
   async remove(): Promise<boolean> {
     const removed = currentScope("remove()").ask({ op: "ungroup", id: this.id as ObjectId });
-    this.#untie?.();
-    this.#untie = undefined;
+    this.#letGo?.();
+    this.#letGo = undefined;
     return (await removed) === true;
   }
 

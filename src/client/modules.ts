@@ -46,10 +46,11 @@ function runningModule(): [file: string, isModule: boolean] | undefined {
   return files.findLast(([file]) => !file.includes(`${sep}node_modules${sep}`)) ?? files.at(-1);
 }
 
-/** Has executors import the module whose top level is running. */
-export function shipCallingModule(): void {
+/** Has executors import the module whose top level is running, and gives its path. */
+export function shipCallingModule(): string | undefined {
   const [module, isModule = false] = runningModule() ?? [];
   if (module) declaringModules.set(module, isModule);
+  return module;
 }
 
 /** Things of one kind by name, each with the module that declares it. */
@@ -72,14 +73,13 @@ export class Declarations<Declared> {
     if (typeof name !== "string" || !/^\P{Cc}{1,200}$/u.test(name)) {
       throw new UsageError(`A ${this.kind}'s name must be text of 1 to 200 printable characters, not ${show(name)}.`);
     }
-    const [module, isModule = false] = runningModule() ?? [];
     const earlier = this.byName.get(name);
     if (earlier && !mayRedeclare) {
       const where = earlier.module ? ` (first in ${earlier.module})` : "";
       throw new UsageError(`The ${this.kind} ${show(name)} is declared twice${where}: give each a name of its own.`);
     }
+    const module = shipCallingModule();
     this.byName.set(name, { declared, module });
-    if (module) declaringModules.set(module, isModule);
     return module;
   }
 }

@@ -14,7 +14,7 @@ import { parseName } from "../config/settings.js";
 import { currentScope } from "./context.js";
 import { deadline } from "./deadline.js";
 import { aroundCall } from "./middleware.js";
-import { untilReady } from "./objects/objects.js";
+import { untilReady } from "./objects/reading.js";
 import type { Ref } from "./objects/ref.js";
 import type { TaskConfig } from "./runtime.js";
 import type { Scope } from "./objects/scope.js";

@@ -9,7 +9,6 @@ export interface PackageJson {
   type?: string;
   private?: boolean;
   workspaces?: unknown;
-  os?: unknown;
   cpu?: unknown;
   dependencies?: Record<string, string>;
   devDependencies?: Record<string, string>;

@@ -12,7 +12,7 @@ import { heddleVersion } from "../../support/package.js";
 import { specifiersIn, WILDCARD } from "./references.js";
 import { LENIENT } from "./syntax.js";
 
-// The tracer is shown made-up folders, which tell where each path that it finds has started.
+// nft is shown made-up folders, which tell where each path that it finds has started.
 const [MODULE, IMPORTED, CWD] = ["/heddle-module", "/heddle-imported", "/heddle-cwd"];
 const ANY_FOLDER = { isFile: () => false, isDirectory: () => true } as Stats;
 
@@ -62,7 +62,7 @@ function withImportedFolders(code: string, { body }: Acorn.Program): string {
 }
 
 /** Its hooks note what it asks for, and let it follow nothing. */
-async function askTracer(path: string, code: string): Promise<{ specifiers: string[]; paths: string[] }> {
+async function askNft(path: string, code: string): Promise<{ specifiers: string[]; paths: string[] }> {
   const { nodeFileTrace } = createRequire(import.meta.url)("#vendor/vercel-nft.cjs") as typeof Nft;
   const id = MODULE + path;
   const found = { specifiers: [] as string[], paths: [] as string[] };
@@ -100,7 +100,7 @@ async function read(path: string, source: string): Promise<Analysis> {
   const program = parse(code, { ...LENIENT, onToken: tokens });
   const texts = tokens.flatMap(({ type, value = "" }) => (type.label === "string" ? value : []));
   const strings = [...new Set(texts)].filter((text) => /^[^\s/][^\n\0]{0,254}$/.test(text));
-  const { specifiers, paths } = await askTracer(path, withImportedFolders(code, program));
+  const { specifiers, paths } = await askNft(path, withImportedFolders(code, program));
 
   const startingAt = (folder: string): string[] =>
     paths.filter((each) => each.startsWith(`${folder}/`)).map((each) => each.slice(folder.length));

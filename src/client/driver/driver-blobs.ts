@@ -16,7 +16,7 @@ import type { Batcher } from "../../link/batcher.js";
 import { type Blobs, describeBytes, describeFile, patiently } from "../../support/blobs.js";
 import { removeTree, stampOf } from "../../support/files.js";
 import type { FileSource } from "../runtime.js";
-import { Scope } from "../objects/scope.js";
+import type { Scope } from "../objects/scope.js";
 import { readOrRemade, secure } from "../objects/securing.js";
 
 const UPLOADS_AT_ONCE = 4;

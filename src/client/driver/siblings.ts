@@ -1,7 +1,8 @@
 import { tryWithin } from "../../support/time.js";
 import type { Driver } from "./driver.js";
 
-const LAST_WORDS = 2000;
+/** How long closing waits for what a driver has sent, such as a cancel, to be handled. */
+const FLUSH_DEADLINE = 2000;
 
 /** The drivers through which a program reaches deployments' keys in other partitions. */
 export class Siblings {
@@ -21,8 +22,7 @@ export class Siblings {
 
   async close(): Promise<void> {
     const close = async (driver: Driver): Promise<void> => {
-      // A cancel may still be on its way.
-      await tryWithin(LAST_WORDS, driver.scope.inspect([]));
+      await tryWithin(FLUSH_DEADLINE, driver.scope.inspect([]));
       await driver.close();
     };
     await Promise.allSettled([...this.drivers.values()].map((driver) => driver.then(close)));

@@ -1,5 +1,8 @@
+// Calls of the tasks that every executor has, and the checks of their arguments.
+import { fileURLToPath } from "node:url";
+import { type BuiltIn, builtInName } from "../../protocol/built-in.js";
 import type { CacheTerms } from "../../protocol/cache.js";
-import { expect } from "../../protocol/checks.js";
+import { expect, parseText } from "../../protocol/checks.js";
 import { UsageError } from "../../protocol/errors.js";
 import { parseInnerPath } from "../../protocol/values/files.js";
 import { bytesOf } from "../../protocol/values/json.js";
@@ -35,6 +38,25 @@ export function callBuiltIn(
   const config = configs.get(text) ?? { module: undefined, spec };
   configs.set(text, config);
   return [startCall(scope, scope.runtime.bind(config), args, parseCallOptions(name, options))].flat() as Ref[];
+}
+
+/** For all but `program`. They wait for disks and networks, and so ask for no CPU. */
+export function callFileTask<T>(scope: Scope, task: BuiltIn, args: unknown[], options: TaskOptions): Ref<T> {
+  // The cache would know it by its address alone. An unchanged object is not read again anyway.
+  if (task === "download")
+    expect(
+      options.cache,
+      !options.cache,
+      `The option "cache" of an s3:// source`,
+      "unset: give it to the tasks that read it",
+    );
+  return callBuiltIn(scope, builtInName(task), args, { cpu: 0, ...options })[0] as Ref<T>;
+}
+
+/** A path on this machine, or an `s3://` address. */
+export function parseLocation(path: unknown, call: string): string {
+  const text = path instanceof URL ? (path.protocol === "file:" ? fileURLToPath(path) : path.href) : path;
+  return parseText(text, `The path given to ${call}`, 4096);
 }
 
 /** Checks what stands for a file in a call. One that was received is stored again. */

@@ -1,18 +1,15 @@
 // The SDK's functions on files and folders.
 import { resolve } from "node:path";
-import { fileURLToPath } from "node:url";
-import { builtInName, type BuiltIn } from "../../protocol/built-in.js";
-import { checkKeys, expect, parseFlag, parseText } from "../../protocol/checks.js";
+import { checkKeys, expect, parseFlag } from "../../protocol/checks.js";
 import { isS3, type LocalFile, type LocalFolder, parseInnerPath, parseS3 } from "../../protocol/values/files.js";
 import type { ObjectId } from "../../protocol/ids.js";
 import type { TaskOptions } from "../../protocol/options.js";
 import { parseSize, type Size } from "../../protocol/units.js";
 import { currentScope } from "../context.js";
-import { deadline } from "../deadline.js";
+import { deadline, WORK_GOES_ON } from "../deadline.js";
 import { get, type GetOptions } from "../objects/objects.js";
-import { Ref } from "../objects/ref.js";
-import { Scope } from "../objects/scope.js";
-import { callBuiltIn, parseInput, parseInputs } from "./built-in.js";
+import type { Ref } from "../objects/ref.js";
+import { callFileTask, parseInput, parseInputs, parseLocation } from "./built-in.js";
 import { saveHere } from "./saving.js";
 import { sourceOfFile, sourceOfFolder, storeFile } from "./storing.js";
 
@@ -29,42 +26,22 @@ export interface Entry {
   ref: Ref<LocalFile>;
 }
 
-/** They wait for disks and networks. */
-const LIGHT = { cpu: 0 };
-
-export function parsePath(path: unknown, call: string): string {
-  const text = path instanceof URL ? (path.protocol === "file:" ? fileURLToPath(path) : path.href) : path;
-  return parseText(text, `The path given to ${call}`, 4096);
-}
-
-export function call<T>(scope: Scope, task: BuiltIn, args: unknown[], options: TaskOptions): Ref<T> {
-  // It would be known by its address. An unchanged object is not read again anyway.
-  if (task === "download")
-    expect(
-      options.cache,
-      !options.cache,
-      `The option "cache" of an s3:// source`,
-      "unset: give it to the tasks that read it",
-    );
-  return callBuiltIn(scope, builtInName(task), args, { ...LIGHT, ...options })[0] as Ref<T>;
-}
-
 /** A ref to a file of any size, here or at an `s3://` address. A task receives it as `{ path, size }`. `options` are those of the task that reads an address. */
 export function file(path: string | URL, options: TaskOptions = {}): Ref<LocalFile> {
   const scope = currentScope("file()");
-  const text = parsePath(path, "file()");
+  const text = parseLocation(path, "file()");
   if (!isS3(text)) return storeFile(scope, sourceOfFile(resolve(text)));
   parseS3(text, "The address given to file()");
-  return call(scope, "download", [text, "file"], options);
+  return callFileTask(scope, "download", [text, "file"], options);
 }
 
 /** A ref to a folder with all that is in it, here or under an `s3://` prefix. A task receives it as `{ path, size }`. */
 export function directory(path: string | URL, options: TaskOptions = {}): Ref<LocalFolder> {
   const scope = currentScope("directory()");
-  const text = parsePath(path, "directory()");
+  const text = parseLocation(path, "directory()");
   if (!isS3(text)) return storeFile(scope, sourceOfFolder(scope.runtime, resolve(text)));
   parseS3(text, "The address given to directory()", true);
-  return call(scope, "download", [text, "directory"], options);
+  return callFileTask(scope, "download", [text, "directory"], options);
 }
 
 /** A ref to one file with the bytes of all the parts, in order. */
@@ -76,7 +53,7 @@ export function concat(parts: Iterable<FileInput>, options: TaskOptions = {}): R
     "What concat() is given",
     "an array",
   );
-  return call(
+  return callFileTask(
     scope,
     "concat",
     Array.from(parts, (part, index) => parseInput(scope, part, `Part ${index} of concat()`)),
@@ -88,21 +65,21 @@ export function concat(parts: Iterable<FileInput>, options: TaskOptions = {}): R
 export function folder(contents: Record<string, FileInput>, options: TaskOptions = {}): Ref<LocalFolder> {
   const scope = currentScope("folder()");
   const [paths, values] = parseInputs(scope, contents, "The contents of folder()");
-  return call(scope, "folder", [paths, ...values], options);
+  return callFileTask(scope, "folder", [paths, ...values], options);
 }
 
 /** A ref to the file or the folder at a path in a folder. */
 export function pick(from: Ref<LocalFolder>, path: string, options: TaskOptions = {}): Ref<LocalFile> {
   const scope = currentScope("pick()");
   scope.idsOf([from], "pick()");
-  return call(scope, "pick", [from, parseInnerPath(path, "The path given to pick()")], options);
+  return callFileTask(scope, "pick", [from, parseInnerPath(path, "The path given to pick()")], options);
 }
 
 /** The files of a folder, those in its subfolders too, by name. A node splits it, and nothing is fetched here. */
 export async function entries(from: Ref<LocalFolder>, options: TaskOptions = {}): Promise<Entry[]> {
   const scope = currentScope("entries()");
   scope.idsOf([from], "entries()");
-  using listing = call<Entry[]>(scope, "entries", [from], options);
+  using listing = callFileTask<Entry[]>(scope, "entries", [from], options);
   return await get(listing);
 }
 
@@ -123,7 +100,7 @@ export async function split(
   const of = (option: string): string => `The option "${option}" of split()`;
   scope.idsOf([whole], "split()");
   const bytes = parseSize(size, of("size"));
-  using parts = call<Ref<LocalFile>[]>(
+  using parts = callFileTask<Ref<LocalFile>[]>(
     scope,
     "split",
     [whole, expect(bytes, bytes > 0, of("size"), "above 0"), parseFlag(csv, of("csv"))],
@@ -144,13 +121,13 @@ export async function save(
   const scope = currentScope("save()").scopeOf(ref);
   checkKeys(options, ["timeout", "signal"], "save()");
   const ids = scope.idsOf([ref], "save()");
-  const text = parsePath(path, "save()");
+  const text = parseLocation(path, "save()");
   if (isS3(text)) {
     parseS3(text, "The address given to save()", true);
-    using done = call(scope, "upload", [ref, text], {});
+    using done = callFileTask(scope, "upload", [ref, text], {});
     return void (await get(done, options));
   }
-  const [signal, done] = deadline(options, "save()", "The work goes on; cancel() would stop it.");
+  const [signal, done] = deadline(options, "save()", WORK_GOES_ON);
   scope.keep(ids);
   try {
     await scope.runtime.waiting(saveHere(scope, ids[0] as ObjectId, text, signal));

@@ -13,7 +13,8 @@ import { get } from "../objects/objects.js";
 import type { Ref } from "../objects/ref.js";
 import type { Scope } from "../objects/scope.js";
 import { store } from "../objects/writing.js";
-import { call, file, parsePath } from "./files.js";
+import { callFileTask, parseLocation } from "./built-in.js";
+import { file } from "./files.js";
 import { sourceOfFile } from "./storing.js";
 
 /** A file's ref, with the path or the address at which it was found. */
@@ -24,7 +25,7 @@ async function findInS3(scope: Scope, pattern: string): Promise<string[]> {
   const [bucket, key] = parseS3(pattern, "The pattern given to files()");
   const { base, isGlob } = picomatch.scan(key, { unescape: true });
   const prefix = isGlob && base ? `${base}/` : base;
-  using listing = call<string[]>(scope, "list", [`s3://${bucket}/${prefix}`], {});
+  using listing = callFileTask<string[]>(scope, "list", [`s3://${bucket}/${prefix}`], {});
   const keys = (await get(listing)).map((rest) => prefix + rest);
   const isMatch = picomatch(key);
   return keys.filter((each) => !each.endsWith("/") && isMatch(each)).map((each) => `s3://${bucket}/${each}`);
@@ -55,7 +56,7 @@ function inPlace(scope: Scope, given: string): Ref<LocalFile> | undefined {
 /** A ref for each file that matches, here or at `s3://`, sorted by path. `options` are as for `file`. */
 export async function files(pattern: string, options: TaskOptions = {}): Promise<FileRef[]> {
   const scope = currentScope("files()");
-  const text = parsePath(pattern, "files()");
+  const text = parseLocation(pattern, "files()");
   const paths = await (isS3(text) ? findInS3(scope, text) : findHere(text));
   const refOf = (path: string): Ref<LocalFile> =>
     (scope.runtime.sharesDisk && !isS3(path) && inPlace(scope, path)) || file(path, options);

@@ -5,7 +5,7 @@ import { type LocalFile, parseInnerPath } from "../../protocol/values/files.js";
 import type { TaskOptions } from "../../protocol/options.js";
 import { show } from "../../protocol/units.js";
 import { currentScope } from "../context.js";
-import { Ref } from "../objects/ref.js";
+import type { Ref } from "../objects/ref.js";
 import { callBuiltIn, parseInput, parseInputs } from "./built-in.js";
 import type { FileInput } from "./files.js";
 

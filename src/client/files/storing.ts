@@ -5,9 +5,9 @@ import { codeOf, messageOf, UsageError } from "../../protocol/errors.js";
 import { type LocalFile, LONGEST_FILE_HEAD, packSmallFile, safeFileName } from "../../protocol/values/files.js";
 import { INLINE_LIMIT } from "../../protocol/limits.js";
 import { show } from "../../protocol/units.js";
-import { Ref } from "../objects/ref.js";
+import type { Ref } from "../objects/ref.js";
 import type { FileSource, Runtime } from "../runtime.js";
-import { Scope } from "../objects/scope.js";
+import type { Scope } from "../objects/scope.js";
 import { packFolder } from "./archive.js";
 
 const RUN_BITS = 0o111;

@@ -2,20 +2,17 @@
 import { checkKeys, expect, parseFlag } from "../../protocol/checks.js";
 import type { HeddleError } from "../../protocol/errors.js";
 import type { Inspection as Inspected } from "../../protocol/frames.js";
-import type { ObjectId } from "../../protocol/ids.js";
 import type { Status } from "../../protocol/status.js";
 import { reviveError } from "../../protocol/values/thrown.js";
 import { type Duration, parseCount } from "../../protocol/units.js";
-import { after } from "../../support/time.js";
 import { currentScope, runningWorkflow } from "../context.js";
-import { deadline, parseWait } from "../deadline.js";
-import { fetchValues } from "./reading.js";
+import { deadline, parseWait, WORK_GOES_ON } from "../deadline.js";
+import { fetchValues, untilReady } from "./reading.js";
 import { Ref } from "./ref.js";
-import type { Scope } from "./scope.js";
 import { Stream } from "../streams.js";
 import { type Handle, refIn } from "./handles.js";
 import type { Cloned, Values } from "../types.js";
-import { inChunks, type Listener } from "./watches.js";
+import { inChunks } from "./watches.js";
 import { encode, enforce, store } from "./writing.js";
 
 /** The options of `get`, and of other waits that throw when they are cut short. */
@@ -86,36 +83,12 @@ export async function get(refs: Ref | readonly Ref[], options: GetOptions = {}):
     const values = await workflow.get(scope, ids, parseWait(options.timeout, "get()"));
     return Array.isArray(refs) ? values : values[0];
   }
-  const [signal, done] = deadline(options, "get()", "The work goes on; cancel() would stop it.");
+  const [signal, done] = deadline(options, "get()", WORK_GOES_ON);
   try {
     const values = await scope.runtime.waiting(fetchValues(scope, ids, signal));
     return Array.isArray(refs) ? values : values[0];
   } finally {
     done?.();
-  }
-}
-
-export async function untilReady(scope: Scope, ids: ObjectId[], count: number, timeout?: number): Promise<void> {
-  const unknown = ids.filter((id) => !scope.isSettled(id));
-  let missing = count - (ids.length - unknown.length);
-  if (missing <= 0) return;
-  let listener: Listener | undefined;
-  let cancel: (() => void) | undefined;
-  try {
-    await scope.until<unknown>((resolve, reject) => {
-      listener = { wantsValue: false, hear: () => --missing === 0 && resolve(undefined) };
-      scope.watches.listen(unknown, listener);
-      if (timeout === undefined) return;
-      // Even the shortest wait reports what was ready when it began, unless the scheduler is away.
-      const asked = scope.inspect([]).catch(reject);
-      cancel = after(timeout, () => {
-        cancel = after(1000, () => resolve(undefined));
-        void asked.then(resolve);
-      });
-    });
-  } finally {
-    cancel?.();
-    if (listener) scope.watches.forget(unknown, listener, false);
   }
 }
 

@@ -5,6 +5,7 @@ import type { BlobContent, Content } from "../../protocol/frames.js";
 import type { ObjectId } from "../../protocol/ids.js";
 import { reviveError } from "../../protocol/values/thrown.js";
 import { decodeValue } from "../../protocol/values/values.js";
+import { after } from "../../support/time.js";
 import { FileContent, fileIn, receive, unchanged } from "../files/placing.js";
 import type { Origin, Scope } from "./scope.js";
 import { reviveHandle } from "./handles.js";
@@ -52,6 +53,31 @@ export function collect(scope: Scope, ids: readonly ObjectId[], signal?: AbortSi
     if (signal.aborted && listener) scope.watches.forget(ids, listener, true);
     throw error;
   });
+}
+
+/** Resolves once `count` of the objects have a value or an error, or after `timeout`. It fetches none. */
+export async function untilReady(scope: Scope, ids: ObjectId[], count: number, timeout?: number): Promise<void> {
+  const unknown = ids.filter((id) => !scope.isSettled(id));
+  let missing = count - (ids.length - unknown.length);
+  if (missing <= 0) return;
+  let listener: Listener | undefined;
+  let cancel: (() => void) | undefined;
+  try {
+    await scope.until<unknown>((resolve, reject) => {
+      listener = { wantsValue: false, hear: () => --missing === 0 && resolve(undefined) };
+      scope.watches.listen(unknown, listener);
+      if (timeout === undefined) return;
+      // Even the shortest wait reports what was ready when it began, unless the scheduler is away.
+      const asked = scope.inspect([]).catch(reject);
+      cancel = after(timeout, () => {
+        cancel = after(1000, () => resolve(undefined));
+        void asked.then(resolve);
+      });
+    });
+  } finally {
+    cancel?.();
+    if (listener) scope.watches.forget(unknown, listener, false);
+  }
 }
 
 type Gap<Kind extends Content["kind"]> = [content: Extract<Content, { kind: Kind }>, into: unknown[], index: number];
@@ -120,7 +146,7 @@ export function materialize(scope: Scope, contents: Content[], reading: Reading)
     }
     const limit = pLimit(BLOBS_AT_ONCE);
     await scope
-      .until((resolve, reject) => void Promise.all(reads.map((read) => limit(read))).then(resolve, reject), signal)
+      .whileOpen(() => Promise.all(reads.map((read) => limit(read))), signal)
       .finally(() => limit.clearQueue());
   }
 

@@ -178,6 +178,11 @@ export class Scope {
     });
   }
 
+  /** What `work` gives, unless the scope ends or `signal` aborts first. */
+  whileOpen<T>(work: () => Promise<T>, signal?: AbortSignal): Promise<T> {
+    return this.until<T>((resolve, reject) => void work().then(resolve, reject), signal);
+  }
+
   get hasWaits(): boolean {
     return this.pending.size > 0;
   }

@@ -4,6 +4,7 @@ import type { Content } from "../../protocol/frames.js";
 import { type Millis, type ObjectId, outputIds } from "../../protocol/ids.js";
 import { formatDuration } from "../../protocol/units.js";
 import { type Journaling, runningWorkflow } from "../context.js";
+import { WORK_GOES_ON } from "../deadline.js";
 import { collect, fetchValues, materialize } from "../objects/reading.js";
 import type { Scope } from "../objects/scope.js";
 import type { Listener } from "../objects/watches.js";
@@ -43,7 +44,7 @@ class Steering implements Journaling {
             (found) => ((contents = found), end({ value: undefined })),
             (thrown: unknown) => end({ thrown, about: ids }),
           );
-          const message = `get() timed out after ${formatDuration(timeout ?? 0)}. The work goes on; cancel() would stop it.`;
+          const message = `get() timed out after ${formatDuration(timeout ?? 0)}. ${WORK_GOES_ON}`;
           const stopTimer = whenLate(run, scope, until, () => end({ thrown: new TimeoutError(message) }));
           return () => (stopTimer(), giveUp.abort());
         },
