@@ -39,7 +39,7 @@ export function booksOf({ node, bundle, taskSet }: Allocation): Books[] {
 
 function bookLasting(books: Books, amounts: Amounts, sign: 1 | -1): void {
   addAmounts(books.used, amounts, sign);
-  books.lasting += sign * amountOf(amounts, CPU);
+  books.lasting += sign * amountOf(amounts, CPU) || 0;
 }
 
 /** Enters (1) or withdraws (-1) all that an allocation has in its present state. */
@@ -123,7 +123,10 @@ export function lendIfWaiting(tables: Tables, allocation: Allocation): void {
   change(tables, allocation, { lent: true });
 }
 
-/** Takes back what was lent, if it is free. A node that has become too small gives it once no other task computes there. */
+/**
+ * Takes back what was lent, if it is free. Where no task's end would free enough, it goes on once no other task computes:
+ * the node has shrunk, or the CPU was an actor's, lent while its constructor waited.
+ */
 export function reclaim(tables: Tables, allocation: Allocation): boolean {
   if (!allocation.lent) return true;
   const account = accountOf(allocation);

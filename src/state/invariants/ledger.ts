@@ -4,11 +4,13 @@ import { chargeOf } from "../ledger.js";
 import type { Bundle, Node } from "../records.js";
 import { isCapable, isRoomy } from "../shapes.js";
 import type { Tables } from "../tables.js";
+import { isWaiting } from "../tasks.js";
 import { Counter, differs, type Breaches } from "./counting.js";
 
 export function* checkLedger(tables: Tables): Breaches {
   const users = new Counter<object>();
   const waiting = new Counter<object>();
+  const computing = new Counter<object>();
   const used = new Counter<string>();
   const label = (account: Node | Bundle): string =>
     "group" in account ? `bundle ${account.index} of group ${account.group.id}` : `node ${account.id}`;
@@ -25,7 +27,7 @@ export function* checkLedger(tables: Tables): Breaches {
     if (!tables.nodes.holds(node)) yield `Attempt ${id} is on node ${node.id}, which is gone.`;
     if (!allocation) continue;
     users.add(allocation);
-    if (attempt.phase === "blocked" || attempt.phase === "resuming") waiting.add(allocation);
+    if (isWaiting(attempt.phase)) waiting.add(allocation);
     if (!tables.allocations.holds(allocation)) yield `Attempt ${id} has lost its allocation.`;
   }
   for (const allocation of tables.allocations.values()) {
@@ -40,6 +42,7 @@ export function* checkLedger(tables: Tables): Breaches {
     if (bundle) users.add(bundle);
     if (lent) used.add(`${account} :lent`, amountOf(taskSet.shape.demand, CPU));
     add(account, chargeOf(allocation), taskSet.shape.isLasting);
+    if (!taskSet.shape.isLasting && amountOf(chargeOf(allocation), CPU) > 0) computing.add(bundle ?? node);
   }
   for (const bundle of bundles) {
     const { node, demand, allocations } = bundle;
@@ -57,7 +60,10 @@ export function* checkLedger(tables: Tables): Breaches {
     yield* differs(`The lasting CPU of ${where}`, account.lasting, used.of(`${where} :lasting`));
     for (const [name, amount] of account.used) {
       yield* differs(`The use of ${name} on ${where}`, amount, used.of(`${where} ${name}`));
-      if (!isShrunk && amount > (account.capacity.get(name) ?? 0))
+      // One task may go on beside an actor that has taken back the CPU on which that task began.
+      const isAlone = name === CPU && computing.of(account) === 1;
+      const charged = isAlone ? Math.max(account.lasting, amount - account.lasting) : amount;
+      if (!isShrunk && charged > (account.capacity.get(name) ?? 0))
         yield `${where.charAt(0).toUpperCase()}${where.slice(1)} is charged more ${name} than it has.`;
     }
   }

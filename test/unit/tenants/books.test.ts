@@ -3,7 +3,7 @@ import { describe, expect, test } from "vitest";
 import { parseTenantFile } from "../../../src/config/tenant-file/index.js";
 import { PARTITION } from "../../simulation/model/store.js";
 import { scenario } from "../support/scenario.js";
-import { bornActor, createGroup, lendCpu } from "../support/handles.js";
+import { bornActor, createActor, createGroup, lendCpu } from "../support/handles.js";
 
 function limitCpu(sim, vcore) {
   const queues = [{ name: "root", submitacl: "*", queues: [{ name: "default", resources: { max: { vcore } } }] }];
@@ -93,4 +93,18 @@ describe.each([
     const rest = tasks.filter((task) => task !== first);
     expect(resumed(sim, rest)).toEqual(rest);
   });
+});
+
+test("a task that began on the CPU of an actor's waiting constructor still goes on once the actor has it back", () => {
+  const sim = scenario({ nodes: { a: { cpu: 1 } } });
+  const actor = createActor(sim.driver, { cpu: 1 });
+  lendCpu(sim, actor);
+  const task = sim.submit();
+  lendCpu(sim, task);
+  sim.report(actor, "resume");
+  sim.report(actor, "born");
+  sim.report(task, "resume");
+  expect(sim.ordersFor(task, "resumed")).toHaveLength(1);
+  expect(sim.tables.attempts.values().next().value.node.used.get("cpu")).toBe(2000);
+  expect(sim.nodeOf(sim.submit())).toBeUndefined();
 });
