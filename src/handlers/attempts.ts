@@ -9,8 +9,9 @@ import { costOf, observeDuration } from "../scheduler/durations.js";
 import { seal } from "../state/ledger.js";
 import { NONE } from "../state/lists.js";
 import { measure } from "../state/meters.js";
-import { canonical, isSettled, namedBy, producerOf } from "../state/objects.js";
+import { aliasOf, canonical, isSettled, namedBy, producerOf } from "../state/objects.js";
 import type { Attempt, Node, ObjectRecord, ObjectState, Task, Tries } from "../state/records.js";
+import { avoidNode } from "../state/shapes.js";
 import type { Tables } from "../state/tables.js";
 import { isStopping, isWaiting, leaveAllocation, removeAttempt, setTaskState } from "../state/tasks.js";
 import { rejection, unknownObject } from "./callers.js";
@@ -21,7 +22,6 @@ import type { TaskOutcome } from "./feature.js";
 import { discardValue, dropHoldings, packedState, stateFor } from "./objects.js";
 import { makeOutlive } from "./outliving.js";
 import type { StepOutput } from "./step-output.js";
-import { avoidNode } from "../state/shapes.js";
 
 /** How far back a cycle is looked for among tasks, so that an alias into a large graph costs no more than this. */
 const SEARCHED_INPUTS = 256;
@@ -31,9 +31,7 @@ const FREE_OUTAGES = 10;
 /** The attempt needs its allocation no more. If it was waiting, its node learns that nothing else is on the way. */
 export function vacate(tables: Tables, attempt: Attempt, out: StepOutput): void {
   const { id, node, allocation, phase } = attempt;
-  if (allocation && (phase === "blocked" || phase === "resuming")) {
-    out.order(node, { type: "resumed", allocation: allocation.id, attempt: id });
-  }
+  if (allocation && isWaiting(phase)) out.order(node, { type: "resumed", allocation: allocation.id, attempt: id });
   leaveAllocation(tables, attempt);
 }
 
@@ -78,7 +76,7 @@ function stateOfOutput(
   if (output.kind !== "alias") return stateFor(tables, output, node);
   const target = tables.objects.get(output.target);
   if (!target) return unknownObject(tables, output.target);
-  if (!closesCycle(tables, object, target)) return { kind: "alias", target, shortcut: target };
+  if (!closesCycle(tables, object, target)) return aliasOf(target);
   return `Alias cycle: task ${show(task.spec.task.name)} returned a ref that leads back to its own result. Return a value.`;
 }
 
@@ -120,10 +118,7 @@ export function finishAs(
   out: StepOutput,
 ): void {
   tables.hooks.taskOutcome(tables, task, outcome);
-  task.outputs.forEach((output, index) => {
-    const target = results[index] as ObjectRecord;
-    settle(tables, output, { kind: "alias", target, shortcut: target }, out);
-  });
+  task.outputs.forEach((output, index) => settle(tables, output, aliasOf(results[index] as ObjectRecord), out));
   if (task.outlives) makeOutlive(tables, results);
   tables.editTotals().finished++;
   out.weight += RECORD_WEIGHT * task.outputs.length;
@@ -198,8 +193,10 @@ export function retryOrFail(
   // The next attempt will ask for its keyed descendants, and they may need their siblings. A stream's items may name them.
   if (error.code === "TIMEOUT" && !(again && (task.usesKeys || task.spec.task.window)))
     cancelDescendants(tables, task, false, out);
-  if (again) tables.hooks.taskOutcome(tables, task, { type: "retrying", attempt, error });
-  if (again) return setTaskState(tables, task, { kind: "delayed", until: tables.now + backoffFor(task) });
+  if (again) {
+    tables.hooks.taskOutcome(tables, task, { type: "retrying", attempt, error });
+    return setTaskState(tables, task, { kind: "delayed", until: tables.now + backoffFor(task) });
+  }
   const { made } = task.tries;
   const message =
     kind === "crash" && !task.spec.task.life
@@ -211,9 +208,7 @@ export function retryOrFail(
 /** Its node has given it back unstarted. */
 export function onReturned(tables: Tables, attempt: Attempt, out: StepOutput): void {
   if (attempt.allocation) seal(attempt.allocation);
-  if (!endAttempt(tables, attempt, false, out)) return;
-
-  runAgain(tables, attempt.task, out);
+  if (endAttempt(tables, attempt, false, out)) runAgain(tables, attempt.task, out);
 }
 
 /** It was sent early, and has run on results that do not count. That costs no retry, but its own results do not count either. */

@@ -3,7 +3,7 @@ import type { Millis } from "../protocol/ids.js";
 import { CPU, type Amounts } from "../protocol/resources.js";
 import { isAbandoned, rulesOf } from "../state/handles.js";
 import { NONE } from "../state/lists.js";
-import { fitsNow, tooSmallFor } from "../state/quotas.js";
+import { couldFit, fitsNow } from "../state/quotas.js";
 import type { HandleOwner } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
 import type { StepOutput } from "./step-output.js";
@@ -30,11 +30,9 @@ function isStalled(tables: Tables): boolean {
     for (const [name] of demand) wanted.add(name).add(isLasting && name === CPU ? LENT : name);
   };
   for (const taskSet of tables.backlog) {
-    const { job, shape, queue } = taskSet;
+    const { shape, queue } = taskSet;
     const waited = tables.now - (queue.peek()?.since ?? Infinity);
-    if (waited < FIRST_PAUSE || fitsNow(taskSet)) continue;
-    const couldFit = shape.capable.size > 0 && (shape.bundles || !tooSmallFor(job.limits, shape.demand));
-    if (couldFit) want(shape.demand, shape.isLasting);
+    if (waited >= FIRST_PAUSE && !fitsNow(taskSet) && couldFit(taskSet)) want(shape.demand, shape.isLasting);
   }
   for (const demand of tables.hooks.awaitedRoom(tables) || NONE) want(demand, true);
   if (wanted.size === 0) return false;

@@ -35,11 +35,11 @@ export function giveUpAll(tables: Tables, out: StepOutput): void {
   for (const sender of [...tables.senders.values()]) expel(tables, sender, fate, givenUp(fate), out);
 }
 
-/** Its lease goes on while it beats, so one that has room on a target is told first, and has a timeout to stop in. */
+/** Its lease goes on while it beats, so one whose attempts hold a target is told first, and has a timeout to stop in. */
 function dismissDeaf(tables: Tables, node: Node, sender: Sender, deafFor: Millis, out: StepOutput): void {
   const fate = `took no orders for ${formatDuration(DEAF_FACTOR * sender.timeout)}`;
-  const hasRoom = [...node.attempts].some((attempt) => tables.hooks.isLimited(tables, attempt));
-  if (!hasRoom || deafFor > (DEAF_FACTOR + 1) * sender.timeout) expel(tables, sender, fate, givenUp(fate), out);
+  const isLimited = [...node.attempts].some((attempt) => tables.hooks.isLimited(tables, attempt));
+  if (!isLimited || deafFor > (DEAF_FACTOR + 1) * sender.timeout) expel(tables, sender, fate, givenUp(fate), out);
   else out.post(sender.address, { type: "gone", error: givenUp(fate) }, true);
 }
 
@@ -50,10 +50,8 @@ function tick(tables: Tables, out: StepOutput): void {
 
   dropUnusedCode(tables, out);
   expireKeys(tables, out);
-
   reviewDriverless(tables, out);
   askToCollect(tables, out);
-
   dropLapsed(tables);
   dropVoidTimers(tables);
   tables.hooks.tick(tables, out);

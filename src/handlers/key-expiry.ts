@@ -49,6 +49,6 @@ export function expireKeys(tables: Tables, out: StepOutput): void {
   const { driverKeys, cascades } = tables;
   const due = firstFew(driverKeys.values(), Math.max(LOOKS.least, Math.ceil(driverKeys.size * LOOKS.share)));
   // To the back, so that the next check looks at others.
-  for (const first of due) driverKeys.add((driverKeys.delete(first), first));
+  for (const first of due) if (driverKeys.delete(first)) driverKeys.add(first);
   if (due[0]) cascades.add(due[0].job, expireEach(tables, due, out));
 }

@@ -5,8 +5,8 @@ import type { TaskSpec } from "../protocol/options.js";
 import { digest, hashData, hashValue } from "../protocol/values/hash.js";
 import { keyId, keyOwnerOf, setKey, type KeyedCall, type ObjectKey } from "../state/keys.js";
 import { idsOf } from "../state/lists.js";
-import { canonical, errorOf, setObjectState } from "../state/objects.js";
-import type { ObjectRecord, ObjectState } from "../state/records.js";
+import { aliasOf, canonical, errorOf, setObjectState } from "../state/objects.js";
+import type { ObjectRecord } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
 import { createObject, type Caller } from "./callers.js";
 import { excuse } from "./failures.js";
@@ -69,14 +69,10 @@ function outputsOf(tables: Tables, id: TaskId, returns: number): ObjectRecord[] 
 function findKey(tables: Tables, { job, task }: Caller, name: string): { digest: string; first?: ObjectRecord } {
   const owner = keyOwnerOf(task);
   const digest = keyDigest(owner, name);
-  // Release 0.1 stored a key only as the id of that output.
+  // Format 1 has a key only as the id of that output.
   const first =
     tables.keys.get(keyId(owner ?? job.id, digest)) ?? tables.objects.get((keyPrefix(job.id) + digest) as TaskId);
   return first ? { digest, first } : { digest };
-}
-
-function aliasOf(target: ObjectRecord): ObjectState {
-  return { kind: "alias", target, shortcut: target };
 }
 
 /**

@@ -61,7 +61,6 @@ function fromUserCode(tables: Tables, caller: Caller, message: Message, out: Ste
   switch (message.type) {
     case "submit":
       return onSubmit(tables, caller, message, out);
-
     case "put":
       return onPut(tables, caller, message, out);
     case "all":

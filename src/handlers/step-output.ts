@@ -17,7 +17,6 @@ interface Letter {
 /** What a step wants done outside the tables. None of it may happen before the step is committed. */
 export interface Effects {
   letters: Letter[];
-
   /** Senders that are gone. A dead one's stream is deleted before any letter is added. */
   departed: { id: NodeId; address: Address; role: "driver" | "node"; dead: boolean }[];
   /** The ids of new rows of the answers table. */

@@ -2,8 +2,8 @@
 import type { Delivery } from "../protocol/frames.js";
 import { RECORD_WEIGHT } from "../protocol/wire/weight.js";
 import { canRead } from "../state/credit.js";
-import { blobsBehind, canonical, removeWatch } from "../state/objects.js";
-import type { Holder, Sender, Watch } from "../state/records.js";
+import { blobsBehind, canonical, removeWatch, senderOf } from "../state/objects.js";
+import type { Sender, Watch } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
 import { setAttemptPhase } from "../state/tasks.js";
 import { Describer } from "./content.js";
@@ -11,10 +11,6 @@ import { observe } from "./failures.js";
 import { freeIfUnheld } from "./freeing.js";
 import { noteReading } from "./locals.js";
 import type { StepOutput } from "./step-output.js";
-
-function senderOf(tables: Tables, holder: Holder): Sender | undefined {
-  return tables.senders.get(holder.kind === "job" ? holder.id : holder.node.id);
-}
 
 export function isLive(tables: Tables, watch: Watch): boolean {
   const { holder } = watch;

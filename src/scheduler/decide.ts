@@ -1,5 +1,5 @@
 // One scheduling pass. The caller applies each decision before it asks for the next.
-import { fitsNow, queueQuotaOf, tooSmallFor, type Quota } from "../state/quotas.js";
+import { couldFit, fitsNow, queueQuotaOf, type Quota } from "../state/quotas.js";
 import type { Job, Ready, Shape } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
 import { compareReady, headOf, outranks, type ReadyQueue, type TaskSet } from "../state/task-sets.js";
@@ -128,8 +128,7 @@ function* startWhatFits(tables: Tables): Generator<Decision> {
   const starved = new Map<Job, TaskSet[]>();
   for (const taskSet of blocked) {
     const { job, shape, queue } = taskSet;
-    const isUnfit = shape.capable.size === 0 || (!shape.bundles && tooSmallFor(job.limits, shape.demand));
-    const entry = isUnfit && !job.warned.has(shape.key) && queue.peek();
+    const entry = !couldFit(taskSet) && !job.warned.has(shape.key) && queue.peek();
     if (entry) yield { kind: "unfit", entry };
     if (jobs.size > 0 && isStarved(tables, taskSet) && !starved.get(job)?.push(taskSet)) starved.set(job, [taskSet]);
   }

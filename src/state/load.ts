@@ -16,7 +16,7 @@ import { bundleOwnerAt } from "./handles.js";
 import { indexKeyed } from "./keys.js";
 import { applySettings, charge } from "./ledger.js";
 import { mapList } from "./lists.js";
-import { account, indexObject, linkHolder, linkWatch, needObjects } from "./objects.js";
+import { account, aliasOf, indexObject, linkHolder, linkWatch, needObjects } from "./objects.js";
 import { PENDING, type Holder, type ObjectRecord, type ObjectState, type Task } from "./records.js";
 import { newAllocation, newJob, newNode, newObject, newSender, newSpec, newTask } from "./rows.js";
 import { queueJobId } from "./scopes.js";
@@ -111,10 +111,8 @@ export class Loader {
       case "list":
         // Unsettled until its members have been counted again.
         return { kind: "list", members: needObjects(this.tables, stored[1]), missing: 1 };
-      case "alias": {
-        const target = need(tables.objects, need(tables.aliases, object.id, "alias").target, "object");
-        return { kind: "alias", target, shortcut: target };
-      }
+      case "alias":
+        return aliasOf(need(tables.objects, need(tables.aliases, object.id, "alias").target, "object"));
       case "failed":
         return { kind: "failed", failure: need(tables.failures, stored[1], "failure") };
     }
@@ -286,7 +284,6 @@ export class Loader {
     allocations: (id: AllocationId, row) => restoreAllocation(this.tables, id, row),
     attempts: (id: AttemptId, row) => this.addAttempt(id, row),
     attemptLists: (id: AttemptId, row) => this.addAttemptList(id, row),
-
     trash: (id: string) => void this.tables.trash.restore({ id }),
   };
 }

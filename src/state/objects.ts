@@ -3,7 +3,7 @@ import type { ErrorRecord } from "../protocol/errors.js";
 import type { AttemptId, JobId, ObjectId, TaskId } from "../protocol/ids.js";
 import { RECORD_WEIGHT } from "../protocol/wire/weight.js";
 import { mapList, NONE } from "./lists.js";
-import type { Holder, Node, ObjectRecord, ObjectState, Task, Watch } from "./records.js";
+import type { Holder, Node, ObjectRecord, ObjectState, Sender, Task, Watch } from "./records.js";
 import { inMemory, need } from "./table.js";
 import type { Tables } from "./tables.js";
 
@@ -13,6 +13,10 @@ function plus<Item>(items: readonly Item[], item: Item): readonly Item[] {
 
 export function without<Item>(items: readonly Item[], item: Item): readonly Item[] {
   return items.length === 1 && items[0] === item ? NONE : items.filter((each) => each !== item);
+}
+
+export function aliasOf(target: ObjectRecord): ObjectState {
+  return { kind: "alias", target, shortcut: target };
 }
 
 /** The objects that a state keeps alive. */
@@ -170,6 +174,11 @@ export function errorOf(object: ObjectRecord): ErrorRecord | null {
 /** The task that makes an object, or the first member of a list. */
 export function creatorOf({ state, creator }: ObjectRecord): TaskId | null {
   return creator ?? (state.kind === "list" ? (state.members[0]?.creator ?? null) : null);
+}
+
+/** A job's driver, or an attempt's node. */
+export function senderOf(tables: Tables, holder: Holder): Sender | undefined {
+  return tables.senders.get(holder.kind === "job" ? holder.id : holder.node.id);
 }
 
 /** A driver or an attempt that can still be answered. */

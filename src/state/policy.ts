@@ -74,5 +74,5 @@ export const DEFAULT_NODE_ORDER: Pick<PartitionPolicy, "nodeSort" | "weights"> =
   weights: DEFAULT_WEIGHTS,
 };
 
-/** What it waits for may never end, or may need the room itself. So a reservation lapses, and the next lasts twice as long. */
+/** A reservation lapses, since what it waits for may never end or may need the room itself. The next lasts twice as long. */
 export const FIRST_PATIENCE: Millis = 30_000;

@@ -80,6 +80,11 @@ export function tooSmallFor(quotas: readonly Quota[], demand: Amounts): Quota | 
   return quotas.find((quota) => demand.some(([name, amount]) => amount > limitOf(quota, name)));
 }
 
+/** Whether it would fit some node and its quotas, if those were empty. */
+export function couldFit({ job, shape }: TaskSet): boolean {
+  return shape.capable.size > 0 && (shape.bundles !== null || !tooSmallFor(job.limits, shape.demand));
+}
+
 /** Whether it has more than a lowered max, or what it has is wanted back. */
 export function isOverdrawn(quota: Quota): boolean {
   return quota.max.some(([name]) => headroomOf(quota, name, false) < 0);

@@ -96,7 +96,6 @@ export interface Job extends Holdings {
   /** Its values are shown to no operator, since they may come from a secret. */
   readonly isPrivate: boolean;
   // derived
-
   /** What it has itself; all the books that it is charged to, those first; and those of them that have a max. */
   readonly own: Quota;
   quotas: readonly Quota[];
@@ -110,7 +109,6 @@ export interface Job extends Holdings {
   readonly taskSets: Map<Shape, TaskSet>;
   /** A moving average of run times by task name. */
   readonly durations: Map<string, Millis>;
-
   /** What will call tasks later, and so keeps their code. */
   readonly plans: Set<Plan>;
   /** The code that it keeps though no task uses it. */
@@ -212,7 +210,6 @@ export interface Spec {
   readonly task: TaskSpec;
   // derived
   readonly key: string;
-
   readonly needs: Needs;
   readonly shapeKey: string;
   /** The actor that its tasks call, and the group that they run in. */

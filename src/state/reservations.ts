@@ -10,6 +10,7 @@ import type { TaskSet } from "./task-sets.js";
 
 /** Work has waited this long before it reserves. */
 export const RESERVE_AFTER: Millis = 2000;
+
 export interface Reserver {
   readonly reservations: Set<Reservation>;
   /** When it last got room, or gave up waiting for it. */

@@ -53,7 +53,6 @@ export function newJob(id: JobId, profile: JobProfile, owner: Job["owner"] = "dr
     serial: 0,
     isAdmitted: true,
     isPrivate: false,
-
     own,
     quotas: [own],
     limits: NONE,
@@ -66,7 +65,6 @@ export function newJob(id: JobId, profile: JobProfile, owner: Job["owner"] = "dr
     specs: new Map(),
     taskSets: new Map(),
     durations: new Map(),
-
     plans: new Set(),
     keptCode: NONE,
     handles: new Set(),
@@ -118,7 +116,6 @@ export function newSpec(tables: Tables, id: SpecId, job: Job, given: TaskSpec): 
     job,
     task,
     key: specKey(given),
-
     needs,
     shapeKey: JSON.stringify(needs),
     callee,

@@ -52,6 +52,7 @@ export type StoredState =
 /** `true` stands for the row's own job as a holder, and for its own id as a creator. */
 export type StoredHolder = true | JobId | AttemptId;
 
+/** `isClerk` is the stored name of `isControlOnly`. */
 type StoredProfile = Omit<JobProfile, "isControlOnly"> & { isClerk?: boolean | undefined };
 
 export const KEYED = 1;
@@ -155,7 +156,6 @@ export interface KernelRows {
     tasks: TaskId[],
   ];
   nodeSettings: [isDrained: boolean | null, capacity: Amounts, foreign: NodeSettings["foreign"]];
-
   trash: [];
 }
 
@@ -292,7 +292,6 @@ const ENCODERS: { [Name in KernelTable]: (row: RowOf<Name>) => KernelRows[Name] 
     row.isEarly,
   ],
   attemptLists: storeAttemptList,
-
   trash: () => [],
   nodeSettings: (row) => [row.isDrained, row.capacity, row.foreign],
 };

@@ -70,7 +70,6 @@ export class Tables {
   readonly allocations = new Table<AllocationId, Allocation>();
   readonly attemptLists = new Table<AttemptId, AttemptList>();
   readonly attempts = new AttemptTable(this.attemptLists);
-
   readonly trash = new Table<string, Trash>();
   readonly nodeSettings = new Table<string, NodeSettings>();
   readonly totals = new Table<"totals", Totals>();

@@ -139,7 +139,6 @@ export function newAttempt(id: AttemptId, task: Task, node: Node, frame: number,
     phase: "sent",
     host: null,
     progress: null,
-
     isEarly: false,
     charge: null,
     list: null,

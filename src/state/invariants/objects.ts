@@ -1,6 +1,6 @@
 import { isAbandoned, ownsBundles } from "../handles.js";
 import { hasKeys } from "../keys.js";
-import { canonical, isHeld, isSettled, namedBy, sizeOf } from "../objects.js";
+import { canonical, isHeld, isSettled, namedBy, senderOf, sizeOf } from "../objects.js";
 import type { ObjectRecord, Waiter } from "../records.js";
 import { tableOf } from "../stored.js";
 import type { Tables } from "../tables.js";
@@ -73,7 +73,7 @@ export function* checkWaiters(tables: Tables): Breaches {
     const { id, state, watches } = object;
     if (state.kind === "list") yield* checkWaiting(`list ${id}`, object, state.members, state.missing);
     for (const watch of watches) {
-      const sender = tables.senders.get(watch.holder.kind === "job" ? watch.holder.id : watch.holder.node.id);
+      const sender = senderOf(tables, watch.holder);
       if (!isSettled(canonical(object))) yield* checkWaiting(`a watch of ${id}`, watch, [object], 1);
       else if (!sender?.heldBack.length) yield `A watch of settled object ${id} is not answered.`;
     }
