@@ -54,8 +54,10 @@ export function awaitFiles(tables: CacheTables, task: Task, out: StepOutput): bo
   tables.programFiles.set(job, programs);
   const known = programs.get(key) as { hash: string; at: Millis } | TaskId | undefined;
   if (typeof known === "string" && join(tables, known, task)) return true;
-  if (typeof known === "object" && tables.now - known.at < FILES_LIFE)
-    return (tables.filesOfTask.set(task, known.hash), false);
+  if (typeof known === "object" && tables.now - known.at < FILES_LIFE) {
+    tables.filesOfTask.set(task, known.hash);
+    return false;
+  }
   if (programs.size >= MOST_PROGRAMS) programs.clear();
   programs.set(key, start(tables, task, [], key, out));
   return true;

@@ -8,10 +8,10 @@ import { isInPlace } from "../../protocol/values/files.js";
 import { RECORD_WEIGHT } from "../../protocol/wire/weight.js";
 import { pin } from "../../state/claims.js";
 import { isSettled, namedBy, sizeOf } from "../../state/objects.js";
-import type { ObjectRecord } from "../../state/records.js";
+import type { Job, ObjectRecord } from "../../state/records.js";
 import { unscoped } from "../../state/scopes.js";
 import type { Tables } from "../../state/tables.js";
-import type { CacheTables, Entry, Shelf } from "./state.js";
+import type { CacheTables, Entry, QueueCache } from "./state.js";
 
 /** The order of use is exact in memory. It is stored this coarsely, which spares most hits a write. */
 const USE_PRECISION = 60_000;
@@ -22,14 +22,12 @@ export function newEntry(fields: Pick<Entry, "id" | "call" | "objects" | "size" 
   return { kind: "subscriber", onSettled, id, call, objects, size, made, used, due, followers: null, walk: null };
 }
 
-function shelfOf({ shelves }: CacheTables, queue: string): Shelf {
-  let shelf = shelves.get(queue);
-  if (!shelf)
-    shelves.set(
-      queue,
-      (shelf = { files: new Set(), results: new Set(), bytes: 0, inRedis: 0, parts: new Map(), byInputs: new Map() }),
-    );
-  return shelf;
+function queueCacheOf({ queueCaches }: CacheTables, queue: string): QueueCache {
+  let cache = queueCaches.get(queue);
+  if (cache) return cache;
+  cache = { files: new Set(), results: new Set(), bytes: 0, inRedis: 0, parts: new Map(), byInputs: new Map() };
+  queueCaches.set(queue, cache);
+  return cache;
 }
 
 export const partKey = (name: string, place: number, hash: string): string => `${place} ${hash} ${name}`;
@@ -49,28 +47,28 @@ export function accountEntry(tables: CacheTables, entry: Entry, sign: 1 | -1): v
   }
   if (!size) return void (totals.unsettled += sign);
   const [queue] = unscoped(id);
-  const shelf = shelfOf(tables, queue);
-  (call ? shelf.results : shelf.files)[change](entry);
-  shelf.bytes += sign * size.bytes;
-  shelf.inRedis += sign * size.inRedis;
+  const cache = queueCacheOf(tables, queue);
+  (call ? cache.results : cache.files)[change](entry);
+  cache.bytes += sign * size.bytes;
+  cache.inRedis += sign * size.inRedis;
   totals.inRedis += sign * size.inRedis;
   totals.mayBeOver ||= sign === 1;
   if (sign === 1) tables.cacheExpiries.add(entry);
-  if (shelf.results.size + shelf.files.size === 0) tables.shelves.delete(queue);
+  if (cache.results.size + cache.files.size === 0) tables.queueCaches.delete(queue);
   if (!call) return;
-  if (sign === 1) shelf.byInputs.set(inputsKey(call), entry);
-  else if (shelf.byInputs.get(inputsKey(call)) === entry) shelf.byInputs.delete(inputsKey(call));
+  if (sign === 1) cache.byInputs.set(inputsKey(call), entry);
+  else if (cache.byInputs.get(inputsKey(call)) === entry) cache.byInputs.delete(inputsKey(call));
   call.parts.forEach((hash, place) => {
     const key = partKey(call.name, place, hash);
-    const count = (shelf.parts.get(key) ?? 0) + sign;
-    if (count > 0) shelf.parts.set(key, count);
-    else shelf.parts.delete(key);
+    const count = (cache.parts.get(key) ?? 0) + sign;
+    if (count > 0) cache.parts.set(key, count);
+    else cache.parts.delete(key);
   });
 }
 
 export function useEntry(tables: CacheTables, entry: Entry): void {
-  const shelf = shelfOf(tables, unscoped(entry.id)[0]);
-  const order = entry.call ? shelf.results : shelf.files;
+  const cache = queueCacheOf(tables, unscoped(entry.id)[0]);
+  const order = entry.call ? cache.results : cache.files;
   order.delete(entry);
   order.add(entry);
   if (tables.now - entry.used > USE_PRECISION) tables.cache.edit(entry).used = tables.now;
@@ -91,11 +89,16 @@ export function dropEntry(tables: CacheTables, entry: Entry, out: StepOutput): v
   letGo(tables, entry.objects, out);
 }
 
-/** For an entry whose call must run each time. `why` completes "… is not cached:". */
+/** `why` completes "… is not cached:". */
+export function warnUncached(tables: CacheTables, job: Job, name: string, why: string, out: StepOutput): void {
+  warnOnce(tables, job, `cache of ${name}`, () => `Task ${show(name)} is not cached: ${why}.`, out);
+}
+
+/** For an entry whose call must run each time. */
 export function refuseEntry(tables: CacheTables, entry: Entry, why: string, out: StepOutput): void {
   const { name = "", job: id } = entry.call ?? {};
   const job = id && tables.jobs.get(id);
-  if (job) warnOnce(tables, job, `cache of ${name}`, () => `Task ${show(name)} is not cached: ${why}.`, out);
+  if (job) warnUncached(tables, job, name, why, out);
   dropEntry(tables, entry, out);
 }
 

@@ -9,7 +9,7 @@ import { namedBy } from "../../state/objects.js";
 import type { ObjectRecord } from "../../state/records.js";
 import { unscoped } from "../../state/scopes.js";
 import { dropEntry } from "./entries.js";
-import type { CacheTables, Entry, Shelf } from "./state.js";
+import type { CacheTables, Entry, QueueCache } from "./state.js";
 
 /** How many entries that are in use one step passes over. */
 const MOST_SKIPPED = 1000;
@@ -44,15 +44,15 @@ function trim(
 }
 
 export function evict(tables: CacheTables, out: StepOutput, spend: () => boolean): void {
-  const { cacheTotals: totals, shelves, policy } = tables;
+  const { cacheTotals: totals, queueCaches, policy } = tables;
   for (const entry of tables.cacheExpiries.takeDue(tables.now, spend)) dropEntry(tables, entry, out);
   if (!totals.mayBeOver) return;
   const isFull = (): boolean => totals.inRedis > budgetOf(tables, "cache");
-  const isOver = (shelf: Shelf) => (): boolean =>
+  const isOver = (cache: QueueCache) => (): boolean =>
     // Redis's room is taken from those that have more than their share of it.
-    shelf.bytes > policy.cacheBudget || (isFull() && shelf.inRedis * shelves.size >= totals.inRedis);
-  totals.mayBeOver = ![...shelves.values()].every((shelf) =>
-    trim(tables, [shelf.files, shelf.results], isOver(shelf), out, spend),
+    cache.bytes > policy.cacheBudget || (isFull() && cache.inRedis * queueCaches.size >= totals.inRedis);
+  totals.mayBeOver = ![...queueCaches.values()].every((cache) =>
+    trim(tables, [cache.files, cache.results], isOver(cache), out, spend),
   );
 }
 

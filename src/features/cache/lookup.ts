@@ -2,17 +2,15 @@
 import { finishAs } from "../../handlers/attempts.js";
 import { subscribe } from "../../handlers/dependencies.js";
 import type { StepOutput } from "../../handlers/step-output.js";
-import { warnOnce } from "../../handlers/warnings.js";
 import { builtInName } from "../../protocol/built-in.js";
 import type { Reach } from "../../protocol/cache.js";
-import { show } from "../../protocol/units.js";
 import { nodesNear } from "../../scheduler/locality.js";
 import { NONE } from "../../state/lists.js";
 import type { Task } from "../../state/records.js";
 import { scoped, userOf } from "../../state/scopes.js";
 import { hold, isHeldBack, makeReady } from "../../state/tasks.js";
 import { awaitDigests, awaitFiles } from "./digesting.js";
-import { addEntry, dropEntry, newEntry, useEntry } from "./entries.js";
+import { addEntry, dropEntry, newEntry, useEntry, warnUncached } from "./entries.js";
 import { keepFiles } from "./files.js";
 import { identify, keyOf, Obstacles, reachOf } from "./identity.js";
 import { explainMiss } from "./misses.js";
@@ -33,8 +31,7 @@ function run(tables: CacheTables, task: Task, why: string): void {
 }
 
 function runUncached(tables: CacheTables, task: Task, why: string, out: StepOutput): void {
-  const { job, task: spec } = task.spec;
-  warnOnce(tables, job, `cache of ${spec.name}`, () => `Task ${show(spec.name)} is not cached: ${why}.`, out);
+  warnUncached(tables, task.spec.job, task.spec.task.name, why, out);
   run(tables, task, why);
 }
 

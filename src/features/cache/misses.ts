@@ -42,11 +42,11 @@ function changedParts(before: Reach["parts"], after: Reach["parts"]): string[] {
 }
 
 export function explainMiss(tables: CacheTables, task: Task, call: Identity, reach: Reach): string {
-  const shelf = tables.shelves.get(task.spec.job.profile.queue);
-  const earlier = shelf?.byInputs.get(inputsKey(call))?.call;
+  const cache = tables.queueCaches.get(task.spec.job.profile.queue);
+  const earlier = cache?.byInputs.get(inputsKey(call))?.call;
   if (!earlier) {
     const places = call.parts.flatMap((hash, place) =>
-      shelf?.parts.has(partKey(call.name, place, hash)) ? [] : place,
+      cache?.parts.has(partKey(call.name, place, hash)) ? [] : place,
     );
     if (places.length === 0) return "no cached call has had these inputs together";
     return `no cached call has had ${listed(places.map((place) => describeInput(task, place)))} with this content`;

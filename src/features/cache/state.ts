@@ -46,7 +46,7 @@ export interface CachedCode extends Pick<Reach, "parts"> {
 }
 
 /** The entries of one tenant queue, each kind with the least recently used first. */
-export interface Shelf {
+export interface QueueCache {
   readonly files: Set<Entry>;
   readonly results: Set<Entry>;
   bytes: number;
@@ -66,7 +66,7 @@ interface Digesting {
 export class CacheState {
   readonly cache = new Table<string, Entry>();
   readonly cachedCode = new Table<string, CachedCode>();
-  readonly shelves = new Map<string, Shelf>();
+  readonly queueCaches = new Map<string, QueueCache>();
   readonly cacheExpiries = new Deadlines<Entry>();
   /** By the task that has made it, or is making it. */
   readonly entryOfTask = new Map<TaskId, Entry>();

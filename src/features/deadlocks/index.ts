@@ -1,7 +1,7 @@
 // Finds work that would wait for ever.
 import type { Feature } from "../../handlers/feature.js";
 import { warnOfStandoff } from "./ancestors.js";
-import { onWaits } from "./circles.js";
+import { onWaits } from "./cycles.js";
 import { DeadlockState, type DeadlockTables } from "./state.js";
 
 export const deadlocks: Feature<DeadlockState, DeadlockTables> = {

@@ -4,8 +4,8 @@ import { cursorOf, record } from "./events.js";
 import { progressDueAt, tellCached } from "./progress.js";
 import { onJobAdded, onJobRemoved, recordTask, recordUse } from "./recording.js";
 import { HistoryState, type HistoryTables } from "./state.js";
-import { storedTally, storedTopic } from "./stored.js";
-import { countUnfinished, tallyNew, tallyOf } from "./tallies.js";
+import { indexLoaded, storedTally, storedTopic } from "./stored.js";
+import { tallyNew, tallyOf } from "./tallies.js";
 
 export const history: Feature<HistoryState, HistoryTables> = {
   name: "history",
@@ -29,5 +29,5 @@ export const history: Feature<HistoryState, HistoryTables> = {
     tick: recordUse,
   },
   dueAt: progressDueAt,
-  load: countUnfinished,
+  load: indexLoaded,
 };

@@ -62,7 +62,7 @@ function recordJob(tables: HistoryTables, job: Job, type: Events["jobs"]["type"]
 }
 
 export function onJobAdded(tables: HistoryTables, job: Job): void {
-  historyOf(tables, job).sketch = new Map();
+  historyOf(tables, job).graph = new Map();
   if (job.profile.showsProgress) tables.watchedJobs.add(job);
   recordJob(tables, job, "started");
 }

@@ -28,13 +28,13 @@ export interface NameTally {
 }
 
 /** A task of a small job, remembered past its end. */
-type Sketch = Omit<GraphTask, "state"> & { outcome: "finished" | "failed" | "cancelled" | null };
+type GraphEntry = Omit<GraphTask, "state"> & { outcome: "finished" | "failed" | "cancelled" | null };
 
 export interface JobHistory {
   /** By task name. */
   readonly tallies: Map<string, NameTally>;
   /** Null once the job is large, and after a load. */
-  sketch: Map<string, Sketch> | null;
+  graph: Map<string, GraphEntry> | null;
 }
 
 export class HistoryState {

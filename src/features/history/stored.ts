@@ -3,7 +3,7 @@ import type { JobId, Millis } from "../../protocol/ids.js";
 import { unscoped } from "../../state/scopes.js";
 import { need } from "../../state/table.js";
 import type { HistoryTables, NameTally, TopicCount } from "./state.js";
-import { historyOf, newTally } from "./tallies.js";
+import { historyOf, newTally, tallyOf } from "./tallies.js";
 
 export type StoredTopic = [count: number];
 
@@ -50,3 +50,9 @@ export const storedTally: StoredForm<HistoryTables, NameTally, StoredTally> = {
     historyOf(tables, job).tallies.set(name, tables.tallies.restore({ ...newTally(job, name), ...stored }));
   },
 };
+
+export function indexLoaded(tables: HistoryTables): void {
+  for (const job of tables.jobs.values()) if (job.profile.showsProgress) tables.watchedJobs.add(job);
+  for (const { spec, state } of tables.tasks.values())
+    if (state.kind !== "finished") tallyOf(tables, spec).unfinished++;
+}

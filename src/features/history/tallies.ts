@@ -12,11 +12,11 @@ const OTHER_NAMES = "(other names)";
 const MOST_NEIGHBOURS = 32;
 const SAMPLED_INPUTS = 8;
 /** Up to this many tasks, a job's graph has each one. */
-const SKETCHED_TASKS = 150;
+const MOST_GRAPH_TASKS = 150;
 
 export function historyOf(tables: HistoryTables, job: Job): JobHistory {
   let history = tables.jobHistories.get(job);
-  if (!history) tables.jobHistories.set(job, (history = { tallies: new Map(), sketch: null }));
+  if (!history) tables.jobHistories.set(job, (history = { tallies: new Map(), graph: null }));
   return history;
 }
 
@@ -55,13 +55,13 @@ export function tallyNew(tables: HistoryTables, task: Task): void {
       if (madeBy !== null && job === spec.job.id) link(tables, tally, "after", madeBy);
 
   const history = historyOf(tables, spec.job);
-  if (history.sketch?.size === SKETCHED_TASKS) history.sketch = null;
-  const { sketch } = history;
-  if (!sketch) return;
-  const makers = sourcesOf(task, SKETCHED_TASKS).flatMap(({ creator }) =>
-    creator && sketch.has(creator) ? creator : [],
+  if (history.graph?.size === MOST_GRAPH_TASKS) history.graph = null;
+  const { graph } = history;
+  if (!graph) return;
+  const makers = sourcesOf(task, MOST_GRAPH_TASKS).flatMap(({ creator }) =>
+    creator && graph.has(creator) ? creator : [],
   );
-  sketch.set(id, { id, name: spec.task.name, after: [...new Set(makers)], parent: parent?.id ?? null, outcome: null });
+  graph.set(id, { id, name: spec.task.name, after: [...new Set(makers)], parent: parent?.id ?? null, outcome: null });
 }
 
 /** `millis` is null for one that failed or was cancelled. */
@@ -77,14 +77,8 @@ export function tallyEnded(
   if (type === "cached") tally.cached++;
   else if (missed) tally.missed++;
   tally.millis += millis ?? 0;
-  const sketch = historyOf(tables, spec.job).sketch?.get(id);
-  if (sketch) sketch.outcome = outcome;
-}
-
-export function countUnfinished(tables: HistoryTables): void {
-  for (const job of tables.jobs.values()) if (job.profile.showsProgress) tables.watchedJobs.add(job);
-  for (const { spec, state } of tables.tasks.values())
-    if (state.kind !== "finished") tallyOf(tables, spec).unfinished++;
+  const entry = historyOf(tables, spec.job).graph?.get(id);
+  if (entry) entry.outcome = outcome;
 }
 
 export function progressOf(tables: HistoryTables, job: Job): NameProgress[] {

@@ -1,12 +1,13 @@
 // An operator's cancel of a job, a task or an actor.
 import { cancelOne, cancelTree } from "../../handlers/cancelling.js";
+import type { QuestionOf } from "../../handlers/feature.js";
 import { checkGrant } from "../../handlers/questions.js";
 import { dismiss } from "../../handlers/senders.js";
 import type { StepOutput } from "../../handlers/step-output.js";
 import type { Grants } from "../../protocol/access.js";
 import type { ErrorRecord } from "../../protocol/errors.js";
 import type { JobId, ObjectId, TaskId } from "../../protocol/ids.js";
-import type { Answers, Question } from "../../protocol/questions.js";
+import type { Answers } from "../../protocol/questions.js";
 import { show } from "../../protocol/units.js";
 import { producerOf } from "../../state/objects.js";
 import type { Job } from "../../state/records.js";
@@ -19,7 +20,7 @@ function* cancelAll(tables: InspectTables, job: Job, why: string, force: boolean
 
 export function onCancelQuestion(
   tables: InspectTables,
-  { id, force, by, isRun }: Extract<Question, { op: "cancel" }>,
+  { id, force, by, isRun }: QuestionOf<"cancel">,
   grants: Grants | null,
   out: StepOutput,
 ): Answers["cancel"] {
@@ -40,8 +41,11 @@ export function onCancelQuestion(
   }
   if (object || !job || job.phase === "ending") return false;
   const driver = tables.senders.get(job.id);
-  // A standing job stays, ready for new work.
-  if (!driver) return (tables.cascades.add(job.id, cancelAll(tables, job, why, force, out)), job.unfinished > 0);
+  if (!driver) {
+    // A standing job stays, ready for new work.
+    tables.cascades.add(job.id, cancelAll(tables, job, why, force, out));
+    return job.unfinished > 0;
+  }
   const error: ErrorRecord = { code: "CANCELLED", message: `The job was cancelled${why}.` };
   for (const attempt of force ? job.attempts : [])
     out.order(attempt.node, { type: "stop", attempt: attempt.id, force });

@@ -3,6 +3,7 @@ import type { QuestionOf } from "../../handlers/feature.js";
 import { lossOf } from "../../handlers/locals.js";
 import { checkGrant } from "../../handlers/questions.js";
 import type { Grants } from "../../protocol/access.js";
+import { describeMiss } from "../../protocol/cache.js";
 import type { ObjectId, TaskId } from "../../protocol/ids.js";
 import { plainAmounts } from "../../protocol/resources.js";
 import { show } from "../../protocol/units.js";
@@ -13,13 +14,12 @@ import { canonical, errorOf, isSettled, namedBy, producerOf } from "../../state/
 import type { Holder, ObjectRecord, Task } from "../../state/records.js";
 import { unscoped } from "../../state/scopes.js";
 import { objectRow, taskRow } from "../../state/views.js";
-import { rootCause } from "./causes.js";
-import type { InspectTables } from "./state.js";
-import { describeMiss } from "../../protocol/cache.js";
 import { missOf } from "../cache/views.js";
-import { runView } from "../workflows/views.js";
 import { previewOfObject } from "../runs/previews.js";
 import { inputOf } from "../runs/privacy.js";
+import { runView } from "../workflows/views.js";
+import { rootCause } from "./causes.js";
+import type { InspectTables } from "./state.js";
 
 const SEARCHED = 5000;
 const SHOWN = 20;

@@ -1,11 +1,11 @@
 // Pages of the tables. Each looks at a bounded number of rows, and starts from an index where the filter has one.
 import { handlerIn } from "../../handlers/feature-set.js";
+import type { QuestionOf } from "../../handlers/feature.js";
 import type { Facets } from "../../handlers/listers.js";
 import { checkGrant } from "../../handlers/questions.js";
 import { may, type Grants } from "../../protocol/access.js";
 import type { JobId, Millis } from "../../protocol/ids.js";
 import type { ListName, Rows } from "../../protocol/lists.js";
-import type { Question } from "../../protocol/questions.js";
 import type { Filter, Page } from "../../protocol/views.js";
 import { ownerOf } from "../../state/views.js";
 import type { Target } from "../targets/state.js";
@@ -36,7 +36,7 @@ export function dropBookmarks({ bookmarks, now }: InspectTables): void {
 /** A cursor is how many rows were passed, and the id of the last. Rows only ever move towards the front. */
 export function pageOf(
   tables: InspectTables,
-  { list, filter, limit, after }: Extract<Question, { op: "list" }>,
+  { list, filter, limit, after }: QuestionOf<"list">,
   grants: Grants | null,
 ): Page<Rows[ListName]> {
   const { items, facets, row } = handlerIn(tables.features.lists, list);

@@ -7,19 +7,19 @@ import { explainUnfit } from "../../scheduler/unfit.js";
 import { isPlaced, totalOf } from "../../state/handles.js";
 import { allows, tooSmallFor } from "../../state/quotas.js";
 import type { Attempt, Job, Ready, Task } from "../../state/records.js";
+import { isHeldBack } from "../../state/tasks.js";
 import { actorOf, type Actor } from "../actors/state.js";
 import { explainStandoff } from "../deadlocks/ancestors.js";
 import { explainInfeasible } from "../groups/placing.js";
 import type { Group } from "../groups/state.js";
+import { lostInputsOf } from "../lineage/remaking.js";
 import { serialBlocker } from "../serial/state.js";
 import { demandOn } from "../targets/charges.js";
 import { fitOf } from "../targets/fit.js";
 import { explainStuck } from "../targets/problems.js";
 import { settingsOf } from "../targets/tree.js";
-import type { InspectTables } from "./state.js";
-import { isHeldBack } from "../../state/tasks.js";
-import { lostInputsOf } from "../lineage/remaking.js";
 import { describeWaits } from "../workflows/views.js";
+import type { InspectTables } from "./state.js";
 
 export function because(kind: ReasonKind, text: string, remedy: string | null = null): Reason {
   return { kind, text, remedy };

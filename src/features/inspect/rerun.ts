@@ -16,7 +16,7 @@ import { NONE } from "../../state/lists.js";
 import { canonical, errorOf, isSettled, setObjectState } from "../../state/objects.js";
 import type { Job, ObjectRecord } from "../../state/records.js";
 import { deploymentScope, scoped } from "../../state/scopes.js";
-import { termsOf } from "../producers/messages.js";
+import { specOfStep } from "../producers/messages.js";
 import type { Deployment } from "../producers/state.js";
 import { unpackCall, type KeptCall, type KeptInput } from "../runs/calls.js";
 import { latestCodeId } from "../runs/closing.js";
@@ -33,7 +33,7 @@ function specsOf(
   deployment?: Deployment,
 ): TaskSpec[] {
   return call.steps.map((step) => {
-    if (deployment) return termsOf(deployment, deployment.versions[0] as Version, step)[0];
+    if (deployment) return specOfStep(deployment, deployment.versions[0] as Version, step)[0];
     const { spec } = step;
     if (!spec) throw new RejectedError("Its record names no deployment.");
     const schedule = kind === "tick" ? tables.schedules.get(scoped(queue, key.replace(/@[^@]*$/, ""))) : undefined;

@@ -2,6 +2,8 @@ import { may, type Grants } from "../../protocol/access.js";
 import type { JobId, TaskId } from "../../protocol/ids.js";
 import type { JobStatus, Status } from "../../protocol/status.js";
 import type { GraphTask, JobView } from "../../protocol/views.js";
+import { explainUnfit } from "../../scheduler/unfit.js";
+import { tooSmallFor } from "../../state/quotas.js";
 import { NO_TOTALS, type Job, type TaskState } from "../../state/records.js";
 import { scoped, userOf } from "../../state/scopes.js";
 import { mayRun } from "../../state/task-sets.js";
@@ -14,8 +16,6 @@ import { sweepStatus } from "../sweeps/views.js";
 import { targetsStatus } from "../targets/views.js";
 import { queueStatus, waitingByQueue } from "../tenants/views.js";
 import type { InspectTables } from "./state.js";
-import { explainUnfit } from "../../scheduler/unfit.js";
-import { tooSmallFor } from "../../state/quotas.js";
 
 function problemOf(tables: InspectTables, { taskSets, limits }: Job): string | null {
   for (const { shape, queue } of taskSets.values()) {
@@ -124,16 +124,16 @@ export function visibleStatus(tables: InspectTables, grants: Grants | null): Sta
 }
 
 export function jobView(tables: InspectTables, job: Job): JobView {
-  const { sketch: sketches } = historyOf(tables, job);
-  const graph = [...(sketches?.values() ?? [])].map(({ outcome, ...sketch }): GraphTask => {
-    const task = tables.tasks.get(sketch.id as TaskId);
-    return { ...sketch, state: outcome ?? (task && taskStateOf(task)) ?? "finished" };
+  const { graph } = historyOf(tables, job);
+  const tasks = [...(graph?.values() ?? [])].map(({ outcome, ...entry }): GraphTask => {
+    const task = tables.tasks.get(entry.id as TaskId);
+    return { ...entry, state: outcome ?? (task && taskStateOf(task)) ?? "finished" };
   });
   return {
     ...jobStatus(tables, job),
     cause: job.fate,
     ended: null,
     progress: progressOf(tables, job),
-    graph: sketches && graph,
+    graph: graph && tasks,
   };
 }

@@ -33,7 +33,10 @@ export function remake(tables: LineageTables, lineage: Lineage, out: StepOutput)
     job.phase === "ending"
       ? [undefined]
       : lineage.inputs.map((input) => (isLink(input) ? follow(tables, input, out) : input));
-  if (inputs.includes(undefined)) return (dropLineage(tables, lineage, out), false);
+  if (inputs.includes(undefined)) {
+    dropLineage(tables, lineage, out);
+    return false;
+  }
   const remade = startTask(tables, job, spec, { args, inputs: inputs as ObjectRecord[], refs, until: null }, out);
   tables.lineages.edit(lineage).remade = remade;
   pin(remade, 1);

@@ -8,7 +8,7 @@ import { clip } from "../../protocol/values/thrown.js";
 import { scoped } from "../../state/scopes.js";
 import { ownerOf } from "../../state/views.js";
 import type { Ticket } from "../submissions/state.js";
-import { maySubmit } from "../tenants/placement.js";
+import { maySubmit } from "../tenants/access.js";
 import { tenantOf } from "../tenants/state.js";
 import type { Deployment, ProducerTables } from "./state.js";
 

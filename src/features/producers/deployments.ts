@@ -17,7 +17,7 @@ export function unknownDeployment(name: string): string {
   return `there is no deployment ${show(name)}. Make it with "heddle deploy FILE --name ${name}"`;
 }
 
-function need(tables: ProducerTables, name: string): Deployment {
+function findOrReject(tables: ProducerTables, name: string): Deployment {
   const deployment = tables.deployments.get(name);
   if (deployment) return deployment;
   throw new RejectedError(`There is no deployment ${show(name)}: see "heddle list deployments".`);
@@ -65,7 +65,7 @@ export function onDeploy(tables: ProducerTables, { job: from }: Caller, request:
 
 /** Without a version, it goes to the newest that is older than the current one. */
 export function onRollback(tables: ProducerTables, _: Caller, { name, version }: RequestOf<"rollback">): string {
-  const deployment = need(tables, name);
+  const deployment = findOrReject(tables, name);
   const { versions } = deployment;
   const [current] = versions as [Version];
   const earlier = versions
@@ -85,7 +85,7 @@ export function onUndeploy(
   { name }: RequestOf<"undeploy">,
   out: StepOutput,
 ): boolean {
-  const deployment = need(tables, name);
+  const deployment = findOrReject(tables, name);
   letRunsStart(tables, deployment.job, out);
   tables.deployments.delete(deployment);
   tables.standingJobs.delete(deploymentScope(name));

@@ -19,6 +19,7 @@ import {
   type Version,
 } from "../../protocol/submissions.js";
 import { show } from "../../protocol/units.js";
+import { writeSmall } from "../../protocol/values/small-values.js";
 import { clip } from "../../protocol/values/thrown.js";
 import { NONE } from "../../state/lists.js";
 import type { ObjectRecord } from "../../state/records.js";
@@ -26,12 +27,11 @@ import { deploymentScope, scoped } from "../../state/scopes.js";
 import { addAnswer, awaitResult } from "../submissions/answers.js";
 import type { Ticket } from "../submissions/state.js";
 import { claimTicket, type StartRoot } from "../submissions/tickets.js";
+import { send } from "../workflows/mail.js";
 import { checkAccess } from "./access.js";
 import { findVersion, unknownDeployment } from "./deployments.js";
 import type { Deployment, ProducerTables } from "./state.js";
 import { throttleIfNeeded } from "./throttles.js";
-import { send } from "../workflows/mail.js";
-import { writeSmall } from "../../protocol/values/small-values.js";
 
 /** Most messages change no option, so a declared task's spec is made once. */
 const declaredSpecs = new WeakMap<Version["tasks"][number], TaskSpec>();
@@ -50,7 +50,7 @@ interface Plan {
 }
 
 /** What a version and a message together say of one task. */
-export function termsOf(
+export function specOfStep(
   { id }: Deployment,
   version: Version,
   step: Pick<Step, "path" | "task" | "options" | "files">,
@@ -75,7 +75,7 @@ export function termsOf(
 
 function plan(tables: ProducerTables, deployment: Deployment, version: Version, step: Step): Plan {
   const { job } = deployment;
-  const [spec, options] = termsOf(deployment, version, step);
+  const [spec, options] = specOfStep(deployment, version, step);
   const { delay, terms } = parseCallOptions(step.task, options);
   const { limits } = tables.policy;
   const problem =
@@ -128,15 +128,25 @@ export function discardArguments(tables: ProducerTables, { steps }: Submission, 
   for (const { args } of steps) if (!(args instanceof Uint8Array)) discardBlob(tables, args.key, out);
 }
 
-/** It throws a `HeddleError` before its first change, or not at all. */
-export function admit(tables: ProducerTables, submission: Submission, grants: Grants | null, out: StepOutput): Ticket {
-  const { key, hash, fingerprint, ttl, isBrief, retry, steps, result, problem } = submission;
-  if (problem) throw refusal("The message", problem);
+/** The message's deployment, and the ticket that its key has so far. It throws unless the sender may use both. */
+function checkMessage(
+  tables: ProducerTables,
+  submission: Submission,
+  grants: Grants | null,
+): { deployment: Deployment; known: Ticket | undefined } {
+  if (submission.problem) throw refusal("The message", submission.problem);
   const deployment = tables.deployments.get(submission.deployment);
   if (!deployment) throw refusal("deployment", unknownDeployment(submission.deployment));
-  const scope = deploymentScope(deployment.id);
-  const known = tables.tickets.get(scoped(scope, key));
+  const known = tables.tickets.get(scoped(deploymentScope(deployment.id), submission.key));
   checkAccess(tables, deployment, submission, known, grants);
+  return { deployment, known };
+}
+
+/** It throws a `HeddleError` before its first change, or not at all. */
+export function admit(tables: ProducerTables, submission: Submission, grants: Grants | null, out: StepOutput): Ticket {
+  const { key, hash, fingerprint, ttl, isBrief, retry, steps, result } = submission;
+  const { deployment, known } = checkMessage(tables, submission, grants);
+  const scope = deploymentScope(deployment.id);
   // A graph goes by the name of the task whose result is its answer.
   const call = { task: steps[result]?.task ?? null, returns: 1, hash: hash ?? "", refs: [] };
   // A key stays its first sender's, whoever has it run again.
@@ -160,11 +170,8 @@ export function deliver(
   grants: Grants | null,
   out: StepOutput,
 ): boolean {
-  const { key, steps, problem } = submission;
-  if (problem) throw refusal("The message", problem);
-  const deployment = tables.deployments.get(submission.deployment);
-  if (!deployment) throw refusal("deployment", unknownDeployment(submission.deployment));
-  checkAccess(tables, deployment, submission, tables.tickets.get(scoped(deploymentScope(deployment.id), key)), grants);
+  const { key, steps } = submission;
+  const { deployment } = checkMessage(tables, submission, grants);
   const [{ task: name, args: bytes }] = steps as [Step];
   if (!(bytes instanceof Uint8Array)) throw refusal("value", "Redis is near its memory limit, so send it again later");
   return send(tables, "", { key, deployment: deployment.id, name, id: submission.send?.id ?? null, bytes }, out);

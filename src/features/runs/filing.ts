@@ -6,8 +6,15 @@ import { newestFirst, runPosition, timeOf, type RunFilter } from "../../protocol
 import { RECORD_WEIGHT } from "../../protocol/wire/weight.js";
 import { budgetOf, pressureOf } from "../../state/credit.js";
 import { filterOf, hashOf, prefixHashes } from "./bloom.js";
-import { accountBlobs, outcomeOf, OUTCOMES } from "./state.js";
-import type { ClosedRecord, Outcome, RunTables, Segment } from "./state.js";
+import {
+  accountBlobs,
+  outcomeOf,
+  OUTCOMES,
+  type ClosedRecord,
+  type Outcome,
+  type RunTables,
+  type Segment,
+} from "./state.js";
 
 const ROW_BYTES = 400;
 const KEY_BITS = 48;

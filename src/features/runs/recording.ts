@@ -10,8 +10,18 @@ import { close, closeRecord, indexOpen, keep, latestCodeId } from "./closing.js"
 import { previewOfObject } from "./previews.js";
 import { HIDDEN, inputOf, isHidden, noteSecret } from "./privacy.js";
 import { accountBlobs, countUntil, recordOf, type OpenRecord, type Root, type RunTables } from "./state.js";
-import { addAttempt, addLogs, addTask, attemptOf, causeOf, hasRoom, newTaskRecord } from "./tracing.js";
-import { newTrace, notesOf, takeLogs } from "./tracing.js";
+import {
+  addAttempt,
+  addLogs,
+  addTask,
+  attemptOf,
+  causeOf,
+  hasRoom,
+  newTaskRecord,
+  newTrace,
+  notesOf,
+  takeLogs,
+} from "./tracing.js";
 
 const CHILD_PREVIEW = 200;
 

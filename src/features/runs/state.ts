@@ -1,11 +1,11 @@
 import type { JobId, Millis, TaskId } from "../../protocol/ids.js";
 import type { Blob } from "../../protocol/messages.js";
 import type { AttemptRecord, RunRow, RunTrace } from "../../protocol/runs.js";
+import { rootOf } from "../../state/keys.js";
 import type { Task } from "../../state/records.js";
 import { Table } from "../../state/table.js";
 import type { Tables } from "../../state/tables.js";
 import type { KeptTask, StepTerms } from "./calls.js";
-import { rootOf } from "../../state/keys.js";
 
 /** A task that a run began with. A graph has several. */
 export interface Root {

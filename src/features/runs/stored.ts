@@ -2,12 +2,12 @@ import type { StoredForm } from "../../handlers/feature.js";
 import type { JobId, Millis, TaskId } from "../../protocol/ids.js";
 import type { Blob } from "../../protocol/messages.js";
 import { newestFirst, type RunTrace } from "../../protocol/runs.js";
-import { accountClosed, accountSegment } from "./filing.js";
-import { indexOpen } from "./closing.js";
-import type { ClosedRecord, LatestCode, OpenRecord, Outcome, Root, RunTables, Segment } from "./state.js";
-import { ONLY_STEP } from "./calls.js";
-import { newTrace } from "./tracing.js";
 import { packRunRow, unpackRunRow } from "../../protocol/wire/run-records.js";
+import { ONLY_STEP } from "./calls.js";
+import { indexOpen } from "./closing.js";
+import { accountClosed, accountSegment } from "./filing.js";
+import type { ClosedRecord, LatestCode, OpenRecord, Outcome, Root, RunTables, Segment } from "./state.js";
+import { newTrace } from "./tracing.js";
 
 /** Null stands for what most have: one root that has the record's id and no terms, and an empty trace. */
 type StoredOpen = [row: string, roots: readonly Root[] | null, trace: RunTrace | null, hasSecret: boolean];

@@ -7,21 +7,21 @@ import type { TaskParts } from "../../handlers/submit.js";
 import { nextTick } from "../../protocol/cron.js";
 import { RejectedError } from "../../protocol/errors.js";
 import type { Millis, TaskId } from "../../protocol/ids.js";
-import type { Request } from "../../protocol/requests.js";
+import type { RequestOf } from "../../protocol/requests.js";
 import { show } from "../../protocol/units.js";
 import { accountClaim, claimOfPlan } from "../../state/claims.js";
 import { canonical, isSettled } from "../../state/objects.js";
 import type { Job, ObjectRecord } from "../../state/records.js";
 import { scoped, unscoped } from "../../state/scopes.js";
+import { openRecord } from "../runs/recording.js";
 import { addTicket } from "../submissions/tickets.js";
 import type { Schedule, ScheduleTables } from "./state.js";
-import { openRecord } from "../runs/recording.js";
 
 /** Replaces the schedule of that name, if there is one. Gives its next tick. */
 export function onSchedule(
   tables: ScheduleTables,
   from: Job,
-  { name, timetable, spec }: Extract<Request, { op: "schedule" }>,
+  { name, timetable, spec }: RequestOf<"schedule">,
   { args, inputs, refs }: TaskParts,
   out: StepOutput,
 ): Millis {

@@ -1,9 +1,8 @@
 // Calls with the same `serial` run one at a time, in the order in which they came.
 import type { Feature } from "../../handlers/feature.js";
 import type { Task } from "../../state/records.js";
-import { hold } from "../../state/tasks.js";
 import { serialBlocker, SerialState, type SerialTables } from "./state.js";
-import { hasLeft, joinQueue, leaveQueue, onTaskAdded } from "./turns.js";
+import { hasLeft, holdForTurn, joinQueue, leaveQueue, onTaskAdded } from "./turns.js";
 
 export const serial: Feature<SerialState, SerialTables> = {
   name: "serial",
@@ -12,8 +11,7 @@ export const serial: Feature<SerialState, SerialTables> = {
   tables: {},
   hooks: {
     taskAdded: onTaskAdded,
-    takeReady: (tables, task) =>
-      !!task.terms && !!serialBlocker(tables, task) && !!tables.heldForTurn.add(task) && hold(task),
+    takeReady: holdForTurn,
     taskMoved(tables, task) {
       if (task.terms?.serial && hasLeft(tables, task)) leaveQueue(tables, task);
     },

@@ -8,8 +8,8 @@ import { subjectOf } from "../../protocol/spec-traits.js";
 import { show } from "../../protocol/units.js";
 import { nodesNear } from "../../scheduler/locality.js";
 import type { Task } from "../../state/records.js";
-import { isHeldBack, makeReady } from "../../state/tasks.js";
-import { serialQueueId, type SerialTables } from "./state.js";
+import { hold, isHeldBack, makeReady } from "../../state/tasks.js";
+import { serialBlocker, serialQueueId, type SerialTables } from "./state.js";
 
 export function hasLeft({ attempts }: SerialTables, { state }: Task): boolean {
   return state.kind === "finished" && !(state.stopping && attempts.holds(state.stopping));
@@ -39,6 +39,12 @@ export function onTaskAdded(tables: SerialTables, task: Task, _parts: unknown, o
   let above = task.parent;
   while (above && (above.terms?.serial !== serial || above.state.kind === "finished")) above = above.parent;
   if (above) tables.cascades.add(task.spec.job.id, refuse(tables, task, above, out));
+}
+
+export function holdForTurn(tables: SerialTables, task: Task): boolean {
+  if (!task.terms || !serialBlocker(tables, task)) return false;
+  tables.heldForTurn.add(task);
+  return hold(task);
 }
 
 /** Call when a task has ended, or its last attempt has. */

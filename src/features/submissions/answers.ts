@@ -16,9 +16,9 @@ import { NONE } from "../../state/lists.js";
 import { canonical, errorOf, isSettled, sizeOf } from "../../state/objects.js";
 import type { ObjectRecord } from "../../state/records.js";
 import { unscoped } from "../../state/scopes.js";
+import { closeRecord } from "../runs/closing.js";
 import { spilledValue, type TicketOutcome } from "./results.js";
 import { objectsOfAnswer, setDue, type AnswerBody, type SubmissionTables, type Ticket } from "./state.js";
-import { closeRecord } from "../runs/closing.js";
 
 /** However short its key's life, an answer is tried for this long, so that it outlasts a restart of its broker. */
 const LEAST_PATIENCE: Millis = 15 * 60_000;

@@ -6,6 +6,7 @@ import type { Blob } from "../../protocol/messages.js";
 import { ingressTimeOf } from "../../protocol/submissions.js";
 import { MIB } from "../../protocol/units.js";
 import { RECORD_WEIGHT } from "../../protocol/wire/weight.js";
+import { hasRowsUnder } from "../../state/keys.js";
 import { idsOf } from "../../state/lists.js";
 import { isSettled, namedBy } from "../../state/objects.js";
 import type { ObjectRecord } from "../../state/records.js";
@@ -19,7 +20,6 @@ import {
 } from "./archives.js";
 import { objectsOfTicket, type SubmissionTables, type Ticket } from "./state.js";
 import { removeTicket } from "./tickets.js";
-import { hasRowsUnder } from "../../state/keys.js";
 
 /** Of Redis's limit. Work itself is held back only well above it. */
 const ARCHIVE_ABOVE = 0.25;

@@ -4,6 +4,7 @@ import { asOne, dropClaim, startTask } from "../../handlers/standing.js";
 import type { StepOutput } from "../../handlers/step-output.js";
 import type { TaskParts } from "../../handlers/submit.js";
 import { RejectedError } from "../../protocol/errors.js";
+import type { TaskId } from "../../protocol/ids.js";
 import type { TaskSpec } from "../../protocol/options.js";
 import { accountClaim } from "../../state/claims.js";
 import { retainKeys, type KeyUse } from "../../state/keys.js";
@@ -11,11 +12,10 @@ import { NONE } from "../../state/lists.js";
 import { errorOf } from "../../state/objects.js";
 import type { Job, ObjectRecord, Subscriber } from "../../state/records.js";
 import { scoped } from "../../state/scopes.js";
-import { awaitResult, onTicketSettled, releaseKeys } from "./answers.js";
-import { claimOfTicket, UNKNOWN_CALL, type SubmissionTables, type Ticket } from "./state.js";
 import { closeRecord } from "../runs/closing.js";
 import { openRecord, type Origin } from "../runs/recording.js";
-import type { TaskId } from "../../protocol/ids.js";
+import { awaitResult, onTicketSettled, releaseKeys } from "./answers.js";
+import { claimOfTicket, UNKNOWN_CALL, type SubmissionTables, type Ticket } from "./state.js";
 
 /** A call under a key that any process may use again. */
 export interface TicketRequest extends KeyRequest, Pick<Ticket, "fingerprint" | "ttl" | "isBrief"> {

@@ -2,9 +2,9 @@
 import type { Feature } from "../../handlers/feature.js";
 import type { Sweeper } from "../targets/state.js";
 import { checkSweeps } from "./invariants.js";
+import { isNextOn, membersOf, reopenBlocked, review } from "./progress.js";
 import { sweepRequests } from "./requests.js";
 import { offerRuns, removeRun, resumeSweeps, withdrawIfFull } from "./runs.js";
-import { isNextOn, membersOf, reopenBlocked, review } from "./standing.js";
 import { SweepState, type SweepTables } from "./state.js";
 import { storedProgress, storedRules, storedRun, storedSweep } from "./stored.js";
 import { countsOn, sweepList } from "./views.js";

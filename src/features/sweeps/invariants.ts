@@ -1,26 +1,26 @@
 import { Counter, differs, type Breaches } from "../../state/invariants/counting.js";
 import { NONE } from "../../state/lists.js";
 import { isListed, unitOf } from "../targets/tree.js";
-import { membersOf, placeOf } from "./standing.js";
+import { membersOf, stateOn } from "./progress.js";
 import type { Sweep, SweepTables } from "./state.js";
 
 function* checkSweep(tables: SweepTables, sweep: Sweep, atRest: boolean): Breaches {
-  const { id, job, spec, places, counts } = sweep;
+  const { id, job, spec, unitStates, counts } = sweep;
   if (!tables.jobs.holds(job) || !job.code.has(spec.code)) yield `Sweep ${id} has lost its code.`;
   const counted = new Counter<string>();
-  for (const place of places.values()) counted.add(place);
-  for (const [place, count] of Object.entries(counts))
-    yield* differs(`What is ${place} in sweep ${id}`, count, counted.of(place));
+  for (const state of unitStates.values()) counted.add(state);
+  for (const [state, count] of Object.entries(counts))
+    yield* differs(`What is ${state} in sweep ${id}`, count, counted.of(state));
   if (!atRest) return;
   const listed = [...tables.targetIndex.targets.values()].filter(isListed);
   const setAside = [...tables.targetIndex.targets.values()].flatMap(
     ({ blockedTargets }) => blockedTargets?.get(sweep)?.targets ?? [],
   );
   const queued = new Set([...sweep.due.toArray(), ...setAside].map((target) => unitOf(tables, target)));
-  for (const unit of new Set([...places.keys(), ...listed.map((target) => unitOf(tables, target))])) {
-    const place = placeOf(tables, sweep, unit, membersOf(tables, sweep, unit));
-    if (place !== places.get(unit)) yield `Sweep ${id} has ${unit} as ${places.get(unit)}, but it is ${place}.`;
-    else if (place === "due" && !queued.has(unit)) yield `Sweep ${id} overlooks ${unit}.`;
+  for (const unit of new Set([...unitStates.keys(), ...listed.map((target) => unitOf(tables, target))])) {
+    const state = stateOn(tables, sweep, unit, membersOf(tables, sweep, unit));
+    if (state !== unitStates.get(unit)) yield `Sweep ${id} has ${unit} as ${unitStates.get(unit)}, but it is ${state}.`;
+    else if (state === "due" && !queued.has(unit)) yield `Sweep ${id} overlooks ${unit}.`;
   }
 }
 

@@ -18,9 +18,9 @@ import { scoped, unscoped } from "../../state/scopes.js";
 import { startReview } from "../targets/changes.js";
 import { usesProblem } from "../targets/problems.js";
 import { unitOf } from "../targets/tree.js";
+import { membersOf, retryStateOf, review, setProgress } from "./progress.js";
 import { purgeProgress, removeRun, withdrawOffers } from "./runs.js";
 import { explainStalled } from "./stalled.js";
-import { membersOf, retryStateOf, review, setProgress } from "./standing.js";
 import { newSweep, policyOf, type Sweep, type SweepFields, type SweepTables } from "./state.js";
 import { sweepStatus } from "./views.js";
 

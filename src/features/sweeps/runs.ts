@@ -15,7 +15,7 @@ import { EMPTY, type Job, type ObjectRecord, type ObjectState, type Task } from 
 import { TARGETS_JOB } from "../targets/changes.js";
 import { fitOf } from "../targets/fit.js";
 import { isOffered } from "../targets/wait-queues.js";
-import { retryStateOf, review, setProgress } from "./standing.js";
+import { retryStateOf, review, setProgress } from "./progress.js";
 import { claimOfRun, policyOf, type Progress, type Run, type Sweep, type SweepTables } from "./state.js";
 import { nextUnit, sweepsInTurn } from "./turns.js";
 
@@ -93,14 +93,14 @@ export function withdrawIfFull(tables: SweepTables, task: Task, out: StepOutput)
 }
 
 /** Whether a run's task has yet to get a node. */
-function isAhead(task: Task): boolean {
+function awaitsNode(task: Task): boolean {
   return isOffered(task) || task.state.kind === "waiting";
 }
 
 export function withdrawOffers(tables: SweepTables, sweep: Sweep, out: StepOutput): void {
   for (const { id } of [...sweep.runs.values()]) {
     const task = tables.tasks.get(id);
-    if (task && isAhead(task)) withdraw(tables, task, out);
+    if (task && awaitsNode(task)) withdraw(tables, task, out);
   }
 }
 
@@ -150,7 +150,7 @@ export function purgeProgress(tables: SweepTables): void {
 export function* resumeSweeps(tables: SweepTables, out: StepOutput): Generator<void> {
   for (const run of tables.runs.values()) {
     const task = tables.tasks.get(run.id);
-    if (task && isAhead(task)) (tables.sweepsByKey.get(run.sweep) as Sweep).offer = task;
+    if (task && awaitsNode(task)) (tables.sweepsByKey.get(run.sweep) as Sweep).offer = task;
     yield subscribe(tables, run, run.object, out);
   }
   if ([...tables.progress.values()].some((row) => forgottenIn(tables, row).length > 0)) purgeProgress(tables);

@@ -33,7 +33,7 @@ export interface Sweep extends SweepFields {
   /** Sweeps with the same compete for the same nodes. */
   readonly roomKey: string;
   /** By unit: a target's path, or the name that replicas share. */
-  readonly places: Map<string, UnitState>;
+  readonly unitStates: Map<string, UnitState>;
   readonly counts: Record<UnitState, number>;
   readonly runs: Map<string, Run>;
   /** The units that are backing off or have failed. */
@@ -111,7 +111,7 @@ export function newSweep(
     selects: filterOf(name, terms),
     after: terms.after.map((other) => scoped(queue, other)),
     roomKey: JSON.stringify([job.id, needsOf(spec)]),
-    places: new Map(),
+    unitStates: new Map(),
     counts: { due: 0, held: 0, running: 0, backingOff: 0, done: 0, failed: 0 },
     runs,
     troubled: new Set(),

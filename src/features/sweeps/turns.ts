@@ -5,7 +5,7 @@ import { blockerOf } from "../targets/fit.js";
 import type { Target } from "../targets/state.js";
 import { isEnabled, isListed, unitOf } from "../targets/tree.js";
 import { spread } from "./filter.js";
-import { review, setAside } from "./standing.js";
+import { review, setAside } from "./progress.js";
 import { policyOf, type Sweep, type SweepTables } from "./state.js";
 
 /** Lower goes first. Equals take turns. */
@@ -49,7 +49,7 @@ export function nextUnit(tables: SweepTables, sweep: Sweep, spend: () => boolean
     const target = takeDue(tables, sweep);
     if (!target) break;
     const unit = unitOf(tables, target);
-    const isDue = isListed(target) && sweep.places.get(unit) === "due" && review(tables, sweep, unit) === "due";
+    const isDue = isListed(target) && sweep.unitStates.get(unit) === "due" && review(tables, sweep, unit) === "due";
     if (!isDue || !isEnabled(tables, target) || !sweep.selects(tables, target)) continue;
     const blocker = blockerOf(tables, target, sweep.spec.targeting?.uses ?? NONE);
     if (!blocker) return unit;

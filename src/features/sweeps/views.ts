@@ -6,17 +6,19 @@ import type { TargetStatus } from "../../protocol/targets.js";
 import { unscoped } from "../../state/scopes.js";
 import { NO_SWEEPS } from "../targets/views.js";
 import { isOffered } from "../targets/wait-queues.js";
-import { retryStateOf } from "./standing.js";
+import { hasPendingReviews, retryStateOf } from "./progress.js";
 import type { Run, Sweep, SweepTables } from "./state.js";
 
 const SHOWN_FAILURES = 20;
+
 export function sweepStatus(tables: SweepTables, sweep: Sweep): SweepStatus {
-  const { id, spec, terms, places, counts, runs } = sweep;
+  const { id, spec, terms, unitStates, counts, runs } = sweep;
   const [queue, name] = unscoped(id);
   const { done, failed, backingOff } = counts;
-  const isAhead = ({ id: task, unit }: Run): boolean => places.has(unit) && isOffered(tables.tasks.get(task) ?? null);
-  const running = counts.running - [...runs.values()].filter(isAhead).length;
-  const isCurrent = tables.targetIndex.reviews + tables.targetIndex.changed.size === 0;
+  const awaitsNode = ({ id: task, unit }: Run): boolean =>
+    unitStates.has(unit) && isOffered(tables.tasks.get(task) ?? null);
+  const running = counts.running - [...runs.values()].filter(awaitsNode).length;
+  const isCurrent = !hasPendingReviews(tables);
   const failures: SweepStatus["failures"] = [];
   for (const target of sweep.troubled) {
     const [, count = 0, retryAt = null, cause = ""] = retryStateOf(tables, sweep, target) ?? [];
@@ -30,9 +32,9 @@ export function sweepStatus(tables: SweepTables, sweep: Sweep): SweepStatus {
     targets: terms.targets,
     fraction: terms.fraction,
     priority: terms.priority,
-    state: isCurrent && done + failed === places.size ? "ended" : terms.paused ? "paused" : "running",
-    total: places.size,
-    waiting: places.size - running - backingOff - done - failed,
+    state: isCurrent && done + failed === unitStates.size ? "ended" : terms.paused ? "paused" : "running",
+    total: unitStates.size,
+    waiting: unitStates.size - running - backingOff - done - failed,
     running,
     backingOff,
     done,
@@ -43,10 +45,10 @@ export function sweepStatus(tables: SweepTables, sweep: Sweep): SweepStatus {
 
 export function countsOn(tables: SweepTables, unit: string): TargetStatus["sweeps"] {
   const counts = { ...NO_SWEEPS };
-  for (const { places, runs } of tables.sweeps.values()) {
-    const place = places.get(unit);
-    const isAhead = place === "running" && isOffered(tables.tasks.get(runs.get(unit)?.id as TaskId) ?? null);
-    if (place) counts[place === "due" || place === "held" || isAhead ? "waiting" : place]++;
+  for (const { unitStates, runs } of tables.sweeps.values()) {
+    const state = unitStates.get(unit);
+    const awaitsNode = state === "running" && isOffered(tables.tasks.get(runs.get(unit)?.id as TaskId) ?? null);
+    if (state) counts[state === "due" || state === "held" || awaitsNode ? "waiting" : state]++;
   }
   return counts;
 }

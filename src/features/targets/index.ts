@@ -6,11 +6,11 @@ import { accountCharge, isLimited, noteStart } from "./charges.js";
 import { chargeFor } from "./fit.js";
 import { checkCharges, checkWaitQueues } from "./invariants.js";
 import { onTaskMoved, parkIfFull, parkIfTargeted } from "./parking.js";
-import { onPauseTarget, onResumeTarget, pauseTargetsOf, storedPause } from "./pausing.js";
+import { onPauseTarget, onResumeTarget, pauseTargetsOf } from "./pausing.js";
 import { callProblem } from "./problems.js";
 import { onApplyTargets, onRemoveTarget, onSetTarget } from "./requests.js";
 import { TargetState, type TargetTables } from "./state.js";
-import { storedPace, storedTarget } from "./stored.js";
+import { storedPace, storedPause, storedTarget } from "./stored.js";
 import { orphanList, pageOfTargets, targetList } from "./views.js";
 
 export const targets: Feature<TargetState, TargetTables> = {

@@ -1,5 +1,4 @@
 // A paused target starts nothing, and what runs there goes on. `RetryAfter` pauses one, and so may an operator.
-import type { StoredForm } from "../../handlers/feature.js";
 import { RejectedError } from "../../protocol/errors.js";
 import type { Millis } from "../../protocol/ids.js";
 import type { RequestOf } from "../../protocol/requests.js";
@@ -13,7 +12,7 @@ function resume(tables: TargetTables, pause: Pause): void {
   tables.targetIndex.dirtyTargets.add(targetAt(tables, pause.id));
 }
 
-function setAlarm(tables: TargetTables, pause: Pause): void {
+export function setAlarm(tables: TargetTables, pause: Pause): void {
   const ring = (): void => (tables.pauses.holds(pause) ? resume(tables, pause) : undefined);
   if (pause.until < Infinity) tables.targetIndex.alarms.push({ at: pause.until, ring });
 }
@@ -42,8 +41,3 @@ export function onResumeTarget(tables: TargetTables, _: unknown, { path }: Reque
   for (const pause of pauses) resume(tables, pause);
   return pauses.length > 0;
 }
-
-export const storedPause: StoredForm<TargetTables, Pause, [until: Millis]> = {
-  store: ({ until }) => [until],
-  load: (tables, id, [until]) => setAlarm(tables, tables.pauses.restore({ id, until })),
-};

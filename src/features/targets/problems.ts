@@ -21,7 +21,7 @@ export function excessOn(tables: TargetTables, target: Target, uses: Amounts): s
   return undefined;
 }
 
-export function closureOf(tables: TargetTables, target: Target): string | undefined {
+export function explainClosed(tables: TargetTables, target: Target): string | undefined {
   const closed = ancestryOf(target).find((each) =>
     settingsOf(tables, each).limits.some(([name, limit]) => name === CONCURRENCY && limit === 0),
   );
@@ -61,7 +61,7 @@ export function explainStuck(tables: TargetTables, { names, uses }: Targeting): 
     if (enabled.length === 0) return `its target ${show(name)} is disabled. Enable it, or cancel the task.`;
     const excesses = enabled.map((target) => excessOn(tables, target, uses));
     if (excesses.every(Boolean)) return excesses[0];
-    const closures = enabled.map((target) => closureOf(tables, target));
+    const closures = enabled.map((target) => explainClosed(tables, target));
     if (closures.every(Boolean)) return closures[0];
   }
   return undefined;

@@ -1,4 +1,4 @@
-// Requests that change or list targets.
+// Requests that change targets.
 import { memoryRefusal, orThrow, type Caller } from "../../handlers/callers.js";
 import type { StepOutput } from "../../handlers/step-output.js";
 import { RejectedError } from "../../protocol/errors.js";

@@ -1,7 +1,9 @@
 import type { StoredForm } from "../../handlers/feature.js";
+import type { Millis } from "../../protocol/ids.js";
 import type { TargetSettings } from "../../protocol/targets.js";
 import { expireStarts } from "./charges.js";
-import type { Pace, TargetEntry, TargetTables } from "./state.js";
+import { setAlarm } from "./pausing.js";
+import type { Pace, Pause, TargetEntry, TargetTables } from "./state.js";
 import { accountEntry } from "./tree.js";
 
 export const storedTarget: StoredForm<
@@ -18,4 +20,9 @@ export const storedPace: StoredForm<TargetTables, Pace, [starts: Pace["starts"]]
   load(tables, id, [starts]) {
     for (const [until] of tables.paces.restore({ id, starts }).starts) expireStarts(tables, id, until);
   },
+};
+
+export const storedPause: StoredForm<TargetTables, Pause, [until: Millis]> = {
+  store: ({ until }) => [until],
+  load: (tables, id, [until]) => setAlarm(tables, tables.pauses.restore({ id, until })),
 };

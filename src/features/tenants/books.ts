@@ -7,7 +7,15 @@ import { DEFAULT_NODE_ORDER } from "../../state/policy.js";
 import { newQuota, type Quota } from "../../state/quotas.js";
 import type { Job } from "../../state/records.js";
 import { userOf } from "../../state/scopes.js";
-import { ensureTenant, lineage, linkTenant, pruneTenant, tenantOf, type Tenant, type TenantTables } from "./state.js";
+import {
+  ensureTenant,
+  pathToRoot,
+  linkTenant,
+  pruneTenant,
+  tenantOf,
+  type Tenant,
+  type TenantTables,
+} from "./state.js";
 
 export function groupsOf(tables: TenantTables, profile: JobProfile): string[] {
   const fromOs = tables.config.get("config")?.policy?.usesOsGroups ? profile.osGroups : undefined;
@@ -38,7 +46,7 @@ export function countsAsRunning({ owner, isAdmitted }: Job): boolean {
 export function attachJob(tables: TenantTables, job: Job): void {
   const { profile, own } = job;
   if (!tables.config.has("config") || profile.isControlOnly) return;
-  const line = lineage(ensureTenant(tables, profile.queue, "draining"));
+  const line = pathToRoot(ensureTenant(tables, profile.queue, "draining"));
   const trackers = limitsAlong(line, userOf(profile), groupsOf(tables, profile)).map(([{ trackers }, label, limit]) => {
     if (!trackers.has(label)) trackers.set(label, newQuota(label, limit.max, limit.maxJobs));
     return trackers.get(label) as Quota;
@@ -60,7 +68,7 @@ export function attachJob(tables: TenantTables, job: Job): void {
 export function detachJob(tables: TenantTables, job: Job): void {
   for (const quota of job.quotas) {
     quota.jobs -= Number(countsAsRunning(job));
-    if (--quota.members === 0) for (const { trackers } of lineage(tenantOf(job))) trackers.delete(quota.label);
+    if (--quota.members === 0) for (const { trackers } of pathToRoot(tenantOf(job))) trackers.delete(quota.label);
   }
   pruneTenant(tables, tenantOf(job));
 }

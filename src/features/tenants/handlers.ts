@@ -15,7 +15,7 @@ import { groupsOf, limitsAlong, relinkTenants } from "./books.js";
 import { placeJob } from "./placement.js";
 import {
   ensureTenant,
-  lineage,
+  pathToRoot,
   nearestTenant,
   newTenant,
   pruneTenant,
@@ -53,7 +53,7 @@ function gangProblem(tables: TenantTables, profile: JobProfile): string | undefi
   const { members, demand } = profile.gang;
   const total: Amounts = demand.map(([name, amount]) => [name, members * amount]);
   const nearest = nearestTenant(tables, profile.queue);
-  const line = lineage(nearest);
+  const line = pathToRoot(nearest);
   const quotas = [
     ...(nearest?.id === profile.queue ? [] : [newQuota(`queue ${profile.queue}`, settingsBelow(nearest).max)]),
     ...line.map(({ quota }) => quota),
@@ -72,7 +72,10 @@ export function placeOrReject(tables: TenantTables, profile: JobProfile, out: St
     "path" in verdict
       ? gangProblem(tables, placed)
       : `${verdict.reason}. Name another queue, or change the tenant file.`;
-  if (!reason) return (ensureTenant(tables, placed.queue, "dynamic"), placed);
+  if (!reason) {
+    ensureTenant(tables, placed.queue, "dynamic");
+    return placed;
+  }
   const { name, queue } = placed;
   const user = userOf(profile);
   const cause = clip(`Job ${show(name)} of user ${show(user)} is rejected: ${reason}`, 2000);

@@ -1,9 +1,9 @@
 // The tenant file: a tree of queues with quotas, guarantees and ACLs, and the rules that place jobs in them.
 import type { Feature } from "../../handlers/feature.js";
+import { grantsOf } from "./access.js";
 import { attachJob, detachJob, relinkTenants } from "./books.js";
 import { onConfig, placeOrReject } from "./handlers.js";
 import { checkTenants } from "./invariants.js";
-import { grantsOf } from "./placement.js";
 import { preempt } from "./preemption.js";
 import { storedConfig, storedTenant, TenantState, type TenantTables } from "./state.js";
 import { QueueTurns } from "./turns.js";

@@ -1,14 +1,14 @@
 // Which queue a job goes to: the first that a placement rule names and that takes it.
-import type { Grants, Viewer } from "../../protocol/access.js";
 import type { JobProfile } from "../../protocol/messages.js";
 import type { Labels } from "../../protocol/resources.js";
 import { DEFAULT_QUEUE, QUEUE_PATTERN } from "../../protocol/submissions.js";
-import type { Acl, NameFilter, PlacementRule } from "../../protocol/tenants.js";
+import type { NameFilter, PlacementRule } from "../../protocol/tenants.js";
 import { show } from "../../protocol/units.js";
 import { clip } from "../../protocol/values/thrown.js";
 import { userOf } from "../../state/scopes.js";
+import { maySubmit } from "./access.js";
 import { groupsOf } from "./books.js";
-import { lineage, nearestTenant, type Config, type Tenant, type TenantTables } from "./state.js";
+import { pathToRoot, nearestTenant, type Config, type Tenant, type TenantTables } from "./state.js";
 
 const IMPLIED_RULES: PlacementRule[] = [{ name: "provided", create: false, value: "", parent: null, filter: null }];
 
@@ -54,18 +54,8 @@ function follow(tables: TenantTables, rule: PlacementRule, applicant: Applicant)
   return rule.create || tables.tenants.has(path) ? { path } : { reason: `there is no queue ${path}` };
 }
 
-function lets({ everyone, users, groups }: Acl, applicant: Viewer | null): boolean {
-  if (everyone || !applicant) return everyone;
-  return users.includes(applicant.user) || groups.some((group) => applicant.groups.includes(group));
-}
-
-/** A null viewer is one who has not said who they are. */
-export function maySubmit(tenant: Tenant | null | undefined, viewer: Viewer | null): boolean {
-  return lineage(tenant).some(({ settings }) => lets(settings.submitAcl, viewer) || lets(settings.adminAcl, viewer));
-}
-
 function tryQueue(tables: TenantTables, path: string, applicant: Applicant): Verdict {
-  const line = lineage(nearestTenant(tables, path));
+  const line = pathToRoot(nearestTenant(tables, path));
   const [nearest] = line as [Tenant];
   const draining = line.find(({ state }) => state === "draining");
   if (draining) return { reason: `queue ${draining.id} has been removed, and is draining` };
@@ -94,17 +84,4 @@ export function placeJob(tables: TenantTables, profile: JobProfile): Verdict {
   if (!tables.tenants.has(DEFAULT_QUEUE)) return { reason: reasons.join("; ") };
   const last = tryQueue(tables, DEFAULT_QUEUE, applicant);
   return "path" in last ? last : { reason: [...new Set([...reasons, last.reason])].join("; ") };
-}
-
-/**
- * Whoever may submit to a queue sees its jobs, and its administrators change them too. Without a tenant file everyone
- * may submit, and sees only what is their own.
- */
-export function grantsOf(tables: TenantTables, viewer: Viewer): Grants {
-  const where = (...acls: ("submitAcl" | "adminAcl")[]): string[] =>
-    [...tables.tenants.values()]
-      .filter(({ settings }) => acls.some((acl) => lets(settings[acl], viewer)))
-      .map(({ id }) => id);
-  const see = where("submitAcl", "adminAcl");
-  return { user: viewer.user, see, submit: tables.config.has("config") ? see : ["root"], act: where("adminAcl") };
 }

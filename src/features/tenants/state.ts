@@ -81,7 +81,7 @@ function parentQueue(path: string): string {
 }
 
 /** From the tenant itself up to the root. */
-export function lineage(tenant: Tenant | null | undefined): Tenant[] {
+export function pathToRoot(tenant: Tenant | null | undefined): Tenant[] {
   const line: Tenant[] = [];
   for (let each = tenant; each; each = each.parent) line.push(each);
   return line;
@@ -113,7 +113,7 @@ export function linkTenant(tables: TenantTables, tenant: Tenant): Tenant {
 
 /** The settings of a queue that a rule makes below `parent`. */
 export function settingsBelow(parent: Tenant | undefined): QueueSettings {
-  return { ...PLAIN_QUEUE, ...lineage(parent).find(({ settings }) => settings.template)?.settings.template };
+  return { ...PLAIN_QUEUE, ...pathToRoot(parent).find(({ settings }) => settings.template)?.settings.template };
 }
 
 /** Makes the queue, and those above it, if they are missing. */
@@ -127,7 +127,7 @@ export function ensureTenant(tables: TenantTables, path: string, state: Tenant["
 
 /** Removes what the file does not have, once it is empty. */
 export function pruneTenant(tables: TenantTables, from: Tenant | null): void {
-  for (const tenant of lineage(from)) {
+  for (const tenant of pathToRoot(from)) {
     if (tenant.state === "configured" || tenant.children + tenant.quota.members > 0 || !tables.tenants.holds(tenant))
       return;
     tables.tenants.delete(tenant);

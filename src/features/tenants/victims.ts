@@ -8,7 +8,7 @@ import type { Allocation, Job, Node } from "../../state/records.js";
 import type { Reservation } from "../../state/reservations.js";
 import { freeOf } from "../../state/shapes.js";
 import type { TaskSet } from "../../state/task-sets.js";
-import { lineage, tenantOf, type Tenant, type TenantTables } from "./state.js";
+import { pathToRoot, tenantOf, type Tenant, type TenantTables } from "./state.js";
 import { priorityThrough } from "./turns.js";
 
 const DEFAULT_DELAY: Millis = 30_000;
@@ -80,7 +80,7 @@ function choose(candidates: Candidate[], wanted: Deficit[]): { victims: Allocati
 function reachOf({ job, shape }: TaskSet): Set<Tenant> {
   const reach = new Set<Tenant>();
   let isEntitled = false;
-  for (const { settings, quota, properties, parent } of lineage(tenantOf(job))) {
+  for (const { settings, quota, properties, parent } of pathToRoot(tenantOf(job))) {
     const guarantees = settings.guaranteed.filter(([name]) => amountOf(shape.demand, name) > 0);
     const having = (name: string): number =>
       staying(quota, name) + (quota.held.get(name) ?? 0) + amountOf(shape.demand, name);
@@ -96,11 +96,11 @@ function reachOf({ job, shape }: TaskSet): Set<Tenant> {
 }
 
 function candidatesFor({ job }: TaskSet, reach: Set<Tenant>, victims: Allocation[]): Candidate[] {
-  const ours = lineage(tenantOf(job));
+  const ours = pathToRoot(tenantOf(job));
   const priorityAbove = (line: Tenant[], { profile }: Job): number =>
     line.reduce((priority, tenant) => priorityThrough(tenant, priority), profile.priority);
   return victims.flatMap((allocation) => {
-    const theirs = lineage(tenantOf(allocation.taskSet.job));
+    const theirs = pathToRoot(tenantOf(allocation.taskSet.job));
     const common = theirs.findIndex((tenant) => ours.includes(tenant));
     if (allocation.isPreempted || common < 1 || !reach.has(theirs[common] as Tenant)) return [];
     const losers = theirs.slice(0, common);
@@ -189,7 +189,7 @@ function* forMaxima(tables: TenantTables, victims: () => Allocation[]): Generato
       return amount > 0 ? { books: quota, name, amount } : [];
     });
     const candidates = (deficits.length > 0 ? victims() : []).flatMap((allocation) => {
-      const line = lineage(tenantOf(allocation.taskSet.job));
+      const line = pathToRoot(tenantOf(allocation.taskSet.job));
       return line.includes(tenant) && !allocation.isPreempted
         ? { allocation, losers: line.slice(0, line.indexOf(tenant) + 1) }
         : [];

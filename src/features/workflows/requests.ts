@@ -1,5 +1,6 @@
 // What a run says of itself, and what others send to it.
 import type { Caller } from "../../handlers/callers.js";
+import type { QuestionOf } from "../../handlers/feature.js";
 import { Forbidden } from "../../handlers/questions.js";
 import type { StepOutput } from "../../handlers/step-output.js";
 import { onSubmit } from "../../handlers/submit.js";
@@ -7,7 +8,7 @@ import type { Grants } from "../../protocol/access.js";
 import { HeddleError, RejectedError } from "../../protocol/errors.js";
 import type { ObjectId } from "../../protocol/ids.js";
 import type { MessageOf } from "../../protocol/messages.js";
-import type { Answers, Question } from "../../protocol/questions.js";
+import type { Answers } from "../../protocol/questions.js";
 import type { RequestOf } from "../../protocol/requests.js";
 import { MIB } from "../../protocol/units.js";
 import type { JournalPage } from "../../protocol/workflows.js";
@@ -83,7 +84,7 @@ export function onSendRequest(
 
 export function onSendQuestion(
   tables: WorkflowTables,
-  question: Extract<Question, { op: "send" }>,
+  question: QuestionOf<"send">,
   grants: Grants | null,
   out: StepOutput,
 ): Answers["send"] {

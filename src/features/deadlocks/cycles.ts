@@ -1,4 +1,4 @@
-// Finds actors' calls that wait for each other in a circle, and fails one so that the rest can unwind.
+// Finds actors' calls that wait for each other in a cycle, and fails one so that the rest can unwind.
 import { failTask } from "../../handlers/dependencies.js";
 import { newFailure } from "../../handlers/failures.js";
 import type { StepOutput } from "../../handlers/step-output.js";
@@ -80,8 +80,8 @@ function blockersOf(tables: DeadlockTables, task: Task): Blockers {
   return awaited !== null ? awaited : host ? occupantsOf(tables, [host.member]) : undefined;
 }
 
-/** A circle that `start` leads to, if nothing that it leads to can move. Code may race its waits, so one that can is enough. */
-function findCircle(tables: DeadlockTables, start: Task): Task[] | undefined {
+/** A cycle that `start` leads to, if nothing that it leads to can move. Code may race its waits, so one that can is enough. */
+function findCycle(tables: DeadlockTables, start: Task): Task[] | undefined {
   const edges = new Map<Task, Task[]>([[start, []]]);
   for (const task of edges.keys()) {
     const blockers = blockersOf(tables, task);
@@ -99,20 +99,20 @@ function hasBegun(tables: DeadlockTables, { state, spec }: Task): boolean {
   return !spec.task.method || (state.kind === "assigned" && awaitedBy(tables, state.attempt) !== null);
 }
 
-function describe(circle: Task[]): string {
+function describe(cycle: Task[]): string {
   const nameOf = ({ spec }: Task): string =>
     spec.task.life ? `the start of ${show(spec.task.name)}` : show(spec.task.name);
-  const names = circle.map(nameOf);
+  const names = cycle.map(nameOf);
   const shown = names.length > SHOWN ? [...names.slice(0, SHOWN - 1), `${names.length - SHOWN + 1} more`] : names;
   return `${names[0]} waits for ${[...shown.slice(1), names[0]].join(", which waits for ")}`;
 }
 
-function breakCircle(tables: DeadlockTables, circle: Task[], out: StepOutput): void {
+function breakCycle(tables: DeadlockTables, cycle: Task[], out: StepOutput): void {
   // Best is a call that has done nothing yet.
-  const victim = circle.find((task) => !hasBegun(tables, task)) ?? circle.find(({ spec }) => !spec.task.life);
+  const victim = cycle.find((task) => !hasBegun(tables, task)) ?? cycle.find(({ spec }) => !spec.task.life);
   if (!victim) return;
   const message =
-    `${subjectOf(victim.spec.task)} is in a deadlock: ${describe(circle)}. An actor takes no further call while its ` +
+    `${subjectOf(victim.spec.task)} is in a deadlock: ${describe(cycle)}. An actor takes no further call while its ` +
     `own wait in get(). Return the ref instead of calling get(), or raise the actor's "concurrency".`;
   const { state, spec } = victim;
   if (state.kind === "assigned")
@@ -131,7 +131,7 @@ export function onWaits(
   tables.waits.set(member, { at: tables.now, isFull, awaited: new Map(calls.map(({ id, awaited }) => [id, awaited])) });
   for (const { id } of calls) {
     const task = tables.attempts.get(id)?.task;
-    const circle = task && findCircle(tables, task);
-    if (circle) return breakCircle(tables, circle, out);
+    const cycle = task && findCycle(tables, task);
+    if (cycle) return breakCycle(tables, cycle, out);
   }
 }

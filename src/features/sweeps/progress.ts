@@ -34,7 +34,7 @@ export function isNextOn(tables: SweepTables, { after }: Sweep, unit: string): b
   return after.every((id) => tables.progress.get(unit)?.done.includes(tables.sweeps.get(id)?.key ?? ""));
 }
 
-export function placeOf(tables: SweepTables, sweep: Sweep, unit: string, members: Target[]): UnitState | undefined {
+export function stateOn(tables: SweepTables, sweep: Sweep, unit: string, members: Target[]): UnitState | undefined {
   if (members.length === 0) return undefined;
   const done: readonly string[] = tables.progress.get(unit)?.done ?? NONE;
   if (done.includes(sweep.key)) return "done";
@@ -48,8 +48,8 @@ export function placeOf(tables: SweepTables, sweep: Sweep, unit: string, members
 /** Brings the sweep up to date about one unit. With `afresh` its replicas are queued even if it was due before. */
 export function review(tables: SweepTables, sweep: Sweep, unit: string, afresh = false): UnitState | undefined {
   const members = membersOf(tables, sweep, unit);
-  const [before, place] = [sweep.places.get(unit), placeOf(tables, sweep, unit, members)];
-  if (place === "due" && (afresh || before !== "due")) {
+  const [before, state] = [sweep.unitStates.get(unit), stateOn(tables, sweep, unit, members)];
+  if (state === "due" && (afresh || before !== "due")) {
     const { due } = sweep;
     // Changes that come while it is paused would each queue all again.
     if (due.length > 4 * tables.targetIndex.listed)
@@ -57,17 +57,22 @@ export function review(tables: SweepTables, sweep: Sweep, unit: string, afresh =
     for (const target of members) due.push(target);
     tables.targetIndex.mayOffer = true;
   }
-  if (place === before) return place;
+  if (state === before) return state;
   if (before) sweep.counts[before]--;
-  if (place) sweep.counts[place]++;
-  if (place) sweep.places.set(unit, place);
-  else sweep.places.delete(unit);
-  sweep.troubled[place === "backingOff" || place === "failed" ? "add" : "delete"](unit);
-  if (place === "backingOff") {
+  if (state) sweep.counts[state]++;
+  if (state) sweep.unitStates.set(unit, state);
+  else sweep.unitStates.delete(unit);
+  sweep.troubled[state === "backingOff" || state === "failed" ? "add" : "delete"](unit);
+  if (state === "backingOff") {
     const ring = (): void => void (tables.sweeps.holds(sweep) && review(tables, sweep, unit));
     tables.targetIndex.alarms.push({ at: retryStateOf(tables, sweep, unit)?.[2] as Millis, ring });
   }
-  return place;
+  return state;
+}
+
+/** Whether the sweeps have yet to look at some change of the targets, so that their counts may be out of date. */
+export function hasPendingReviews({ targetIndex }: SweepTables): boolean {
+  return targetIndex.reviews + targetIndex.changed.size > 0;
 }
 
 export function setAside(sweep: Sweep, target: Target, blocker: Target): void {
