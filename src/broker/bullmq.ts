@@ -12,6 +12,8 @@ import { gatherWrites } from "./sockets.js";
 
 /** Drivers' batches. */
 export const BATCH_QUEUE = "batches";
+/** Producers' messages. */
+export const SUBMIT_QUEUE = "submit";
 
 const LONGEST_KEPT_DATA = KIB;
 
@@ -21,15 +23,15 @@ interface PackedJob {
   bytes: string;
 }
 
-const unbarred = new WeakSet<Redis>();
+const allowedPastMaxmemory = new WeakSet<Redis>();
 
 /**
- * Lets BullMQ's scripts run on this connection when Redis is full. Orders, answers and the taking of messages are
+ * Lets BullMQ's scripts run on this connection when Redis is full. Batches, answers and the taking of messages are
  * what frees memory, and each has a bound of its own.
  */
 function pastMaxmemory(redis: Redis): Redis {
-  if (unbarred.has(redis)) return redis;
-  unbarred.add(redis);
+  if (allowedPastMaxmemory.has(redis)) return redis;
+  allowedPastMaxmemory.add(redis);
   const define = redis.defineCommand.bind(redis);
   redis.defineCommand = (name, { lua, ...rest }) =>
     define(name, { ...rest, lua: lua.startsWith("#!") ? lua : `#!lua flags=allow-oom\n${lua}` });
@@ -37,8 +39,8 @@ function pastMaxmemory(redis: Redis): Redis {
 }
 
 /** `redis` stays open when the queue is closed. */
-export function openQueue<Data = PackedJob>(redis: Redis, cluster: string, name: string): Queue<Data> {
-  const queue = new Queue<Data>(name, {
+export function openQueue(redis: Redis, cluster: string, name: string): Queue<PackedJob> {
+  const queue = new Queue<PackedJob>(name, {
     connection: pastMaxmemory(redis),
     prefix: sharedPrefix(redis, cluster),
     skipVersionCheck: true,

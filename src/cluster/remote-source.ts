@@ -3,12 +3,12 @@ import pLimit from "p-limit";
 import type { Source } from "../http/source.js";
 import { ConnectionError, HeddleError, messageOf } from "../protocol/errors.js";
 import type { EventPage, Topic } from "../protocol/events.js";
-import { askLeader, type Patience } from "../replica/ask.js";
-import { identify, listPartitions } from "../store/cluster.js";
+import { askLeader, type Patience } from "../store/ask.js";
+import { listPartitions } from "../store/cluster.js";
 import { readEvents, readEventsBefore } from "../store/events.js";
 import { PartitionKeys } from "../store/keys.js";
 import { connectRedis } from "../store/redis.js";
-import { checkRedis } from "../store/requirements.js";
+import { connectChecked } from "../store/requirements.js";
 import { publicAddress, type Settings } from "../config/settings.js";
 import type { Blob } from "../protocol/messages.js";
 import type { S3Blobs } from "../store/s3/blobs.js";
@@ -27,7 +27,6 @@ export class RemoteSource implements Source {
   private readonly turn = pLimit(QUESTIONS_AT_ONCE);
   private readonly connections: Redis[] = [];
   private readonly idle: Redis[] = [];
-
   private opening: Promise<S3Blobs> | undefined;
   readonly services: NonNullable<Source["services"]>;
 
@@ -37,14 +36,7 @@ export class RemoteSource implements Source {
   }
 
   static async open(settings: Settings): Promise<RemoteSource> {
-    const source = new RemoteSource(await connectRedis(settings.redisUrl, "strict"), settings);
-    const { redis } = source.services;
-    const checked = checkRedis(redis, settings).then(() => identify(redis, settings.cluster));
-    await checked.catch((error: unknown) => {
-      source.close();
-      throw error;
-    });
-    return source;
+    return new RemoteSource(await connectChecked(settings, "strict"), settings);
   }
 
   partitions(): Promise<string[]> {

@@ -12,16 +12,16 @@ import type { Beat, Hello } from "../protocol/messages.js";
 import type { Status } from "../protocol/status.js";
 import { show } from "../protocol/units.js";
 import { pack } from "../protocol/wire/wire.js";
-import { clusterSecret, identify, registerPartition } from "../store/cluster.js";
+import { clusterSecret, registerPartition } from "../store/cluster.js";
 import { partitionOfKey } from "../store/deployments.js";
 import { Replication } from "../store/durability.js";
 import { readEvents } from "../store/events.js";
 import { PartitionKeys } from "../store/keys.js";
 import { leaderOf } from "../store/lease.js";
 import { sendToInbox } from "../store/partition.js";
-import { carryingHeartbeats, connectRedis, createRedis } from "../store/redis.js";
+import { carryingHeartbeats, createRedis } from "../store/redis.js";
 import { ReplyReader } from "../store/replies.js";
-import { checkRedis } from "../store/requirements.js";
+import { connectChecked } from "../store/requirements.js";
 import { S3Blobs } from "../store/s3/blobs.js";
 import { shardOf } from "../store/shards.js";
 import { Tokens } from "../store/tokens.js";
@@ -71,11 +71,9 @@ export class RemoteLink implements Link {
   static async open(settings: Settings, partition: string, transport: Transport): Promise<RemoteLink> {
     const { cluster } = settings;
     const keys = new PartitionKeys(cluster, partition);
-    const redis = await connectRedis(settings.redisUrl, "patient");
+    const redis = await connectChecked(settings, "patient");
     let amqp: Amqp | undefined;
     try {
-      await checkRedis(redis, settings);
-      await identify(redis, cluster);
       // In a Redis Cluster this opens the connection that acknowledgements wait on.
       await Promise.all([registerPartition(redis, cluster, partition), leaderOf(redis, keys)]);
       let transmit: Transmit = (envelope) => sendToInbox(redis, keys, envelope);

@@ -3,6 +3,7 @@ import { existsSync, mkdirSync, rmSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { ConnectionError, UsageError } from "../protocol/errors.js";
+import { counted } from "../protocol/format.js";
 import { Cgroup } from "../support/cgroup.js";
 import { packageFile } from "../support/package.js";
 import type { Environment } from "../config/settings.js";
@@ -88,7 +89,9 @@ export async function startStack(options: StackOptions): Promise<Stack> {
     await startAll(schedulers, "scheduler", options.schedulers, (name) => [...algorithm, ...config, ...http(name)]);
     await startAll(nodes, "node", options.nodes, nodeFlags);
 
-    options.onProgress?.(`${counted(schedulers, "scheduler")} and ${counted(nodes, "node")} ready; logs in ${logs}`);
+    options.onProgress?.(
+      `${counted(schedulers.length, "scheduler")} and ${counted(nodes.length, "node")} ready; logs in ${logs}`,
+    );
     if (port) options.onProgress?.(`Dashboard: http://127.0.0.1:${port}`);
     return { env, pids: { schedulers: pidsOf(schedulers), nodes: pidsOf(nodes) }, stop };
   } catch (error) {
@@ -100,7 +103,6 @@ export async function startStack(options: StackOptions): Promise<Stack> {
 type Flags = (name: string) => string[];
 
 const pidsOf = (members: Member[]): number[] => members.map((member) => member.process.pid);
-const counted = ({ length }: Member[], noun: string): string => `${length} ${noun}${length === 1 ? "" : "s"}`;
 
 /** A replica or a node. */
 class Member {

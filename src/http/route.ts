@@ -4,11 +4,11 @@ import { z } from "zod";
 import type { Caller, Role } from "../protocol/access.js";
 import type { Inspector, Who } from "./inspect/inspector.js";
 import type { Responses } from "./responses.js";
-import type { ProducerServices } from "./services.js";
+import type { RouteServices } from "./services.js";
 
 export interface Context {
   inspector: Inspector;
-  services: ProducerServices;
+  services: RouteServices;
   caller: Caller;
   /** The caller as the inspector takes them. */
   who: Who;

@@ -13,7 +13,7 @@ import { inputOf } from "./input.js";
 import { Inspector } from "./inspect/inspector.js";
 import { checkHost, checkOrigin, SECURITY_HEADERS } from "./access/origins.js";
 import { ROUTES } from "./routes/index.js";
-import { ProducerServices } from "./services.js";
+import { RouteServices } from "./services.js";
 
 const DASHBOARD = fileURLToPath(packageFile("dist/dashboard"));
 /** For a request to arrive whole. */
@@ -31,7 +31,7 @@ export interface HttpServer {
 
 function addRoutes(app: FastifyInstance, guard: Guard, { source, replica }: HttpOptions): void {
   const inspector = new Inspector(source);
-  const services = new ProducerServices(source);
+  const services = new RouteServices(source);
   const callers = new WeakMap<FastifyRequest, Caller>();
   app.addHook("onClose", async () => guard.close());
   for (const route of ROUTES) {

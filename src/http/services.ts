@@ -9,8 +9,8 @@ import type { Source } from "./source.js";
 
 const REPLICATION_TIMEOUT: Millis = 30_000;
 
-/** What the producers' routes need besides a leader. */
-export class ProducerServices {
+/** What routes need besides a leader: Redis and S3. */
+export class RouteServices {
   private replication: Replication | undefined;
 
   constructor(private readonly source: Source) {}

@@ -4,7 +4,7 @@ import type { Frame } from "../protocol/frames.js";
 import type { Address } from "../protocol/ids.js";
 import type { Blob, NodeRequest } from "../protocol/messages.js";
 import type { Asked } from "../protocol/questions.js";
-import type { Patience } from "../replica/ask.js";
+import type { Patience } from "../store/ask.js";
 import type { Settings } from "../config/settings.js";
 import type { S3Blobs } from "../store/s3/blobs.js";
 

@@ -3,7 +3,6 @@ import { messageOf, UsageError } from "../protocol/errors.js";
 import { generationOf, uploaderOf } from "../protocol/ids.js";
 import type { Blob } from "../protocol/messages.js";
 import { checkInvariants } from "../state/invariants/index.js";
-
 import type { Tables } from "../state/tables.js";
 import { listPartitions } from "../store/cluster.js";
 import { readOwnership } from "../store/generations.js";

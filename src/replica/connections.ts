@@ -11,7 +11,7 @@ import type { Log } from "../support/log.js";
 import type { Settings } from "../config/settings.js";
 import { AnswerPublisher } from "./producers/answer-publisher.js";
 import type { Rabbit } from "./producers/intake.js";
-import type { ProducerServices } from "./producers/answer-delivery.js";
+import type { ProducerServices } from "./producers/services.js";
 
 /** A replica's connections to the services. */
 export interface Connections {

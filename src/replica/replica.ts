@@ -1,7 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { hostname } from "node:os";
-import { BATCH_QUEUE, type Consumer, openForeignQueue } from "../broker/bullmq.js";
+import type { Redis } from "ioredis";
+import { BATCH_QUEUE, type Consumer, openForeignQueue, SUBMIT_QUEUE } from "../broker/bullmq.js";
 import { messageOf, UsageError } from "../protocol/errors.js";
 import type { Millis } from "../protocol/ids.js";
 import type { Policy } from "../state/policy.js";
@@ -18,7 +19,6 @@ import { Leader, type LeaderContext } from "./leader.js";
 import { startIngress } from "./ingress.js";
 import { OwnershipWatch } from "./ownership-watch.js";
 import { Intake } from "./producers/intake.js";
-import { SUBMIT_QUEUE } from "./producers/republish.js";
 
 const ROUND: Millis = 200;
 /** For a replica that holds every partition, and so has no lock to watch. */
@@ -28,6 +28,20 @@ const LOCK_PATIENCE: Millis = 2000;
 const COURTESY: Millis = 600;
 /** Longer than a driver takes from one answer to its next request, and than it waits before it sends one again. */
 const IDLE_AFTER: Millis = 1000;
+
+interface LockReading {
+  keys: PartitionKeys;
+  /** False if Redis has not answered in time. */
+  isKnown: boolean;
+  /** Undefined if it is free, or not known. */
+  lock: Lock | undefined;
+}
+
+/** In a Redis Cluster, a shard that does not answer must not hold up the partitions of the others. */
+async function tryReadLock(redis: Redis, keys: PartitionKeys): Promise<LockReading> {
+  const reading = readLock(redis, keys).then((lock) => ({ keys, isKnown: true, lock }));
+  return (await within(LOCK_PATIENCE, reading).catch(() => undefined)) ?? { keys, isKnown: false, lock: undefined };
+}
 
 /** A scheduler process: ingress for all partitions, and a leader for its share of them. */
 export class Replica {
@@ -162,15 +176,11 @@ export class Replica {
     this.partitions = partitions.length;
     const fewest = Math.min(...loads);
     const others = partitions.filter((name) => !this.held.has(name)).map((name) => new PartitionKeys(cluster, name));
-    // In a Redis Cluster, a shard that does not answer must not hold up the partitions of the others.
-    const look = (keys: PartitionKeys): Promise<[Lock | undefined] | undefined> =>
-      within(LOCK_PATIENCE, Promise.all([readLock(redis, keys)])).catch(() => undefined);
-    const looks = await Promise.all(others.map(look));
-    const isUnsure = looks.includes(undefined);
+    const readings = await Promise.all(others.map((keys) => tryReadLock(redis, keys)));
+    const isUnsure = readings.some(({ isKnown }) => !isKnown);
     let allTaken = true;
-    for (const [index, keys] of others.entries()) {
-      const lock = looks[index]?.[0];
-      if (!looks[index] || (lock && lock.holder !== this.id && !lock.isAbandoned)) {
+    for (const { keys, isKnown, lock } of readings) {
+      if (!isKnown || (lock && lock.holder !== this.id && !lock.isAbandoned)) {
         this.freeSince.delete(keys.partition);
         continue;
       }
@@ -183,7 +193,7 @@ export class Replica {
     const isStandby = this.held.size === 0 && !this.stopping.signal.aborted;
     if (!allTaken || isUnsure) this.unsettledAt = performance.now();
     // A follower is kept for a lock that is free, or may be.
-    if (allTaken && !(isStandby && isUnsure)) this.follow(isStandby ? looks.flatMap((each) => each?.[0] ?? []) : []);
+    if (allTaken && !(isStandby && isUnsure)) this.follow(isStandby ? readings.flatMap(({ lock }) => lock ?? []) : []);
     if (this.held.size > 0) this.openIntake();
     else if (allTaken) await this.closeIntake();
     // The others' counts are a round behind, so act on them only when they account for every partition.

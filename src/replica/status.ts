@@ -1,11 +1,10 @@
 import type { Redis } from "ioredis";
 import { mergeStatus, type Status } from "../protocol/status.js";
-import { identify, listPartitions } from "../store/cluster.js";
+import { askLeader } from "../store/ask.js";
+import { listPartitions } from "../store/cluster.js";
 import { PartitionKeys } from "../store/keys.js";
-import { connectRedis } from "../store/redis.js";
-import { checkRedis } from "../store/requirements.js";
+import { connectChecked } from "../store/requirements.js";
 import type { Settings } from "../config/settings.js";
-import { askLeader } from "./ask.js";
 
 /** Asks the leader, which has the figures at hand. Without one, they are worked out from the store. */
 async function partitionStatus(redis: Redis, keys: PartitionKeys): Promise<Status> {
@@ -19,10 +18,8 @@ export async function clusterStatus(
   { redisUrl, cluster }: Pick<Settings, "redisUrl" | "cluster">,
   only?: string,
 ): Promise<Status> {
-  const redis = await connectRedis(redisUrl, "strict");
+  const redis = await connectChecked({ redisUrl, cluster }, "strict");
   try {
-    await checkRedis(redis, { redisUrl, cluster });
-    await identify(redis, cluster);
     const parts: Status[] = [];
     for (const partition of only ? [only] : await listPartitions(redis, cluster)) {
       parts.push(await partitionStatus(redis, new PartitionKeys(cluster, partition)));

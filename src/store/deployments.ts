@@ -1,4 +1,4 @@
-// Which partitions each deployment is in, and reading deployments and schedules without a lock.
+// Which partitions each deployment is in, and reading single rows and small tables without a lock.
 import type { Redis } from "ioredis";
 import { placeOfKey } from "../features/producers/spanning.js";
 import { byName } from "../protocol/resources.js";

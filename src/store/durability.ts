@@ -6,7 +6,6 @@ import { pause } from "../support/time.js";
 import { listPartitions } from "./cluster.js";
 import { clusterKeys, PartitionKeys } from "./keys.js";
 import { mayPromote } from "./masters/connector.js";
-
 import { isAtLeast, runScript, serverInfo } from "./redis.js";
 import { ShardedRedis, shardOf } from "./shards.js";
 
@@ -41,11 +40,17 @@ function mark(redis: Redis, key: string): Promise<unknown> {
   return runScript(redis, "mark", [key], []);
 }
 
+/** What is kept for a server's connection, made on first use. */
+function forShard<T>(kept: Map<Redis, T>, shard: Redis, make: (shard: Redis) => T): T {
+  if (!kept.has(shard)) kept.set(shard, make(shard));
+  return kept.get(shard) as T;
+}
+
 export function unconfirmed(why: string): ConnectionError {
   return new ConnectionError(`${why}, so the outcome is unknown. Send it again: under the same key, it runs once.`);
 }
 
-/** For the server of the shared keys. In a Redis Cluster, each partition has another. */
+/** Waits for the replicas of the shared keys' server. In a Redis Cluster, `of` gives that of a partition's server. */
 export class Replication {
   private readonly shards = new Map<Redis, Replication>();
   private count = { replicas: 0, until: 0, isConnected: (): boolean => false };
@@ -63,10 +68,8 @@ export class Replication {
   }
 
   of(keys: PartitionKeys): Replication {
-    const shard = shardOf(this.redis, keys);
-    const replication = this.shards.get(shard) ?? new Replication(shard, this.cluster, this.onLag, keys.table("mark"));
-    this.shards.set(shard, replication);
-    return replication;
+    const make = (shard: Redis): Replication => new Replication(shard, this.cluster, this.onLag, keys.table("mark"));
+    return forShard(this.shards, shardOf(this.redis, keys), make);
   }
 
   /** `confirm`, for a write to the shared keys or to any partition. */
@@ -140,6 +143,7 @@ export class Replication {
   }
 }
 
+/** Waits for Redis's disk. `of` is as in `Replication`. */
 export class Fsync {
   private readonly shards = new Map<Redis, Fsync>();
   private readonly round = coalesce(() => this.waitForDisk());
@@ -155,11 +159,9 @@ export class Fsync {
   }
 
   of(keys: PartitionKeys): Fsync {
-    const writer = shardOf(this.writer, keys);
-    const fsync =
-      this.shards.get(writer) ?? new Fsync(writer, shardOf(this.waiter, keys), this.cluster, keys.table("mark"));
-    this.shards.set(writer, fsync);
-    return fsync;
+    const make = (shard: Redis): Fsync =>
+      new Fsync(shard, shardOf(this.waiter, keys), this.cluster, keys.table("mark"));
+    return forShard(this.shards, shardOf(this.writer, keys), make);
   }
 
   /** True once all that Redis has now is on its disk, or if it cannot tell. False if that may have been lost. */

@@ -2,7 +2,6 @@
 import type { Redis } from "ioredis";
 import type { Effects } from "../handlers/step-output.js";
 import { pack } from "../protocol/wire/wire.js";
-
 import type { TableChanges } from "../state/stored.js";
 import { pageOperands } from "./events.js";
 import type { PartitionKeys } from "./keys.js";

@@ -3,7 +3,8 @@ import type { Redis } from "ioredis";
 import { isClusterUrl } from "../config/redis-url.js";
 import { messageOf, UsageError } from "../protocol/errors.js";
 import { publicAddress, type Settings } from "../config/settings.js";
-import { isAtLeast, runScript, serverInfo } from "./redis.js";
+import { identify } from "./cluster.js";
+import { connectRedis, isAtLeast, type OutageMode, runScript, serverInfo } from "./redis.js";
 import { allShards } from "./shards.js";
 
 /** Those of heddle and of BullMQ, by a form of their arguments. `K` stands for a key of the cluster. */
@@ -51,6 +52,19 @@ export async function checkRedis(redis: Redis, place: Place): Promise<void> {
   const samples = commands.map((command) => command.replace(/\bK\b/g, `${place.cluster}:key`));
   const denied = await runScript<string[]>(redis, "permitted", [], samples).catch(orDeny(["EVAL", "EVALSHA"]));
   if (denied.length > 0) throw deny(denied.sort());
+}
+
+/** Fails, with nothing left open, if Redis is not there, is unfit, or has the cluster in a later format. */
+export async function connectChecked(place: Place, mode: OutageMode): Promise<Redis> {
+  const redis = await connectRedis(place.redisUrl, mode);
+  try {
+    await checkRedis(redis, place);
+    await identify(redis, place.cluster);
+    return redis;
+  } catch (error) {
+    redis.disconnect();
+    throw error;
+  }
 }
 
 async function checkMaster(redis: Redis, place: Place): Promise<void> {

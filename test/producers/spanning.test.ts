@@ -15,7 +15,7 @@ import {
 } from "heddle";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { placeOfKey } from "../../src/features/producers/spanning.js";
-import { askLeader } from "../../src/replica/ask.js";
+import { askLeader } from "../../src/store/ask.js";
 import { PartitionKeys } from "../../src/store/keys.js";
 import { call, serve } from "../http/support.js";
 import { json, listed, outputOf, refusal, succeed } from "../support/commands.js";

@@ -1,12 +1,11 @@
 // Publishing messages as a producer does, and clearing those that were refused.
 import { randomUUID } from "node:crypto";
-import { consume, openAsProducer, removeQueue } from "../../broker/bullmq.js";
+import { consume, openAsProducer, removeQueue, SUBMIT_QUEUE } from "../../broker/bullmq.js";
 import { unknownDeployment } from "../../features/producers/deployments.js";
 import { UsageError } from "../../protocol/errors.js";
 import type { Version } from "../../protocol/submissions.js";
 import { show } from "../../protocol/units.js";
 import { stringifyExactly } from "../../protocol/values/numbers.js";
-import { SUBMIT_QUEUE } from "../../replica/producers/republish.js";
 import { resendLetters } from "../../replica/producers/resend.js";
 import type { DeadLetter } from "../../store/dead-letters.js";
 import { readRows } from "../../store/deployments.js";

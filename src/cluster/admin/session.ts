@@ -14,13 +14,12 @@ import type { Leaders } from "../../http/inspect/nodes.js";
 import { UsageError } from "../../protocol/errors.js";
 import { DEFAULT_PARTITION } from "../../protocol/ids.js";
 import { show } from "../../protocol/units.js";
-import { askLeader } from "../../replica/ask.js";
-import { identify, listPartitions } from "../../store/cluster.js";
+import { askLeader } from "../../store/ask.js";
+import { listPartitions } from "../../store/cluster.js";
 import { DeadLetters } from "../../store/dead-letters.js";
 import { Replication } from "../../store/durability.js";
 import { PartitionKeys } from "../../store/keys.js";
-import { connectRedis } from "../../store/redis.js";
-import { checkRedis } from "../../store/requirements.js";
+import { connectChecked } from "../../store/requirements.js";
 import { S3Blobs } from "../../store/s3/blobs.js";
 import { hasServices, readSettings, type Settings } from "../../config/settings.js";
 import { findEmbedded } from "../embedded/commands.js";
@@ -37,10 +36,8 @@ export interface Session {
 
 export async function withSession<T>(use: (session: Session) => Promise<T>): Promise<T> {
   const settings = readSettings(process.env);
-  const redis = await connectRedis(settings.redisUrl, "patient");
+  const redis = await connectChecked(settings, "patient");
   try {
-    await checkRedis(redis, settings);
-    await identify(redis, settings.cluster);
     const replication = new Replication(redis, settings.cluster, notify);
     return await use({ redis, settings, cluster: settings.cluster, replicated: () => replication.confirm() });
   } finally {

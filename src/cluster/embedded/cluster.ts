@@ -14,7 +14,6 @@ import { type Address, type AttemptId, type Millis, type ObjectId, outputIds } f
 import type { Status } from "../../protocol/status.js";
 import { statusOf } from "../../features/inspect/status.js";
 import { stopNotingChanges } from "../../state/stored.js";
-
 import { EventLog } from "../../store/event-log.js";
 import { FolderBlobs } from "../../store/folder.js";
 import { type Channel, type Link, newAddress } from "../../link/link.js";
@@ -27,7 +26,7 @@ import { NodeDaemon } from "../../workers/node/node.js";
 import type { ExecutorProcess } from "../../workers/node/executors/process.js";
 import { counted } from "../../protocol/format.js";
 import type { Message } from "../../protocol/messages.js";
-import { serveCommands } from "./commands.js";
+import { type Greeting, serveCommands } from "./commands.js";
 import { hasKeptWork, isStoring, Keeper } from "./keeper.js";
 import type { Place } from "./place.js";
 import { SegmentWriter } from "../../replica/segment-writer.js";
@@ -55,6 +54,7 @@ interface Queued extends CoreInput {
   onDone?: (() => void) | undefined;
 }
 
+/** As `invalidate`, whose module is slow to load. These messages need no checking. */
 function refused(message: Message, reason: string): Message {
   const { by, request, id } = message as { by?: AttemptId; request?: number; id?: ObjectId };
   const ids =
@@ -108,10 +108,7 @@ export class EmbeddedCluster implements Link {
     if (keeper?.isKeeping) this.add({ kind: "restarted" });
     else stopNotingChanges(core.tables);
     this.node = spares && new NodeDaemon(config, this, SILENT, spares);
-    const greet = (): { partition: string; isKeeping: boolean } => ({
-      partition,
-      isKeeping: keeper?.isKeeping === true,
-    });
+    const greet = (): Greeting => ({ partition, isKeeping: keeper?.isKeeping === true });
     this.commands = serveCommands(config.folder, place, this.source(), greet);
   }
 

@@ -18,7 +18,7 @@ type Call =
   | { op: "after"; topic: Topic; after: number }
   | { op: "before"; topic: Topic; before: number; text: string | undefined };
 
-interface Greeting {
+export interface Greeting {
   partition: string;
   isKeeping: boolean;
 }

@@ -99,6 +99,7 @@ export class Guard {
     }
     const found = await this.store.tokens.find(token);
     if (!found) throw new Unauthorized(`The token is unknown or has been revoked. Make one with ${CREATE}.`);
+    // So that this process remembers that there are tokens, should Redis be emptied.
     await this.store.marker.isSet();
     return { user: found.user, groups: found.groups, role: found.role };
   }

@@ -1,7 +1,7 @@
 import type { FoundDump } from "../../protocol/dumps.js";
 import type { Millis } from "../../protocol/ids.js";
 import { describeProcess } from "../../replica/dumps/describe.js";
-import { DUMP_PATIENCE, DumpStore } from "../../replica/dumps/dump-store.js";
+import { DUMP_PATIENCE, DumpStore } from "../../store/dumps.js";
 import type { Inspector } from "./inspector.js";
 
 /** Of every replica, leader or not. An embedded cluster stands for one. */

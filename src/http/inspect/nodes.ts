@@ -3,7 +3,7 @@ import type { Frame } from "../../protocol/frames.js";
 import type { NodeCommand } from "../../protocol/messages.js";
 import { show } from "../../protocol/units.js";
 import type { ExecutorLog } from "../../protocol/usage.js";
-import type { Patience } from "../../replica/ask.js";
+import type { Patience } from "../../store/ask.js";
 import { noLeader, NotFound } from "../errors.js";
 import type { Source } from "../source.js";
 

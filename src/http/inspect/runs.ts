@@ -58,7 +58,7 @@ async function partitionsFor(
 }
 
 /** A leader answers in parts, between which it goes on with its work. */
-async function askLeader(
+async function askForRuns(
   inspector: Inspector,
   partition: string,
   question: RunsQuestion,
@@ -84,7 +84,7 @@ export async function runPage(inspector: Inspector, query: RunQuery, who: Who): 
   let rows: RunRow[] = [];
   for (const name of await partitionsFor(inspector, partition, filter)) {
     const grants = await inspector.grantsOf(name, who);
-    const found = await askLeader(inspector, name, { op: "runs", filter, before, limit: limit + 1 }, who);
+    const found = await askForRuns(inspector, name, { op: "runs", filter, before, limit: limit + 1 }, who);
     rows.push(...found.rows);
     unread.push(...found.segments.map((segment) => ({ ...segment, grants })));
   }

@@ -1,5 +1,6 @@
 // Turns a leader's answers into samples. No job, user or task is named.
 import { LISTS } from "../../protocol/lists.js";
+import { addAmounts } from "../../protocol/resources.js";
 import { PAUSE_CAUSES, type QueueStatus, type Status } from "../../protocol/status.js";
 import type { Demand, Meters } from "../../protocol/views.js";
 import { rounded, sumDemand } from "../inspect/demand.js";
@@ -87,9 +88,7 @@ function addTenants(samples: Samples, queues: QueueStatus[], values: LabelValues
 }
 
 function sumBy(entries: [string, number][]): Map<string, number> {
-  const sums = new Map<string, number>();
-  for (const [key, amount] of entries) sums.set(key, (sums.get(key) ?? 0) + amount);
-  return sums;
+  return addAmounts(new Map(), entries);
 }
 
 function addShapes(samples: Samples, unmet: Counted[], values: LabelValues): void {

@@ -14,7 +14,7 @@ const TIMEOUT: Millis = 5000;
 
 const labelValues = new Map<string, LabelValues>();
 
-/** Who holds a partition, and how many have. */
+/** A partition's leader, and how often its lock has been taken. */
 async function lockOf({ source }: Inspector, partition: string): Promise<[leader: string | null, terms: number]> {
   if (!source.services) return [source.cluster, 1];
   const { redis } = source.services;

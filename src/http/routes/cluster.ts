@@ -1,7 +1,5 @@
 // What the cluster does, and why.
 import { z } from "zod";
-import { TOPICS } from "../../protocol/events.js";
-import { NAME_PATTERN } from "../../protocol/ids.js";
 import { LIST_NAMES, LISTS } from "../../protocol/lists.js";
 import { LONGEST_PAGE } from "../../protocol/views.js";
 import { cancelId, explainId, viewJob } from "../inspect/by-id.js";
@@ -11,12 +9,9 @@ import { route } from "../route.js";
 import { chromeTrace, readTimeline } from "../inspect/timeline.js";
 import { QUEUE_PATTERN } from "../../protocol/submissions.js";
 import { sendTo } from "../inspect/send.js";
+import { after, eventFilter, limit, nodeName, partition, text } from "./fields.js";
 
-const text = z.string().min(1).max(1024);
 const id = text.describe("As the lists give it.");
-const partition = z.string().regex(NAME_PATTERN).optional();
-export const limit = (most: number, usual: number): z.ZodDefault<z.ZodCoercedNumber> =>
-  z.coerce.number().int().min(1).max(most).default(usual);
 const MOST_SPANS = 100_000;
 
 const filter = z.strictObject({
@@ -27,17 +22,7 @@ const filter = z.strictObject({
   queue: text.optional().describe("A tenant queue, with those below it."),
   partition,
   limit: limit(LONGEST_PAGE, 100),
-  after: z.string().max(4096).optional().describe("The `next` of the page before."),
-});
-
-export const eventFilter = z.strictObject({
-  topic: z.enum(TOPICS),
-  job: text.optional(),
-  id: text.optional(),
-  type: text.optional().describe("One or more, with commas."),
-  node: text.optional(),
-  search: text.optional().describe("A part of its text, its name or its cause."),
-  partition,
+  after,
 });
 
 export const CLUSTER_ROUTES = [
@@ -118,7 +103,7 @@ export const CLUSTER_ROUTES = [
   }),
   route("POST /api/nodes/:name/drain", "admin", {
     summary: "Gives a node no new work, or with `undo` work again",
-    input: z.strictObject({ name: z.string().min(1).max(256), undo: z.boolean().default(false) }),
+    input: z.strictObject({ name: nodeName, undo: z.boolean().default(false) }),
     answer: ({ name, undo }, { inspector }) => tellNodes(inspector.source, name, { op: "drain", isDrained: !undo }),
   }),
 ];

@@ -7,8 +7,8 @@ import { type DeadLetterRow, LONGEST_PAGE } from "../../protocol/views.js";
 import type { DeadLetter, DeadLetters } from "../../store/dead-letters.js";
 import { NotFound } from "../errors.js";
 import { route } from "../route.js";
-import { limit } from "./cluster.js";
-import type { ProducerServices } from "../services.js";
+import { limit } from "./fields.js";
+import type { RouteServices } from "../services.js";
 
 const SHOWN_TEXT = 1000;
 const WHOLE_TEXT = 1_000_000;
@@ -40,7 +40,7 @@ async function matching(letters: DeadLetters, part = "", limit = Infinity, after
 }
 
 /** The brokers' libraries are slow to load, and an embedded cluster never needs them. */
-async function resend(services: ProducerServices, letters: DeadLetters, some: DeadLetter[]): Promise<void> {
+async function resend(services: RouteServices, letters: DeadLetters, some: DeadLetter[]): Promise<void> {
   await (await import("../../replica/producers/resend.js")).resendLetters(services.store, letters, some);
 }
 

@@ -6,7 +6,7 @@ import type { Millis } from "../../protocol/ids.js";
 import { pause } from "../../support/time.js";
 import type { EventFilter } from "../inspect/history.js";
 import { type Context, route } from "../route.js";
-import { eventFilter } from "./cluster.js";
+import { eventFilter } from "./fields.js";
 import { KEEP_ALIVE, named, sendEvents } from "./server-sent.js";
 
 const POLL: Millis = 200;

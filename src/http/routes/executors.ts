@@ -7,17 +7,15 @@ import { LONGEST_LOGS } from "../../protocol/usage.js";
 import { Conflict, NotFound } from "../errors.js";
 import { readExecutorLogs, tellNodes } from "../inspect/nodes.js";
 import { route } from "../route.js";
-import { limit } from "./cluster.js";
+import { limit, nodeName } from "./fields.js";
 
 const TIMEOUT: Millis = 10_000;
-
-const name = z.string().min(1).max(256);
 
 export const EXECUTOR_ROUTES = [
   route("GET /api/nodes/:name/logs", "admin", {
     summary: "The end of what each executor of a node has printed",
     input: z.strictObject({
-      name,
+      name: nodeName,
       executor: z.coerce.number().int().min(1).optional().describe("Only the one with this process id."),
       bytes: limit(LONGEST_LOGS, 16 * KIB),
     }),
@@ -33,7 +31,7 @@ export const EXECUTOR_ROUTES = [
   }),
   route("POST /api/nodes/:name/restart", "admin", {
     summary: "Ends a node's idle executors, so that new ones start; refused while it has work",
-    input: z.strictObject({ name }),
+    input: z.strictObject({ name: nodeName }),
     async answer({ name }, { inspector }) {
       const told = await tellNodes(inspector.source, name, { op: "restart" });
       if (told.attempts === 0) return told;

@@ -4,7 +4,7 @@ import { CLUSTER_ROUTES } from "./cluster.js";
 import { DEAD_LETTER_ROUTES } from "./dead-letters.js";
 import { EVENT_ROUTES } from "./events.js";
 import { EXECUTOR_ROUTES } from "./executors.js";
-import { METRIC_ROUTES, PROBE_ROUTES } from "./monitoring.js";
+import { MONITORING_ROUTES, PROBE_ROUTES } from "./monitoring.js";
 import { PRODUCER_ROUTES } from "./producers.js";
 import { SCALING_ROUTES } from "./scaling.js";
 import { RUN_ROUTES } from "./runs.js";
@@ -16,7 +16,7 @@ export const ROUTES: Route[] = [
   ...EXECUTOR_ROUTES,
   ...PRODUCER_ROUTES,
   ...DEAD_LETTER_ROUTES,
-  ...METRIC_ROUTES,
+  ...MONITORING_ROUTES,
   ...SCALING_ROUTES,
   ...PROBE_ROUTES,
   route("GET /api/openapi.json", "view", {

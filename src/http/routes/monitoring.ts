@@ -1,7 +1,7 @@
 // What monitoring and debugging read.
 import { z } from "zod";
 import { ConnectionError } from "../../protocol/errors.js";
-import { type Millis, NAME_PATTERN } from "../../protocol/ids.js";
+import type { Millis } from "../../protocol/ids.js";
 import { within } from "../../support/time.js";
 import { gatherDumps } from "../inspect/dumps.js";
 import { scrape } from "../metrics/scrape.js";
@@ -10,10 +10,11 @@ import { RANGE_NAMES } from "../../protocol/series.js";
 import { QUEUE_PATTERN } from "../../protocol/submissions.js";
 import { lastCheck } from "../../store/checks.js";
 import { readPoints } from "../inspect/series.js";
+import { nodeName, partition } from "./fields.js";
 
 const READY_TIMEOUT: Millis = 900;
 
-export const METRIC_ROUTES = [
+export const MONITORING_ROUTES = [
   route("GET /metrics", "view", {
     summary: "Prometheus metrics of the partitions that this replica holds",
     input: z.object({}),
@@ -29,9 +30,9 @@ export const METRIC_ROUTES = [
     summary: "The load of the last hour, day or week: of the cluster, a node or a tenant queue",
     input: z.strictObject({
       range: z.enum(RANGE_NAMES).default("hour"),
-      node: z.string().min(1).max(256).optional(),
+      node: nodeName.optional(),
       queue: z.string().regex(QUEUE_PATTERN).optional(),
-      partition: z.string().regex(NAME_PATTERN).optional(),
+      partition,
     }),
     answer: (filter, { inspector, who }) => readPoints(inspector, filter, who),
   }),

@@ -1,20 +1,17 @@
 // Finding runs, and running them again.
 import { z } from "zod";
 import { parseMoment } from "../../protocol/dates.js";
-import { NAME_PATTERN } from "../../protocol/ids.js";
 import { RUN_STATES } from "../../protocol/runs.js";
 import { LONGEST_PAGE } from "../../protocol/views.js";
 import { Conflict } from "../errors.js";
 import { cancelRun, pauseDeployment, retryPage, retryRun } from "../inspect/run-actions.js";
 import { groupFailures, runPage, type RunQuery, viewRun } from "../inspect/runs.js";
 import { route } from "../route.js";
-import { limit } from "./cluster.js";
+import { after, limit, partition, text } from "./fields.js";
 
-const text = z.string().min(1).max(1024);
 const id = text.describe("As /api/runs gives it.");
 const moment = text.optional().describe("A time ago, such as 12h, or an ISO date with its zone.");
 const force = z.boolean().default(false);
-const after = z.string().max(4096).optional().describe("The `next` of the page before.");
 
 const filter = z.strictObject({
   key: text.optional().describe("A key, or its beginning."),
@@ -27,7 +24,7 @@ const filter = z.strictObject({
   until: moment,
   error: text.optional().describe("A part of the error's message."),
   cause: text.optional().describe("As /api/failures gives it."),
-  partition: z.string().regex(NAME_PATTERN).optional(),
+  partition,
 });
 
 function withTimes<Given extends z.infer<typeof filter>>({

@@ -3,14 +3,14 @@ import type { ReplicaDump } from "../../protocol/dumps.js";
 import { messageOf, UsageError } from "../../protocol/errors.js";
 import type { Millis } from "../../protocol/ids.js";
 import type { Dump } from "../../protocol/views.js";
+import { askLeader } from "../../store/ask.js";
+import { DumpStore } from "../../store/dumps.js";
 import { PartitionKeys } from "../../store/keys.js";
 import { connectRedis } from "../../store/redis.js";
 import { printableJson } from "../../support/printable.js";
 import { within } from "../../support/time.js";
-import { askLeader } from "../ask.js";
 import type { LeaderContext } from "../leader.js";
 import { describeProcess, describeSettings } from "./describe.js";
-import { DumpStore } from "./dump-store.js";
 
 const INTERVAL: Millis = 60_000;
 const ANSWER_PATIENCE: Millis = 2000;

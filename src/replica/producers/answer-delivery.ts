@@ -6,27 +6,16 @@ import type { Millis } from "../../protocol/ids.js";
 import { budgetOf } from "../../state/credit.js";
 import type { Answer } from "../../features/submissions/state.js";
 import type { CoreTables } from "../../core.js";
-import type { DeadLetters } from "../../store/dead-letters.js";
 import type { Replication } from "../../store/durability.js";
-import type { S3Blobs } from "../../store/s3/blobs.js";
-import type { Log } from "../../support/log.js";
 import { pause } from "../../support/time.js";
 import { finishAnswer } from "./answers.js";
-import type { AnswerPublisher } from "./answer-publisher.js";
 import type { OutgoingAnswer } from "./reply-queues.js";
+import type { ProducerServices } from "./services.js";
 
 const BATCH_SIZE = 256;
 const FIRST_RETRY: Millis = 10;
 const LAST_RETRY: Millis = 5000;
 const QUIET_FAILURES = 6;
-
-export interface ProducerServices {
-  answerPublisher: AnswerPublisher;
-  replication: Replication;
-  deadLetters: DeadLetters;
-  blobs: S3Blobs;
-  log: Log;
-}
 
 interface Backlog {
   answers: Denque<Answer>;

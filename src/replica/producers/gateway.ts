@@ -12,7 +12,7 @@ import { PartitionKeys } from "../../store/keys.js";
 import { appendToInbox } from "../../store/partition.js";
 import { deferred, type Deferred, pause } from "../../support/time.js";
 import type { Incoming } from "./incoming.js";
-import type { ProducerServices } from "./answer-delivery.js";
+import type { ProducerServices } from "./services.js";
 import { SerialOrder } from "./serial-order.js";
 import { hasLargeArguments, submissionOf, uploadArguments } from "./submission.js";
 

@@ -5,7 +5,7 @@ import type { Redis } from "ioredis";
 import { consumeAmqp, type Subscription } from "../../broker/amqp-consumer.js";
 import { AmqpAway, amqpQueueName, type Amqp, QUORUM_QUEUE } from "../../broker/amqp.js";
 import type { AmqpPublisher } from "../../broker/amqp-publisher.js";
-import { consume, type Consumer, openForeignQueue } from "../../broker/bullmq.js";
+import { consume, type Consumer, openForeignQueue, SUBMIT_QUEUE } from "../../broker/bullmq.js";
 import type { Original } from "../../protocol/submissions.js";
 import { messageOf } from "../../protocol/errors.js";
 import type { Millis } from "../../protocol/ids.js";
@@ -18,8 +18,8 @@ import { pause } from "../../support/time.js";
 import { AmqpAdmission } from "./amqp-admission.js";
 import { Gateway } from "./gateway.js";
 import { fromAmqp, fromBullmq, type Incoming, unsealed, withoutOwnReplyQueue } from "./incoming.js";
-import type { ProducerServices } from "./answer-delivery.js";
-import { republish, SUBMIT_QUEUE } from "./republish.js";
+import type { ProducerServices } from "./services.js";
+import { republish } from "./republish.js";
 import { SEAL_HEADER } from "./seal.js";
 
 /** How many messages a replica has in hand from each queue. A holding queue's overshoot the credit, so fewer. */

@@ -7,8 +7,6 @@ import { UsageError } from "../../protocol/errors.js";
 import { traceHeaders } from "../../protocol/trace.js";
 import { SEAL_HEADER, sealOf } from "./seal.js";
 
-export const SUBMIT_QUEUE = "submit";
-
 /** Publishes a producer's message again on its own broker, with its id, its user and its reply address. */
 export async function republish(
   original: Original,

@@ -1,12 +1,12 @@
 import type { Redis } from "ioredis";
 import { AmqpPublisher } from "../../broker/amqp-publisher.js";
 import { Amqp } from "../../broker/amqp.js";
-import { openForeignQueue } from "../../broker/bullmq.js";
+import { openForeignQueue, SUBMIT_QUEUE } from "../../broker/bullmq.js";
 import { clusterSecret } from "../../store/cluster.js";
 import type { DeadLetter, DeadLetters } from "../../store/dead-letters.js";
 import { SILENT } from "../../support/log.js";
 import type { Settings } from "../../config/settings.js";
-import { republish, SUBMIT_QUEUE } from "./republish.js";
+import { republish } from "./republish.js";
 
 /** Publishes dead letters again. Each is removed only once its broker has it. */
 export async function resendLetters(

@@ -1,14 +1,14 @@
 import type { Redis } from "ioredis";
+import { newAddress } from "../link/link.js";
 import type { Frame } from "../protocol/frames.js";
 import type { Address, Millis } from "../protocol/ids.js";
 import type { NodeRequest, StatusQuery } from "../protocol/messages.js";
 import type { Asked } from "../protocol/questions.js";
 import { pack, unpack } from "../protocol/wire/wire.js";
-import type { PartitionKeys } from "../store/keys.js";
-import { leaderOf } from "../store/lease.js";
-import { appendToInbox } from "../store/partition.js";
-import { readStream } from "../store/redis.js";
-import { newAddress } from "../link/link.js";
+import type { PartitionKeys } from "./keys.js";
+import { leaderOf } from "./lease.js";
+import { appendToInbox } from "./partition.js";
+import { readStream } from "./redis.js";
 
 const BLOCK = 500;
 

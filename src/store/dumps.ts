@@ -1,10 +1,10 @@
 // Where replicas leave their dumps in Redis, and how they are asked for new ones. Every key here expires.
 import { randomUUID } from "node:crypto";
 import type { Redis } from "ioredis";
-import type { FoundDump, ReplicaDump } from "../../protocol/dumps.js";
-import type { Millis } from "../../protocol/ids.js";
-import { clusterKeys } from "../../store/keys.js";
-import { pause } from "../../support/time.js";
+import type { FoundDump, ReplicaDump } from "../protocol/dumps.js";
+import type { Millis } from "../protocol/ids.js";
+import { pause } from "../support/time.js";
+import { clusterKeys } from "./keys.js";
 
 const DUMP_LIFE: Millis = 10 * 60_000;
 export const DUMP_PATIENCE: Millis = 5000;
