@@ -11,9 +11,10 @@ import {
   childrenOf,
   declaredBy,
   declaredName,
-  fieldOf,
   hasEffect,
+  keyOf,
   LENIENT,
+  partsGiving,
   textOf,
 } from "./syntax.js";
 
@@ -55,11 +56,18 @@ function emptyStatement(hash: string, hasEffect: boolean): Statement {
   return { hash, hasEffect, ...lists, hasCache: false, reaches: null, readsEnv: false };
 }
 
+/** The options that count as code, also for a task's callers. More CPUs or retries should rerun nothing. */
+function bearingOnResults(options: AnyNode): AnyNode[] {
+  return partsGiving(options, ["input", "returns", "target", "cache"]).flatMap((part) =>
+    part.type === "Property" && keyOf(part) === "cache" ? partsGiving(part.value, ["version"]) : part,
+  );
+}
+
 /** `main` is what the module calls heddle's. */
 function readStatement(code: string, top: AnyNode, main: string | undefined, own: Set<string>): Statement {
   const found = emptyStatement("", hasEffect(top, own));
   const uses = new Set<string>();
-  const leftOut: Pick<AnyNode, "start" | "end">[] = [];
+  const replaced: [node: AnyNode, by: string][] = [];
   const noteLoad = (source: AnyNode | undefined): void => {
     const specifier = textOf(source);
     if (specifier === undefined) found.reaches = "anything";
@@ -76,27 +84,24 @@ function readStatement(code: string, top: AnyNode, main: string | undefined, own
       const [first, , options] = node.arguments;
       const callee = node.callee.type === "Identifier" && !bound.includes(node.callee.name) ? node.callee.name : "";
       // It never runs in an executor.
-      if (callee === main) return void leftOut.push(node);
+      if (callee === main) return void replaced.push([node, ""]);
       if (callee === "require") noteLoad(first);
       if (OPENS_FILE.test(calleeOf(node) ?? "")) found.opens.push(...[textOf(first) ?? []].flat());
       if (task !== undefined) found.tasks.push(task);
-      // What bears on a result is in the call's identity anyway, and more CPUs or retries should rerun nothing.
       if (task !== undefined && options && !hasEffect(options, own)) {
         found.hasCache ||= /cache/i.test(code.slice(options.start, options.end));
-        // Only `input` stays, since its schemas make the function's arguments.
-        const input = fieldOf(options, "input");
-        if (input) leftOut.push({ start: options.start, end: input.start }, { start: input.end, end: options.end });
-        else leftOut.push(options);
-        children = children.filter((child) => child !== options).concat(input ?? []);
+        const kept = bearingOnResults(options);
+        replaced.push([options, kept.map(({ start, end }) => code.slice(start, end)).join()]);
+        children = children.filter((child) => child !== options).concat(kept);
       }
     }
     for (const child of children) visit(child, bound);
   };
   visit(top, []);
-  const text = leftOut
-    .sort((a, b) => b.start - a.start)
+  const text = replaced
+    .sort(([a], [b]) => b.start - a.start)
     .reduce(
-      (rest, { start, end }) => rest.slice(0, start - top.start) + rest.slice(end - top.start),
+      (rest, [{ start, end }, by]) => rest.slice(0, start - top.start) + by + rest.slice(end - top.start),
       code.slice(top.start, top.end),
     );
   if (uses.has("__dirname") || uses.has("__filename")) found.reaches ??= "files";
@@ -157,7 +162,7 @@ function readProgram(code: string, { body }: Program): ModuleParts {
 }
 
 export async function partsOf(path: string, source: string): Promise<ModuleParts> {
-  const key = hashOf(["statements 3", heddleVersion(), compilerVersion(), path, source, optionsOf(path)]);
+  const key = hashOf(["statements 4", heddleVersion(), compilerVersion(), path, source, optionsOf(path)]);
   const known = readCached<ModuleParts>(key);
   if (known) return known;
   const { parse } = await import("acorn");

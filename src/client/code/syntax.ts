@@ -9,7 +9,7 @@ export const LENIENT: Options = {
   allowAwaitOutsideFunction: true,
 };
 
-const DECLARERS = new Set(["task", "workflow", "actor", "external", "variable"]);
+const DECLARERS = new Set(["task", "workflow", "batch", "actor", "external", "variable"]);
 const PURE_CALLEES = new Set(["Map", "Set", "RegExp", "URL", "Number", "String", "Boolean", "BigInt", "Symbol"]);
 const PURE_ITSELF =
   /^(Literal|Identifier|Template|(Arrow)?FunctionE|FunctionD|Array|Object|Property|Spread|Unary|Binary|Logical|Conditional|Member|Chain|Meta|Class|Method|Variable|ExpressionS|Empty|Rest|AssignmentP|Private)/;
@@ -28,13 +28,16 @@ export function textOf(node: AnyNode | undefined): string | undefined {
   return node?.type === "Literal" && typeof node.value === "string" ? node.value : undefined;
 }
 
-/** The value that an object literal gives this name. */
-export function fieldOf(node: AnyNode, name: string): AnyNode | undefined {
-  if (node.type !== "ObjectExpression") return undefined;
-  for (const each of node.properties)
-    if (each.type === "Property" && (each.key.type === "Identifier" ? each.key.name : textOf(each.key)) === name)
-      return each.value;
-  return undefined;
+/** The parts of an object that may give it one of these fields: those that name one, and all that hide their names. */
+export function partsGiving(node: AnyNode, names: string[]): AnyNode[] {
+  if (node.type === "Literal") return [];
+  if (node.type !== "ObjectExpression") return [node];
+  return node.properties.filter((each) => [undefined, ...names].includes(keyOf(each)));
+}
+
+export function keyOf(node: AnyNode): string | undefined {
+  if (node.type !== "Property") return undefined;
+  return node.key.type === "Identifier" && !node.computed ? node.key.name : textOf(node.key);
 }
 
 export function calleeOf({ callee }: Pick<CallExpression, "callee">): string | undefined {

@@ -87,19 +87,30 @@ test("the environment counts, and embedded so do the driver's variables and the 
   expect(changed(before, await reachesOf(FILES, { isEmbedded }).finally(vi.unstubAllEnvs))).toEqual(["caller"]);
 });
 
-test("the schema that a task names as its input counts, and its other options still do not", async () => {
-  const hashWith = async (options, factor = 2) => {
-    const app = `
-      import { task } from "heddle";
-      const same = { "~standard": { validate: (value) => ({ value }) } };
-      const scaled = { "~standard": { validate: (value) => ({ value: value * ${factor} }) } };
-      task("mine", (value) => value, { cache: true, ${options} });`;
-    return (await reachesOf({ "app.ts": app })).get("mine").hash;
-  };
-  const hash = await hashWith("input: scaled");
-  expect(await hashWith("input: same")).not.toBe(hash);
-  expect(await hashWith("input: scaled", 3)).not.toBe(hash);
-  expect(await hashWith("cpu: 2, input: scaled, retries: 1")).toBe(hash);
+test.each([
+  ["another schema", "{ input: scaled }", "input: scaled", "input: same", true],
+  ["a schema's own code", "{ input: scaled }", "value * 2", "value * 3", true],
+  ["a schema in a constant", "SHARED", "value * 2", "value * 3", true],
+  ["a schema in a spread", "{ ...SHARED, cpu: 1 }", "value * 2", "value * 3", true],
+  ["a target", `{ target: "db/a" }`, "db/a", "db/b", true],
+  ["a version", "{ cache: { version: 1 } }", "version: 1", "version: 2", true],
+  ["a ttl", `{ cache: { version: 1, ttl: "1h" } }`, "1h", "2h", false],
+  ["CPUs beside a schema", "{ cpu: 1, input: scaled }", "cpu: 1", "retries: 1, cpu: 2", false],
+  ["CPUs beside a spread", "{ ...SHARED, cpu: 1 }", "cpu: 1", "cpu: 2", false],
+  ["a batch that nobody calls", "{}", "items.map(String)", "items.map(Number)", false],
+])("for a task and for its caller, a change of %s", async (_, options, from, to, counts) => {
+  const app = `
+    import { batch, task } from "heddle";
+    const mine = task("mine", (value) => value, ${options});
+    const caller = task("caller", () => mine.remote(1), { cache: true });
+    const theirs = batch("theirs", (items) => items.map(String));`;
+  const schemas = `
+    const same = { "~standard": { validate: (value) => ({ value }) } };
+    const scaled = { "~standard": { validate: (value) => ({ value: value * 2 }) } };
+    const SHARED = { cache: true, input: scaled };`;
+  const [before, after] = [schemas + app, (schemas + app).replaceAll(from, to)];
+  const tasks = changed(await reachesOf({ "app.ts": before }), await reachesOf({ "app.ts": after }));
+  expect(tasks).toEqual(counts ? ["mine", "caller"] : []);
 });
 
 test("code that does not mention the cache is not analyzed", async () => {
