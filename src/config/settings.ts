@@ -78,9 +78,8 @@ export const CREDENTIAL_SETTINGS = [
   "HEDDLE_KEY_FILE",
 ];
 export const S3_CREDENTIAL_SETTINGS = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"];
-/** Any of these asks for the SDK's chain, which may call a metadata service. */
+/** Like `HEDDLE_AWS_CHAIN`, any of these asks for the SDK's chain, which may call a metadata service. */
 const CHAIN_SETTINGS = [
-  "HEDDLE_AWS_CHAIN",
   "AWS_PROFILE",
   "AWS_WEB_IDENTITY_TOKEN_FILE",
   "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
@@ -180,7 +179,8 @@ function readS3(env: Environment, options: ServiceOptions, tls: TlsFiles): S3Set
     (accessKeyId && secretAccessKey
       ? { accessKeyId, secretAccessKey, sessionToken, ...(sessionToken && expiration && { expiration }) }
       : undefined);
-  if (!credentials && !CHAIN_SETTINGS.some((name) => setting(env, name))) {
+  const wantsChain = parsedSetting(env, "HEDDLE_AWS_CHAIN", parseSwitch, false);
+  if (!credentials && !wantsChain && !CHAIN_SETTINGS.some((name) => setting(env, name))) {
     throw new UsageError(
       "S3 needs credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or HEDDLE_AWS_CHAIN=1 for the machine's role.",
     );

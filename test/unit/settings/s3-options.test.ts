@@ -21,3 +21,11 @@ test("AWS_SESSION_TOKEN goes with the keys", () => {
   const { credentials } = readSettings({ ...ENV, AWS_SESSION_TOKEN: "token" }).s3;
   expect(credentials).toEqual({ accessKeyId: "id", secretAccessKey: "key", sessionToken: "token" });
 });
+
+test("without keys, the machine's role is used only if HEDDLE_AWS_CHAIN is on", () => {
+  const read = (HEDDLE_AWS_CHAIN) => () =>
+    readSettings({ ...ENV, AWS_ACCESS_KEY_ID: "", AWS_SECRET_ACCESS_KEY: "", HEDDLE_AWS_CHAIN });
+  for (const on of ["1", "true"]) expect(read(on)().s3.credentials).toBeUndefined();
+  for (const off of ["0", "false", ""]) expect(read(off)).toThrow(/S3 needs credentials/);
+  expect(read("no")).toThrow('HEDDLE_AWS_CHAIN must be 1 or 0, not "no".');
+});
