@@ -151,7 +151,9 @@ function* runActor(operation, frame) {
     }
     return start(frame, specOf(code), caller, { refs: [actor] });
   });
-  if (stream) yield* readStream(frame, code, stream, planned, methodOf(actor, "items"));
+  // Nobody waits for a reader in another task, so the kill may come first.
+  const whileReading = end === "kill" && stream.reader !== "here" ? [...planned, "ACTOR_DIED"] : planned;
+  if (stream) yield* readStream(frame, code, stream, whileReading, methodOf(actor, "items"));
   ids.push(...(yield* callActor(frame, code, actor, calls, isOrdered)));
   if (end === "release early") client.release(actor);
   if (end === "kill early") yield* checkKilled(frame, code, actor, planned);
