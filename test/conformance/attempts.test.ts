@@ -128,13 +128,13 @@ function callbackTests() {
 }
 
 function deadlockTests() {
-  test("actors that wait for each other or themselves fail with the circle, and go on", async () => {
+  test("actors that wait for each other or themselves fail with the cycle, and go on", async () => {
     const [self, a, b, via] = range(4).map(() => Peer.create());
     const calls = [self.ask.remote([], self), a.ask.remote([b], a), via.askViaTask.remote(via)];
-    const circles = (await Promise.all(calls.map(failureOf))).map(
+    const cycles = (await Promise.all(calls.map(failureOf))).map(
       ({ message }) => /deadlock: (.*?)\. An/.exec(message)?.[1],
     );
-    expect(circles).toEqual([
+    expect(cycles).toEqual([
       '"Peer.ask" waits for "Peer.name", which waits for "Peer.ask"',
       expect.stringMatching(/^("Peer\.(ask|name)",? (which )?waits for ){3}"Peer\.ask"$/),
       '"Peer.askViaTask" waits for "ask-via", which waits for "Peer.name", which waits for "Peer.askViaTask"',
@@ -142,13 +142,13 @@ function deadlockTests() {
     expect(await get([self, a, b, via].map((peer) => peer.name.remote()))).toEqual(Array(4).fill("peer"));
   });
 
-  test("calls that share one wait for their own actor are found too", async () => {
-    const peer = Peer.options({ concurrency: 2 }).create();
-    const errors = await Promise.all(range(2).map(() => failureOf(peer.askOnce.remote(peer))));
-    expect(errors.map(({ message }) => /deadlock/.test(message))).toEqual([true, true]);
+  test.each([2, 10])("%i calls that share one wait for their own actor are found too", async (concurrency) => {
+    const peer = Peer.options({ concurrency }).create();
+    const errors = await Promise.all(range(concurrency).map(() => failureOf(peer.askOnce.remote(peer))));
+    for (const { message } of errors) expect(message).toMatch(/deadlock/);
   });
 
-  test("a circle through a free turn or a task with a timer, or a long wait, is none", async () => {
+  test("a cycle through a free turn or a task with a timer, or a long wait, is none", async () => {
     const [log, gate] = [scratchFile(), scratchFile()];
     const [roomy, patient, racing] = [Peer.options({ concurrency: 2 }).create(), Peer.create(), Peer.create()];
     expect(await get(roomy.ask.remote([], roomy))).toBe("peer");

@@ -59,12 +59,7 @@ export function addInspectCommands(heddle: Command): void {
       "the last bytes of each executor, up to 1Mi (default: 16Ki, unless --lines is given)",
       (text) => parseSize(text, "--bytes"),
     )
-    .option(
-      "--timeout <duration>",
-      "how long the node may take to answer",
-      (text) => parseDuration(text, "--timeout"),
-      10_000,
-    )
+    .option("--timeout <duration>", "how long the node may take to answer", intervalOf("--timeout"), 10_000)
     .option("--json", "print JSON; with --job, --task or --follow, one event on each line")
     .action(async (node: string | undefined, flags) => exit(await (await import("./logs.js")).logs(node, flags)));
 

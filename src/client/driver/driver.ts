@@ -211,7 +211,7 @@ export class Driver implements Runtime {
     this.batcher.push({ type: "finish", cancel: true, cause });
     await tryWithin(CLOSE_DEADLINE, Promise.allSettled([this.isGone || this.ended.promise, this.siblings.close()]));
     this.batcher.stop();
-    await thisProcess.onlooker?.ended(this);
+    if (!this.options.profile.isControlOnly) await thisProcess.onlooker?.ended(this);
     clearInterval(this.watchdog);
     await this.membership.channel.close();
     await this.link.close();

@@ -83,6 +83,7 @@ export class Intake {
     const closed = Promise.all([...this.consumers.values()].map((consumer) => consumer.close()));
     // What is in hand may still reach the inbox meanwhile.
     await closed.finally(() => this.closing.abort());
+    await Promise.allSettled([...this.holdingQueues.values()].map((queue) => queue.close()));
   }
 
   private async open(broker: Original["broker"], name: string): Promise<void> {

@@ -18,7 +18,7 @@ function twoActors() {
   return { sim, a, b, ask, answer, back };
 }
 
-test("a circle fails the call that has not begun, once all of it is known", () => {
+test("a cycle fails the call that has not begun, once all of it is known", () => {
   const { sim, a, b, ask, answer, back } = twoActors();
   waits(sim, a, [[ask, answer]]);
   expect(sim.get(back)).toBeUndefined();
@@ -32,7 +32,7 @@ test("a circle fails the call that has not begun, once all of it is known", () =
   expect([sim.get(ask), sim.get(answer)]).toEqual([undefined, undefined]);
 });
 
-test("an actor with a free turn closes no circle", () => {
+test("an actor with a free turn closes no cycle", () => {
   const { sim, a, b, ask, answer, back } = twoActors();
   waits(sim, a, [[ask, answer]], false);
   waits(sim, b, [[answer, back]]);
