@@ -7,7 +7,7 @@ import { VENDORED, vendorFile } from "./vendor.js";
 const ENTRIES = [
   ...["index", "testing", "executor", "cluster/scheduler", "cluster/beat"],
   ...["loader/hooks", "loader/register"],
-  ...["cli/main", "cli/replica-thread", "cli/dashboard-thread"],
+  ...["cli/main", "cli/daemons/replica-thread", "cli/dashboard-thread"],
 ];
 
 /** Modules that the same of these load share a chunk, so nobody loads a library that it has no use for. */

@@ -1,6 +1,6 @@
 // Shapes and groups in words.
 import { EXECUTOR_LABEL } from "../protocol/resources.js";
-import { clip } from "../protocol/values/thrown.js";
+import { clip } from "../protocol/units.js";
 import type { Demand, Wanted } from "../protocol/views.js";
 import { printable } from "../support/printable.js";
 import { counted, formatPlain } from "../protocol/format.js";

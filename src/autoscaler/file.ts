@@ -1,7 +1,6 @@
 // Reads the autoscaler's YAML file.
 import { HeddleError, UsageError } from "../protocol/errors.js";
-import { parseExecutorType, parseLabels } from "../protocol/options.js";
-import { CPU, type Labels, MEMORY, parseAmount } from "../protocol/resources.js";
+import { CPU, type Labels, MEMORY, parseAmount, parseExecutorType, parseLabels } from "../protocol/resources.js";
 import { MIB, numberIn, parseCount, parseInterval } from "../protocol/units.js";
 import type { Bounds } from "../config/yaml/bounds.js";
 import { readDocument, type Value } from "../config/yaml/document.js";

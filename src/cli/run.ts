@@ -3,7 +3,7 @@ import { realpathSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { Worker } from "node:worker_threads";
-import { type Onlooker, thisProcess } from "../client/context.js";
+import { type RunObserver, thisProcess } from "../client/context.js";
 import { notify, printError } from "../client/report.js";
 import type { Runtime } from "../client/runtime.js";
 import type { EventPage, Events, Topic } from "../protocol/events.js";
@@ -61,7 +61,7 @@ async function saveGraph({ job, events: read }: Pick<Runtime, "job" | "events">,
   await writeGraph(events, countEnded(progress), { output });
 }
 
-async function onlookerFor({ cache, progress, graph }: RunFlags): Promise<Onlooker> {
+async function observerFor({ cache, progress, graph }: RunFlags): Promise<RunObserver> {
   const display =
     progress && canRedraw(process.stderr) ? new (await import("./progress.js")).ProgressDisplay() : undefined;
   const output = graph && resolve(graph);
@@ -88,7 +88,7 @@ export async function run(file: string, args: string[], flags: RunFlags): Promis
     throw new UsageError(`There is no file ${file}: check the path.`);
   if (cpus !== undefined) process.env.HEDDLE_CPUS = String(cpus);
   if (dashboard) await showDashboard();
-  thisProcess.onlooker = await onlookerFor(flags);
+  thisProcess.observer = await observerFor(flags);
   process.argv = [process.execPath, path, ...args];
   const program = realpathSync(path);
   // Before the hooks, through which each of its modules would have to go.

@@ -5,7 +5,8 @@ import type { Trace } from "../protocol/trace.js";
 import { callingLine } from "./modules.js";
 import type { Scope } from "./objects/scope.js";
 import type { Millis, ObjectId } from "../protocol/ids.js";
-import type { Call, JobProfile, TaskSpec } from "../protocol/messages.js";
+import type { Call, JobProfile } from "../protocol/messages.js";
+import type { TaskSpec } from "../protocol/options.js";
 import type { NameProgress } from "../protocol/views.js";
 import type { Runtime } from "./runtime.js";
 
@@ -74,7 +75,7 @@ export interface TaskFinder {
 }
 
 /** What `heddle run` adds to its program's job. */
-export interface Onlooker {
+export interface RunObserver {
   readonly terms: Pick<JobProfile, "refreshesCache" | "showsProgress">;
   progress(progress: NameProgress[]): void;
   /** The cluster can still be asked. */
@@ -85,7 +86,7 @@ export const thisProcess: {
   isExecutor: boolean;
   driverScope: Scope | undefined;
   tasks: TaskFinder | undefined;
-  onlooker?: Onlooker;
+  observer?: RunObserver;
   isDebugged?: boolean;
 } = {
   isExecutor: false,

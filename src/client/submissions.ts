@@ -1,13 +1,14 @@
 // Work and values that outlive the program that made them.
 import { checkKeys, expect, parseFlag, parseText } from "../protocol/checks.js";
 import { nextTick } from "../protocol/cron.js";
-import { DEFAULT_TTL, LONGEST_KEY, OVERLAPS, parseKey, type Timetable } from "../protocol/submissions.js";
+import { DEFAULT_TTL, LONGEST_STORED_KEY, OVERLAPS, parseKey, type Timetable } from "../protocol/submissions.js";
 import { UsageError } from "../protocol/errors.js";
 import type { ObjectId } from "../protocol/ids.js";
 import { callKey } from "../protocol/keys.js";
 import { INLINE_LIMIT } from "../protocol/limits.js";
 import type { Call } from "../protocol/messages.js";
-import type { CallOptions, TaskSpec } from "../protocol/options.js";
+import type { TaskSpec } from "../protocol/options.js";
+import type { CallOptions } from "../protocol/call-terms.js";
 import type { Request } from "../protocol/requests.js";
 import { type Duration, parseDuration, show } from "../protocol/units.js";
 import { parseName } from "../config/settings.js";
@@ -199,7 +200,7 @@ export async function lookup<T = unknown>(
   checkKeys(options, ["deployment"], "lookup()");
   const deployment =
     options.deployment === undefined ? null : parseName(options.deployment, `The option "deployment" of lookup()`);
-  parseText(key, "The key given to lookup()", LONGEST_KEY + 64);
+  parseText(key, "The key given to lookup()", LONGEST_STORED_KEY);
   const find = async (scope: Scope): Promise<Ref<T> | undefined> => {
     const id = await scope.ask({ op: "lookup", key, deployment });
     return id === null ? undefined : scope.adopt(id as ObjectId, "found");

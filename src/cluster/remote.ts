@@ -118,7 +118,7 @@ export class RemoteLink implements Link {
   }
 
   async status(): Promise<Status> {
-    return (await import("../replica/status.js")).clusterStatus(this.settings);
+    return (await import("./admin/status.js")).clusterStatus(this.settings);
   }
 
   events(topic: Topic, after: number): Promise<EventPage[]> {

@@ -1,5 +1,5 @@
 import { UsageError } from "../protocol/errors.js";
-import { parseExecutorType } from "../protocol/options.js";
+import { parseExecutorType } from "../protocol/resources.js";
 import { show } from "../protocol/units.js";
 import { type Environment, setting } from "./settings.js";
 

@@ -1,7 +1,7 @@
 // Keeps track of which errors somebody has seen, so that a job can report the others when it ends.
 import type { ErrorRecord } from "../protocol/errors.js";
 import type { FailureId, JobId } from "../protocol/ids.js";
-import { clip } from "../protocol/values/thrown.js";
+import { clip } from "../protocol/units.js";
 import { canonical, isSettled } from "../state/objects.js";
 import type { Failure, ObjectRecord } from "../state/records.js";
 import type { Tables } from "../state/tables.js";

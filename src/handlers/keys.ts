@@ -1,6 +1,5 @@
 // The one rule for keys. A key names one call, and a retry is the same work going on.
-import { show } from "../protocol/units.js";
-import { clip } from "../protocol/values/thrown.js";
+import { clip, show } from "../protocol/units.js";
 import { keyOwnerOf, retryOf, rootOf, type AttemptNumber, type KeyedCall, type KeyUse } from "../state/keys.js";
 import type { Task } from "../state/records.js";
 

@@ -2,8 +2,7 @@
 import type { Events } from "../protocol/events.js";
 import type { AttemptId } from "../protocol/ids.js";
 import type { MessageOf } from "../protocol/messages.js";
-import { show } from "../protocol/units.js";
-import { clip } from "../protocol/values/thrown.js";
+import { clip, show } from "../protocol/units.js";
 import { weigh } from "../protocol/wire/weight.js";
 import { nextReader } from "../scheduler/chains.js";
 import { canRead } from "../state/credit.js";

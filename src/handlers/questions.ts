@@ -1,6 +1,6 @@
 // Answers operators, each with no more than their grants allow.
 import { may, type Grants } from "../protocol/access.js";
-import { messageOf } from "../protocol/errors.js";
+import { HeddleError, messageOf } from "../protocol/errors.js";
 import type { Asked, Question } from "../protocol/questions.js";
 import type { Job } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
@@ -20,6 +20,16 @@ export function forbidden(what: "see" | "act", id: string): Forbidden {
 
 export function checkGrant(grants: Grants | null, what: "see" | "act", job: Job | undefined, id: string): void {
   if (!may(grants, what, ownerOf(job))) throw forbidden(what, id);
+}
+
+/** What a caller has got wrong is an answer. Any other error is a fault. */
+export function orRejected<Answer>(answer: () => Answer): Answer | { rejected: string } {
+  try {
+    return answer();
+  } catch (error) {
+    if (error instanceof HeddleError) return { rejected: error.message };
+    throw error;
+  }
 }
 
 export function onQuestion(tables: Tables, asked: Asked, out: StepOutput): void {

@@ -1,9 +1,9 @@
-import type { CallTerms } from "../protocol/call-terms.js";
+import type { CallTerms, Delay } from "../protocol/call-terms.js";
 import type { ErrorRecord } from "../protocol/errors.js";
 import { outputIds, type Millis, type ObjectId, type SpecId, type TaskId } from "../protocol/ids.js";
 import { pastLimit } from "../protocol/limits.js";
 import type { Call, MessageOf } from "../protocol/messages.js";
-import type { Delay, TaskSpec } from "../protocol/options.js";
+import type { TaskSpec } from "../protocol/options.js";
 import type { Trace } from "../protocol/trace.js";
 import { show } from "../protocol/units.js";
 import { retryOf, type Rerun } from "../state/keys.js";

@@ -1,6 +1,5 @@
 import { ConnectionError, RejectedError, UsageError } from "../protocol/errors.js";
-import { clip } from "../protocol/values/thrown.js";
-import { show } from "../protocol/units.js";
+import { clip, show } from "../protocol/units.js";
 
 /** A request that is well-formed, for something that is not there or not the caller's. */
 export class NotFound extends UsageError {}

@@ -3,7 +3,7 @@ import type { FastifyRequest } from "fastify";
 import { z } from "zod";
 import { UsageError } from "../protocol/errors.js";
 import { messageText, parseExactly } from "../protocol/producers/producer.js";
-import { clip } from "../protocol/values/thrown.js";
+import { clip } from "../protocol/units.js";
 import type { Route } from "./route.js";
 
 /** Undefined if it has no body. */

@@ -1,7 +1,8 @@
 import Denque from "denque";
 import { type ObjectId, outputIds } from "../protocol/ids.js";
 import { BATCH_BYTES } from "../protocol/limits.js";
-import type { Message, TaskSpec } from "../protocol/messages.js";
+import type { Message } from "../protocol/messages.js";
+import type { TaskSpec } from "../protocol/options.js";
 import { weigh } from "../protocol/wire/weight.js";
 
 /** Neighbours of one kind are merged up to this weight. */

@@ -1,6 +1,8 @@
-// What one call says beside its arguments, and its task keeps until it ends.
-import { checkKeys, entriesOf, expect, midSentence, parseWellFormedText } from "./checks.js";
+// What one call says beside its arguments. Its task keeps the `CallTerms` until it ends.
+import { checkKeys, entriesOf, expect, midSentence, optionOf, parseText, parseWellFormedText } from "./checks.js";
 import type { Millis } from "./ids.js";
+import { LONGEST_CALL_KEY } from "./keys.js";
+import type { GivenOptions } from "./options.js";
 import { type Duration, formatSize, KIB, parseDuration, show } from "./units.js";
 
 export const LONGEST_TERM = 512;
@@ -61,4 +63,43 @@ export function unpackMeta(json = "{}"): Record<string, string> {
 
 export function weighTerms(terms: CallTerms | undefined): number {
   return terms ? (terms.serial?.length ?? 0) + (terms.debounce?.key.length ?? 0) + (terms.meta?.length ?? 0) : 0;
+}
+
+/** These belong to one call, not to the spec that calls share. */
+export const CALL_OPTIONS = ["key", "ttl", "delay", "serial", "debounce", "meta"];
+
+/** A wait counts from when the scheduler has the call; a time is on its clock. */
+export type Delay = { wait: Millis } | { until: Millis };
+
+export interface CallOptions {
+  key?: string | undefined;
+  ttl?: Millis | undefined;
+  delay?: Delay | undefined;
+  terms?: CallTerms | undefined;
+}
+
+function parseTerms(task: string, { serial, debounce, meta, delay }: GivenOptions): CallTerms | undefined {
+  if (serial === undefined && debounce === undefined && meta === undefined) return undefined;
+  const of = optionOf(task);
+  if (debounce !== undefined) expect(delay, delay === undefined, of("delay"), "unset with a debounce");
+  return {
+    serial: serial === undefined ? undefined : parseTerm(serial, of("serial")),
+    debounce: debounce === undefined ? undefined : parseDebounce(debounce, of("debounce")),
+    meta: meta === undefined ? undefined : packMeta(meta, of("meta")),
+  };
+}
+
+export function parseCallOptions(task: string, options: GivenOptions): CallOptions {
+  const { key, ttl, delay } = options;
+  return {
+    key: key === undefined ? undefined : parseText(key, optionOf(task)("key"), LONGEST_CALL_KEY),
+    ttl: ttl === undefined ? undefined : parseDuration(ttl, optionOf(task)("ttl")),
+    delay: delay === undefined ? undefined : parseDelay(delay, optionOf(task)("delay")),
+    terms: parseTerms(task, options),
+  };
+}
+
+export function parseDelay(delay: unknown, what: string): Delay | undefined {
+  if (!(delay instanceof Date)) return delay === undefined ? undefined : { wait: parseDuration(delay, what) };
+  return { until: expect<Date>(delay, !Number.isNaN(+delay), what, "a duration or a valid Date").getTime() };
 }

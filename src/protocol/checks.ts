@@ -79,3 +79,7 @@ export function parseEach<Parsed>(
     ]),
   ) as Parsed;
 }
+
+export function optionOf(task: string): (option: string) => string {
+  return (option) => `The option ${show(option)} of task ${show(task)}`;
+}

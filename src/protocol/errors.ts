@@ -112,3 +112,12 @@ export function messageOf(thrown: unknown): string {
 export function codeOf(thrown: unknown): unknown {
   return (thrown as { code?: unknown } | null | undefined)?.code;
 }
+
+/** Looking at a thrown value runs its getters, its `toString` and its proxy's traps, any of which may throw. */
+export function safely<Result>(look: () => Result): Result | undefined {
+  try {
+    return look();
+  } catch {
+    return undefined;
+  }
+}

@@ -2,14 +2,15 @@
 import type { ErrorRecord } from "./errors.js";
 import type { Address, AllocationId, AttemptId, JobId, Millis, ObjectId, SenderId, TaskId } from "./ids.js";
 import type { Limits } from "./limits.js";
-import type { Blob, Range, TaskSpec } from "./messages.js";
+import type { Blob, Range } from "./messages.js";
+import type { TaskSpec } from "./options.js";
 import type { Answered } from "./questions.js";
 import type { Response } from "./requests.js";
 import type { Status } from "./status.js";
 import type { Trace } from "./trace.js";
 import type { ExecutorLog } from "./usage.js";
 import type { NameProgress } from "./views.js";
-import type { RunState, WorkflowReply } from "./workflows.js";
+import type { WorkflowState, WorkflowReply } from "./workflows.js";
 
 /** An object's content, as its reader gets it. */
 export type Content =
@@ -78,7 +79,7 @@ export interface Assignment {
   keyScope?: string;
   /** For a stream: the first position that is not stored yet, the one at which it pauses, and the stored items' hash. */
   positions?: { from: number; upTo: number; hash?: string };
-  run?: RunState;
+  run?: WorkflowState;
   /** For a cached program: the hash of its spec's `files` that it was looked up with. */
   files?: string;
   /** For an actor's life: the state to restore. */

@@ -2,8 +2,7 @@
 import { formatPlain, formatTime } from "./format.js";
 import type { Standing, SweepStatus } from "./sweeps.js";
 import type { OrphanStatus, TargetStatus } from "./targets.js";
-import { formatDuration } from "./units.js";
-import { clip } from "./values/thrown.js";
+import { clip, formatDuration } from "./units.js";
 
 type Cell = string | number | null | undefined;
 

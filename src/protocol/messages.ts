@@ -1,12 +1,12 @@
 // What senders say to the core. wire/schemas.ts checks these shapes at the edge; frames.ts has the way back.
 import type { CacheMessage, Reaches } from "./cache.js";
-import type { CallTerms } from "./call-terms.js";
+import type { CallTerms, Delay } from "./call-terms.js";
 import type { Produced } from "./submissions.js";
 import type { ErrorRecord } from "./errors.js";
 import type { FileInfo } from "./values/files.js";
 import type { Address, AttemptId, JobId, Millis, ObjectId, SenderId, TaskId } from "./ids.js";
 import type { CallKey } from "./keys.js";
-import type { Delay, TaskSpec } from "./options.js";
+import type { TaskSpec } from "./options.js";
 import type { Asked } from "./questions.js";
 import type { Request } from "./requests.js";
 import type { Amounts, Labels } from "./resources.js";
@@ -14,8 +14,6 @@ import type { PartitionConfig } from "./tenants.js";
 import type { Trace } from "./trace.js";
 import type { ExecutorLog, Usage } from "./usage.js";
 import type { WorkflowMessage } from "./workflows.js";
-
-export type { TaskSpec };
 
 export const PROTOCOL_VERSION = 2;
 

@@ -2,20 +2,20 @@
 // its field in `TaskSpec`, that field's schema on the wire, and its form in a producer's message.
 import type { ZodType } from "zod";
 import type { CacheTerms } from "./cache.js";
-import {
-  type CallTerms,
-  type DebounceOptions,
-  LONGEST_TERM,
-  packMeta,
-  parseDebounce,
-  parseTerm,
-} from "./call-terms.js";
-import { checkKeys, entriesOf, expect, MAX_PAIRS, midSentence, parseFlag, parsePriority, parseText } from "./checks.js";
+import { type DebounceOptions, LONGEST_TERM } from "./call-terms.js";
+import { checkKeys, expect, MAX_PAIRS, midSentence, optionOf, parseFlag, parsePriority, parseText } from "./checks.js";
 import { A_DATE, parseDate } from "./dates.js";
 import { UsageError } from "./errors.js";
 import type { Millis, ObjectId } from "./ids.js";
-import { LONGEST_CALL_KEY } from "./keys.js";
-import { type Amounts, byName, CPU, EXECUTOR_LABEL, type Labels, MEMORY, parseAmount } from "./resources.js";
+import {
+  type Amounts,
+  byName,
+  EXECUTOR_LABEL,
+  type Labels,
+  parseDemand,
+  parseExecutorType,
+  parseLabels,
+} from "./resources.js";
 import { parseTargeting, type Targeting } from "./targets.js";
 import { type Duration, parseCount, parseDuration, show, type Size } from "./units.js";
 import type * as Primitives from "./wire/primitives.js";
@@ -238,19 +238,6 @@ export const NOT_FOR_BATCHES = ["returns", "durable", "cache"] as const;
 /** Each would apply to one attempt, and a workflow has as many as it has waits. Its steps take the first two. */
 export const NOT_FOR_WORKFLOWS = ["timeout", "retryOn", "returns", "durable", "cache"] as const;
 
-/** These belong to one call, not to the spec that calls share. */
-export const CALL_OPTIONS = ["key", "ttl", "delay", "serial", "debounce", "meta"];
-
-/** A wait counts from when the scheduler has the call; a time is on its clock. */
-export type Delay = { wait: Millis } | { until: Millis };
-
-export interface CallOptions {
-  key?: string | undefined;
-  ttl?: Millis | undefined;
-  delay?: Delay | undefined;
-  terms?: CallTerms | undefined;
-}
-
 type Values = {
   [Name in keyof Entries]: Entries[Name] extends { parse(...args: never[]): infer Value } ? Value : never;
 };
@@ -348,71 +335,8 @@ function checkCacheable(
   );
 }
 
-function parseTerms(task: string, { serial, debounce, meta, delay }: GivenOptions): CallTerms | undefined {
-  if (serial === undefined && debounce === undefined && meta === undefined) return undefined;
-  const of = optionOf(task);
-  if (debounce !== undefined) expect(delay, delay === undefined, of("delay"), "unset with a debounce");
-  return {
-    serial: serial === undefined ? undefined : parseTerm(serial, of("serial")),
-    debounce: debounce === undefined ? undefined : parseDebounce(debounce, of("debounce")),
-    meta: meta === undefined ? undefined : packMeta(meta, of("meta")),
-  };
-}
-
-export function parseCallOptions(task: string, options: GivenOptions): CallOptions {
-  const { key, ttl, delay } = options;
-  return {
-    key: key === undefined ? undefined : parseText(key, optionOf(task)("key"), LONGEST_CALL_KEY),
-    ttl: ttl === undefined ? undefined : parseDuration(ttl, optionOf(task)("ttl")),
-    delay: delay === undefined ? undefined : parseDelay(delay, optionOf(task)("delay")),
-    terms: parseTerms(task, options),
-  };
-}
-
 export function checkTaskKeys(name: string, options: unknown, more?: string[]): void {
   checkKeys(options, more ? [...more, ...NAMES] : NAMES, `task ${show(name)}`);
-}
-
-export function optionOf(task: string): (option: string) => string {
-  return (option) => `The option ${show(option)} of task ${show(task)}`;
-}
-
-export function parseLabels(value: unknown, what: string): Labels {
-  const parse = ([name, text]: [string, unknown]): [string, string] => [
-    parseText(name, `A name in ${what}`),
-    expect(
-      text,
-      typeof text === "string" && text.length <= 1024,
-      `${what}: ${show(name)}`,
-      "text of up to 1,024 characters",
-    ),
-  ];
-  return byName(entriesOf(value, what).map(parse));
-}
-
-export function parseExecutorType(value: unknown, what: string): string {
-  const isValid = typeof value === "string" && /^[a-z][a-z0-9_-]{0,63}$/.test(value);
-  return expect(value, isValid, what, `a name such as "python", of up to 64 small letters, digits, "-" and "_"`);
-}
-
-export function parseDemand(
-  { cpu = 1, memory = 0, resources = {} }: Resources,
-  of: (option: string) => string,
-): Amounts {
-  const custom = entriesOf(resources, of("resources"));
-  const reserved = custom.find(([name]) => name === CPU || name === MEMORY)?.[0];
-  if (reserved) throw new UsageError(`${of("resources")} must not name ${reserved}: use the option ${show(reserved)}.`);
-  const amounts: [string, number][] = [
-    [CPU, parseAmount(CPU, cpu, of("cpu"))],
-    [MEMORY, parseAmount(MEMORY, memory, of("memory"))],
-    ...custom.map(([name, amount]): [string, number] => [name, parseAmount(name, amount, of(`resources.${name}`))]),
-  ];
-  return byName(amounts.filter(([, amount]) => amount > 0));
-}
-
-export function parseDelay(delay: unknown, what: string): Delay | undefined {
-  if (!(delay instanceof Date)) return delay === undefined ? undefined : { wait: parseDuration(delay, what) };
-  return { until: expect<Date>(delay, !Number.isNaN(+delay), what, "a duration or a valid Date").getTime() };
 }
 
 function parseRetryOn(value: unknown = false, what: string): boolean | string[] {

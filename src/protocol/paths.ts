@@ -1,7 +1,6 @@
 // Targets' paths, and the patterns that match them.
 import { UsageError } from "./errors.js";
-import { clip } from "./values/thrown.js";
-import { show } from "./units.js";
+import { clip, show } from "./units.js";
 
 const ANY = "*";
 const MOST_LEVELS = 8;

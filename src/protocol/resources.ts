@@ -1,4 +1,6 @@
+import { entriesOf, expect, parseText } from "./checks.js";
 import { UsageError } from "./errors.js";
+import type { Resources } from "./options.js";
 import { formatSize, isAmount, parseSize, show } from "./units.js";
 
 /**
@@ -60,4 +62,37 @@ export function addAmounts(
 ): Map<string, number> {
   for (const [name, amount] of amounts) sums.set(name, (sums.get(name) ?? 0) + sign * amount);
   return sums;
+}
+
+export function parseLabels(value: unknown, what: string): Labels {
+  const parse = ([name, text]: [string, unknown]): [string, string] => [
+    parseText(name, `A name in ${what}`),
+    expect(
+      text,
+      typeof text === "string" && text.length <= 1024,
+      `${what}: ${show(name)}`,
+      "text of up to 1,024 characters",
+    ),
+  ];
+  return byName(entriesOf(value, what).map(parse));
+}
+
+export function parseExecutorType(value: unknown, what: string): string {
+  const isValid = typeof value === "string" && /^[a-z][a-z0-9_-]{0,63}$/.test(value);
+  return expect(value, isValid, what, `a name such as "python", of up to 64 small letters, digits, "-" and "_"`);
+}
+
+export function parseDemand(
+  { cpu = 1, memory = 0, resources = {} }: Resources,
+  of: (option: string) => string,
+): Amounts {
+  const custom = entriesOf(resources, of("resources"));
+  const reserved = custom.find(([name]) => name === CPU || name === MEMORY)?.[0];
+  if (reserved) throw new UsageError(`${of("resources")} must not name ${reserved}: use the option ${show(reserved)}.`);
+  const amounts: [string, number][] = [
+    [CPU, parseAmount(CPU, cpu, of("cpu"))],
+    [MEMORY, parseAmount(MEMORY, memory, of("memory"))],
+    ...custom.map(([name, amount]): [string, number] => [name, parseAmount(name, amount, of(`resources.${name}`))]),
+  ];
+  return byName(amounts.filter(([, amount]) => amount > 0));
 }

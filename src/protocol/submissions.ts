@@ -15,6 +15,8 @@ export const DEFAULT_TTL: Millis = 24 * 3600_000;
 /** How long an answered message without a key is remembered, in case its broker delivers it again. */
 export const BRIEF_TTL: Millis = 5 * 60_000;
 export const LONGEST_KEY = 512;
+/** With room for what ingress and schedules add to a key. */
+export const LONGEST_STORED_KEY = LONGEST_KEY + 64;
 
 /** A tenant queue's full path. Case does not count, and `root.` may be left out. */
 export function parseQueue(value: unknown, what: string): string {

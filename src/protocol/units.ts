@@ -17,11 +17,16 @@ const PLAIN = new RegExp(`^${NUMBER}$`);
 const SIZE = new RegExp(String.raw`^${NUMBER}\s*(?:([kKMGTP])(i)?)?B?$`);
 
 /** More than the longest key, and little enough for an error's message. */
+export const LONGEST_TEXT = 4096;
 const LONGEST_SHOWN = 1000;
+
+export function clip(text: string, length = LONGEST_TEXT): string {
+  return text.length > length ? `${text.slice(0, length)}…` : text;
+}
 
 export function show(value: unknown): string {
   const text = typeof value === "string" ? JSON.stringify(value) : inspect(value, { depth: 0, breakLength: Infinity });
-  return text.length > LONGEST_SHOWN ? `${text.slice(0, LONGEST_SHOWN)}…` : text;
+  return clip(text, LONGEST_SHOWN);
 }
 
 export function isAmount(value: unknown): value is number {

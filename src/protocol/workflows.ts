@@ -1,6 +1,7 @@
 // A workflow's journal and its mail, as they travel between the core and the run.
 import type { Millis, ObjectId } from "./ids.js";
-import type { Call, TaskSpec } from "./messages.js";
+import type { Call } from "./messages.js";
+import type { TaskSpec } from "./options.js";
 
 export const ENTRY_KINDS = ["value", "error", "call", "cancel"] as const;
 export const LONGEST_ENTRY_NAME = 300;
@@ -33,7 +34,7 @@ export interface Mail {
 }
 
 /** What a run is given with each attempt. */
-export interface RunState extends JournalPage {
+export interface WorkflowState extends JournalPage {
   id: string;
   mail: Mail[];
   /** Set while a cancel is yet to be thrown. It completes "… was cancelled". */
@@ -62,7 +63,7 @@ export function isForRun(reply: { type: string }): reply is WorkflowReply {
 }
 
 /** For an attempt whose run has not begun. Were the reply dropped, later mail would overtake it. */
-export function addToState(state: RunState | undefined, reply: WorkflowReply): void {
+export function addToState(state: WorkflowState | undefined, reply: WorkflowReply): void {
   if (state && reply.type === "mail") state.mail.push(reply.mail);
   else if (state && reply.type === "cancelled") state.cancel ??= reply.why;
 }

@@ -1,6 +1,6 @@
 import type { StepError } from "../handlers/step.js";
 import { invalidate } from "../protocol/wire/envelopes.js";
-import { clip } from "../protocol/values/thrown.js";
+import { clip } from "../protocol/units.js";
 import type { Entry } from "./inbox.js";
 
 /** After a step has thrown, replays its entries one at a time until the culprit shows, and rejects that alone. */

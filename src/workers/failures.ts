@@ -1,8 +1,8 @@
 // The failures that a node or an executor reports in place of an error of the task's own.
 import { type ErrorRecord, HeddleError, messageOf, ObjectLostError } from "../protocol/errors.js";
-import type { AttemptFailure, FailureKind, TaskSpec } from "../protocol/messages.js";
-import { clip } from "../protocol/values/thrown.js";
-import { formatDuration, show } from "../protocol/units.js";
+import type { AttemptFailure, FailureKind } from "../protocol/messages.js";
+import type { TaskSpec } from "../protocol/options.js";
+import { clip, formatDuration, show } from "../protocol/units.js";
 
 /** An attempt that cannot start for this is not charged a retry. */
 export class Remade extends ObjectLostError {}

@@ -2,7 +2,7 @@ import { hostname, tmpdir } from "node:os";
 import { RemoteLink } from "../../cluster/remote.js";
 import { parseText } from "../../protocol/checks.js";
 import { UsageError } from "../../protocol/errors.js";
-import { parseLabels } from "../../protocol/options.js";
+import { parseLabels } from "../../protocol/resources.js";
 import { Cgroup } from "../../support/cgroup.js";
 import { readExecutorTypes } from "../../config/executor-types.js";
 import { createLog } from "../../support/log.js";

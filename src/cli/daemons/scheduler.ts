@@ -3,7 +3,7 @@ import { ERROR_CLASSES } from "../../protocol/errors.js";
 import { createLog } from "../../support/log.js";
 import { packageFile } from "../../support/package.js";
 import { announceReady, onStopSignal } from "./daemon.js";
-import type { ReplicaNews, SchedulerFlags } from "../replica-thread.js";
+import type { ReplicaNews, SchedulerFlags } from "./replica-thread.js";
 
 /**
  * Most rows live for a few commits. Node's default of 48 would copy them twice and promote them, which costs a busy
@@ -23,7 +23,7 @@ async function begin(flags: SchedulerFlags, replica: string): Promise<void> {
 }
 
 export function scheduler(flags: SchedulerFlags): Promise<void> {
-  const thread = new Worker(packageFile("dist/cli/replica-thread.js"), {
+  const thread = new Worker(packageFile("dist/cli/daemons/replica-thread.js"), {
     workerData: flags,
     resourceLimits: { maxYoungGenerationSizeMb: YOUNG_GENERATION_MB },
   });

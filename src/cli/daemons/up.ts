@@ -5,7 +5,7 @@ import { constants } from "node:os";
 import { delimiter, join } from "node:path";
 import { isatty } from "node:tty";
 import { claimFolder } from "../../cluster/services/folder.js";
-import { afterOurDeath } from "../../cluster/services/watchdog.js";
+import { afterOurDeath } from "../../support/watchdog.js";
 import { which } from "../../cluster/services/which.js";
 import { HEDDLE_MAIN, type Stack, startStack } from "../../cluster/stack.js";
 import { UsageError } from "../../protocol/errors.js";

@@ -8,9 +8,8 @@ import { notify } from "../../client/report.js";
 import { isScript } from "../../loader/paths.js";
 import { forgetResolutions } from "../../loader/resolve.js";
 import type { KnownModule } from "../../loader/settings.js";
-import { UsageError } from "../../protocol/errors.js";
+import { safely, UsageError } from "../../protocol/errors.js";
 import type { Millis } from "../../protocol/ids.js";
-import { safely } from "../../protocol/values/cloning/error-parts.js";
 import { after, deferred, pause } from "../../support/time.js";
 
 /** An editor saves in several steps, and a formatter may follow it. */

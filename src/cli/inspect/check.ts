@@ -1,4 +1,4 @@
-import { checkCluster } from "../../replica/check.js";
+import { checkCluster } from "../../cluster/admin/check.js";
 import { printable } from "../../support/printable.js";
 import { readSettings } from "../../config/settings.js";
 import { printOutcome } from "../output.js";

@@ -2,7 +2,7 @@
 import { Argument, type Command } from "commander";
 import { TOPICS } from "../../protocol/events.js";
 import { DEFAULT_PARTITION } from "../../protocol/ids.js";
-import { parseCount, parseDuration, parseSize } from "../../protocol/units.js";
+import { parseCount, parseSize } from "../../protocol/units.js";
 import { exit } from "../output.js";
 import { parseId, intervalOf, parsePartition } from "../flags.js";
 import { withScope } from "../runs/commands.js";

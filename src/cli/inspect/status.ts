@@ -5,7 +5,7 @@ import { LISTS } from "../../protocol/lists.js";
 import { EXECUTOR_LABEL } from "../../protocol/resources.js";
 import { type NodeStatus, PAUSE_CAUSES, type QueueStatus, type Status } from "../../protocol/status.js";
 import { formatSize } from "../../protocol/units.js";
-import { clusterStatus } from "../../replica/status.js";
+import { clusterStatus } from "../../cluster/admin/status.js";
 import { printable, printableJson } from "../../support/printable.js";
 import { formatTables } from "../table.js";
 import { watch } from "../watch.js";

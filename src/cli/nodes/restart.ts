@@ -6,7 +6,7 @@ import { type Leaders, tellNodes } from "../../http/inspect/nodes.js";
 import { counted } from "../../protocol/format.js";
 import type { Millis } from "../../protocol/ids.js";
 import { formatDuration, show } from "../../protocol/units.js";
-import { clusterStatus } from "../../replica/status.js";
+import { clusterStatus } from "../../cluster/admin/status.js";
 import { printable } from "../../support/printable.js";
 import { pause } from "../../support/time.js";
 import { untilStopped } from "../daemons/daemon.js";

@@ -4,8 +4,7 @@ import { allRuns, groupFailures, type RunQuery } from "../../http/inspect/runs.j
 import { formatTime } from "../../protocol/format.js";
 import { tableOf } from "../../protocol/list-columns.js";
 import { type RunRow, timeOf } from "../../protocol/runs.js";
-import { formatDuration } from "../../protocol/units.js";
-import { clip } from "../../protocol/values/thrown.js";
+import { clip, formatDuration } from "../../protocol/units.js";
 import { LONGEST_PAGE } from "../../protocol/views.js";
 import { printOutcome } from "../output.js";
 import { formatTable } from "../table.js";

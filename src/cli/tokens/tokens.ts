@@ -1,8 +1,7 @@
 import type { Role } from "../../protocol/access.js";
 import { UsageError } from "../../protocol/errors.js";
 import { type Kind, NAMES } from "../../config/tenant-file/people.js";
-import { clip } from "../../protocol/values/thrown.js";
-import { show } from "../../protocol/units.js";
+import { clip, show } from "../../protocol/units.js";
 import { Tokens } from "../../store/tokens.js";
 import { formatTime } from "../../protocol/format.js";
 import { printOutcome } from "../output.js";

@@ -2,10 +2,8 @@
 import { checkKeys } from "../../protocol/checks.js";
 import { RejectedError } from "../../protocol/errors.js";
 import type { ObjectId } from "../../protocol/ids.js";
-import type { TaskSpec } from "../../protocol/messages.js";
-import { type AnyTaskOptions, parseTaskOptions, TARGETING_OPTIONS } from "../../protocol/options.js";
-import { clip } from "../../protocol/values/thrown.js";
-import { show } from "../../protocol/units.js";
+import { type AnyTaskOptions, parseTaskOptions, TARGETING_OPTIONS, type TaskSpec } from "../../protocol/options.js";
+import { clip, show } from "../../protocol/units.js";
 import { mapCalls, startCall } from "../tasks/calls.js";
 import { currentScope } from "../context.js";
 import type { MapOptions } from "../tasks/map.js";

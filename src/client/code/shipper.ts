@@ -2,7 +2,7 @@ import { realpathSync } from "node:fs";
 import type { KnownModule } from "../../loader/settings.js";
 import { builtInOf } from "../../protocol/built-in.js";
 import { UsageError } from "../../protocol/errors.js";
-import type { TaskSpec } from "../../protocol/messages.js";
+import type { TaskSpec } from "../../protocol/options.js";
 import { show } from "../../protocol/units.js";
 import type { Link } from "../../link/link.js";
 import type { Dependencies } from "../../support/npm.js";

@@ -2,10 +2,10 @@
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { checkKeys, expect, parseFlag, parseText } from "../../protocol/checks.js";
-import { messageOf, UsageError } from "../../protocol/errors.js";
+import { messageOf, safely, UsageError } from "../../protocol/errors.js";
 import { DEFAULT_PARTITION } from "../../protocol/ids.js";
-import { clip, reviveError } from "../../protocol/values/thrown.js";
-import { isAmount, parseDuration } from "../../protocol/units.js";
+import { reviveError } from "../../protocol/values/thrown.js";
+import { clip, isAmount, parseDuration } from "../../protocol/units.js";
 import type { Link } from "../../link/link.js";
 import { settingOrDefault, parseName, SERVICE_OPTIONS, type ServiceOptions, setting } from "../../config/settings.js";
 import { checkPlatform } from "../../support/platform.js";
@@ -15,7 +15,6 @@ import { parseRuntimeEnv, type RuntimeEnv } from "../code/runtime-env.js";
 import { JOB_OPTIONS, type JobOptions, parseProfile } from "./profile.js";
 import { type OpenDriver, RejoiningConnection } from "./rejoin.js";
 import { printError } from "../report.js";
-import { safely } from "../../protocol/values/cloning/error-parts.js";
 import { maskText } from "../../protocol/values/preview.js";
 
 const TRANSPORTS = ["bullmq", "amqp", "direct"] as const;
@@ -84,7 +83,7 @@ function parseOptions(options: ConnectOptions, call: string): DriverOptions {
   const pathOf = (module: string | URL): string =>
     String(module).startsWith("file:") ? fileURLToPath(module) : resolve(parseText(module, of("code"), 4096));
   return {
-    profile: { ...parseProfile(options, call), ...thisProcess.onlooker?.terms },
+    profile: { ...parseProfile(options, call), ...thisProcess.observer?.terms },
     token: tokenUnless(options.user),
     code: modules?.map(pathOf),
     environment: options.runtimeEnv === undefined ? undefined : parseRuntimeEnv(options.runtimeEnv),

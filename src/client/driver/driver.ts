@@ -4,7 +4,8 @@ import type { EventPage, Topic } from "../../protocol/events.js";
 import type { BlobContent, Frame, Reply, ReplyFrame, Unobserved } from "../../protocol/frames.js";
 import type { JobId, Millis, ObjectId } from "../../protocol/ids.js";
 import type { Limits } from "../../protocol/limits.js";
-import type { ClientMessage, JobProfile, TaskSpec } from "../../protocol/messages.js";
+import type { ClientMessage, JobProfile } from "../../protocol/messages.js";
+import type { TaskSpec } from "../../protocol/options.js";
 import type { Status } from "../../protocol/status.js";
 import { reviveError } from "../../protocol/values/thrown.js";
 import { formatDuration } from "../../protocol/units.js";
@@ -211,7 +212,7 @@ export class Driver implements Runtime {
     this.batcher.push({ type: "finish", cancel: true, cause });
     await tryWithin(CLOSE_DEADLINE, Promise.allSettled([this.isGone || this.ended.promise, this.siblings.close()]));
     this.batcher.stop();
-    if (!this.options.profile.isControlOnly) await thisProcess.onlooker?.ended(this);
+    if (!this.options.profile.isControlOnly) await thisProcess.observer?.ended(this);
     clearInterval(this.watchdog);
     await this.membership.channel.close();
     await this.link.close();
@@ -273,7 +274,7 @@ export class Driver implements Runtime {
       case "code":
         return this.code.answer(reply.blob);
       case "progress":
-        return thisProcess.onlooker?.progress(reply.progress);
+        return thisProcess.observer?.progress(reply.progress);
       case "collect":
         return collectGarbage();
       case "ended":

@@ -5,7 +5,8 @@ import { basename } from "node:path";
 import { checkKeys, expect, parsePriority, parseText } from "../../protocol/checks.js";
 import { DEFAULT_QUEUE, parseQueue } from "../../protocol/submissions.js";
 import type { Gang, JobProfile } from "../../protocol/messages.js";
-import { parseDemand, parseLabels, type Resources } from "../../protocol/options.js";
+import type { Resources } from "../../protocol/options.js";
+import { parseDemand, parseLabels } from "../../protocol/resources.js";
 import { MAX_BUNDLES } from "../../protocol/requests.js";
 import { type Duration, parseCount, parseDuration, type Size } from "../../protocol/units.js";
 

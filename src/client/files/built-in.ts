@@ -2,11 +2,12 @@
 import { fileURLToPath } from "node:url";
 import { type BuiltIn, builtInName } from "../../protocol/built-in.js";
 import type { CacheTerms } from "../../protocol/cache.js";
-import { expect, parseText } from "../../protocol/checks.js";
+import { expect, midSentence, optionOf, parseText } from "../../protocol/checks.js";
 import { UsageError } from "../../protocol/errors.js";
 import { parseInnerPath } from "../../protocol/values/files.js";
 import { bytesOf } from "../../protocol/values/json.js";
-import { checkTaskKeys, optionOf, parseCallOptions, parseTaskOptions } from "../../protocol/options.js";
+import { checkTaskKeys, parseTaskOptions } from "../../protocol/options.js";
+import { parseCallOptions } from "../../protocol/call-terms.js";
 import type { TaskOptions } from "../../protocol/options.js";
 import { show } from "../../protocol/units.js";
 import { startCall } from "../tasks/calls.js";
@@ -72,7 +73,7 @@ export function parseInputs(scope: Scope, inputs: unknown, what: string): [paths
   const isRecord =
     typeof inputs === "object" && inputs !== null && !(Symbol.iterator in inputs) && !(inputs instanceof Ref);
   const given = Object.entries(expect<object>(inputs, isRecord, what, "an object of refs by path"));
-  const lower = what.replace(/^The/, "the");
+  const lower = midSentence(what);
   const paths = given.map(([path]) => parseInnerPath(path, `A path in ${lower}`));
   const taken = new Set<string>();
   for (const path of paths.toSorted((a, b) => a.length - b.length)) {

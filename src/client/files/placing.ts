@@ -15,8 +15,7 @@ import {
 } from "../../protocol/values/files.js";
 import type { BlobContent, Content } from "../../protocol/frames.js";
 import { bytesOf } from "../../protocol/values/json.js";
-import { clip } from "../../protocol/values/thrown.js";
-import { show } from "../../protocol/units.js";
+import { clip, show } from "../../protocol/units.js";
 import { CLONE } from "../../support/files.js";
 import type { FileSource, Runtime } from "../runtime.js";
 import { unpackFolder } from "./archive.js";

@@ -1,6 +1,6 @@
 import { basename } from "node:path";
 import { builtInName, type ProgramCall } from "../../protocol/built-in.js";
-import { checkKeys, entriesOf, expect } from "../../protocol/checks.js";
+import { checkKeys, entriesOf, expect, midSentence } from "../../protocol/checks.js";
 import { type LocalFile, parseInnerPath } from "../../protocol/values/files.js";
 import type { TaskOptions } from "../../protocol/options.js";
 import { show } from "../../protocol/units.js";
@@ -39,7 +39,7 @@ function isPlainText(text: unknown): text is string {
 
 function parseEnv(env: unknown, what: string): ProgramCall["env"] {
   return entriesOf(env, what).map(([name, value]) => [
-    expect(name, /^[^=\0]+$/.test(name), `A name in ${what.replace(/^The/, "the")}`, `text with no "="`),
+    expect(name, /^[^=\0]+$/.test(name), `A name in ${midSentence(what)}`, `text with no "="`),
     expect(value, isPlainText(value), `${what}: ${show(name)}`, "text"),
   ]);
 }

@@ -2,7 +2,7 @@
 import { createHash } from "node:crypto";
 import { hashData, hashValue } from "../../protocol/values/hash.js";
 import { type ObjectId, outputIds } from "../../protocol/ids.js";
-import type { TaskSpec } from "../../protocol/messages.js";
+import type { TaskSpec } from "../../protocol/options.js";
 import type { Encoded, EncodedArguments } from "../../protocol/values/values.js";
 import { piecesNow } from "../../support/files.js";
 import type { FileSource } from "../runtime.js";

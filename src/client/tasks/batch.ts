@@ -1,7 +1,7 @@
 import { types } from "node:util";
-import { expect } from "../../protocol/checks.js";
+import { expect, optionOf } from "../../protocol/checks.js";
 import { RejectedError } from "../../protocol/errors.js";
-import { checkTaskKeys, LARGEST_BATCH, optionOf } from "../../protocol/options.js";
+import { checkTaskKeys, LARGEST_BATCH } from "../../protocol/options.js";
 import type { NOT_FOR_BATCHES, TaskOptions } from "../../protocol/options.js";
 import { type Duration, parseCount, parseDuration, show } from "../../protocol/units.js";
 import type { Resolved } from "../types.js";

@@ -2,7 +2,8 @@
 import { UsageError } from "../../protocol/errors.js";
 import { outputId } from "../../protocol/ids.js";
 import { callKey, keyedCallId } from "../../protocol/keys.js";
-import type { CallOptions, TaskSpec } from "../../protocol/options.js";
+import type { TaskSpec } from "../../protocol/options.js";
+import type { CallOptions } from "../../protocol/call-terms.js";
 import { show } from "../../protocol/units.js";
 import { aroundCall } from "../middleware.js";
 import { type MapOptions, mapOver } from "./map.js";

@@ -1,6 +1,7 @@
-import { parseText } from "../../protocol/checks.js";
+import { optionOf, parseText } from "../../protocol/checks.js";
 import { UsageError } from "../../protocol/errors.js";
-import { checkTaskKeys, optionOf, parseExecutorType, type TaskOptions } from "../../protocol/options.js";
+import { checkTaskKeys, type TaskOptions } from "../../protocol/options.js";
+import { parseExecutorType } from "../../protocol/resources.js";
 import { show } from "../../protocol/units.js";
 import { declareTask } from "./task.js";
 import type { Task } from "./task-types.js";

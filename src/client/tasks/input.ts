@@ -1,9 +1,7 @@
 // Checks a task's arguments against the schemas that it has declared.
-import { expect } from "../../protocol/checks.js";
+import { expect, optionOf } from "../../protocol/checks.js";
 import { RejectedError } from "../../protocol/errors.js";
-import { optionOf } from "../../protocol/options.js";
-import { show } from "../../protocol/units.js";
-import { clip } from "../../protocol/values/thrown.js";
+import { clip, show } from "../../protocol/units.js";
 
 const SHOWN_ISSUES = 5;
 

@@ -3,7 +3,8 @@ import { type ErrorRecord, HeddleError, UsageError } from "../../protocol/errors
 import type { Content, Delivery } from "../../protocol/frames.js";
 import { type JobId, type ObjectId, outputIds } from "../../protocol/ids.js";
 import { DEFAULT_LIMITS } from "../../protocol/limits.js";
-import type { Call, ClientMessage, TaskSpec } from "../../protocol/messages.js";
+import type { Call, ClientMessage } from "../../protocol/messages.js";
+import type { TaskSpec } from "../../protocol/options.js";
 import { recordThrown } from "../../protocol/values/thrown.js";
 import type { Encoded } from "../../protocol/values/values.js";
 import { deferred, type Deferred } from "../../support/time.js";

@@ -1,8 +1,9 @@
 import { types } from "node:util";
 import { builtInOf } from "../../protocol/built-in.js";
-import { expect } from "../../protocol/checks.js";
-import { CALL_OPTIONS, checkTaskKeys, optionOf, parseCallOptions, parseTaskOptions } from "../../protocol/options.js";
-import type { AnyTaskOptions, CallOptions, TaskOptions } from "../../protocol/options.js";
+import { expect, optionOf } from "../../protocol/checks.js";
+import { checkTaskKeys, parseTaskOptions } from "../../protocol/options.js";
+import { CALL_OPTIONS, type CallOptions, parseCallOptions } from "../../protocol/call-terms.js";
+import type { AnyTaskOptions, TaskOptions } from "../../protocol/options.js";
 import { show } from "../../protocol/units.js";
 import { mapCalls, startCall } from "./calls.js";
 import { currentScope } from "../context.js";

@@ -6,7 +6,7 @@ import type { Entry, Mail, Waits, WorkflowMessage } from "../../protocol/workflo
 import { context, currentScope } from "../context.js";
 import { type Host, Run } from "./run.js";
 import { encodeMail } from "./send.js";
-import { steer } from "./steering.js";
+import { runAsWorkflow } from "./calls.js";
 import { entryFor, valueOf } from "./entries.js";
 import type { TaskFunction } from "../tasks/declared.js";
 
@@ -76,7 +76,7 @@ export async function replayLocally(
     const run = new Run(name, host, { id: "local", entries: host.entries, mail: host.mail, cancel: null });
     // The function may change its arguments.
     const own = valueOf(host.scope, given) as never[];
-    const ending = await run.execute(() => steer(run, () => fn(...own)));
+    const ending = await run.execute(() => runAsWorkflow(run, () => fn(...own)));
     if ("value" in ending) {
       if (host.entries.length === host.replayed) return ending.value;
     } else if (ending.waits.wait !== null) {

@@ -5,12 +5,18 @@ import Denque from "denque";
 import { CancelledError, RejectedError } from "../../protocol/errors.js";
 import type { Millis, ObjectId } from "../../protocol/ids.js";
 import { show } from "../../protocol/units.js";
-import { CANCEL_ENTRY, type Entry, type RunState, type Waits, type WorkflowMessage } from "../../protocol/workflows.js";
+import {
+  CANCEL_ENTRY,
+  type Entry,
+  type WorkflowState,
+  type Waits,
+  type WorkflowMessage,
+} from "../../protocol/workflows.js";
 import { Bell, deferred, type Deferred } from "../../support/time.js";
 import type { Scope } from "../objects/scope.js";
 import { entryFor, type KnownEntry, type Outcome, thrownIn, valueOf } from "./entries.js";
 import { Journal } from "./journal.js";
-import { Inbox } from "./inbox.js";
+import { Mailbox } from "./mailbox.js";
 
 /** How long a replay waits for its code to ask for the next entry, since that may be awaiting an import. */
 const REPLAY_PATIENCE: Millis = 1000;
@@ -66,7 +72,7 @@ export class Mismatch extends RejectedError {}
 
 export class Run {
   readonly id: string;
-  readonly inbox: Inbox;
+  readonly mailbox: Mailbox;
   readonly journal: Journal;
   /** The error that its cancel has thrown. */
   cancelled: CancelledError | undefined;
@@ -89,11 +95,11 @@ export class Run {
   constructor(
     private readonly name: string,
     readonly host: Host,
-    { id, entries, mail, cancel }: Omit<RunState, "next">,
+    { id, entries, mail, cancel }: Omit<WorkflowState, "next">,
   ) {
     this.id = id;
     this.journal = new Journal(entries);
-    this.inbox = new Inbox(mail);
+    this.mailbox = new Mailbox(mail);
     if (cancel !== null) this.askToCancel(cancel);
   }
 

@@ -2,14 +2,14 @@ import { parseName } from "../../config/settings.js";
 import { checkKeys, parseText } from "../../protocol/checks.js";
 import { RejectedError } from "../../protocol/errors.js";
 import { INLINE_LIMIT } from "../../protocol/limits.js";
-import { LONGEST_KEY, parseKey } from "../../protocol/submissions.js";
+import { LONGEST_STORED_KEY, parseKey } from "../../protocol/submissions.js";
 import { formatSize, show } from "../../protocol/units.js";
 import { encodeValue } from "../../protocol/values/values.js";
 import type { Sending } from "../../protocol/workflows.js";
 import { currentScope } from "../context.js";
 import { Ref } from "../objects/ref.js";
 import { atKey } from "../submissions.js";
-import { runIfAny } from "./steering.js";
+import { runIfAny } from "./calls.js";
 import { LONGEST_NAME, runStep } from "./steps.js";
 
 /** The options of `send`. */
@@ -40,7 +40,7 @@ export function encodeMail(name: string, value: unknown): Uint8Array {
 
 function parseSending(key: string, name: string, value: unknown, { id, deployment }: SendOptions): Sending {
   return {
-    key: parseText(key, "The key to send to", LONGEST_KEY + 64),
+    key: parseText(key, "The key to send to", LONGEST_STORED_KEY),
     deployment: deployment === undefined ? null : parseName(deployment, "The deployment to send to"),
     name: parseText(name, "The name of a message", LONGEST_NAME),
     id: id === undefined ? null : parseKey(id, "The id of a message"),

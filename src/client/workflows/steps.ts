@@ -3,7 +3,8 @@ import type { Arguments } from "../../protocol/arguments.js";
 import { checkKeys, expect, parseText } from "../../protocol/checks.js";
 import { TimeoutError } from "../../protocol/errors.js";
 import type { Millis } from "../../protocol/ids.js";
-import { parseDelay, parseTaskOptions, type TaskOptions, type TaskSpec } from "../../protocol/options.js";
+import { parseTaskOptions, type TaskOptions, type TaskSpec } from "../../protocol/options.js";
+import { parseDelay } from "../../protocol/call-terms.js";
 import { type Duration, formatDuration, show } from "../../protocol/units.js";
 import { namesAlong, waitAskedBy } from "../../protocol/values/thrown.js";
 import { decodeValue } from "../../protocol/values/values.js";
@@ -12,7 +13,7 @@ import { runningWorkflow } from "../context.js";
 import { parseWait } from "../deadline.js";
 import type { Cloned } from "../types.js";
 import type { Operation, Run } from "./run.js";
-import { currentRun, timeAfter } from "./steering.js";
+import { currentRun, timeAfter } from "./calls.js";
 
 export const LONGEST_NAME = 200;
 
@@ -142,7 +143,7 @@ export async function receive<T = unknown>(name: string, options: ReceiveOptions
     until,
     mail: name,
     start(end) {
-      const stopWaiting = run.inbox.next(name, ({ id, bytes }) => {
+      const stopWaiting = run.mailbox.next(name, ({ id, bytes }) => {
         try {
           end({ value: (decodeValue({ bytes, refs: [] }, () => null) as Arguments)[0][0], takes: id });
         } catch (thrown) {

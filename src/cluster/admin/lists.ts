@@ -7,7 +7,7 @@ import { formatTime } from "../../protocol/format.js";
 import { DEFAULT_PARTITION } from "../../protocol/ids.js";
 import { ALL_LISTS, type AnyListName, type ListName, LISTS } from "../../protocol/lists.js";
 import type { Filter, Page, StoredDeadLetter, StoredDeployment, StoredSchedule } from "../../protocol/views.js";
-import { clusterStatus } from "../../replica/status.js";
+import { clusterStatus } from "./status.js";
 import { unscoped } from "../../state/scopes.js";
 import { readRow, readRows } from "../../store/deployments.js";
 import { checkPartition, inPartition, type Session, withDeadLetters, withInspector, withSession } from "./session.js";

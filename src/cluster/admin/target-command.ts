@@ -1,7 +1,7 @@
 // One run of the command that lists targets.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { afterOurDeath } from "../services/watchdog.js";
+import { afterOurDeath } from "../../support/watchdog.js";
 import { codeOf } from "../../protocol/errors.js";
 import type { Millis } from "../../protocol/ids.js";
 import { MAX_TARGET_LIST_BYTES } from "../../config/target-file.js";

@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { codeOf, UsageError } from "../../protocol/errors.js";
 import { takeLock } from "../../support/lock-file.js";
-import { afterOurDeath } from "./watchdog.js";
+import { afterOurDeath } from "../../support/watchdog.js";
 
 export interface Folder {
   path: string;

@@ -10,14 +10,14 @@ import type { TaskSpec } from "../../protocol/options.js";
 import type { RequestOf } from "../../protocol/requests.js";
 import { show } from "../../protocol/units.js";
 import { nameId } from "../../state/handles.js";
-import { canonical, setObjectState } from "../../state/objects.js";
+import { aliasOf, canonical, setObjectState } from "../../state/objects.js";
 import type { ObjectRecord } from "../../state/records.js";
 import { killActor, recordActor } from "./lives.js";
 import { indexActor, newActor, type Actor, type ActorTables } from "./state.js";
 
 function useNamed(tables: ActorTables, caller: Caller, { id, spec, terms }: MessageOf<"actor">, taken: Actor): void {
   if (terms.reuse && taken.className === spec.name && taken.isPool === (terms.size !== null)) {
-    const state = { kind: "alias", target: taken.handle, shortcut: taken.handle } as const;
+    const state = aliasOf(taken.handle);
     return setObjectState(tables, createObject(tables, caller, id, null), state);
   }
   const by = `${taken.isPool ? "a pool" : "an actor"} of class ${show(taken.className)}`;

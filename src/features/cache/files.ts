@@ -3,7 +3,7 @@ import type { Caller } from "../../handlers/callers.js";
 import { settle } from "../../handlers/dependencies.js";
 import type { StepOutput } from "../../handlers/step-output.js";
 import type { RequestOf } from "../../protocol/requests.js";
-import { blobsBehind } from "../../state/objects.js";
+import { aliasOf, blobsBehind } from "../../state/objects.js";
 import type { ObjectRecord, Task } from "../../state/records.js";
 import { scoped } from "../../state/scopes.js";
 import { addEntry, newEntry, useEntry } from "./entries.js";
@@ -34,7 +34,6 @@ export function onReuse(
   useEntry(tables, entry);
   if (upload === null) return target;
   const object = tables.objects.get(upload);
-  if (object?.state.kind === "uploading" && object.job === job.id)
-    settle(tables, object, { kind: "alias", target, shortcut: target }, out);
+  if (object?.state.kind === "uploading" && object.job === job.id) settle(tables, object, aliasOf(target), out);
   return true;
 }

@@ -4,7 +4,7 @@ import type { StepOutput } from "../../handlers/step-output.js";
 import { warnOnce } from "../../handlers/warnings.js";
 import type { Millis } from "../../protocol/ids.js";
 import { formatAmounts, type Amounts } from "../../protocol/resources.js";
-import { clip } from "../../protocol/values/thrown.js";
+import { clip } from "../../protocol/units.js";
 import { totalOf } from "../../state/handles.js";
 import { allows, isReserved, tooSmallFor } from "../../state/quotas.js";
 import { EMPTY, type Job, type Node } from "../../state/records.js";

@@ -1,7 +1,7 @@
 // The events that follow from what the kernel tells.
 import type { TaskOutcome } from "../../handlers/feature.js";
 import type { Events } from "../../protocol/events.js";
-import { clip } from "../../protocol/values/thrown.js";
+import { clip } from "../../protocol/units.js";
 import type { Job, Task } from "../../state/records.js";
 import { userOf } from "../../state/scopes.js";
 import { resourcesOf } from "../../state/views.js";

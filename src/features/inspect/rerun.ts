@@ -3,11 +3,11 @@ import type { QuestionOf } from "../../handlers/feature.js";
 import { memoryRefusal } from "../../handlers/callers.js";
 import { freeIfUnheld } from "../../handlers/freeing.js";
 import { makeOutlive } from "../../handlers/outliving.js";
-import { forbidden } from "../../handlers/questions.js";
+import { forbidden, orRejected } from "../../handlers/questions.js";
 import { makeObject, newIn, queueJob } from "../../handlers/standing.js";
 import type { StepOutput } from "../../handlers/step-output.js";
 import { covers, may, type Grants } from "../../protocol/access.js";
-import { HeddleError, RejectedError } from "../../protocol/errors.js";
+import { RejectedError } from "../../protocol/errors.js";
 import type { TaskSpec } from "../../protocol/options.js";
 import type { Answers, Rerun } from "../../protocol/questions.js";
 import { DEFAULT_TTL, type Version } from "../../protocol/submissions.js";
@@ -132,10 +132,5 @@ export function onRerun(
   const isOwn = grants?.user === user && covers(grants.submit, queue);
   if (!isOwn && !may(grants, "act", { queue, user: owner })) throw forbidden("act", `Run ${show(key)}`);
   out.weight += rerun.call.length;
-  try {
-    return runAgain(tables, rerun, out).result.id;
-  } catch (error) {
-    if (error instanceof HeddleError) return { rejected: error.message };
-    throw error;
-  }
+  return orRejected(() => runAgain(tables, rerun, out).result.id);
 }

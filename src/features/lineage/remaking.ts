@@ -9,7 +9,7 @@ import { show } from "../../protocol/units.js";
 import { nodesNear } from "../../scheduler/locality.js";
 import { pin } from "../../state/claims.js";
 import { NONE } from "../../state/lists.js";
-import { blobsBehind, canonical, errorOf, isSettled } from "../../state/objects.js";
+import { aliasOf, blobsBehind, canonical, errorOf, isSettled } from "../../state/objects.js";
 import type { ObjectRecord, Task } from "../../state/records.js";
 import { hold, isHeldBack, makeReady } from "../../state/tasks.js";
 import { blobsMadeBy, dropLineage, releaseReaders } from "./recording.js";
@@ -78,7 +78,7 @@ function replaceLost(tables: LineageTables, lineage: Lineage, out: StepOutput): 
   blobs.forEach(([old], index) => {
     const [object, target] = [tables.objects.get(old), made[index] as ObjectRecord];
     if (object && tables.lineageOf.has(object) && isLost(tables, object))
-      replaceState(tables, object, { kind: "alias", target, shortcut: target }, out);
+      replaceState(tables, object, aliasOf(target), out);
   });
   tables.lineages.edit(lineage).remade = NONE;
   pin(remade, -1);

@@ -6,10 +6,10 @@ import { makeObject } from "../../handlers/standing.js";
 import type { StepOutput } from "../../handlers/step-output.js";
 import { notBefore } from "../../handlers/submit.js";
 import type { Grants } from "../../protocol/access.js";
-import type { CallTerms } from "../../protocol/call-terms.js";
+import { type CallTerms, parseCallOptions } from "../../protocol/call-terms.js";
 import { HeddleError, RejectedError } from "../../protocol/errors.js";
 import { pastLimit } from "../../protocol/limits.js";
-import { parseCallOptions, parseTaskOptions, type AnyTaskOptions, type TaskSpec } from "../../protocol/options.js";
+import { type AnyTaskOptions, parseTaskOptions, type TaskSpec } from "../../protocol/options.js";
 import {
   DEFAULT_TTL,
   stepOptions,
@@ -18,9 +18,8 @@ import {
   type Submission,
   type Version,
 } from "../../protocol/submissions.js";
-import { show } from "../../protocol/units.js";
+import { clip, show } from "../../protocol/units.js";
 import { writeSmall } from "../../protocol/values/small-values.js";
-import { clip } from "../../protocol/values/thrown.js";
 import { NONE } from "../../state/lists.js";
 import type { ObjectRecord } from "../../state/records.js";
 import { deploymentScope, scoped } from "../../state/scopes.js";

@@ -1,9 +1,8 @@
 // Submitting and reading a key over HTTP, where no reply queue waits for it.
 import type { QuestionOf } from "../../handlers/feature.js";
-import { forbidden, Forbidden } from "../../handlers/questions.js";
+import { forbidden, Forbidden, orRejected } from "../../handlers/questions.js";
 import type { StepOutput } from "../../handlers/step-output.js";
 import { may, type Grants } from "../../protocol/access.js";
-import { HeddleError } from "../../protocol/errors.js";
 import type { Answers } from "../../protocol/questions.js";
 import type { Draft, Pending, Submission } from "../../protocol/submissions.js";
 import { show } from "../../protocol/units.js";
@@ -71,15 +70,15 @@ export function submitOverHttp(
 ): Answers["submit"] {
   const deployment = tables.deployments.get(submission.deployment);
   out.weight += weighSubmission(submission);
-  try {
+  const submit = (): Answers["submit"] => {
     if (grants && deployment && !mayCall(grants, deployment))
       throw new Forbidden(`deployment: ${notAllowed(grants.user, deployment)}.`);
     if (submission.send) return { key: submission.key, ok: true, value: deliver(tables, submission, grants, out) };
     admit(tables, submission, grants, out);
     return resultOf(tables, submission.deployment, submission.key, grants, out) as Answers["submit"];
-  } catch (error) {
-    if (error instanceof HeddleError) return { rejected: error.message };
-    throw error;
+  };
+  try {
+    return orRejected(submit);
   } finally {
     discardArguments(tables, submission, out);
   }

@@ -1,7 +1,7 @@
 // Tasks' inputs and results as operators may see them.
 import { type Arguments, joinArguments, setAt } from "../../protocol/arguments.js";
 import { formatSize } from "../../protocol/units.js";
-import { safely } from "../../protocol/values/cloning/error-parts.js";
+import { safely } from "../../protocol/errors.js";
 import { isInPlace, unpackSmallFile } from "../../protocol/values/files.js";
 import { Described, preview } from "../../protocol/values/preview.js";
 import { decodeValue } from "../../protocol/values/values.js";

@@ -3,9 +3,8 @@ import type { TaskOutcome } from "../../handlers/feature.js";
 import type { Events } from "../../protocol/events.js";
 import type { TaskId } from "../../protocol/ids.js";
 import type { AttemptRecord, LogLine, RunTrace, TaskRecord } from "../../protocol/runs.js";
-import { KIB, MIB } from "../../protocol/units.js";
+import { clip, KIB, MIB } from "../../protocol/units.js";
 import { maskText } from "../../protocol/values/preview.js";
-import { clip } from "../../protocol/values/thrown.js";
 import type { Task } from "../../state/records.js";
 import type { Notes, RunTables } from "./state.js";
 

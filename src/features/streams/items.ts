@@ -14,7 +14,7 @@ import { reviveError } from "../../protocol/values/thrown.js";
 import { RECORD_WEIGHT } from "../../protocol/wire/weight.js";
 import { accountHandle } from "../../state/handles.js";
 import { NONE } from "../../state/lists.js";
-import { addHolder, listeningHolder, setObjectState } from "../../state/objects.js";
+import { addHolder, aliasOf, listeningHolder, setObjectState } from "../../state/objects.js";
 import type { Attempt, Holder, ObjectRecord, ObjectState, Task } from "../../state/records.js";
 import { itemId, newStream, type ItemStream, type StreamTables } from "./state.js";
 
@@ -31,7 +31,7 @@ export function positionsOf(tables: StreamTables, { id }: Task): NonNullable<Ass
 function stateOfItem(tables: StreamTables, item: MessageOf<"yield">["item"]): ObjectState | string {
   if (item.kind === "inline") return stateFor(tables, item, null);
   const target = tables.objects.get(item.target);
-  return target ? { kind: "alias", target, shortcut: target } : unknownObject(tables, item.target);
+  return target ? aliasOf(target) : unknownObject(tables, item.target);
 }
 
 export function onYield(

@@ -8,7 +8,7 @@ import type { ObjectId } from "../../protocol/ids.js";
 import { DEFAULT_TTL } from "../../protocol/submissions.js";
 import { RECORD_WEIGHT } from "../../protocol/wire/weight.js";
 import { NONE } from "../../state/lists.js";
-import { indexObject, setObjectState } from "../../state/objects.js";
+import { aliasOf, indexObject, setObjectState } from "../../state/objects.js";
 import type { ObjectRecord, ObjectState } from "../../state/records.js";
 import { newObject } from "../../state/rows.js";
 import { deploymentScope, scoped } from "../../state/scopes.js";
@@ -66,7 +66,7 @@ function restore(tables: SubmissionTables, { roots, objects, ...stored }: Archiv
     if (value[0] === "failed") return { kind: "failed", failure: newFailure(tables, stored.job, value[1], true) };
     const target = made.get(value[1]) as ObjectRecord;
     if (value[0] === "packed") return { kind: "packed", pack: target, range: value[2] };
-    return { kind: "alias", target, shortcut: target };
+    return aliasOf(target);
   };
   for (const [id, job, creator, attempt, value] of objects.toReversed()) {
     // Only a keyed call's id can have been made again meanwhile.

@@ -6,7 +6,7 @@ import type { StepOutput } from "../../handlers/step-output.js";
 import type { TaskSpec } from "../../protocol/options.js";
 import { INCOMPLETE } from "../../protocol/sweeps.js";
 import { NOT_SMALL, readSmall } from "../../protocol/values/small-values.js";
-import { clip } from "../../protocol/values/thrown.js";
+import { clip } from "../../protocol/units.js";
 import { RECORD_WEIGHT } from "../../protocol/wire/weight.js";
 import { accountClaim } from "../../state/claims.js";
 import { NONE } from "../../state/lists.js";

@@ -1,11 +1,11 @@
 // What a run says of itself, and what others send to it.
 import type { Caller } from "../../handlers/callers.js";
 import type { QuestionOf } from "../../handlers/feature.js";
-import { Forbidden } from "../../handlers/questions.js";
+import { Forbidden, orRejected } from "../../handlers/questions.js";
 import type { StepOutput } from "../../handlers/step-output.js";
 import { onSubmit } from "../../handlers/submit.js";
 import type { Grants } from "../../protocol/access.js";
-import { HeddleError, RejectedError } from "../../protocol/errors.js";
+import { RejectedError } from "../../protocol/errors.js";
 import type { ObjectId } from "../../protocol/ids.js";
 import type { MessageOf } from "../../protocol/messages.js";
 import type { Answers } from "../../protocol/questions.js";
@@ -89,10 +89,5 @@ export function onSendQuestion(
   out: StepOutput,
 ): Answers["send"] {
   if (grants) throw new Forbidden("Only an administrator may send to any key. Submit a message with `send` instead.");
-  try {
-    return send(tables, question.queue, question, out);
-  } catch (error) {
-    if (error instanceof HeddleError) return { rejected: error.message };
-    throw error;
-  }
+  return orRejected(() => send(tables, question.queue, question, out));
 }

@@ -1,8 +1,7 @@
 // Keeps other web origins from reading or acting through a user's browser.
 import type { IncomingHttpHeaders } from "node:http";
 import { isIPv4 } from "node:net";
-import { clip } from "../../protocol/values/thrown.js";
-import { show } from "../../protocol/units.js";
+import { clip, show } from "../../protocol/units.js";
 import { Forbidden } from "../errors.js";
 
 export const SECURITY_HEADERS = {

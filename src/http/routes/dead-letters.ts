@@ -2,7 +2,7 @@
 import { z } from "zod";
 import { ALL_LISTS } from "../../protocol/lists.js";
 import { decodeText } from "../../protocol/text.js";
-import { clip } from "../../protocol/values/thrown.js";
+import { clip } from "../../protocol/units.js";
 import { type DeadLetterRow, LONGEST_PAGE } from "../../protocol/views.js";
 import type { DeadLetter, DeadLetters } from "../../store/dead-letters.js";
 import { NotFound } from "../errors.js";

@@ -8,7 +8,8 @@ import { HeddleError, messageOf, RejectedError } from "../errors.js";
 import { hashData } from "../values/hash.js";
 import { tagIn } from "../values/json.js";
 import { findChangedNumber, parseFloatForm } from "../values/numbers.js";
-import { CALL_OPTIONS, parseCallOptions, parseTaskOptions } from "../options.js";
+import { parseTaskOptions } from "../options.js";
+import { CALL_OPTIONS, parseCallOptions } from "../call-terms.js";
 import {
   graphMessage,
   MAX_GRAPH_TASKS,
@@ -19,8 +20,7 @@ import {
 } from "./producer-schema.js";
 import { writeSmall } from "../values/small-values.js";
 import { decodeText } from "../text.js";
-import { clip } from "../values/thrown.js";
-import { formatSize, parseDuration, show } from "../units.js";
+import { clip, formatSize, parseDuration, show } from "../units.js";
 import { INLINE_LIMIT } from "../limits.js";
 
 const MAX_DEPTH = 100;

@@ -1,5 +1,5 @@
 // Numbers in JSON. `JSON.parse` and `JSON.stringify` change some without a word.
-import { clip } from "./thrown.js";
+import { clip } from "../units.js";
 
 const FLOAT = /^(NaN|-?Infinity|-?\d+(\.\d+)?([eE][+-]?\d+)?)$/;
 /** Only a number with sixteen digits in a row, or with an exponent, can be out of a double's reach. */

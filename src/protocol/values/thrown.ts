@@ -2,15 +2,14 @@
 import { types } from "node:util";
 import { deserialize, serialize } from "node:v8";
 import type { Millis } from "../ids.js";
-import { isAmount } from "../units.js";
+import { clip, isAmount, LONGEST_TEXT } from "../units.js";
 import { codecOf, decodeInstance } from "./cloning/codecs.js";
-import { describe, emptyError, errorParts, type Field, safely, setField, UNREADABLE } from "./cloning/error-parts.js";
+import { describe, emptyError, errorParts, type Field, setField, UNREADABLE } from "./cloning/error-parts.js";
 import { type Packed, pack, type StandIn, unpack } from "./cloning/stand-ins.js";
 import { ValueScanner } from "./cloning/scanner.js";
-import { codeOf, ERROR_CLASSES, ERROR_NAMES, HeddleError, messageOf, TaskError } from "../errors.js";
+import { codeOf, ERROR_CLASSES, ERROR_NAMES, HeddleError, messageOf, safely, TaskError } from "../errors.js";
 import type { ErrorCode, ErrorRecord } from "../errors.js";
 
-const MAX_TEXT = 4096;
 const MAX_NAME = 200;
 const MAX_FIELDS = 256;
 /** An error lives in Redis, so a field may have as much as a result that does. */
@@ -41,10 +40,6 @@ interface Budget {
   left: number;
   /** The aggregates whose members are being written. */
   open: Set<Error>;
-}
-
-export function clip(text: string, length = MAX_TEXT): string {
-  return text.length > length ? `${text.slice(0, length)}…` : text;
 }
 
 function isError(value: unknown): value is Error {
@@ -98,8 +93,8 @@ function toLink(thrown: unknown, budget: Budget): Link {
   const { base, fields } = safely(() => errorParts(thrown)) ?? { base: "Error", fields: [] };
   const link: ErrorLink = {
     name: textOf(thrown, "name", MAX_NAME),
-    message: textOf(thrown, "message", MAX_TEXT),
-    stack: textOf(thrown, "stack", 2 * MAX_TEXT),
+    message: textOf(thrown, "message", LONGEST_TEXT),
+    stack: textOf(thrown, "stack", 2 * LONGEST_TEXT),
     fields: [],
     ...(base !== "Error" && { base }),
   };
@@ -161,7 +156,7 @@ function fromLinks(chain: Link[]): ErrorOptions | undefined {
 function summarize(chain: unknown[]): string {
   const thrown = chain.findLast((link) => safely(() => link instanceof TaskError)) ?? chain[0];
   if (!isError(thrown)) return describe(thrown);
-  const message = textOf(thrown, "message", MAX_TEXT);
+  const message = textOf(thrown, "message", LONGEST_TEXT);
   return safely(() => thrown instanceof HeddleError) ? message : `${textOf(thrown, "name", MAX_NAME)}: ${message}`;
 }
 

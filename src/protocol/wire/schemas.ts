@@ -2,7 +2,7 @@
 import { z } from "zod";
 import { LONGEST_META, LONGEST_TERM } from "../call-terms.js";
 import { CURSOR_PATTERN, LARGEST_EMITTED } from "../emits.js";
-import { LONGEST_KEY, OVERLAPS, type Submission } from "../submissions.js";
+import { LONGEST_KEY, LONGEST_STORED_KEY, OVERLAPS, type Submission } from "../submissions.js";
 import { ERROR_NAMES, type ErrorCode } from "../errors.js";
 import { TOPICS } from "../events.js";
 import { FILE_FORMS, LONGEST_FILE_NAME } from "../values/files.js";
@@ -122,11 +122,7 @@ export function op<Op extends string, Shape extends z.ZodRawShape>(
   return z.object({ ...shape, op: z.literal(op) });
 }
 
-// Long enough for the keys that ingress and schedules make.
-export const userKey = z
-  .string()
-  .min(1)
-  .max(LONGEST_KEY + 64);
+export const userKey = z.string().min(1).max(LONGEST_STORED_KEY);
 const deployment = z.string().regex(NAME_PATTERN);
 // The core parses these itself.
 const taskOptions = z.custom<AnyTaskOptions>((value) => typeof value === "object" && value !== null);

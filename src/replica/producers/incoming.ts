@@ -18,8 +18,7 @@ import {
 import type { ParsedMessage } from "../../protocol/producers/producer.js";
 import { OWN_QUEUE } from "../../protocol/producers/producer-schema.js";
 import { skimFields } from "./skim.js";
-import { clip } from "../../protocol/values/thrown.js";
-import { show } from "../../protocol/units.js";
+import { clip, show } from "../../protocol/units.js";
 import { openSeal, SEAL_HEADER } from "./seal.js";
 import { traceIn } from "../../protocol/trace.js";
 

@@ -2,9 +2,10 @@ import { runningTask } from "../../client/context.js";
 import type { ErrorRecord } from "../../protocol/errors.js";
 import type { Assignment } from "../../protocol/frames.js";
 import type { AttemptId } from "../../protocol/ids.js";
-import type { Output, TaskSpec } from "../../protocol/messages.js";
+import type { Output } from "../../protocol/messages.js";
+import type { TaskSpec } from "../../protocol/options.js";
 import { reviveError } from "../../protocol/values/thrown.js";
-import { addToState, isForRun, type RunState } from "../../protocol/workflows.js";
+import { addToState, isForRun, type WorkflowState } from "../../protocol/workflows.js";
 import { collectGarbage } from "../../support/garbage.js";
 import { Results } from "../chaining.js";
 import { failureAround } from "../failures.js";
@@ -27,7 +28,7 @@ export class Executor {
   readonly running = new Map<AttemptId, Attempt>();
   /** Tasks of its lists that have not started, and whether they have been told to stop. */
   private readonly unstarted = new Map<AttemptId, boolean>();
-  private readonly unstartedRuns = new Map<AttemptId, RunState>();
+  private readonly unstartedRuns = new Map<AttemptId, WorkflowState>();
   private readonly loaded: Promise<void>;
   actor: ActorLife | undefined;
 

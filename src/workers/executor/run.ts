@@ -7,7 +7,7 @@ import { builtInOf, type BuiltIn } from "../../protocol/built-in.js";
 import { RejectedError } from "../../protocol/errors.js";
 import { LONGEST_FILE_HEAD } from "../../protocol/values/files.js";
 import type { AttemptId } from "../../protocol/ids.js";
-import type { TaskSpec } from "../../protocol/messages.js";
+import type { TaskSpec } from "../../protocol/options.js";
 import { subjectOf } from "../../protocol/spec-traits.js";
 import { namesAlong } from "../../protocol/values/thrown.js";
 import { show } from "../../protocol/units.js";

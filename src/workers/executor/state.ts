@@ -15,7 +15,7 @@ import type { FileSource, TaskConfig } from "../../client/runtime.js";
 import { builtInOf } from "../../protocol/built-in.js";
 import { CrashError, messageOf, UsageError } from "../../protocol/errors.js";
 import type { JobId, Millis, ObjectId } from "../../protocol/ids.js";
-import type { TaskSpec } from "../../protocol/messages.js";
+import type { TaskSpec } from "../../protocol/options.js";
 import { formatSize, show } from "../../protocol/units.js";
 import type { Encoded } from "../../protocol/values/values.js";
 import { CLONE, piecesNow } from "../../support/files.js";

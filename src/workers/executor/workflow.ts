@@ -1,8 +1,8 @@
 // Runs a workflow's function for an attempt, with the cluster as its journal.
 import { type Host, Mismatch, Run } from "../../client/workflows/run.js";
-import { steer } from "../../client/workflows/steering.js";
+import { runAsWorkflow } from "../../client/workflows/calls.js";
 import type { Millis } from "../../protocol/ids.js";
-import type { JournalPage, RunState } from "../../protocol/workflows.js";
+import type { JournalPage, WorkflowState } from "../../protocol/workflows.js";
 import { after } from "../../support/time.js";
 import { AttemptFault, failureAround } from "../failures.js";
 import type { Attempt } from "./attempt.js";
@@ -35,7 +35,7 @@ function hostFor(attempt: Attempt, replayed: number): Host {
 }
 
 export async function runWorkflow(attempt: Attempt, fn: () => unknown): Promise<unknown> {
-  const state = attempt.assignment.run as RunState;
+  const state = attempt.assignment.run as WorkflowState;
   try {
     for (let from = state.next; from !== null;) {
       const page = (await attempt.scope.ask({ op: "journal", from })) as JournalPage;
@@ -48,9 +48,9 @@ export async function runWorkflow(attempt: Attempt, fn: () => unknown): Promise<
   const run = new Run(attempt.spec.name, hostFor(attempt, state.entries.length), state);
   // The run has what it needs of them, and lets go of each as it is replayed.
   state.entries = [];
-  attempt.runListener = (reply) => (reply.type === "mail" ? run.inbox.add(reply.mail) : run.askToCancel(reply.why));
+  attempt.runListener = (reply) => (reply.type === "mail" ? run.mailbox.add(reply.mail) : run.askToCancel(reply.why));
   try {
-    const ending = await run.execute(() => steer(run, fn));
+    const ending = await run.execute(() => runAsWorkflow(run, fn));
     if ("value" in ending) return ending.value;
     attempt.send({ type: "suspend", waits: ending.waits });
     return SUSPENDED;

@@ -1,7 +1,8 @@
 // An error as data, and back. V8 alone keeps little more than its message and its stack.
 import { inspect } from "node:util";
-import { ERROR_CLASSES, ERROR_NAMES, type ErrorCode } from "../../errors.js";
+import { ERROR_CLASSES, ERROR_NAMES, type ErrorCode, safely } from "../../errors.js";
 import { nativeClassName, chainOf } from "./classes.js";
+import { clip } from "../../units.js";
 
 export const UNREADABLE = "[unreadable]";
 const LONGEST_DESCRIPTION = 512;
@@ -20,19 +21,10 @@ const CLASSES = new Map<string, ErrorClass>([
   ["AggregateError", AggregateError],
 ]);
 
-/** Looking at a thrown value runs its getters, its `toString` and its proxy's traps, any of which may throw. */
-export function safely<Result>(look: () => Result): Result | undefined {
-  try {
-    return look();
-  } catch {
-    return undefined;
-  }
-}
-
 /** What a part of an error becomes if it cannot cross. To refuse it would hide the error itself. */
 export function describe(value: unknown): string {
   const text = typeof value === "string" ? value : safely(() => inspect(value, { depth: 1, breakLength: Infinity }));
-  return text && text.length > LONGEST_DESCRIPTION ? `${text.slice(0, LONGEST_DESCRIPTION)}…` : (text ?? UNREADABLE);
+  return clip(text ?? UNREADABLE, LONGEST_DESCRIPTION);
 }
 
 /** The name of the class, if every process has it. */

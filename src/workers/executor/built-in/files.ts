@@ -8,8 +8,7 @@ import { asFile, FileContent, placeAt, type Placing } from "../../../client/file
 import { sourceOfFile, sourceOfFolder, storeFile } from "../../../client/files/storing.js";
 import { RejectedError } from "../../../protocol/errors.js";
 import { parseInnerPath, safeFileName } from "../../../protocol/values/files.js";
-import { clip } from "../../../protocol/values/thrown.js";
-import { show } from "../../../protocol/units.js";
+import { clip, show } from "../../../protocol/units.js";
 import { piecesOf } from "../../../support/files.js";
 import type { Attempt } from "../attempt.js";
 import { MadeFile } from "../outputs.js";

@@ -2,7 +2,7 @@
 import { existsSync } from "node:fs";
 import { delimiter, isAbsolute, resolve } from "node:path";
 import { show } from "../../../protocol/units.js";
-import { safely } from "../../../protocol/values/cloning/error-parts.js";
+import { safely } from "../../../protocol/errors.js";
 import { piecesNow } from "../../../support/files.js";
 
 const HEAD_BYTES = 256;

@@ -1,7 +1,6 @@
 import { RejectedError } from "../../../protocol/errors.js";
 import type { AttemptFailure, FailureKind } from "../../../protocol/messages.js";
-import { clip } from "../../../protocol/values/thrown.js";
-import { formatDuration, show } from "../../../protocol/units.js";
+import { clip, formatDuration, show } from "../../../protocol/units.js";
 import { after, deferred, type Deferred } from "../../../support/time.js";
 import { AttemptFault, crashed, failureAround } from "../../failures.js";
 import type { Stream } from "../../output.js";

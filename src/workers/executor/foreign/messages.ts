@@ -1,7 +1,6 @@
 // What a foreign executor may say. It is checked by hand, since a schema library would slow every executor's start.
 import { setField } from "../../../protocol/values/cloning/error-parts.js";
-import { clip } from "../../../protocol/values/thrown.js";
-import { show } from "../../../protocol/units.js";
+import { clip, show } from "../../../protocol/units.js";
 import type { Frame } from "./frames.js";
 
 export const VERSION = 1;

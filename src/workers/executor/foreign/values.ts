@@ -8,7 +8,7 @@ import { parseDate } from "../../../protocol/dates.js";
 import { RejectedError } from "../../../protocol/errors.js";
 import { bytesOf, isBinary } from "../../../protocol/values/json.js";
 import { numberJson, parseFloatForm } from "../../../protocol/values/numbers.js";
-import { clip } from "../../../protocol/values/thrown.js";
+import { clip } from "../../../protocol/units.js";
 import { FRAME_LIMIT, tooLarge } from "./frames.js";
 
 /** Python's stack has room for 1,000 calls, and reading a level takes two. */

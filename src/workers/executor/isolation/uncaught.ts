@@ -1,8 +1,7 @@
 // Errors that no promise of a task carries, and exits. Each goes to the task that caused it, and to no other.
 import { inspect } from "node:util";
 import type { Millis } from "../../../protocol/ids.js";
-import { clip } from "../../../protocol/values/thrown.js";
-import { show } from "../../../protocol/units.js";
+import { clip, show } from "../../../protocol/units.js";
 import { AttemptFault, crashed } from "../../failures.js";
 import { type Attempt, isEndOfAttempt } from "../attempt.js";
 import { exit, type NodeChannel } from "../channel.js";

@@ -2,7 +2,7 @@ import { mkdirSync, readFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import type { Layout, Manifest, NativePackage } from "../../../client/code/manifest.js";
 import { extractArchive } from "../../../client/files/archive.js";
-import { RejectedError } from "../../../protocol/errors.js";
+import { RejectedError, safely } from "../../../protocol/errors.js";
 import type { Millis } from "../../../protocol/ids.js";
 import type { Blob } from "../../../protocol/messages.js";
 import { formatDuration, parseDuration, show } from "../../../protocol/units.js";
@@ -19,7 +19,6 @@ import { findOwnCopy, unfitPackages } from "./native.js";
 import { isStoredBundle, openStoredBundle } from "./stored-bundle.js";
 import { codeSetupOf, completeTree, linkFiles, placeIn, placeLink, stampOfTree } from "./tree.js";
 import { readVariables } from "./variables.js";
-import { safely } from "../../../protocol/values/cloning/error-parts.js";
 
 /** For this long a failed install answers for its packages, so that a job's many tasks do not each run npm. */
 const FAILURE_MEMORY: Millis = 15_000;

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import type { JobId, Millis } from "../../../protocol/ids.js";
 import { KIB } from "../../../protocol/units.js";
 import { type ExecutorLog, LONGEST_LOGS } from "../../../protocol/usage.js";
-import { safely } from "../../../protocol/values/cloning/error-parts.js";
+import { safely } from "../../../protocol/errors.js";
 import { readEnd } from "../../../support/files.js";
 
 /** Lines are written together, so that printing costs a task no system call of the node's. */

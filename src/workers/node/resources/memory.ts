@@ -1,7 +1,8 @@
 // Kills work that passes its `memory`. Such work never shares an executor with another allocation.
 import { getHeapStatistics } from "node:v8";
 import type { Millis } from "../../../protocol/ids.js";
-import type { AttemptFailure, TaskSpec } from "../../../protocol/messages.js";
+import type { AttemptFailure } from "../../../protocol/messages.js";
+import type { TaskSpec } from "../../../protocol/options.js";
 import { amountOf, MEMORY } from "../../../protocol/resources.js";
 import { formatSize, MIB, show } from "../../../protocol/units.js";
 import { crashed } from "../../failures.js";

@@ -1,10 +1,10 @@
 import type { Redis } from "ioredis";
-import { mergeStatus, type Status } from "../protocol/status.js";
-import { askLeader } from "../store/ask.js";
-import { listPartitions } from "../store/cluster.js";
-import { PartitionKeys } from "../store/keys.js";
-import { connectChecked } from "../store/requirements.js";
-import type { Settings } from "../config/settings.js";
+import { mergeStatus, type Status } from "../../protocol/status.js";
+import { askLeader } from "../../store/ask.js";
+import { listPartitions } from "../../store/cluster.js";
+import { PartitionKeys } from "../../store/keys.js";
+import { connectChecked } from "../../store/requirements.js";
+import type { Settings } from "../../config/settings.js";
 
 /** Asks the leader, which has the figures at hand. Without one, they are worked out from the store. */
 async function partitionStatus(redis: Redis, keys: PartitionKeys): Promise<Status> {

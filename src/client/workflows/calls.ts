@@ -10,7 +10,7 @@ import type { Scope } from "../objects/scope.js";
 import type { Listener } from "../objects/watches.js";
 import type { Run } from "./run.js";
 
-class Steering implements Journaling {
+class JournaledCalls implements Journaling {
   constructor(readonly run: Run) {}
 
   recall(task: string): ReturnType<Journaling["recall"]> {
@@ -94,13 +94,13 @@ export function timeAfter(run: Run, name: string, wait: Millis | Date): Promise<
 }
 
 /** Calls the function as a workflow's own code. */
-export function steer(run: Run, fn: () => unknown): Promise<unknown> {
-  return runningWorkflow.run(new Steering(run), async () => fn());
+export function runAsWorkflow(run: Run, fn: () => unknown): Promise<unknown> {
+  return runningWorkflow.run(new JournaledCalls(run), async () => fn());
 }
 
 export function runIfAny(): Run | undefined {
-  const steering = runningWorkflow.getStore();
-  return steering instanceof Steering ? steering.run : undefined;
+  const calls = runningWorkflow.getStore();
+  return calls instanceof JournaledCalls ? calls.run : undefined;
 }
 
 export function currentRun(call: string): Run {

@@ -1,20 +1,20 @@
 import type { Redis } from "ioredis";
-import { messageOf, UsageError } from "../protocol/errors.js";
-import { generationOf, uploaderOf } from "../protocol/ids.js";
-import type { Blob } from "../protocol/messages.js";
-import { checkInvariants } from "../state/invariants/index.js";
-import type { Tables } from "../state/tables.js";
-import { listPartitions } from "../store/cluster.js";
-import { readOwnership } from "../store/generations.js";
-import { PartitionKeys } from "../store/keys.js";
-import { connectRedis } from "../store/redis.js";
-import { S3Blobs } from "../store/s3/blobs.js";
-import type { ListedBlob } from "../support/blobs.js";
-import type { Settings } from "../config/settings.js";
-import { TIDY_INTERVAL } from "./janitor.js";
+import { messageOf, UsageError } from "../../protocol/errors.js";
+import { generationOf, uploaderOf } from "../../protocol/ids.js";
+import type { Blob } from "../../protocol/messages.js";
+import { checkInvariants } from "../../state/invariants/index.js";
+import type { Tables } from "../../state/tables.js";
+import { listPartitions } from "../../store/cluster.js";
+import { readOwnership } from "../../store/generations.js";
+import { PartitionKeys } from "../../store/keys.js";
+import { connectRedis } from "../../store/redis.js";
+import { S3Blobs } from "../../store/s3/blobs.js";
+import type { ListedBlob } from "../../support/blobs.js";
+import type { Settings } from "../../config/settings.js";
+import { TIDY_INTERVAL } from "../../replica/janitor.js";
 import { loadSnapshot } from "./snapshot.js";
-import type { CheckReport } from "../protocol/status.js";
-import { saveCheck } from "../store/checks.js";
+import type { CheckReport } from "../../protocol/status.js";
+import { saveCheck } from "../../store/checks.js";
 
 function* namedBlobs(tables: Tables): Generator<[table: string, id: string, blob: Blob]> {
   for (const { id, blob } of tables.code.values()) yield ["code", id, blob];

@@ -1,14 +1,14 @@
 // The thread in which `heddle scheduler` runs its replica. Any message tells it to stop.
 import { once } from "node:events";
 import { parentPort, workerData } from "node:worker_threads";
-import { type ErrorCode, HeddleError } from "../protocol/errors.js";
-import type { DumpOptions } from "../replica/dumps/dumper.js";
-import { Replica } from "../replica/replica.js";
-import type { Algorithm } from "../state/policy.js";
-import { createLog } from "../support/log.js";
-import { readPolicy } from "../config/policy.js";
-import { readSettings } from "../config/settings.js";
-import type { DaemonFlags } from "./daemons/daemon.js";
+import { type ErrorCode, HeddleError } from "../../protocol/errors.js";
+import type { DumpOptions } from "../../replica/dumps/dumper.js";
+import { Replica } from "../../replica/replica.js";
+import type { Algorithm } from "../../state/policy.js";
+import { createLog } from "../../support/log.js";
+import { readPolicy } from "../../config/policy.js";
+import { readSettings } from "../../config/settings.js";
+import type { DaemonFlags } from "./daemon.js";
 
 export type SchedulerFlags = DaemonFlags &
   DumpOptions & {

@@ -3,7 +3,7 @@ import type { Mail } from "../../protocol/workflows.js";
 
 type Receiver = (mail: Mail) => void;
 
-export class Inbox {
+export class Mailbox {
   private readonly unread = new Map<string, Mail[]>();
   private readonly receivers = new Map<string, Set<Receiver>>();
 

@@ -1,12 +1,12 @@
 import type { Redis } from "ioredis";
-import { Core, type CoreTables, newTables } from "../core.js";
-import type { Status } from "../protocol/status.js";
-import { Loader } from "../state/load.js";
-import { statusOf } from "../features/inspect/status.js";
-import { DEFAULT_POLICY } from "../state/policy.js";
-import { blobPrefix, identify } from "../store/cluster.js";
-import type { PartitionKeys } from "../store/keys.js";
-import { snapshotTables } from "../store/partition.js";
+import { Core, type CoreTables, newTables } from "../../core.js";
+import type { Status } from "../../protocol/status.js";
+import { Loader } from "../../state/load.js";
+import { statusOf } from "../../features/inspect/status.js";
+import { DEFAULT_POLICY } from "../../state/policy.js";
+import { blobPrefix, identify } from "../../store/cluster.js";
+import type { PartitionKeys } from "../../store/keys.js";
+import { snapshotTables } from "../../store/partition.js";
 
 /** A private copy of a partition's tables, as a replica would have them after a takeover. It takes no lock. */
 export async function loadSnapshot(redis: Redis, keys: PartitionKeys): Promise<CoreTables> {
