@@ -18,8 +18,10 @@ function chargesIn(tables) {
 
 /** Call before a step, and give the result to `checkStep`. */
 export function noteBooks(tables) {
-  const victims = [...tables.attempts.values()].filter(({ allocation }) => allocation?.isPreempted);
+  const attempts = [...tables.attempts.values()];
+  const victims = attempts.filter(({ allocation }) => allocation?.isPreempted);
   return {
+    attempts,
     charges: chargesIn(tables),
     admitted: new Set([...tables.jobs.values()].filter(({ isAdmitted }) => isAdmitted)),
     victims: new Map(victims.map(({ id, task, node }) => [id, { task, node, charged: task.tries.charged }])),
@@ -29,9 +31,9 @@ export function noteBooks(tables) {
 }
 
 /** A task that has begun has its CPU back above a lowered limit, if no other task computes within that. */
-function resumesAlone(what, earlier, { used, lasting }) {
-  const cpu = earlier && what.taskSet && new Map(chargeOf(what)).get("cpu");
-  return used.get("cpu") - lasting === cpu;
+function resumesAlone(what, before, { used, lasting }) {
+  const hasBegun = before.attempts.some(({ allocation }) => allocation === what);
+  return hasBegun && used.get("cpu") - lasting === new Map(chargeOf(what)).get("cpu");
 }
 
 function checkCharges(world, tables, before) {
@@ -39,7 +41,7 @@ function checkCharges(world, tables, before) {
     const earlier = before.charges.get(what);
     for (const [name] of amounts) {
       if (earlier?.node === node && earlier.amounts.some(([had]) => had === name)) continue;
-      const isWithin = (books, limit) => books.used.get(name) <= limit || resumesAlone(what, earlier, books);
+      const isWithin = (books, limit) => books.used.get(name) <= limit || resumesAlone(what, before, books);
       assert.ok(isWithin(node, node.capacity.get(name)), `A step took node ${node.id} above its ${name}.`);
       for (const quota of job?.quotas ?? []) {
         const { label, max, used } = quota;
