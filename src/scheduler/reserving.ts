@@ -1,7 +1,16 @@
 // When work reserves room, and when it takes what was kept for it.
 import type { Amounts } from "../protocol/resources.js";
 import { firstFew } from "../state/lists.js";
-import { allows, hasHeadroom, headroomOf, isReserved, tooSmallFor, type Quota } from "../state/quotas.js";
+import {
+  allows,
+  allowsEventually,
+  hasHeadroom,
+  headroomOf,
+  isReserved,
+  type Quota,
+  tooSmallFor,
+} from "../state/quotas.js";
+import type { Node } from "../state/records.js";
 import { eventualRoom, RESERVE_AFTER, type Reservation } from "../state/reservations.js";
 import { hasRoom, spareOf } from "../state/shapes.js";
 import type { Tables } from "../state/tables.js";
@@ -36,17 +45,15 @@ export function planReservation(tables: Tables, taskSet: TaskSet): Reservation |
   if (short.length > 0) {
     const isOvertaken = (quota: Quota): boolean =>
       !isReserved(quota) && partialFit(demand, (name) => headroomOf(quota, name, isLasting)) !== undefined;
-    return !tooSmallFor(short, demand) && short.every(isOvertaken)
-      ? { ...terms, node: null, quotas: short }
-      : undefined;
+    if (tooSmallFor(short, demand) || !short.every(isOvertaken)) return undefined;
+    return short.every((quota) => allowsEventually(quota, demand)) ? { ...terms, node: null, quotas: short } : "never";
   }
   const fits = firstFew(shape.capable, SAMPLE).flatMap((node) => {
     const fit = partialFit(demand, (name) => spareOf(node, name, isLasting));
     return fit === undefined || isReserved(node) ? [] : { node, fit };
   });
-  const wouldFit = (room: Map<string, number>): boolean =>
-    demand.every(([name, amount]) => amount <= (room.get(name) ?? 0));
-  const best = fits.sort((a, b) => b.fit - a.fit).find(({ node }) => wouldFit(eventualRoom(node)));
+  const wouldFit = (node: Node): boolean => demand.every(([name, amount]) => amount <= eventualRoom(node, name));
+  const best = fits.sort((a, b) => b.fit - a.fit).find(({ node }) => wouldFit(node));
   return best ? { ...terms, node: best.node, quotas: job.quotas } : fits.length > 0 ? "never" : undefined;
 }
 

@@ -20,6 +20,10 @@ export function chargeOf({ taskSet, lent }: Allocation): Amounts {
   return lent ? taskSet.shape.demand.filter((amount) => !isLendable(amount)) : taskSet.shape.demand;
 }
 
+export function isLasting({ lent, taskSet }: Allocation): boolean {
+  return lent || taskSet.shape.isLasting;
+}
+
 export function accountOf({ node, bundle }: Allocation): Account {
   return bundle ?? node;
 }
@@ -39,14 +43,14 @@ export function booksOf({ node, bundle, taskSet }: Allocation): Books[] {
 
 function bookLasting(books: Books, amounts: Amounts, sign: 1 | -1): void {
   addAmounts(books.used, amounts, sign);
-  books.lasting += sign * amountOf(amounts, CPU) || 0;
+  addAmounts(books.lasting, amounts, sign);
 }
 
 /** Enters (1) or withdraws (-1) all that an allocation has in its present state. */
 function book(tables: Tables, allocation: Allocation, sign: 1 | -1): void {
   const amounts = chargeOf(allocation);
   for (const books of booksOf(allocation)) {
-    if (allocation.taskSet.shape.isLasting) bookLasting(books, amounts, sign);
+    if (isLasting(allocation)) bookLasting(books, amounts, sign);
     else addAmounts(books.used, amounts, sign);
     if (allocation.isPreempted) addAmounts(books.leaving, amounts, sign);
     if (allocation.lent) books.lent += sign * amountOf(allocation.taskSet.shape.demand, CPU) || 0;

@@ -12,17 +12,17 @@ export interface Books {
   readonly held: Map<string, number>;
   /** The CPU that waiting attempts have given back, and will want again. */
   lent: number;
-  /** The CPU in `used` that no task's end frees: that of actors, of bundles and of work outside heddle. */
-  lasting: number;
+  /** The part of `used` that does not end by itself: actors, bundles, work outside heddle, and what waiting tasks keep. */
+  readonly lasting: Map<string, number>;
 }
 
 export function newBooks(): Books {
-  return { used: new Map(), leaving: new Map(), held: new Map(), lent: 0, lasting: 0 };
+  return { used: new Map(), leaving: new Map(), held: new Map(), lent: 0, lasting: new Map() };
 }
 
 /** Whether no task computes on its CPUs, so that waiting for room would be in vain. */
 export function isOnlyLasting({ used, lasting }: Books): boolean {
-  return (used.get(CPU) ?? 0) === lasting;
+  return (used.get(CPU) ?? 0) === (lasting.get(CPU) ?? 0);
 }
 
 export interface Quota extends Books {
@@ -83,6 +83,11 @@ export function tooSmallFor(quotas: readonly Quota[], demand: Amounts): Quota | 
 /** Whether it would fit some node and its quotas, if those were empty. */
 export function couldFit({ job, shape }: TaskSet): boolean {
   return shape.capable.size > 0 && (shape.bundles !== null || !tooSmallFor(job.limits, shape.demand));
+}
+
+/** Whether it would take the demand once the tasks that now compute have ended. */
+export function allowsEventually(quota: Quota, demand: Amounts): boolean {
+  return demand.every(([name, amount]) => amount <= limitOf(quota, name) - (quota.lasting.get(name) ?? 0));
 }
 
 /** Whether it has more than a lowered max, or what it has is wanted back. */

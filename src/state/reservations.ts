@@ -1,7 +1,6 @@
 // Room that is kept for work which smaller work would always overtake, or which has preempted for it. None is stored.
 import type { Millis } from "../protocol/ids.js";
 import { addAmounts, type Amounts } from "../protocol/resources.js";
-import { chargeOf } from "./ledger.js";
 import type { Quota } from "./quotas.js";
 import type { BundleOwner, Node } from "./records.js";
 import { reindexRoom } from "./shapes.js";
@@ -53,13 +52,7 @@ export function dropLapsed(tables: Tables): void {
   }
 }
 
-/** How much of each resource the node would have free once the tasks that now compute there have ended. */
-export function eventualRoom(node: Node): Map<string, number> {
-  const room = new Map(node.capacity);
-  const allocations = new Set([...node.attempts].flatMap(({ allocation }) => allocation ?? []));
-  for (const [, amounts] of node.foreign) addAmounts(room, amounts, -1);
-  for (const { demand } of node.bundles) addAmounts(room, demand, -1);
-  for (const each of allocations)
-    if (!each.bundle && (each.lent || each.taskSet.shape.isLasting)) addAmounts(room, chargeOf(each), -1);
-  return room;
+/** How much of the resource the node would have free once the tasks that now compute there have ended. */
+export function eventualRoom({ capacity, lasting }: Node, name: string): number {
+  return (capacity.get(name) ?? 0) - (lasting.get(name) ?? 0);
 }

@@ -6,7 +6,7 @@ import type { Millis } from "../../protocol/ids.js";
 import { formatAmounts, type Amounts } from "../../protocol/resources.js";
 import { clip } from "../../protocol/units.js";
 import { totalOf } from "../../state/handles.js";
-import { allows, isReserved, tooSmallFor } from "../../state/quotas.js";
+import { allows, allowsEventually, isReserved } from "../../state/quotas.js";
 import { EMPTY, type Job, type Node } from "../../state/records.js";
 import { eventualRoom, reserve, RESERVE_AFTER, unreserve } from "../../state/reservations.js";
 import { openTaskSets } from "../../state/task-sets.js";
@@ -23,8 +23,7 @@ export function explainInfeasible({ strategy, bundles, due }: Group): string {
 
 /** Keeps the nodes on which it would fit once their tasks have ended. */
 function reserveNodes(tables: GroupTables, group: Group, job: Job, until: Millis): void {
-  const rooms = new Map([...tables.nodes.values()].map((node) => [node, eventualRoom(node)]));
-  const plan = planGroup(tables, group, (node, name) => rooms.get(node)?.get(name) ?? 0);
+  const plan = planGroup(tables, group, eventualRoom);
   if (!plan) group.servedAt = tables.now;
   for (const [{ demand }, node] of plan ?? [])
     reserve(tables, { owner: group, node, quotas: job.quotas, demand, until, isEarned: false });
@@ -41,7 +40,8 @@ function placeGroup(tables: GroupTables, group: Group, job: Job, out: StepOutput
   const plan = short.length > 0 ? undefined : planGroup(tables, group, FREE);
   group.servedAt = plan ? Infinity : Math.min(group.servedAt, tables.now);
   if (!plan) {
-    if (!tables.policy.reserves || tables.now - group.servedAt < RESERVE_AFTER || tooSmallFor(short, missing)) return;
+    if (!tables.policy.reserves || tables.now - group.servedAt < RESERVE_AFTER) return;
+    if (!short.every((quota) => allowsEventually(quota, missing))) return;
     const until = earlier?.until ?? tables.now + group.patience;
     // One at a time, or two could each keep what the other needs.
     if (short.some(isReserved)) return;

@@ -55,8 +55,8 @@ export function attachJob(tables: TenantTables, job: Job): void {
   for (const quota of shared) {
     addAmounts(quota.used, own.used);
     addAmounts(quota.leaving, own.leaving);
+    addAmounts(quota.lasting, own.lasting);
     quota.lent += own.lent;
-    quota.lasting += own.lasting;
     quota.jobs += Number(countsAsRunning(job));
     quota.members++;
   }

@@ -1,7 +1,7 @@
 import { addAmounts, amountOf, CPU } from "../../protocol/resources.js";
 import { bundleOwners, totalOf } from "../../state/handles.js";
 import { Counter, differs, type Breaches } from "../../state/invariants/counting.js";
-import { booksOf, chargeOf } from "../../state/ledger.js";
+import { booksOf, chargeOf, isLasting } from "../../state/ledger.js";
 import { newBooks, type Books, type Quota } from "../../state/quotas.js";
 import { countsAsRunning } from "./books.js";
 import { tenantOf, type Tenant, type TenantTables } from "./state.js";
@@ -11,19 +11,18 @@ function recount(tables: TenantTables): (books: Books) => Books {
   const all = new Map<Books, Books>();
   const sumsOf = (books: Books): Books => all.get(books) ?? (all.set(books, newBooks()).get(books) as Books);
   for (const allocation of tables.allocations.values()) {
-    const { demand, isLasting } = allocation.taskSet.shape;
     for (const sums of booksOf(allocation).map(sumsOf)) {
       addAmounts(sums.used, chargeOf(allocation));
       if (allocation.isPreempted) addAmounts(sums.leaving, chargeOf(allocation));
-      if (allocation.lent) sums.lent += amountOf(demand, CPU);
-      else if (isLasting) sums.lasting += amountOf(demand, CPU);
+      if (allocation.lent) sums.lent += amountOf(allocation.taskSet.shape.demand, CPU);
+      if (isLasting(allocation)) addAmounts(sums.lasting, chargeOf(allocation));
     }
   }
   for (const { handle, bundles } of bundleOwners(tables)) {
     const placed = totalOf(bundles.filter(({ node }) => node));
     for (const sums of tables.jobs.get(handle.job)?.quotas.map(sumsOf) ?? []) {
       addAmounts(sums.used, placed);
-      sums.lasting += amountOf(placed, CPU);
+      addAmounts(sums.lasting, placed);
     }
   }
   for (const { node, quotas, demand } of tables.reservations)
@@ -31,7 +30,7 @@ function recount(tables: TenantTables): (books: Books) => Books {
   return sumsOf;
 }
 
-function* compare(label: string, books: Books, sums: Books, parts: ("used" | "leaving" | "held")[]): Breaches {
+function* compare(label: string, books: Books, sums: Books, parts: Exclude<keyof Books, "lent">[]): Breaches {
   for (const part of parts) {
     for (const name of new Set([...books[part].keys(), ...sums[part].keys()]))
       yield* differs(`The ${part} ${name} of ${label}`, books[part].get(name) ?? 0, sums[part].get(name) ?? 0);
@@ -65,9 +64,8 @@ export function* checkTenants(tables: TenantTables): Breaches {
     yield* differs(`The number of queues in ${id}`, tenant.children, children.of(tenant));
   }
   for (const quota of quotas) {
-    yield* compare(quota.label, quota, sumsOf(quota), ["used", "leaving", "held"]);
+    yield* compare(quota.label, quota, sumsOf(quota), ["used", "lasting", "leaving", "held"]);
     yield* differs(`The lent CPU of ${quota.label}`, quota.lent, sumsOf(quota).lent);
-    yield* differs(`The lasting CPU of ${quota.label}`, quota.lasting, sumsOf(quota).lasting);
     yield* differs(`The number of jobs of ${quota.label}`, quota.members, members.of(quota));
     yield* differs(`The number of running jobs of ${quota.label}`, quota.jobs, running.of(quota));
   }

@@ -1,6 +1,6 @@
 import { amountOf, CPU, type Amounts } from "../../protocol/resources.js";
 import { bundleOwners } from "../handles.js";
-import { chargeOf } from "../ledger.js";
+import { chargeOf, isLasting } from "../ledger.js";
 import type { Bundle, Node } from "../records.js";
 import { isCapable, isRoomy } from "../shapes.js";
 import type { Tables } from "../tables.js";
@@ -12,11 +12,14 @@ export function* checkLedger(tables: Tables): Breaches {
   const waiting = new Counter<object>();
   const computing = new Counter<object>();
   const used = new Counter<string>();
+  const lasting = new Counter<string>();
   const label = (account: Node | Bundle): string =>
     "group" in account ? `bundle ${account.index} of group ${account.group.id}` : `node ${account.id}`;
-  const add = (account: string, amounts: Amounts, isLasting: boolean): void => {
-    for (const [name, amount] of amounts) used.add(`${account} ${name}`, amount);
-    if (isLasting) used.add(`${account} :lasting`, amountOf(amounts, CPU));
+  const add = (account: string, amounts: Amounts, lasts: boolean): void => {
+    for (const [name, amount] of amounts) {
+      used.add(`${account} ${name}`, amount);
+      if (lasts) lasting.add(`${account} ${name}`, amount);
+    }
   };
   const bundles = bundleOwners(tables).flatMap((group) => group.bundles);
   for (const attempt of tables.attempts.values()) {
@@ -41,7 +44,7 @@ export function* checkLedger(tables: Tables): Breaches {
     if (bundle && bundle.node !== node) yield `Allocation ${id} is not where its bundle is.`;
     if (bundle) users.add(bundle);
     if (lent) used.add(`${account} :lent`, amountOf(taskSet.shape.demand, CPU));
-    add(account, chargeOf(allocation), taskSet.shape.isLasting);
+    add(account, chargeOf(allocation), isLasting(allocation));
     if (!taskSet.shape.isLasting && amountOf(chargeOf(allocation), CPU) > 0) computing.add(bundle ?? node);
   }
   for (const bundle of bundles) {
@@ -57,12 +60,13 @@ export function* checkLedger(tables: Tables): Breaches {
     const isShrunk = "profile" in account && tables.nodeSettings.has(account.profile.name);
     const where = label(account);
     yield* differs(`The lent CPU of ${where}`, account.lent, used.of(`${where} :lent`));
-    yield* differs(`The lasting CPU of ${where}`, account.lasting, used.of(`${where} :lasting`));
     for (const [name, amount] of account.used) {
       yield* differs(`The use of ${name} on ${where}`, amount, used.of(`${where} ${name}`));
+      const kept = account.lasting.get(name) ?? 0;
+      yield* differs(`The lasting use of ${name} on ${where}`, kept, lasting.of(`${where} ${name}`));
       // One task may go on beside an actor that has taken back the CPU on which that task began.
       const isAlone = name === CPU && computing.of(account) === 1;
-      const charged = isAlone ? Math.max(account.lasting, amount - account.lasting) : amount;
+      const charged = isAlone ? Math.max(kept, amount - kept) : amount;
       if (!isShrunk && charged > (account.capacity.get(name) ?? 0))
         yield `${where.charAt(0).toUpperCase()}${where.slice(1)} is charged more ${name} than it has.`;
     }

@@ -33,7 +33,7 @@ export function noteBooks(tables) {
 /** A task that has begun has its CPU back above a lowered limit, if no other task computes within that. */
 function resumesAlone(what, before, { used, lasting }) {
   const hasBegun = before.attempts.some(({ allocation }) => allocation === what);
-  return hasBegun && used.get("cpu") - lasting === new Map(chargeOf(what)).get("cpu");
+  return hasBegun && used.get("cpu") - (lasting.get("cpu") ?? 0) === new Map(chargeOf(what)).get("cpu");
 }
 
 function checkCharges(world, tables, before) {

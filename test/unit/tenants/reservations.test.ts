@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { inline } from "../support/scenario.js";
 import { join, open, operate, running, tenants } from "../support/tenants.js";
-import { createGroup, nodesOf } from "../support/handles.js";
+import { createActor, createGroup, nodesOf } from "../support/handles.js";
 
 /** Each second the oldest task of the flow ends, so that there is never much room at once. */
 function flowFor(sim, flow, seconds) {
@@ -137,6 +137,18 @@ describe("a reservation", () => {
     createGroup({ driver }, "pack", [2]);
     sim.pass(5000);
     expect(running(sim, join(sim, "b").submitMany(4))).toEqual([3]);
+  });
+
+  test.each([
+    ["task", (driver) => driver.submit({ cpu: 2 })],
+    ["group", (driver) => createGroup({ driver }, "pack", [2])],
+  ])("is not made for a %s that could not fit in its max beside an actor", (_, askForAll) => {
+    const sim = tenants(open("name: a, resources: {max: {vcore: 2}}"));
+    const driver = join(sim, "a");
+    sim.report(createActor(driver, { cpu: 0.5 }), "born");
+    askForAll(driver);
+    sim.pass(5000);
+    expect(running(sim, [join(sim, "a").submit()])).toEqual([1]);
   });
 
   test("ends when its node becomes too small", () => {
