@@ -2,7 +2,7 @@
 import type { JobId } from "../protocol/ids.js";
 import type { JobProfile } from "../protocol/messages.js";
 import { show } from "../protocol/units.js";
-import type { Job } from "../state/records.js";
+import type { Holder, Job } from "../state/records.js";
 import { newJob } from "../state/rows.js";
 import type { Tables } from "../state/tables.js";
 import { openTaskSets } from "../state/task-sets.js";
@@ -22,6 +22,15 @@ export function addJob(tables: Tables, id: JobId, profile: JobProfile, owner: Jo
   return job;
 }
 
+/** Whether a running job uses one of its named actors or groups. Then neither could end while it waits. */
+function isAwaited({ handles }: Job): boolean {
+  const isRunning = (holder: Holder): boolean => holder.kind !== "job" || holder.isAdmitted;
+  return [...handles].some(
+    ({ tasks, handle }) =>
+      [...tasks].some(({ spec }) => spec.job.isAdmitted) || handle.watches.some(({ holder }) => isRunning(holder)),
+  );
+}
+
 /** By priority, and then in the order of arrival. */
 export function admitJobs(tables: Tables, out: StepOutput): void {
   if (!tables.mayAdmit) return;
@@ -31,14 +40,18 @@ export function admitJobs(tables: Tables, out: StepOutput): void {
   )) {
     if (job.phase === "ending") continue;
     const full = job.quotas.find(({ maxJobs, jobs }) => maxJobs > 0 && jobs >= maxJobs);
-    if (full) {
+    if (full && !isAwaited(job)) {
       const text = `Job ${show(job.profile.name)} is waiting: ${full.label} runs ${full.jobs} already, and its maxapplications is ${full.maxJobs}.`;
       warnOnce(tables, job, "maxapplications", () => text, out);
       continue;
     }
-    tables.jobs.edit(job).isAdmitted = true;
+    if (full)
+      out.log(
+        "info",
+        `Job ${show(job.profile.name)} (${job.id}) starts beyond the maxapplications of ${full.label}, since a running job waits for it.`,
+      );
+    Object.assign(tables.jobs.edit(job), { isAdmitted: true, admissionSerial: tables.nextSerial++ });
     for (const quota of job.quotas.slice(1)) quota.jobs++;
-
     tables.waitingJobs.delete(job);
     tables.hasNewRoom = true;
     tables.hooks.jobMoved(tables, job, "admitted", out);

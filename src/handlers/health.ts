@@ -54,6 +54,8 @@ function tick(tables: Tables, out: StepOutput): void {
   askToCollect(tables, out);
   dropLapsed(tables);
   dropVoidTimers(tables);
+  // A running job may have begun to wait for one of them.
+  if (tables.waitingJobs.size > 0) tables.mayAdmit = true;
   tables.hooks.tick(tables, out);
   tables.hasNewRoom = true;
 }

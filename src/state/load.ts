@@ -293,13 +293,13 @@ function restoreJob(tables: Tables, id: JobId, row: KernelRows["jobs"]): void {
     row;
   const profile: JobProfile = isClerk ? { ...rest, isControlOnly: true } : rest;
   const stored = { phase, code: new Set(code), unobserved, warned: new Set(warned), fate, serial, isAdmitted };
-  const later = { started: row[9] ?? null, isPrivate: row[10] ?? false };
+  const later = { started: row[9] ?? null, isPrivate: row[10] ?? false, admissionSerial: row[11] ?? 0 };
   const begun = tables.jobs.get(id) ?? newJob(id, profile, owner);
   const job = tables.jobs.restore(Object.assign(begun, { profile }, stored, later));
   if (owner === "queue" && phase === "running") tables.standingJobs.set(queueJobId(profile), job);
   if (!isAdmitted && !profile.isControlOnly) tables.waitingJobs.add(job);
   for (const hash of code) need(tables.code, hash, "code").jobs++;
-  tables.nextSerial = Math.max(tables.nextSerial, serial + 1);
+  tables.nextSerial = Math.max(tables.nextSerial, serial + 1, job.admissionSerial + 1);
 }
 
 function restoreAllocation(tables: Tables, id: AllocationId, row: KernelRows["allocations"]): void {

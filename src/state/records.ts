@@ -92,6 +92,8 @@ export interface Job extends Holdings {
   readonly serial: number;
   /** False while a `maxapplications` keeps it waiting. */
   readonly isAdmitted: boolean;
+  /** When it was admitted, in the order of tasks' serials. */
+  readonly admissionSerial: number;
   readonly started: Millis | null;
   /** Its values are shown to no operator, since they may come from a secret. */
   readonly isPrivate: boolean;

@@ -52,6 +52,7 @@ export function newJob(id: JobId, profile: JobProfile, owner: Job["owner"] = "dr
     started: null,
     serial: 0,
     isAdmitted: true,
+    admissionSerial: 0,
     isPrivate: false,
     own,
     quotas: [own],

@@ -90,6 +90,7 @@ export interface KernelRows {
     isAdmitted?: boolean,
     started?: Millis | null,
     isPrivate?: boolean,
+    admissionSerial?: number,
   ];
   nodes: [profile: NodeProfile, joined: number, state: Node["state"]];
   specs: [job: JobId, task: TaskSpec];
@@ -263,6 +264,7 @@ const ENCODERS: { [Name in KernelTable]: (row: RowOf<Name>) => KernelRows[Name] 
     row.isAdmitted,
     row.started,
     row.isPrivate,
+    row.admissionSerial,
   ],
   nodes: (row) => [row.profile, row.joined, row.state],
   failures: (row) => [row.job, row.error, row.observed],

@@ -171,6 +171,7 @@ export function reasonFor(tables: InspectTables, task: Task): Reason {
       return because("actor", text, "Wait, give the actor a concurrency, or use a pool.");
     }
     default:
+      if (!spec.job.isAdmitted) return ofJob(tables, spec.job) ?? because("admission", "Its job is being admitted.");
       if (lostInputsOf(tables, task).length > 0)
         return because("lineage", "An input was lost with its node, and is being made again.");
       if (tables.pausedJobs.get(spec.job)?.has(task))

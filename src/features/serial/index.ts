@@ -2,7 +2,7 @@
 import type { Feature } from "../../handlers/feature.js";
 import type { Task } from "../../state/records.js";
 import { serialBlocker, SerialState, type SerialTables } from "./state.js";
-import { hasLeft, holdForTurn, joinQueue, leaveQueue, onTaskAdded } from "./turns.js";
+import { hasLeft, holdForTurn, joinQueues, leaveQueue, onAdmitted, onTaskAdded } from "./turns.js";
 
 export const serial: Feature<SerialState, SerialTables> = {
   name: "serial",
@@ -12,6 +12,9 @@ export const serial: Feature<SerialState, SerialTables> = {
   hooks: {
     taskAdded: onTaskAdded,
     takeReady: holdForTurn,
+    jobMoved(tables, job, stage) {
+      if (stage === "admitted") onAdmitted(tables, job);
+    },
     taskMoved(tables, task) {
       if (task.terms?.serial && hasLeft(tables, task)) leaveQueue(tables, task);
     },
@@ -25,10 +28,7 @@ export const serial: Feature<SerialState, SerialTables> = {
     isLimited: (_, { task }) => !!task.terms?.serial,
   },
   dueAt: ({ serialTurns, now }) => (serialTurns.size > 0 ? now : Infinity),
-  load(tables) {
-    const calls = [...tables.tasks.values()].filter((task) => task.terms?.serial && !hasLeft(tables, task));
-    for (const task of calls.sort((a, b) => a.serial - b.serial)) joinQueue(tables, task);
-  },
+  load: (tables) => void joinQueues(tables, tables.tasks.values()),
   *check(tables) {
     for (const { task } of tables.attempts.values())
       if (serialBlocker(tables, task)) yield `Task ${task.id} runs out of its turn.`;

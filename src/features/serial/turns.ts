@@ -7,7 +7,7 @@ import type { StepOutput } from "../../handlers/step-output.js";
 import { subjectOf } from "../../protocol/spec-traits.js";
 import { show } from "../../protocol/units.js";
 import { nodesNear } from "../../scheduler/locality.js";
-import type { Task } from "../../state/records.js";
+import type { Job, Task } from "../../state/records.js";
 import { hold, isHeldBack, makeReady } from "../../state/tasks.js";
 import { serialBlocker, serialQueueId, type SerialTables } from "./state.js";
 
@@ -15,12 +15,25 @@ export function hasLeft({ attempts }: SerialTables, { state }: Task): boolean {
   return state.kind === "finished" && !(state.stopping && attempts.holds(state.stopping));
 }
 
-export function joinQueue(tables: SerialTables, task: Task): void {
+/** A job that waits for admission takes no turn, or the jobs that it waits for could never end. */
+function joinQueue(tables: SerialTables, task: Task): void {
   const id = serialQueueId(task);
-  if (id === undefined) return;
+  if (id === undefined || !task.spec.job.isAdmitted) return;
   const queue = tables.serialQueues.get(id);
   if (queue) queue.push(task);
   else tables.serialQueues.set(id, new Denque([task]));
+}
+
+/** In the order in which they came, or in which their jobs were admitted if that was later. */
+export function joinQueues(tables: SerialTables, tasks: Iterable<Task>): Task[] {
+  const cameAt = ({ serial, spec }: Task): number => Math.max(serial, spec.job.admissionSerial);
+  const calls = [...tasks].filter((task) => task.terms?.serial && !hasLeft(tables, task));
+  for (const task of calls.sort((a, b) => cameAt(a) - cameAt(b) || a.serial - b.serial)) joinQueue(tables, task);
+  return calls;
+}
+
+export function onAdmitted(tables: SerialTables, job: Job): void {
+  for (const task of joinQueues(tables, job.tasks)) if (!serialBlocker(tables, task)) tables.serialTurns.add(task);
 }
 
 function* refuse(tables: SerialTables, task: Task, ancestor: Task, out: StepOutput): Generator<void> {
@@ -42,7 +55,7 @@ export function onTaskAdded(tables: SerialTables, task: Task, _parts: unknown, o
 }
 
 export function holdForTurn(tables: SerialTables, task: Task): boolean {
-  if (!task.terms || !serialBlocker(tables, task)) return false;
+  if (task.terms?.serial === undefined || (task.spec.job.isAdmitted && !serialBlocker(tables, task))) return false;
   tables.heldForTurn.add(task);
   return hold(task);
 }

@@ -55,9 +55,14 @@ function checkCharges(world, tables, before) {
   }
 }
 
+/** One whose actor or group another job uses may start beyond the limit. */
+function isShared(job) {
+  return [...job.handles].some(({ tasks }) => [...tasks].some(({ spec }) => spec.job !== job));
+}
+
 function checkAdmissions(tables, before) {
   const running = [...tables.jobs.values()].filter(({ isAdmitted, owner }) => isAdmitted && owner === "driver");
-  for (const quota of running.flatMap((job) => (before.admitted.has(job) ? [] : job.quotas))) {
+  for (const quota of running.flatMap((job) => (before.admitted.has(job) || isShared(job) ? [] : job.quotas))) {
     const { length } = running.filter(({ quotas }) => quotas.includes(quota));
     assert.ok(length <= (quota.maxJobs || Infinity), `An admission took ${quota.label} above its maxapplications.`);
   }

@@ -103,7 +103,8 @@ test.each([
     import { batch, task } from "heddle";
     const mine = task("mine", (value) => value, ${options});
     const caller = task("caller", () => mine.remote(1), { cache: true });
-    const theirs = batch("theirs", (items) => items.map(String));`;
+    const theirs = task("theirs", () => 1);
+    const many = batch("many", (items) => items.map(String));`;
   const schemas = `
     const same = { "~standard": { validate: (value) => ({ value }) } };
     const scaled = { "~standard": { validate: (value) => ({ value: value * 2 }) } };

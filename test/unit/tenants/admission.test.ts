@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { scenario } from "../support/scenario.js";
+import { question } from "../support/questions.js";
+import { inline, scenario } from "../support/scenario.js";
 import {
   configure,
   join,
@@ -11,7 +12,7 @@ import {
   tenants,
   turnOver,
 } from "../support/tenants.js";
-import { ask } from "../support/handles.js";
+import { ask, callActor, createActor, createGroup } from "../support/handles.js";
 
 describe("maxapplications", () => {
   const ONE = open("name: a, maxapplications: 1");
@@ -43,6 +44,67 @@ describe("maxapplications", () => {
     leaver.finish({ cancel: true });
     expect(sim.nodeOf(task)).toBeUndefined();
     configure(sim, open("name: a, maxapplications: 2"));
+    expect(sim.nodeOf(task)).toBe("n1");
+  });
+
+  function twoJobs() {
+    const sim = tenants(ONE);
+    return [sim, ...["first", "second"].map((name) => sim.job(name, { asked: "a" }))];
+  }
+
+  test.each([false, true])(
+    "a waiting job's cached call holds up no running job, and then hits (takeover: %s)",
+    (reloads) => {
+      const [sim, first, second] = twoJobs();
+      const cache = { ttl: null, version: null };
+      const [later, call] = [second.submit({ cache }), first.submit({ cache })];
+      if (reloads) sim.reload();
+      expect(sim.placed([later, call])).toEqual([call]);
+      expect(question(sim, { op: "explain", id: later }).reason.kind).toBe("admission");
+      sim.finish(call, inline("made"));
+      first.finish();
+      expect(second.get(later)).toBe("made");
+    },
+  );
+
+  test("a waiting job's calls take their turns in a serial when it is admitted, also across a takeover", () => {
+    const [sim, first, second] = twoJobs();
+    const submit = (job, serial = "ann") => job.submit({ terms: { serial } });
+    const later = [submit(second), submit(second)];
+    const alone = submit(second, "bob");
+    const earlier = [submit(first), submit(first)];
+    expect(sim.placed([...later, alone, ...earlier])).toEqual([earlier[0]]);
+    configure(sim, open("name: a, maxapplications: 2"));
+    expect(sim.placed([...later, alone])).toEqual([alone]);
+    const calls = [...earlier, ...later, submit(first)];
+    for (const call of calls) {
+      sim.reload();
+      expect(sim.placed(calls)).toEqual([call]);
+      sim.finish(call);
+    }
+  });
+
+  test.each([
+    ["actor", (owner) => createActor(owner, { name: "shared" }), (user, actor) => callActor(user, actor)],
+    [
+      "group",
+      (driver) => createGroup({ driver }, "pack", [1], { name: "shared" }),
+      (user, id) => user.submit({ group: { id, bundle: null } }),
+    ],
+    [
+      "group's readiness",
+      (driver) => createGroup({ driver }, "pack", [1], { name: "shared" }),
+      (user, id) => user.watch(id),
+    ],
+  ])("a waiting job starts beyond it only if a running job waits for its %s", (_, create, use) => {
+    const [sim, first, second] = twoJobs();
+    const [shared, task] = [create(second), second.submit()];
+    use(second, shared);
+    use(join(sim, "a"), shared);
+    sim.pass(5000);
+    expect(sim.nodeOf(task)).toBeUndefined();
+    use(first, shared);
+    sim.pass(5000);
     expect(sim.nodeOf(task)).toBe("n1");
   });
 });
