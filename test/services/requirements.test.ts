@@ -3,12 +3,15 @@ import { get } from "heddle";
 import { expect, onTestFinished, test } from "vitest";
 import { startLocalService } from "../../src/cluster/services/local.js";
 import { freePort } from "../../src/cluster/services/ports.js";
-import { COMMANDS } from "../../src/store/requirements.js";
+import { ConnectionError } from "../../src/protocol/errors.js";
+import { connectRedis } from "../../src/store/redis.js";
+import { checkRedis, COMMANDS } from "../../src/store/requirements.js";
 import { add } from "../producers/fixtures/tasks.js";
 import { AmqpProducer, BullProducer, deploy } from "../producers/support.js";
 import { refusal, succeed } from "../support/commands.js";
 import { pathWith } from "../support/conda.js";
 import { ROOT } from "../support/processes.js";
+import { TcpProxy } from "../support/proxy.js";
 import { drive, ownService, startCluster } from "../support/scene.js";
 import { eventually } from "../support/waiting.js";
 
@@ -28,6 +31,23 @@ test("a Redis that evicts, or has neither a log nor a replica, is refused unless
   });
   await eventually(() => cluster.redis.info("replication")).toContain("connected_slaves:1");
   await cluster.addScheduler();
+});
+
+test("a Redis that goes away under a command, such as a starting replica's checks, is named as the cause", async () => {
+  const cluster = await onlyServices({});
+  const proxy = await TcpProxy.open(cluster.settings.redisUrl);
+  onTestFinished(() => proxy.close());
+  const lost = /Cannot reach Redis at redis:\S+ \(the connection was lost\): start it/;
+  const redis = await connectRedis(proxy.url, "strict");
+  onTestFinished(() => redis.disconnect());
+  const underWay = redis.blpop(`${cluster.settings.cluster}:nothing`, 0);
+  const mend = proxy.cut();
+  await expect(underWay).rejects.toThrow(lost);
+  await expect(redis.ping()).rejects.toThrow(lost);
+  await expect(checkRedis(redis, cluster.settings)).rejects.toThrow(ConnectionError);
+  mend();
+  await eventually(() => redis.ping().catch(() => "")).toBe("PONG");
+  await expect(redis.call("NONESUCH")).rejects.toThrow(/^ERR unknown command/);
 });
 
 test("Redis 6, and one node of a Redis Cluster, are refused by name", { timeout: 600_000 }, async () => {
