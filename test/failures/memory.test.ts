@@ -61,7 +61,7 @@ test("keys whose results are twice Redis's size are all answered, and still run 
     await Promise.all(range(40).map((n) => producer.send(message(sent + n))));
     await until(() => producer.answers.length === sent + 40);
   }
-  expect(await rows(cluster, "tickets")).toBeLessThan(200);
+  await eventually(() => rows(cluster, "tickets")).toBeLessThan(200);
   await cluster.schedulers[0].kill("SIGTERM");
   await cluster.addScheduler();
 

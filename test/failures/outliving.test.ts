@@ -6,16 +6,19 @@ import { describeBytes, echo, gated, repeating } from "./support/tasks.js";
 test("pending refs inside what is kept or submitted get their values after their driver has gone", async () => {
   const cluster = await startCluster({ nodes: [{ cpus: 2 }] });
   await drive(cluster);
-  const gate = journal(cluster);
+  const [gate, ending] = [journal(cluster), journal(cluster)];
   const slow = gated.remote(gate.path, "late");
   await keep(put({ inner: describeBytes.remote(put(new Uint8Array(300_000).fill(3)), slow) }), "box");
-  await echo.submit([put({ inner: echo.remote(slow) })], { key: "key", ttl: "5s" });
+  // A key's ttl begins when its call ends, so the call waits until the key has been looked up.
+  await gated.submit([ending.path, put({ inner: echo.remote(slow) })], { key: "key", ttl: "5s" });
   await disconnect();
 
   await drive(cluster);
-  const boxes = await get([await lookup("box"), await lookup("key")]);
+  const found = [await lookup("box"), await lookup("key")];
+  ending.open();
+  const [kept, { value: submitted }] = await get(found);
   gate.open();
-  expect(await get(boxes.map(({ inner }) => inner))).toMatchObject([[300_000, 3], { value: "late", attempt: 1 }]);
+  expect(await get([kept.inner, submitted.inner])).toMatchObject([[300_000, 3], { value: "late", attempt: 1 }]);
   await drop("box");
   await expectEmpty(cluster);
 });

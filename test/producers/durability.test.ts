@@ -135,6 +135,8 @@ test("RabbitMQ's ack waits for Redis's disk and holds up nothing; what comes aga
   await Promise.all([send("equal"), resumeFsyncs()]);
   const replica = await cluster.addScheduler();
   await until(async () => amqp.answers.length >= 2 + 2 * lines.length && (await unacknowledged()).length === 0);
+  // The killed replica's last answers may come twice, so that count does not say that the new message has run.
+  await eventually(() => new Set(amqp.answers.map(({ key }) => key)).size).toBe(2 + lines.length);
   expect(linesOf(file).sort()).toEqual([...lines, "equal", "equal"].sort());
 
   // A replica that stops sends its last acks.

@@ -28,9 +28,9 @@ export const gated = task("gated", async (gate, value, withChild) => {
   return { value, attempt, node };
 });
 
-/** Leaves the waiting at its gate to a process. */
+/** Leaves the waiting at its gate to a process, which starts no other once it has noted its run. */
 export const gatedChild = task("gatedChild", async (gate) => {
-  const script = 'echo {} >> "$0"; mkfifo "$0.$$"; test -e "$0.open" || read _ < "$0.$$"';
+  const script = 'mkfifo "$0.$$"; echo {} >> "$0"; test -e "$0.open" || read _ < "$0.$$"';
   await promisify(execFile)("sh", ["-c", script, gate]);
   return context().nodeName;
 });
