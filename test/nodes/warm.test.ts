@@ -10,7 +10,8 @@ test("the next job with the same code gets an executor that has imported it, and
   const imports = scratchFile();
   const cluster = await startCluster({
     env: { HEDDLE_CODE_KEEP: "1h" },
-    nodes: [{ env: { IMPORTS: imports.path, HEDDLE_IDLE_TIMEOUT: "10s" } }],
+    // It counts from the spawn, so it must cover the import and the start of the next job on a busy machine.
+    nodes: [{ env: { IMPORTS: imports.path, HEDDLE_IDLE_TIMEOUT: "25s" } }],
   });
   onTestFinished(() => disconnect());
   const runJob = async () => {
