@@ -23,13 +23,6 @@ function leftoverTests() {
     expect([log.lines(), await get(pid.remote())]).toEqual([["aborted"], before]);
   });
 
-  test("what heeds the signal winds up before the retry, in the same executor", async () => {
-    const log = scratchFile();
-    const before = await get(pid.remote());
-    expect(await get(windUp.options(RETRIED).remote(log.path))).toBe(before);
-    expect(log.lines()).toEqual(["rolled back", "retry"]);
-  });
-
   test.each(Object.keys(fixtures.LEFTOVERS))("%s has stopped before the retry", async (kind) => {
     const log = scratchFile();
     await get(leave.options(RETRIED).remote(log.path, kind));
@@ -66,6 +59,15 @@ function leftoverTests() {
     expect(message).toContain(`Task "strike" (${culprit.id}) had ended`);
     gate.open();
     expect([await get(next), log.lines()]).toEqual([1, ["began"]]);
+  });
+}
+
+function windingUpTests() {
+  test("what heeds the signal winds up before the retry, in the same executor", async () => {
+    const log = scratchFile();
+    const before = await get(pid.remote());
+    expect(await get(windUp.options(RETRIED).remote(log.path))).toBe(before);
+    expect(log.lines()).toEqual(["rolled back", "retry"]);
   });
 }
 
@@ -176,3 +178,8 @@ onServices(
   },
   { cpus: 1, env: { HEDDLE_CANCEL_GRACE: "300ms" } },
 );
+
+// The tests above wait for the grace time to end, and these must not meet its end.
+describe("within the grace time", () => {
+  onServices(windingUpTests, { cpus: 1, env: { HEDDLE_CANCEL_GRACE: "1m" } });
+});

@@ -38,7 +38,7 @@ inEachMode(() => {
 
   test("a failed or cancelled key stays so, unless it is submitted with retry", async () => {
     const key = randomUUID();
-    const delayed = await echo.options({ delay: "1h" }).submit([1], { key, ttl: "3s" });
+    const delayed = await echo.options({ delay: "1h" }).submit([1], { key, ttl: "10m" });
     cancel(delayed);
     expect((await failureOf(delayed)).name).toBe("CancelledError");
     expect((await echo.submit([1], { key })).id).toBe(delayed.id);

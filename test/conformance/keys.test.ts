@@ -6,7 +6,8 @@ import { inEachMode } from "../support/modes.js";
 import { add, echo } from "./fixtures/common.js";
 import { checkout, sizeOf } from "./fixtures/keys.js";
 
-const ttl = "2s";
+// A key must outlast its test, and the end of the file waits for it to expire.
+const ttl = "15s";
 const WAYS = {
   remote: async (task, args, key) => task.options({ key }).remote(...args),
   submit: (task, args, key) => task.submit(args, { key, ttl }),
@@ -47,7 +48,7 @@ inEachMode(() => {
   test("so does retry: true", async () => {
     const [log, key] = [scratchFile(), randomUUID()];
     await expect(get(await checkout.submit([log.path], { key, ttl: "1m" }))).rejects.toThrow(/carrier is down/);
-    expect(await get(await checkout.submit([log.path], { key, ttl, retry: true }))).toBe("shipped");
+    expect(await get(await checkout.submit([log.path], { key, ttl: "1s", retry: true }))).toBe("shipped");
     expect(log.lines()).toEqual(["charge", "ship", "ship"]);
   });
 });

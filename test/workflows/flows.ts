@@ -9,6 +9,11 @@ async function untilExists(path, signal) {
   while (!existsSync(path)) await pause(10, undefined, { signal });
 }
 
+async function untilNoted(path, line, signal) {
+  await untilExists(path, signal);
+  while (!readFileSync(path, "utf8").includes(line)) await pause(10, undefined, { signal });
+}
+
 export const label = task("label", (path, id) => {
   note(path, "label");
   if (existsSync(`${path}.no-paper`)) throw new RangeError("out of paper");
@@ -37,12 +42,12 @@ export const order = workflow("order", async (path, nap = 0, timeout = undefined
 /** What it does after the race depends on who won it, and on the order in which its branches end. */
 export const racing = workflow("racing", async (path) => {
   const ends = [];
-  const branch = async (name, millis) => {
-    await step(name, () => pause(millis).then(() => note(path, name)));
+  const branch = async (name, work) => {
+    await step(name, ({ signal }) => work(signal).then(() => note(path, name)));
     await step("shared", () => name).then((value) => ends.push(value));
     return name;
   };
-  const branches = [branch("slow", 300), branch("quick", 0)];
+  const branches = [branch("slow", (signal) => untilNoted(path, "after", signal)), branch("quick", () => pause(0))];
   const winner = await Promise.race([...branches, sleep("1h")]);
   await noted(path, `after ${winner}`);
   await Promise.all(branches);

@@ -10,7 +10,7 @@ import { scratchFile } from "../support/files.js";
 import { ROOT } from "../support/processes.js";
 import { project } from "../support/project.js";
 import { drive } from "../support/scene.js";
-import { until } from "../support/waiting.js";
+import { eventually, until } from "../support/waiting.js";
 import { counting } from "./flows.js";
 
 const cluster = new TestCluster();
@@ -57,9 +57,10 @@ test("a run starts over HTTP, and gets messages from a broker, HTTP, a file and 
 test("explain shows the steps of a producer's run, and the command that it waits for", async () => {
   const asked = producer.ask({ deployment: "shop", key: "o-17", task: "order", args: [scratchFile().path] });
   const { id } = await waiting("order");
+  // It is also suspended while it waits for a slow label.
+  await eventually(() => succeed(cluster, "explain", id)).toContain('It waits for the message "approved".');
   const text = await succeed(cluster, "explain", id);
   expect(text).toMatch(/step charge#1 +done[^]*call label#1 +called/);
-  expect(text).toContain('It waits for the message "approved".');
   expect(text).toContain('heddle send "o-17" "approved" JSON --deployment shop');
   expect((await json(cluster, "explain", id)).run.key).toBe("o-17");
   await succeed(cluster, "send", "o-17", "approved", "true", "--deployment", "shop");

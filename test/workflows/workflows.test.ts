@@ -52,7 +52,8 @@ inEachMode(() => {
     const key = randomUUID();
     await send(key, "item", 1, { id: "one" });
     await send(key, "other", "unread");
-    const run = await flows.collecting.submit([3], { key, ...BRIEF });
+    // The last message must still find the key, and the end of the file waits for that to expire.
+    const run = await flows.collecting.submit([3], { key, ttl: "15s" });
     await suspended(run);
     for (const [value, id] of [[9, "one"], [2, "two"], [9, "two"], [3]]) await send(key, "item", value, { id });
     expect(await get(run)).toEqual([1, 2, 3]);
