@@ -2,12 +2,13 @@
 import type { JobId } from "../protocol/ids.js";
 import type { JobProfile } from "../protocol/messages.js";
 import { show } from "../protocol/units.js";
-import type { Holder, Job } from "../state/records.js";
+import { nodesNear } from "../scheduler/locality.js";
+import type { Job, Task } from "../state/records.js";
 import { newJob } from "../state/rows.js";
 import type { Tables } from "../state/tables.js";
-import { openTaskSets } from "../state/task-sets.js";
 import type { StepOutput } from "./step-output.js";
 import { warnOnce } from "./warnings.js";
+import { isHeldBack, makeReady } from "../state/tasks.js";
 
 /** A standing job never ends, so it takes no place under a `maxapplications`. */
 export function addJob(tables: Tables, id: JobId, profile: JobProfile, owner: Job["owner"]): Job {
@@ -22,13 +23,17 @@ export function addJob(tables: Tables, id: JobId, profile: JobProfile, owner: Jo
   return job;
 }
 
-/** Whether a running job uses one of its named actors or groups. Then neither could end while it waits. */
+/** Whether a running job waits for one of its named actors or groups. That job may have the place that it waits for. */
 function isAwaited({ handles }: Job): boolean {
-  const isRunning = (holder: Holder): boolean => holder.kind !== "job" || holder.isAdmitted;
-  return [...handles].some(
-    ({ tasks, handle }) =>
-      [...tasks].some(({ spec }) => spec.job.isAdmitted) || handle.watches.some(({ holder }) => isRunning(holder)),
-  );
+  for (const { tasks, handle } of handles) {
+    if (handle.watches.some(({ holder }) => holder.kind !== "job" || holder.isAdmitted)) return true;
+    for (const { spec } of tasks) if (spec.job.isAdmitted) return true;
+  }
+  return false;
+}
+
+function* releaseTasks(tables: Tables, tasks: Task[]): Generator<void> {
+  for (const task of tasks) yield isHeldBack(task) ? makeReady(tables, task, nodesNear(tables, task)) : undefined;
 }
 
 /** By priority, and then in the order of arrival. */
@@ -55,6 +60,6 @@ export function admitJobs(tables: Tables, out: StepOutput): void {
     tables.waitingJobs.delete(job);
     tables.hasNewRoom = true;
     tables.hooks.jobMoved(tables, job, "admitted", out);
-    openTaskSets(tables, job);
+    if (job.heldTasks.length > 0) tables.cascades.add(job.id, releaseTasks(tables, job.heldTasks.splice(0)));
   }
 }

@@ -105,6 +105,8 @@ export interface Job extends Holdings {
   /** None of its tasks starts while this is pending. */
   barrier: ObjectRecord | null;
   readonly tasks: Set<Task>;
+  /** Those that have their inputs, while it waits for admission. */
+  readonly heldTasks: Task[];
   readonly objects: Set<ObjectRecord>;
   readonly attempts: Set<Attempt>;
   readonly specs: Map<string, Spec>;

@@ -58,6 +58,7 @@ export function newJob(id: JobId, profile: JobProfile, owner: Job["owner"] = "dr
     quotas: [own],
     limits: NONE,
     barrier: null,
+    heldTasks: [],
     held: null,
     watches: null,
     tasks: new Set(),

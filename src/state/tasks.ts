@@ -39,7 +39,12 @@ export function setTaskState(tables: Tables, task: Task, state: TaskState): void
 
 /** It has its inputs. `near` are the nodes that should prefer it. */
 export function makeReady(tables: Tables, task: Task, near: Iterable<Node>): void {
-  if (!tables.hooks.takeReady(tables, task)) offerTask(tables, task, near);
+  const { job } = task.spec;
+  // A waiting job must take nothing that a running one could wait for, such as a cache entry or an actor's turn.
+  if (!job.isAdmitted && tables.waitingJobs.has(job)) {
+    hold(task);
+    job.heldTasks.push(task);
+  } else if (!tables.hooks.takeReady(tables, task)) offerTask(tables, task, near);
 }
 
 /** For a feature that takes a task in `takeReady`, and later calls `makeReady` again. A load forgets it. */

@@ -6,6 +6,7 @@ import { publicAddress } from "../config/settings.js";
 import { tlsFilesOf, usesTls } from "../config/tls-files.js";
 import { explainFailure, tlsOptions } from "../config/tls.js";
 import { followingOptions } from "./masters/connector.js";
+import { explainingOutages } from "./outages.js";
 import { ShardedRedis } from "./shards.js";
 
 const RECONNECT_DELAY = 200;
@@ -35,8 +36,6 @@ const DEMOTED = /^(READONLY|UNBLOCKED force unblock)/;
 /** What a Redis Cluster answers in place of running a command, while a slot moves or has no master. */
 const UNSETTLED = /^(MOVED|ASK|TRYAGAIN|CLUSTERDOWN) /;
 const SEND_AGAIN = 2;
-/** How a strict connection fails a command that was under way, and one that comes during the outage. */
-const OFFLINE = /^(Reached the max retries|Stream isn't writeable)/;
 
 function reconnectOnError(url: string, mode: OutageMode): RedisOptions["reconnectOnError"] {
   const isPatient = mode === "patient";
@@ -86,22 +85,6 @@ function remedyFor(url: string, error: unknown): string | undefined {
     : "start it, or correct HEDDLE_REDIS_URL, which begins with rediss for TLS";
 }
 
-function unreachable(url: string, cause: unknown): ConnectionError {
-  const why = explainFailure(cause, "HEDDLE_REDIS_URL", remedyFor(url, cause));
-  return new ConnectionError(`Cannot reach Redis at ${publicAddress(url)} ${why}.`);
-}
-
-/** Has the commands that an outage fails say so, where ioredis would name its options. */
-function explainOutages(redis: Redis, url: string): void {
-  const send = redis.sendCommand.bind(redis);
-  redis.sendCommand = (command, stream) => {
-    const { reject } = command;
-    command.reject = (error) =>
-      reject(OFFLINE.test(error.message) ? unreachable(url, new Error("the connection was lost")) : error);
-    return send(command, stream);
-  };
-}
-
 /** Fails at once, and says why, if Redis is not there. */
 export async function connectRedis(url: string, mode: OutageMode): Promise<Redis> {
   const redis = createRedis(url, mode);
@@ -113,11 +96,12 @@ export async function connectRedis(url: string, mode: OutageMode): Promise<Redis
       timer = setTimeout(() => redis.stream?.bytesRead || giveUp(), CONNECT_TIMEOUT);
       redis.once("error", reject).connect().then(resolve, reject);
     });
-    if (mode === "strict") explainOutages(redis, url);
-    return redis;
+    return explainingOutages(redis, url);
   } catch (error) {
     redis.disconnect();
-    throw unreachable(url, error);
+    throw new ConnectionError(
+      `Cannot reach Redis at ${publicAddress(url)} ${explainFailure(error, "HEDDLE_REDIS_URL", remedyFor(url, error))}.`,
+    );
   } finally {
     clearTimeout(timer);
   }

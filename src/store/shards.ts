@@ -3,6 +3,7 @@
 import { Command, Redis, type RedisOptions } from "ioredis";
 import { followingOptions } from "./masters/connector.js";
 import { readSlots } from "./masters/slots.js";
+import { explainingOutages } from "./outages.js";
 
 /** The hash tag of what all partitions share. No partition has such a name. */
 const SHARED_TAG = "{_shared}";
@@ -49,7 +50,7 @@ export class ShardedRedis extends Redis {
     const settle = (): void => void (redis.options.enableOfflineQueue = this.common.enableOfflineQueue ?? true);
     redis.once("ready", settle).once("close", settle);
     redis.on("error", () => {}).setMaxListeners(0);
-    this.others.set(slot, redis);
+    this.others.set(slot, explainingOutages(redis, this.url));
     if (this.isClosed) redis.disconnect();
     else redis.connect().catch(() => {});
     return redis;

@@ -37,7 +37,7 @@ test("a Redis that goes away under a command, such as a starting replica's check
   const cluster = await onlyServices({});
   const proxy = await TcpProxy.open(cluster.settings.redisUrl);
   onTestFinished(() => proxy.close());
-  const lost = /Cannot reach Redis at redis:\S+ \(the connection was lost\): start it/;
+  const lost = /Cannot reach Redis at redis:\S+ \(the connection was lost\): try again/;
   const redis = await connectRedis(proxy.url, "strict");
   onTestFinished(() => redis.disconnect());
   const underWay = redis.blpop(`${cluster.settings.cluster}:nothing`, 0);

@@ -1,5 +1,5 @@
 // The commands that show what a cluster does and why, and that stop it.
-import { Argument, type Command } from "commander";
+import { Argument, type Command, Option } from "commander";
 import { TOPICS } from "../../protocol/events.js";
 import { DEFAULT_PARTITION } from "../../protocol/ids.js";
 import { parseCount, parseSize } from "../../protocol/units.js";
@@ -59,7 +59,11 @@ export function addInspectCommands(heddle: Command): void {
       "the last bytes of each executor, up to 1Mi (default: 16Ki, unless --lines is given)",
       (text) => parseSize(text, "--bytes"),
     )
-    .option("--timeout <duration>", "how long the node may take to answer", intervalOf("--timeout"), 10_000)
+    .addOption(
+      new Option("--timeout <duration>", "how long the node may take to answer")
+        .argParser(intervalOf("--timeout"))
+        .default(10_000, "10s"),
+    )
     .option("--json", "print JSON; with --job, --task or --follow, one event on each line")
     .action(async (node: string | undefined, flags) => exit(await (await import("./logs.js")).logs(node, flags)));
 

@@ -4,7 +4,7 @@ import { blobsBehind } from "../../state/objects.js";
 import { endDigesting, onDigests } from "./digesting.js";
 import { forgetLost, onClear } from "./evicting.js";
 import { onReuse } from "./files.js";
-import { holdForLookup, onAdmitted } from "./lookup.js";
+import { holdForLookup } from "./lookup.js";
 import { watchPurity } from "./purity.js";
 import { CacheState, type CacheTables } from "./state.js";
 import { indexLoaded, storedCode, storedEntry } from "./stored.js";
@@ -26,9 +26,6 @@ export const cache: Feature<CacheState, CacheTables> = {
   lists: { cache: cacheList },
   hooks: {
     takeReady: holdForLookup,
-    jobMoved(tables, job, stage) {
-      if (stage === "admitted") onAdmitted(tables, job);
-    },
     heard: watchPurity,
     assigning(tables, { task }, assignment) {
       const files = task.spec.task.cache?.files && tables.entryOfTask.get(task.id)?.call?.files;

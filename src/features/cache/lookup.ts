@@ -6,7 +6,7 @@ import { builtInName } from "../../protocol/built-in.js";
 import type { Reach } from "../../protocol/cache.js";
 import { nodesNear } from "../../scheduler/locality.js";
 import { NONE } from "../../state/lists.js";
-import type { Job, Task } from "../../state/records.js";
+import type { Task } from "../../state/records.js";
 import { scoped, userOf } from "../../state/scopes.js";
 import { hold, isHeldBack, makeReady } from "../../state/tasks.js";
 import { awaitDigests, awaitFiles } from "./digesting.js";
@@ -21,14 +21,8 @@ export function holdForLookup(tables: CacheTables, task: Task): boolean {
   const { cache, name, targeting } = task.spec.task;
   if (!cache || name === builtInName("digest") || targeting?.sweep) return false;
   if (task.tries.made > 0 || tables.misses.has(task) || tables.entryOfTask.get(task.id)?.size === null) return false;
-  // A job that waits for admission begins no entry, or the running jobs could wait for it.
-  if (task.spec.job.isAdmitted) tables.lookups.add(task);
-  else tables.heldForAdmission.add(task);
+  tables.lookups.add(task);
   return hold(task);
-}
-
-export function onAdmitted(tables: CacheTables, { tasks }: Job): void {
-  for (const task of tasks) if (tables.heldForAdmission.delete(task)) tables.lookups.add(task);
 }
 
 function run(tables: CacheTables, task: Task, why: string): void {

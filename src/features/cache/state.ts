@@ -74,7 +74,6 @@ export class CacheState {
   readonly cacheTotals = { unsettled: 0, inRedis: 0, mayBeOver: false };
   /** Held tasks that are to be looked up. */
   readonly lookups = new Set<Task>();
-  readonly heldForAdmission = new WeakSet<Task>();
   /** Why a task runs. It is not looked up again. */
   readonly misses = new WeakMap<Task, string>();
   readonly digesting = new Map<TaskId, Digesting>();

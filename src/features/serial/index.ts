@@ -2,7 +2,7 @@
 import type { Feature } from "../../handlers/feature.js";
 import type { Task } from "../../state/records.js";
 import { serialBlocker, SerialState, type SerialTables } from "./state.js";
-import { hasLeft, holdForTurn, joinQueues, leaveQueue, onAdmitted, onTaskAdded } from "./turns.js";
+import { hasLeft, holdForTurn, joinQueues, leaveQueue, onTaskAdded } from "./turns.js";
 
 export const serial: Feature<SerialState, SerialTables> = {
   name: "serial",
@@ -13,7 +13,7 @@ export const serial: Feature<SerialState, SerialTables> = {
     taskAdded: onTaskAdded,
     takeReady: holdForTurn,
     jobMoved(tables, job, stage) {
-      if (stage === "admitted") onAdmitted(tables, job);
+      if (stage === "admitted") joinQueues(tables, job.tasks);
     },
     taskMoved(tables, task) {
       if (task.terms?.serial && hasLeft(tables, task)) leaveQueue(tables, task);
@@ -28,7 +28,7 @@ export const serial: Feature<SerialState, SerialTables> = {
     isLimited: (_, { task }) => !!task.terms?.serial,
   },
   dueAt: ({ serialTurns, now }) => (serialTurns.size > 0 ? now : Infinity),
-  load: (tables) => void joinQueues(tables, tables.tasks.values()),
+  load: (tables) => joinQueues(tables, tables.tasks.values()),
   *check(tables) {
     for (const { task } of tables.attempts.values())
       if (serialBlocker(tables, task)) yield `Task ${task.id} runs out of its turn.`;

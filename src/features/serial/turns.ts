@@ -7,7 +7,7 @@ import type { StepOutput } from "../../handlers/step-output.js";
 import { subjectOf } from "../../protocol/spec-traits.js";
 import { show } from "../../protocol/units.js";
 import { nodesNear } from "../../scheduler/locality.js";
-import type { Job, Task } from "../../state/records.js";
+import type { Task } from "../../state/records.js";
 import { hold, isHeldBack, makeReady } from "../../state/tasks.js";
 import { serialBlocker, serialQueueId, type SerialTables } from "./state.js";
 
@@ -25,15 +25,10 @@ function joinQueue(tables: SerialTables, task: Task): void {
 }
 
 /** In the order in which they came, or in which their jobs were admitted if that was later. */
-export function joinQueues(tables: SerialTables, tasks: Iterable<Task>): Task[] {
+export function joinQueues(tables: SerialTables, tasks: Iterable<Task>): void {
   const cameAt = ({ serial, spec }: Task): number => Math.max(serial, spec.job.admissionSerial);
   const calls = [...tasks].filter((task) => task.terms?.serial && !hasLeft(tables, task));
   for (const task of calls.sort((a, b) => cameAt(a) - cameAt(b) || a.serial - b.serial)) joinQueue(tables, task);
-  return calls;
-}
-
-export function onAdmitted(tables: SerialTables, job: Job): void {
-  for (const task of joinQueues(tables, job.tasks)) if (!serialBlocker(tables, task)) tables.serialTurns.add(task);
 }
 
 function* refuse(tables: SerialTables, task: Task, ancestor: Task, out: StepOutput): Generator<void> {
@@ -55,7 +50,7 @@ export function onTaskAdded(tables: SerialTables, task: Task, _parts: unknown, o
 }
 
 export function holdForTurn(tables: SerialTables, task: Task): boolean {
-  if (task.terms?.serial === undefined || (task.spec.job.isAdmitted && !serialBlocker(tables, task))) return false;
+  if (!task.terms || !serialBlocker(tables, task)) return false;
   tables.heldForTurn.add(task);
   return hold(task);
 }

@@ -67,6 +67,19 @@ describe("maxapplications", () => {
     },
   );
 
+  test("a waiting job's calls reach another job's actor only once it is admitted", () => {
+    const [sim, first, second] = twoJobs();
+    const actor = createActor(first, { name: "shared", detached: true });
+    sim.report(actor, "born");
+    const [later, call] = [callActor(second, actor), callActor(first, actor)];
+    expect(sim.placed([later, call])).toEqual([call]);
+    sim.finish(call);
+    sim.reload();
+    expect(sim.placed([later])).toEqual([]);
+    first.finish();
+    expect(sim.placed([later])).toEqual([later]);
+  });
+
   test("a waiting job's calls take their turns in a serial when it is admitted, also across a takeover", () => {
     const [sim, first, second] = twoJobs();
     const submit = (job, serial = "ann") => job.submit({ terms: { serial } });
