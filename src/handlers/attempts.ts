@@ -10,7 +10,7 @@ import { seal } from "../state/ledger.js";
 import { NONE } from "../state/lists.js";
 import { measure } from "../state/meters.js";
 import { aliasOf, canonical, isSettled, namedBy, producerOf } from "../state/objects.js";
-import type { Attempt, Node, ObjectRecord, ObjectState, Task, Tries } from "../state/records.js";
+import type { Attempt, Job, Node, ObjectRecord, ObjectState, Task, Tries } from "../state/records.js";
 import { avoidNode } from "../state/shapes.js";
 import type { Tables } from "../state/tables.js";
 import { isStopping, isWaiting, leaveAllocation, removeAttempt, setTaskState } from "../state/tasks.js";
@@ -35,13 +35,23 @@ export function vacate(tables: Tables, attempt: Attempt, out: StepOutput): void 
   leaveAllocation(tables, attempt);
 }
 
+function* dropHoldingsOf(tables: Tables, attempt: Attempt, job: Job, out: StepOutput): Generator<void> {
+  const failed = job.failedHolders.has(attempt.id);
+  yield* dropHoldings(tables, attempt, failed, out);
+  if (failed) tables.jobs.edit(job).failedHolders.delete(attempt.id);
+}
+
 /** Takes an attempt off the books. False if its task was over already. */
 export function endAttempt(tables: Tables, attempt: Attempt, failed: boolean, out: StepOutput): boolean {
   const { task } = attempt;
   vacate(tables, attempt, out);
   removeAttempt(tables, attempt);
-  if (attempt.held || attempt.watches)
-    tables.cascades.add(task.spec.job.id, dropHoldings(tables, attempt, failed, out));
+  if (attempt.held || attempt.watches) {
+    const { job } = task.spec;
+    // A cancelled task has failed, even if its function went on to return.
+    if (failed || task.state.kind === "finished") tables.jobs.edit(job).failedHolders.add(attempt.id);
+    tables.cascades.add(job.id, dropHoldingsOf(tables, attempt, job, out));
+  }
   if (task.state.kind !== "finished") return true;
   task.state.stopping = null;
   removeIfSpent(tables, task);

@@ -5,6 +5,7 @@ import { noteRelease } from "../state/handles.js";
 import { isHeld, namedBy, removeObject, setObjectState } from "../state/objects.js";
 import { EMPTY, PENDING, type Failure, type Node, type ObjectRecord, type ObjectState } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
+import { excuse } from "./failures.js";
 import type { StepOutput } from "./step-output.js";
 import { skipAlias } from "./tail-calls.js";
 
@@ -46,6 +47,8 @@ function forgetFailure(tables: Tables, failure: Failure): void {
 /** Gives an object another state, and lets go of all that the old one kept. */
 export function replaceState(tables: Tables, object: ObjectRecord, state: ObjectState, out: StepOutput): void {
   const old = object.state;
+  // A load may have excused it after it had failed, or had become an alias.
+  if (object.excused) excuse(tables, object);
   setObjectState(tables, object, state);
   if (old.kind === "failed" && old.failure.objects === 0) forgetFailure(tables, old.failure);
   if (old.kind === "blob") {

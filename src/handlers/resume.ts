@@ -1,6 +1,7 @@
 // Finds, in freshly loaded tables, the cascades and waits that were under way.
+import type { AttemptId } from "../protocol/ids.js";
 import { canonical, isHeld, namedBy } from "../state/objects.js";
-import type { ObjectRecord } from "../state/records.js";
+import type { Job, ObjectRecord } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
 import { isSpent } from "../state/tasks.js";
 import { cancelChildren } from "./cancelling.js";
@@ -14,10 +15,18 @@ function* rewrite(tables: Tables, object: ObjectRecord): Generator<void> {
   if (tables.objects.holds(object)) yield void tables.objects.edit(object);
 }
 
+/** Once no stored object names them. */
+function* forgetFailedHolders(tables: Tables, job: Job, ids: AttemptId[]): Generator<void> {
+  for (const object of tables.outdated) yield* rewrite(tables, object);
+  for (const id of ids) tables.jobs.edit(job).failedHolders.delete(id);
+}
+
 /** Changes no row: whatever does is put in the cascade queue, which keeps commits small. Pauses after each row. */
 export function* resume(tables: Tables, out: StepOutput): Generator<void> {
   for (const job of tables.jobs.values()) {
     if (job.phase !== "running") tables.closing.add(job);
+    if (job.failedHolders.size > 0)
+      tables.cascades.add(job.id, forgetFailedHolders(tables, job, [...job.failedHolders]));
     if (job.phase === "ending") tables.cascades.add(job.id, windDown(tables, job, out));
     else if (isDriverless(tables, job)) tables.cascades.add(job.id, carryOn(tables, job, out));
     else tables[job.owner === "driver" ? "throttled" : "dirtyJobs"].add(job);

@@ -49,6 +49,7 @@ export class Loader {
   private readonly unlinkedObjects: [ObjectRecord, KernelRows["objects"]][] = [];
   private readonly unlinkedTasks: [Task, inputs: ObjectId[], refs: ObjectId[]][] = [];
   private readonly orphans: [Task, ObjectId][] = [];
+  private readonly failedHolders = new Set<string>();
 
   readonly tableNames: readonly string[];
 
@@ -77,6 +78,7 @@ export class Loader {
 
   *link(): Generator<void> {
     const { tables } = this;
+    for (const job of tables.jobs.values()) for (const id of job.failedHolders) this.failedHolders.add(id);
     for (const [object, row] of this.unlinkedObjects) yield this.linkObject(object, row);
     for (const [task, inputs, refs] of this.unlinkedTasks) yield this.linkTask(task, inputs, refs);
 
@@ -123,15 +125,17 @@ export class Loader {
     inMemory(object).state = this.stateOf(object, state);
     account(tables, object, 1);
     // An attempt's row goes before all its holds have been dropped.
-    const find = (stored: StoredHolder): Holder | undefined => {
+    const find = (stored: StoredHolder, wantsValue = false): Holder | undefined => {
       const id = stored === true ? object.job : stored;
       const holder = tables.jobs.get(id as JobId) ?? tables.attempts.get(id as AttemptId);
-      if (!holder) tables.outdated.add(object);
-      return holder;
+      if (holder) return holder;
+      tables.outdated.add(object);
+      if (wantsValue || this.failedHolders.has(id)) inMemory(object).excused = true;
+      return undefined;
     };
-    for (const holder of holders.map(find)) if (holder) linkHolder(holder, object);
+    for (const holder of holders.map((id) => find(id))) if (holder) linkHolder(holder, object);
     for (const [id, wantsValue] of watches) {
-      const holder = find(id);
+      const holder = find(id, wantsValue);
       if (holder) linkWatch(holder, object, wantsValue);
     }
   }
@@ -293,7 +297,12 @@ function restoreJob(tables: Tables, id: JobId, row: KernelRows["jobs"]): void {
     row;
   const profile: JobProfile = isClerk ? { ...rest, isControlOnly: true } : rest;
   const stored = { phase, code: new Set(code), unobserved, warned: new Set(warned), fate, serial, isAdmitted };
-  const later = { started: row[9] ?? null, isPrivate: row[10] ?? false, admissionSerial: row[11] ?? 0 };
+  const later = {
+    started: row[9] ?? null,
+    isPrivate: row[10] ?? false,
+    admissionSerial: row[11] ?? 0,
+    failedHolders: new Set(row[12]),
+  };
   const begun = tables.jobs.get(id) ?? newJob(id, profile, owner);
   const job = tables.jobs.restore(Object.assign(begun, { profile }, stored, later));
   if (owner === "queue" && phase === "running") tables.standingJobs.set(queueJobId(profile), job);

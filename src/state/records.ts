@@ -84,6 +84,8 @@ export interface Job extends Holdings {
   readonly phase: "running" | "finishing" | "ending";
   readonly code: ReadonlySet<string>;
   readonly unobserved: Unobserved;
+  /** Its failed attempts whose holds are still being dropped, so that a new leader excuses the rest. */
+  readonly failedHolders: ReadonlySet<AttemptId>;
   /** The shapes of which its driver has been told that they fit no node. */
   readonly warned: ReadonlySet<string>;
   /** Why it is ending, if not because its work is done. */

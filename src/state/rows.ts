@@ -47,6 +47,7 @@ export function newJob(id: JobId, profile: JobProfile, owner: Job["owner"] = "dr
     phase: "running",
     code: new Set(),
     unobserved: { count: 0, errors: [] },
+    failedHolders: new Set(),
     warned: new Set(),
     fate: null,
     started: null,

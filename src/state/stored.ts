@@ -91,6 +91,7 @@ export interface KernelRows {
     started?: Millis | null,
     isPrivate?: boolean,
     admissionSerial?: number,
+    failedHolders?: AttemptId[],
   ];
   nodes: [profile: NodeProfile, joined: number, state: Node["state"]];
   specs: [job: JobId, task: TaskSpec];
@@ -265,6 +266,7 @@ const ENCODERS: { [Name in KernelTable]: (row: RowOf<Name>) => KernelRows[Name] 
     row.started,
     row.isPrivate,
     row.admissionSerial,
+    [...row.failedHolders],
   ],
   nodes: (row) => [row.profile, row.joined, row.state],
   failures: (row) => [row.job, row.error, row.observed],

@@ -1,6 +1,8 @@
 /** A row whose stored fields may be written. Everywhere else they are read-only, so no change can miss the commit. */
 export type Editable<Row> = {
-  -readonly [Field in keyof Row]: Row[Field] extends ReadonlySet<string> & { get?: never } ? Set<string> : Row[Field];
+  -readonly [Field in keyof Row]: Row[Field] extends ReadonlySet<infer Item extends string> & { get?: never }
+    ? Set<Item>
+    : Row[Field];
 };
 
 /** For a change that leaves the stored row as it is, or that its loading makes. */

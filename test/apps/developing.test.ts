@@ -88,7 +88,7 @@ test("--inspect stops at a breakpoint in a task, and no timeout runs meanwhile",
   await eventually(() => heard.find(({ id }) => id === 3)?.result.result.value).toBe(41);
   await outlast(2000);
   say(4, "Debugger.resume");
-  await program.printed("42");
+  await program.printed(/^42$/m);
   socket.close();
   expect((await program.ended).code).toBe(0);
 });

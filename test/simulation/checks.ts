@@ -100,8 +100,6 @@ export function checkUnobserved(world, { count, errors }) {
   for (const error of errors) {
     // Only the core rejects, and these programs give it no other reason to than their targets.
     if (world.keeper && /is refused: (the target|it uses)/.test(error.message)) continue;
-    // A task may name its group just after the removal that cancels it, and then never reads the refusal.
-    if (world.counts.has("groups removed in use") && /group that has been removed/.test(error.message)) continue;
     if (/was retried, and did not repeat/.test(error.message)) continue;
     assert.notEqual(causeOf(error), "REJECTED", `A job ended with an error of the core's making: ${error.message}`);
   }

@@ -206,6 +206,42 @@ describe("unobserved failures", () => {
     expect(sim.driver.finish().unobserved.count).toBe(0);
   });
 
+  test("do not include those of a cancelled task's children, though it went on to return", () => {
+    const sim = scenario(ROOMY);
+    const parent = sim.submit();
+    sim.fail(sim.inside(parent).submit());
+    sim.driver.cancel(parent);
+    sim.finish(parent);
+    expect(sim.driver.finish().unobserved.count).toBe(0);
+  });
+
+  test.each([
+    ["fail", 0],
+    ["finish", 40],
+  ])("of a parent's children are counted alike when takeovers cut its end short (%s: %d)", (end, count) => {
+    const sim = scenario({ nodes: { a: { cpu: 64 } }, stepWeight: 1000 });
+    const parent = sim.submit();
+    sim.driver.watch(parent);
+    const children = sim.inside(parent).submitMany(40);
+    const grandchildren = children.slice(20).map((child) => {
+      const grandchild = sim.inside(child).submit();
+      sim.finish(child, alias(grandchild));
+      return grandchild;
+    });
+    for (const task of [...children.slice(0, 20), ...grandchildren]) sim.fail(task);
+    sim.settles = false;
+    sim[end](parent);
+    for (let takeover = 0; takeover < 3; takeover++) {
+      expect(children.some((child) => sim.exists(child))).toBe(true);
+      sim.reload();
+      sim.find({ kind: "quiet" });
+    }
+    sim.settles = true;
+    sim.pass(1);
+    expect(sim.tables.jobs.get(sim.driver.jobId).failedHolders.size).toBe(0);
+    expect(sim.driver.finish().unobserved.count).toBe(count);
+  });
+
   test("do not include the second failure in an all() whose first was seen", () => {
     const sim = scenario();
     const tasks = sim.driver.submitMany(2);
