@@ -3,12 +3,13 @@ import type { JobId } from "../protocol/ids.js";
 import type { JobProfile } from "../protocol/messages.js";
 import { show } from "../protocol/units.js";
 import { nodesNear } from "../scheduler/locality.js";
-import type { Job, Task } from "../state/records.js";
+import { NONE } from "../state/lists.js";
+import type { Job, ObjectRecord, Subscriber, Task, Watch } from "../state/records.js";
 import { newJob } from "../state/rows.js";
 import type { Tables } from "../state/tables.js";
+import { isHeldBack, makeReady } from "../state/tasks.js";
 import type { StepOutput } from "./step-output.js";
 import { warnOnce } from "./warnings.js";
-import { isHeldBack, makeReady } from "../state/tasks.js";
 
 /** A standing job never ends, so it takes no place under a `maxapplications`. */
 export function addJob(tables: Tables, id: JobId, profile: JobProfile, owner: Job["owner"]): Job {
@@ -23,11 +24,29 @@ export function addJob(tables: Tables, id: JobId, profile: JobProfile, owner: Jo
   return job;
 }
 
-/** Whether a running job waits for one of its named actors or groups. That job may have the place that it waits for. */
-function isAwaited({ handles }: Job): boolean {
+/** Features subscribe only for work that has started. */
+function isOfRunningJob(waiter: Task | Watch | Subscriber): boolean {
+  if (waiter.kind === "task") return waiter.spec.job.isAdmitted;
+  return waiter.kind === "subscriber" || waiter.holder.kind !== "job" || waiter.holder.isAdmitted;
+}
+
+function hasAwaitedHandle({ handles }: Job): boolean {
   for (const { tasks, handle } of handles) {
-    if (handle.watches.some(({ holder }) => holder.kind !== "job" || holder.isAdmitted)) return true;
-    for (const { spec } of tasks) if (spec.job.isAdmitted) return true;
+    if (handle.watches.some(isOfRunningJob)) return true;
+    for (const task of tasks) if (isOfRunningJob(task)) return true;
+  }
+  return false;
+}
+
+/** Other jobs can only know of the results that it has kept or submitted. */
+function hasAwaitedResult({ tasks }: Job): boolean {
+  const objects = new Set<ObjectRecord>();
+  for (const { outlives, outputs } of tasks) if (outlives) for (const output of outputs) objects.add(output);
+  for (const { waiters } of objects) {
+    for (const waiter of waiters ?? NONE) {
+      if (waiter.kind === "object") objects.add(waiter);
+      else if (isOfRunningJob(waiter)) return true;
+    }
   }
   return false;
 }
@@ -45,7 +64,8 @@ export function admitJobs(tables: Tables, out: StepOutput): void {
   )) {
     if (job.phase === "ending") continue;
     const full = job.quotas.find(({ maxJobs, jobs }) => maxJobs > 0 && jobs >= maxJobs);
-    if (full && !isAwaited(job)) {
+    // A job that waits for this one may have the very place that this one waits for.
+    if (full && !hasAwaitedHandle(job) && !hasAwaitedResult(job)) {
       const text = `Job ${show(job.profile.name)} is waiting: ${full.label} runs ${full.jobs} already, and its maxapplications is ${full.maxJobs}.`;
       warnOnce(tables, job, "maxapplications", () => text, out);
       continue;

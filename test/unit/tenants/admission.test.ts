@@ -97,6 +97,12 @@ describe("maxapplications", () => {
     }
   });
 
+  function keptResult(owner) {
+    const id = owner.submit({ inputs: [owner.submit()] });
+    ask(owner, { op: "keep", name: "shared", id });
+    return id;
+  }
+
   test.each([
     ["actor", (owner) => createActor(owner, { name: "shared" }), (user, actor) => callActor(user, actor)],
     [
@@ -109,6 +115,9 @@ describe("maxapplications", () => {
       (driver) => createGroup({ driver }, "pack", [1], { name: "shared" }),
       (user, id) => user.watch(id),
     ],
+    ["kept result", keptResult, (user, id) => user.watch(id)],
+    ["kept result, as an argument", keptResult, (user, id) => user.submit({ inputs: [id] })],
+    ["kept result, in a list", keptResult, (user, id) => user.watch(user.all([id]))],
   ])("a waiting job starts beyond it only if a running job waits for its %s", (_, create, use) => {
     const [sim, first, second] = twoJobs();
     const [shared, task] = [create(second), second.submit()];
