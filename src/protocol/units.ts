@@ -90,5 +90,8 @@ export function formatSize(bytes: number): string {
 }
 
 export function formatDuration(millis: Millis): string {
-  return Math.round(millis) < 1000 ? `${Math.round(millis)} ms` : `${Number((millis / 1000).toFixed(1))} s`;
+  if (Math.round(millis) < 1000) return `${Math.round(millis)} ms`;
+  // A unit takes over from ten of it, so that one decimal still says enough.
+  const unit = (["d", "h", "m"] as const).find((each) => millis >= 10 * MILLIS[each]) ?? "s";
+  return `${Number((millis / MILLIS[unit]).toFixed(1))} ${unit === "m" ? "min" : unit}`;
 }

@@ -29,6 +29,10 @@ describe("durations", () => {
     [999.6, "1 s"],
     [15_000, "15 s"],
     [1540, "1.5 s"],
+    [90_000, "90 s"],
+    [3_540_600, "59 min"],
+    [86_400_000, "24 h"],
+    [30 * 86_400_000, "30 d"],
   ])("%d ms is shown as %s", (millis, text) => expect(formatDuration(millis)).toBe(text));
 });
 
