@@ -20,7 +20,8 @@ export function chargeOf({ taskSet, lent }: Allocation): Amounts {
   return lent ? taskSet.shape.demand.filter((amount) => !isLendable(amount)) : taskSet.shape.demand;
 }
 
-export function isLasting({ lent, taskSet }: Allocation): boolean {
+/** Whether its charge does not end by itself: an actor's, or what a waiting task keeps. */
+export function hasLastingCharge({ lent, taskSet }: Allocation): boolean {
   return lent || taskSet.shape.isLasting;
 }
 
@@ -50,7 +51,7 @@ function bookLasting(books: Books, amounts: Amounts, sign: 1 | -1): void {
 function book(tables: Tables, allocation: Allocation, sign: 1 | -1): void {
   const amounts = chargeOf(allocation);
   for (const books of booksOf(allocation)) {
-    if (isLasting(allocation)) bookLasting(books, amounts, sign);
+    if (hasLastingCharge(allocation)) bookLasting(books, amounts, sign);
     else addAmounts(books.used, amounts, sign);
     if (allocation.isPreempted) addAmounts(books.leaving, amounts, sign);
     if (allocation.lent) books.lent += sign * amountOf(allocation.taskSet.shape.demand, CPU) || 0;

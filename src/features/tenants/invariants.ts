@@ -1,7 +1,7 @@
 import { addAmounts, amountOf, CPU } from "../../protocol/resources.js";
 import { bundleOwners, totalOf } from "../../state/handles.js";
 import { Counter, differs, type Breaches } from "../../state/invariants/counting.js";
-import { booksOf, chargeOf, isLasting } from "../../state/ledger.js";
+import { booksOf, chargeOf, hasLastingCharge } from "../../state/ledger.js";
 import { newBooks, type Books, type Quota } from "../../state/quotas.js";
 import { countsAsRunning } from "./books.js";
 import { tenantOf, type Tenant, type TenantTables } from "./state.js";
@@ -15,7 +15,7 @@ function recount(tables: TenantTables): (books: Books) => Books {
       addAmounts(sums.used, chargeOf(allocation));
       if (allocation.isPreempted) addAmounts(sums.leaving, chargeOf(allocation));
       if (allocation.lent) sums.lent += amountOf(allocation.taskSet.shape.demand, CPU);
-      if (isLasting(allocation)) addAmounts(sums.lasting, chargeOf(allocation));
+      if (hasLastingCharge(allocation)) addAmounts(sums.lasting, chargeOf(allocation));
     }
   }
   for (const { handle, bundles } of bundleOwners(tables)) {

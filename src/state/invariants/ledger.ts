@@ -1,6 +1,6 @@
 import { amountOf, CPU, type Amounts } from "../../protocol/resources.js";
 import { bundleOwners } from "../handles.js";
-import { chargeOf, isLasting } from "../ledger.js";
+import { chargeOf, hasLastingCharge } from "../ledger.js";
 import type { Bundle, Node } from "../records.js";
 import { isCapable, isRoomy } from "../shapes.js";
 import type { Tables } from "../tables.js";
@@ -44,7 +44,7 @@ export function* checkLedger(tables: Tables): Breaches {
     if (bundle && bundle.node !== node) yield `Allocation ${id} is not where its bundle is.`;
     if (bundle) users.add(bundle);
     if (lent) used.add(`${account} :lent`, amountOf(taskSet.shape.demand, CPU));
-    add(account, chargeOf(allocation), isLasting(allocation));
+    add(account, chargeOf(allocation), hasLastingCharge(allocation));
     if (!taskSet.shape.isLasting && amountOf(chargeOf(allocation), CPU) > 0) computing.add(bundle ?? node);
   }
   for (const bundle of bundles) {
