@@ -172,7 +172,7 @@ test("logs are paged and searched, and a timeline says what it leaves out", asyn
 test("a task between retries has its failed attempt, and the time of its next", async () => {
   const again = migrate.options({ retryOn: true, backoff: { initial: "1h", max: "1h" } }).remote("db/bad");
   const page = await open(`/tasks/${again.id}`);
-  await textOf(page.getByRole("main")).toMatch(/Next attempt .* the next starts in [\d.]+ s/);
+  await textOf(page.getByRole("main")).toMatch(/Next attempt .* the next starts in [\d.]+ min/);
   await textOf(panel(page, "Attempts")).toMatch(/retrying 1 alpha .*no such table/);
   cancel(again);
 });
