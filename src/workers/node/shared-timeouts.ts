@@ -41,9 +41,13 @@ export class SharedTimeouts {
     for (const work of works) {
       if (work.phase !== "listed" || work.verdict || work.failure) continue;
       work.cancelTimer?.();
-      if (this.timeLeft(work) > 0) this.wait(work);
-      else this.expire(work);
+      this.expireIfDue(work);
     }
+  }
+
+  private expireIfDue(work: DedicatedWork): void {
+    if (this.timeLeft(work) > 0) this.wait(work);
+    else this.expire(work);
   }
 
   private timeLeft({ clockStart, order }: DedicatedWork): Millis {
@@ -58,7 +62,11 @@ export class SharedTimeouts {
     const { executor, works } = work.dedicated;
     if (!executor) return;
     const last = lastToRun(executor);
-    if (last === work.id) return this.expire(work);
+    if (last === work.id) {
+      // A stall that has just ended is reported before the file changes, but that report may still be unread.
+      work.cancelTimer = after(LOOK_AGAIN, () => this.expireIfDue(work));
+      return;
+    }
     const blocker = [...works].find(({ id }) => id === last);
     if (unclaimed >= PATIENCE) return killExecutor(executor, "was blocked by something that an earlier task had left");
     if (!this.asking.has(executor)) executor.process.send({ type: "ping" });
