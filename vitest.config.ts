@@ -35,8 +35,9 @@ const PROJECTS = [
   {
     name: "install",
     include: ["test/install/*.test.ts"],
-    testTimeout: 900_000,
-    hookTimeout: 900_000,
+    // An install from git builds the package, which takes ten minutes on a slow machine beside the other tests.
+    testTimeout: 1_800_000,
+    hookTimeout: 1_800_000,
     // run-setup.ts unsets it, but a registry may need it.
     env: { NODE_EXTRA_CA_CERTS: process.env.NODE_EXTRA_CA_CERTS ?? "" },
   },
