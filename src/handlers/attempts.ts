@@ -10,7 +10,7 @@ import { seal } from "../state/ledger.js";
 import { NONE } from "../state/lists.js";
 import { measure } from "../state/meters.js";
 import { aliasOf, canonical, isSettled, namedBy, producerOf } from "../state/objects.js";
-import type { Attempt, Job, Node, ObjectRecord, ObjectState, Task, Tries } from "../state/records.js";
+import type { Attempt, Node, ObjectRecord, ObjectState, Task, Tries } from "../state/records.js";
 import { avoidNode } from "../state/shapes.js";
 import type { Tables } from "../state/tables.js";
 import { isStopping, isWaiting, leaveAllocation, removeAttempt, setTaskState } from "../state/tasks.js";
@@ -35,10 +35,9 @@ export function vacate(tables: Tables, attempt: Attempt, out: StepOutput): void 
   leaveAllocation(tables, attempt);
 }
 
-function* dropHoldingsOf(tables: Tables, attempt: Attempt, job: Job, out: StepOutput): Generator<void> {
-  const failed = job.failedHolders.has(attempt.id);
+function* dropHoldingsOf(tables: Tables, attempt: Attempt, failed: boolean, out: StepOutput): Generator<void> {
   yield* dropHoldings(tables, attempt, failed, out);
-  if (failed) tables.jobs.edit(job).failedHolders.delete(attempt.id);
+  if (failed) tables.jobs.edit(attempt.task.spec.job).failedHolders.delete(attempt.id);
 }
 
 /** Takes an attempt off the books. False if its task was over already. */
@@ -49,8 +48,9 @@ export function endAttempt(tables: Tables, attempt: Attempt, failed: boolean, ou
   if (attempt.held || attempt.watches) {
     const { job } = task.spec;
     // A cancelled task has failed, even if its function went on to return.
-    if (failed || task.state.kind === "finished") tables.jobs.edit(job).failedHolders.add(attempt.id);
-    tables.cascades.add(job.id, dropHoldingsOf(tables, attempt, job, out));
+    const hasFailed = failed || task.state.kind === "finished";
+    if (hasFailed) tables.jobs.edit(job).failedHolders.add(attempt.id);
+    tables.cascades.add(job.id, dropHoldingsOf(tables, attempt, hasFailed, out));
   }
   if (task.state.kind !== "finished") return true;
   task.state.stopping = null;

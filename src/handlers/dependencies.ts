@@ -6,7 +6,7 @@ import { canonical, isSettled } from "../state/objects.js";
 import type { Attempt, Failure, ObjectRecord, ObjectState, Subscriber, Task, Waiter } from "../state/records.js";
 import type { Tables } from "../state/tables.js";
 import { accountUnfinished, isSpent, makeReady, noteMaker, removeTask, setTaskState } from "../state/tasks.js";
-import { excuse, observe } from "./failures.js";
+import { excuse } from "./failures.js";
 import { freeIfUnheld, replaceState } from "./freeing.js";
 import type { StepOutput } from "./step-output.js";
 import { skipAlias } from "./tail-calls.js";
@@ -69,8 +69,7 @@ function announce(tables: Tables, object: ObjectRecord, out: StepOutput): void {
 /** Gives an unsettled object its value, its error or the object that it stands for. */
 export function settle(tables: Tables, object: ObjectRecord, state: ObjectState, out: StepOutput): void {
   replaceState(tables, object, state, out);
-  if (object.excused && state.kind === "failed") observe(tables, state.failure);
-  if (object.excused && state.kind === "alias") excuse(tables, state.target);
+  if (object.excused) excuse(tables, object);
   announce(tables, object, out);
 }
 
